@@ -1,0 +1,40 @@
+"""The `accom` command. Its modules import heavy libraries only inside their handlers."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from accom_bayes import __version__
+from accom_bayes.errors import AccomError, ConvergenceError
+
+# Each has `register(commands)`, which adds parsers with a `run` default.
+_MODULES: list[str] = []
+
+
+def parser() -> argparse.ArgumentParser:
+    root = argparse.ArgumentParser(
+        prog="accom", description="Who accommodates whom in conversation, and how sure you may be."
+    )
+    root.add_argument("--version", action="version", version=__version__)
+    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name in _MODULES:
+        import_module(f"{__name__}.{name}").register(commands)
+    return root
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    log = logging.getLogger("accom_bayes")
+    log.handlers = [logging.StreamHandler(sys.stderr)]
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        args.run(args)
+    except (AccomError, OSError) as error:
+        print(f"accom: {error}", file=sys.stderr)
+        return 3 if isinstance(error, ConvergenceError) else 2
+    except KeyboardInterrupt:
+        return 130
+    return 0

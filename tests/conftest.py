@@ -1,0 +1,13 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real corpora, which cannot be redistributed with the project."""
+    folder = Path(os.environ.get("ACCOM_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("real corpora are absent: set ACCOM_DATA to their folder")
+    return folder
