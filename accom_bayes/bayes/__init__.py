@@ -1,0 +1,1 @@
+"""Model specs, the two engines, and what a posterior can be asked."""
