@@ -1,0 +1,93 @@
+"""Gathering batches: text goes to the store, and only a skeleton stays in memory."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from accom_bayes.corpus import limits
+from accom_bayes.corpus.context import Batch
+from accom_bayes.corpus.metadata import Metadata
+from accom_bayes.corpus.store import TextStore
+from accom_bayes.errors import InputError
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where messages came from. Files of one `family` are judged together for roles and people."""
+
+    name: str
+    short: str
+    source: str
+    unit: str
+    family: int
+    individuals: bool | None
+    threads: bool
+
+    def place(self, line: int) -> str:
+        return f"{self.name}, {self.unit} {line}"
+
+
+@dataclass
+class Collector:
+    store: TextStore = field(default_factory=TextStore)
+    metadata: Metadata = field(default_factory=Metadata)
+    origins: list[Origin] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    origin_of: list[int] = field(default_factory=list)
+    formats: dict[str, None] = field(default_factory=dict)
+    _families: dict[tuple[str, ...], int] = field(default_factory=dict)
+    _codes: dict[str, int] = field(default_factory=dict)
+    _parts: list[pl.DataFrame] = field(default_factory=list)
+
+    def begin(self, name: str, short: str, source: str, batch: Batch) -> None:
+        """Start a file. Its conversations stay apart from those of others, whatever their ids."""
+        shape = (batch.format, *sorted(batch.messages.columns))
+        family = self._families.setdefault(shape, len(self._families))
+        origin = Origin(name, short, source, batch.unit, family, batch.individuals, batch.threads)
+        self.origins.append(origin)
+        self._codes = {}
+
+    def add(self, batch: Batch) -> None:
+        if batch.messages.is_empty():
+            return
+        self.formats[batch.format] = None
+        messages = batch.messages
+        texts = messages["text"].fill_null("").str.replace_all("\r\n", "\n", literal=True)
+        texts = texts.str.strip_chars()
+        sizes = texts.str.len_bytes().to_numpy()
+        if sizes.max() > limits.MESSAGE_BYTES:
+            raise InputError(
+                f"{self.origins[-1].place(messages['line'][int(sizes.argmax())])}: a message is "
+                f"over the limit of {limits.MESSAGE_BYTES:,} bytes. Shorten or remove it."
+            )
+        keys = messages["conversation"].unique(maintain_order=True).to_list()
+        for key in keys:
+            if key not in self._codes:
+                self._codes[key] = len(self.ids)
+                self.ids.append(batch.ids.get(key, key))
+                self.origin_of.append(len(self.origins) - 1)
+        codes = [self._codes[key] for key in keys]
+        code = pl.col("conversation").replace_strict(keys, codes, return_dtype=pl.Int32)
+        labels = pl.exclude("conversation", "text", "line").str.strip_chars().replace("", None)
+        self._parts.append(
+            messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
+                digest=self.store.add(texts), blank=sizes == 0
+            )
+        )
+        if batch.metadata is not None and batch.metadata.width > 1:
+            self.metadata.add(batch.metadata.with_columns(code), batch.untyped)
+
+    def messages(self) -> pl.DataFrame:
+        """Every message, with `stored`, its number in the store, and its `origin` and `family`."""
+        table = pl.concat(self._parts, how="diagonal")
+        self._parts = []
+        origin = np.array(self.origin_of, np.int32)[table["conversation"].to_numpy()]
+        family = np.array([each.family for each in self.origins], np.int32)[origin]
+        absent = [name for name in ("speaker", "role", "person") if name not in table.columns]
+        return table.with_row_index("stored").with_columns(
+            *(pl.lit(None, pl.String).alias(name) for name in absent), origin=origin, family=family
+        )
+
+    def place(self, message: dict) -> str:
+        return self.origins[message["origin"]].place(message["line"])

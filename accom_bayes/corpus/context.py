@@ -1,0 +1,78 @@
+"""What a reader is given, and what it hands back."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from accom_bayes.corpus.columns import Named
+
+BATCH_CHARACTERS = 16_000_000
+BATCH_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Filters:
+    language: str | None = None
+    models: tuple[str, ...] = ()
+    min_exchanges: int | None = None
+
+    def reason(self, language: Any, model: Any, turns: int) -> str | None:
+        """Why a conversation is not wanted, if it is not."""
+        if self.language and str(language).casefold() != self.language.casefold():
+            return f"conversations not marked as {self.language}"
+        if self.models and str(model) not in self.models:
+            return "conversations with other models"
+        if self.min_exchanges and turns < 2 * self.min_exchanges:
+            return f"conversations with fewer than {self.min_exchanges} exchanges"
+        return None
+
+
+@dataclass
+class Context:
+    """The user's options, and the running account of what was left out or assumed."""
+
+    named: Named
+    filters: Filters
+    several_files: bool = False
+    role_attribute: str | None = None  # the attribute of speakers that is their role
+    left_out: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    hints: list[str] = field(default_factory=list)
+    speakers: list[pl.DataFrame] = field(default_factory=list)
+    offered: dict[str, set[str]] = field(
+        default_factory=lambda: {"language": set(), "model": set()}
+    )
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def reject(self, language: Any, model: Any, turns: int) -> bool:
+        """Apply the filters to one conversation, and count it if it fails."""
+        for name, value in (("language", language), ("model", model)):
+            if value is not None:
+                self.offered[name].add(str(value))
+        if reason := self.filters.reason(language, model, turns):
+            self.left_out[reason] += 1
+        return reason is not None
+
+
+@dataclass
+class Batch:
+    """Some of a file's messages. A conversation may run over several batches.
+
+    `messages` has the text columns `conversation` and `text`, at least one of `speaker` and `role`,
+    and any of `person`, `time`, `order`, `id` and `reply_to`; `line` is its place in the file.
+    `metadata` has `conversation` and any others, in any number of rows a conversation.
+    """
+
+    format: str
+    messages: pl.DataFrame
+    metadata: pl.DataFrame | None = None
+    ids: dict[str, str] = field(default_factory=dict)  # where not the same as `conversation`
+    unit: str = "line"
+    untyped: bool = False  # numbers in the metadata are still text
+    individuals: bool | None = None  # whether speakers are lasting people, if the format says
+    threads: bool = False  # conversations are still to be found from the reply links

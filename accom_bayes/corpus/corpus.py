@@ -1,0 +1,64 @@
+"""The validated table of turns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from numpy.typing import ArrayLike
+
+from accom_bayes.corpus.store import TurnTexts
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """Conversations as turns. Made by `read`.
+
+    Attributes
+    ----------
+    turns
+        One row a turn, a conversation's rows together and in order: `conversation` (row of
+        `conversations`), `speaker`, `direction`, `turn` (the speaker's own, from 0), `partner` (row
+        of the turn answered, or -1 if it forms no pair), `person` (a lasting individual, or -1)
+        and `empty`.
+    conversations
+        `conversation` (its id), `key` (a stable hash of its content), then its metadata.
+    speakers
+        Attributes, indexed by speaker.
+    format
+        The format read; several are joined with "+".
+    left_out
+        How much was left out, by reason.
+    notes
+        What was assumed. They hold no text and no ids, so they can be published.
+    hints
+        Remarks that name files, columns or speakers, for the person who has the data.
+    """
+
+    turns: pd.DataFrame
+    conversations: pd.DataFrame
+    speakers: pd.DataFrame
+    format: str
+    left_out: dict[str, int]
+    notes: list[str]
+    hints: list[str]
+    _texts: TurnTexts
+
+    def texts(self, rows: ArrayLike | None = None) -> pl.Series:
+        """The text of these rows of `turns` (numbers or a mask), or of all of them."""
+        chosen = np.arange(len(self.turns)) if rows is None else np.asarray(rows)
+        if chosen.dtype == bool:
+            chosen = np.flatnonzero(chosen)
+        return self._texts.take(chosen.astype(np.int64))
+
+    @property
+    def sizes(self) -> np.ndarray:
+        """Bytes of text in each turn."""
+        return self._texts.sizes
+
+    def __repr__(self) -> str:
+        directions = ", ".join(self.turns["direction"].cat.categories)
+        return (
+            f"<Corpus: {len(self.conversations):,} conversations, {len(self.turns):,} turns; "
+            f"directions {directions}; format {self.format}>"
+        )

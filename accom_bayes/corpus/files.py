@@ -1,0 +1,196 @@
+"""Files, folders and archives as streams. Nothing is ever unpacked under its own name."""
+
+import bz2
+import glob
+import gzip
+import io
+import lzma
+import shutil
+import tarfile
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from accom_bayes.corpus import limits
+from accom_bayes.errors import InputError
+
+_PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+
+
+class NotConversations(InputError):
+    """A file is sound, but holds nothing that we know as conversations."""
+
+
+@dataclass(frozen=True)
+class File:
+    """One file on disk or in an archive. `name` is for messages, `inner` its path in the input."""
+
+    name: str
+    inner: PurePosixPath
+    size: int
+    opener: Callable[[], Any]
+    encoding: str = "utf-8-sig"
+    location: str | None = None  # where Polars can read it by itself
+
+    @property
+    def packed(self) -> bool:
+        return self.inner.suffix.lower() in _PACKERS
+
+    @property
+    def plain(self) -> PurePosixPath:
+        """The path without `.gz` and the like."""
+        return self.inner.with_suffix("") if self.packed else self.inner
+
+    @property
+    def suffix(self) -> str:
+        return self.plain.suffix.lower()
+
+    @property
+    def stem(self) -> str:
+        return str(self.plain.with_suffix(""))
+
+    @contextmanager
+    def binary(self) -> Iterator[IO[bytes]]:
+        try:
+            with self.opener() as raw:
+                if self.packed:
+                    with _PACKERS[self.inner.suffix.lower()](raw) as unpacked:
+                        yield io.BufferedReader(_Bounded(unpacked, self), 1 << 16)
+                else:
+                    yield raw
+        except _DAMAGE as error:
+            raise _damaged(self.name, error) from None
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """The unpacked bytes in a temporary file without a name."""
+        with tempfile.TemporaryFile() as copy:
+            with self.binary() as stream:
+                shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            yield copy
+
+    @contextmanager
+    def text(self) -> Iterator[IO[str]]:
+        try:
+            with self.binary() as stream:
+                yield io.TextIOWrapper(stream, encoding=self.encoding)
+        except UnicodeError:
+            raise self._misencoded() from None
+
+    def lines(self) -> Iterator[str]:
+        with self.text() as stream:
+            read_line = partial(stream.readline, limits.RECORD_CHARACTERS)
+            for number, line in enumerate(iter(read_line, ""), 1):
+                if len(line) >= limits.RECORD_CHARACTERS:
+                    raise InputError(
+                        f"{self.name}, line {number}: longer than the limit of "
+                        f"{limits.RECORD_CHARACTERS:,} characters. Split or remove it."
+                    )
+                if number == 1 and line[1:4:2] == "\0\0":
+                    raise self._misencoded()
+                yield line
+
+    def _misencoded(self) -> InputError:
+        return InputError(
+            f"{self.name} is not {self.encoding.removesuffix('-sig').upper()} text. Save it as "
+            "UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+        )
+
+
+class _Bounded(io.RawIOBase):
+    """Stops a compressed stream that unpacks beyond the limit."""
+
+    def __init__(self, stream: Any, file: File) -> None:
+        self._stream, self._file, self._count = stream, file, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        count = self._stream.readinto(buffer)
+        self._count += count
+        check_unpacked(self._file.name, self._file.size, self._count)
+        return count
+
+
+def check_unpacked(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > limits.unpacked_bytes(packed):
+        raise InputError(
+            f"{name} unpacks to more than {limits.PACKING_RATIO} times its size, which is the "
+            "limit. If you trust it, unpack it yourself and read the result."
+        )
+
+
+def _damaged(name: str, error: Exception) -> InputError:
+    return InputError(f"{name} is truncated or damaged ({error}). Copy or download it again.")
+
+
+def on_disk(path: Path, encoding: str = "utf-8-sig", root: Path | None = None) -> File:
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+    inner = PurePosixPath(path.relative_to(root or path.parent).as_posix())
+    opener = partial(open, path, "rb")
+    return File(str(path), inner, path.stat().st_size, opener, encoding, str(path))
+
+
+def expand(source: str, encoding: str, stack: ExitStack) -> list[File]:
+    """The files of one input, in order of name. Archives stay open until `stack` closes."""
+    if source.startswith("hf://"):
+        return [File(source, PurePosixPath(source.rsplit("/")[-1]), 0, io.BytesIO, location=source)]
+    if "://" in source:
+        raise InputError(f"{source}: only hf:// addresses are read directly. Download it first.")
+    path = Path(source).expanduser()
+    if path.is_dir():
+        files = [on_disk(found, encoding, path) for found in path.rglob("*") if found.is_file()]
+    elif not path.exists() and (matches := glob.glob(str(path))):
+        files = [on_disk(Path(match), encoding) for match in matches if Path(match).is_file()]
+    else:
+        file = on_disk(path, encoding)
+        if not path.is_file():
+            raise InputError(f"{source} is a pipe or a device. Save it to a file first.")
+        if file.suffix not in (".zip", ".tar", ".tgz"):
+            return [file]
+        try:
+            files = list((_zipped if file.suffix == ".zip" else _tarred)(file, stack))
+        except (tarfile.TarError, zipfile.BadZipFile) as error:
+            raise _damaged(file.name, error) from None
+    return sorted((file for file in files if not _hidden(file)), key=lambda file: file.inner)
+
+
+def _hidden(file: File) -> bool:
+    parts = [part for part in file.inner.parts if part != ".."]
+    return not parts or any(part.startswith((".", "~$", "__MACOSX")) for part in parts)
+
+
+def _member(archive: File, name: str, size: int, opener: Callable[[], Any]) -> File:
+    return File(f"{archive.name}:{name}", PurePosixPath(name), size, opener, archive.encoding)
+
+
+def _zipped(file: File, stack: ExitStack) -> Iterator[File]:
+    archive = stack.enter_context(zipfile.ZipFile(stack.enter_context(file.opener())))
+    members = [member for member in archive.infolist() if not member.is_dir()]
+    check_unpacked(file.name, file.size, sum(member.file_size for member in members))
+    if any(member.flag_bits & 1 for member in members):
+        raise InputError(f"{file.name} needs a password. Unpack it and read the folder.")
+    for member in members:
+        yield _member(file, member.filename, member.compress_size, partial(archive.open, member))
+
+
+def _tarred(file: File, stack: ExitStack) -> Iterator[File]:
+    if file.suffix == ".tgz":
+        renamed = file.inner.with_suffix(".tar.gz")
+        file = File(file.name, renamed, file.size, file.opener, file.encoding)
+    stream = stack.enter_context(file.seekable() if file.packed else file.opener())
+    archive = stack.enter_context(tarfile.open(fileobj=stream, mode="r:"))  # noqa: SIM115
+    members = [member for member in archive if member.isfile()]
+    check_unpacked(file.name, file.size, sum(member.size for member in members))
+    for member in members:
+        yield _member(file, member.name, member.size, partial(archive.extractfile, member))

@@ -1,0 +1,64 @@
+"""ConvoKit corpora: utterances with reply links, and attributes of speakers and conversations."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from accom_bayes.corpus.columns import match
+from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.files import File
+from accom_bayes.corpus.formats import json_file, table
+from accom_bayes.corpus.formats.message_lists import mixed
+from accom_bayes.corpus.formats.records import Record, records
+from accom_bayes.corpus.metadata import canonical
+from accom_bayes.errors import InputError
+
+UTTERANCES = ("utterances.jsonl", "utterances.json")
+COMPANIONS = ("speakers.json", "users.json", "conversations.json", "corpus.json", "index.json")
+_OLD_NAMES = {"user": "speaker", "root": "conversation_id", "reply-to": "reply_to"}
+_OWN = ("id", "conversation_id", "speaker", "text", "reply_to", "timestamp")
+
+
+def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Batch]:
+    named = {"person": (), **context.named}
+    if people := beside.get("speakers.json") or beside.get("users.json"):
+        attributes = _attributes(people, "speaker")
+        context.speakers.append(attributes)
+        if (role := named.get("role")) and match(attributes.columns[1:], role[0]):
+            context.role_attribute, named["role"] = role[0], ()
+    described = None
+    if (listed := beside.get("conversations.json")) and "conversation" not in named:
+        described = _attributes(listed, "conversation")
+    about = table.Table("convokit", file.name, file.stem, "line", individuals=True)
+    frames = json_file.frames(map(_utterance, records(file)), file.name)
+    for batch in table.batches(frames, about, replace(context, named=named)):
+        if described is not None and batch.metadata is not None:
+            own = batch.metadata.drop(described.columns[1:], strict=False)
+            batch.metadata = own.join(described, on="conversation", how="left")
+        yield batch
+
+
+def _utterance(record: Record) -> Record:
+    line, fields = record
+    if not isinstance(fields, dict):
+        return record
+    meta = fields.get("meta")
+    scalars = _scalars(meta) if isinstance(meta, dict) else {}
+    renamed = {_OLD_NAMES.get(key, key): value for key, value in fields.items()}
+    return line, scalars | {key: renamed[key] for key in _OWN if key in renamed}
+
+
+def _scalars(fields: dict) -> dict:
+    return {key: value for key, value in fields.items() if not isinstance(value, list | dict)}
+
+
+def _attributes(file: File, key: str) -> pl.DataFrame:
+    entries = next(records(file), (0, {}))[1]
+    if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
+        raise InputError(f"{file.name}: expected an object for each {key}. Dump the corpus again.")
+    rows = [_scalars(entry.get("meta", entry) or {}) for entry in entries.values()]
+    names = dict.fromkeys(name for row in rows for name in row if name != key)
+    rename = canonical if key == "conversation" else str
+    columns = {rename(name): mixed([row.get(name) for row in rows]) for name in names}
+    return pl.DataFrame({key: pl.Series(list(entries), dtype=pl.String), **columns})

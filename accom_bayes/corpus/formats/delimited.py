@@ -1,0 +1,88 @@
+"""CSV, TSV and their kin."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+
+import polars as pl
+
+from accom_bayes.corpus import limits
+from accom_bayes.corpus.columns import Named
+from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.files import File, NotConversations
+from accom_bayes.corpus.formats import table
+from accom_bayes.errors import InputError
+
+_SEPARATORS = ",\t;|"
+
+
+def read(file: File, context: Context) -> Iterator[Batch]:
+    mark = separator(file, context.named) or widest_separator(file)
+    about = table.Table("tsv" if mark == "\t" else "csv", file.name, file.stem, "line", True)
+    frames = table.from_rows(rows(file, mark), about, context)
+    for batch in table.batches(frames, about, context):
+        if mark == ";" and batch.metadata is not None:  # where commas mark decimals
+            numbers = pl.exclude("conversation").str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
+            batch.metadata = batch.metadata.with_columns(numbers)
+        yield batch
+
+
+def _opening(file: File, mark: str) -> list[table.Row]:
+    lines = islice(file.lines(), table.HEADER_WITHIN)
+    return [(0, next(csv.reader([line[:100_000]], delimiter=mark), [])) for line in lines]
+
+
+def separator(file: File, named: Named) -> str | None:
+    """The separator under which a header with the needed columns comes first."""
+    found = []
+    for mark in _SEPARATORS:
+        with suppress(NotConversations):
+            found.append((table.find_header(_opening(file, mark), named, file.name), mark))
+    return min(found)[1] if found else None
+
+
+def widest_separator(file: File) -> str:
+    """The separator that most evenly splits the first lines, when no column's name is known."""
+
+    def evenness(mark: str) -> int:
+        widths = [len(cells) for _, cells in _opening(file, mark) if len(cells) > 1]
+        return widths.count(widths[0]) if widths else 0
+
+    return max(_SEPARATORS, key=evenness)
+
+
+def rows(file: File, mark: str) -> Iterator[table.Row]:
+    if mark == "\t":
+        # Spreadsheets quote tab-separated text; most other programs leave quotation marks bare.
+        try:
+            for _ in _parsed(file, mark, quoted=True):
+                pass
+        except InputError:
+            return _parsed(file, mark, quoted=False)
+    return _parsed(file, mark, quoted=True)
+
+
+def _parsed(file: File, mark: str, quoted: bool) -> Iterator[table.Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MESSAGE_BYTES))
+    reader = csv.reader(
+        file.lines(),
+        delimiter=mark,
+        strict=True,
+        skipinitialspace=True,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+    )
+    line = 1
+    try:
+        for cells in reader:
+            yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if "field limit" in str(error):
+            cause = f"a cell is over the limit of {limits.MESSAGE_BYTES:,} bytes. Shorten it."
+        else:
+            cause = (
+                "a quoted cell is not closed properly. The file may be truncated; otherwise "
+                "double each quotation mark inside a quoted cell."
+            )
+        raise InputError(f"{file.name}, line {line}: {cause}") from None

@@ -1,0 +1,52 @@
+"""pandas DataFrames."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from accom_bayes.corpus.context import BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.formats import message_lists, table
+from accom_bayes.corpus.formats.records import text_of
+from accom_bayes.errors import InputError
+
+
+def read(data: pd.DataFrame, name: str, context: Context) -> Iterator[Batch]:
+    if data.empty:
+        raise InputError(f"{name} is empty.")
+    if levels := [level for level in data.index.names if level and level not in data.columns]:
+        data = data.reset_index(levels)
+    data = data.rename(columns=str)
+    if data.columns.has_duplicates:
+        twice = data.columns[data.columns.duplicated()][0]
+        raise InputError(f"{name}: two columns are called {twice!r}. Rename one.")
+    about = table.Table("dataframe", name, name)
+    first = dict(zip(data.columns, next(data.itertuples(index=False)), strict=True))
+    if message_lists.holds_messages(_listed(first), context.named):
+        records = enumerate(map(_listed, data.to_dict("records")))
+        return message_lists.batches(records, about, context)
+    frames = (
+        to_polars(data.iloc[start : start + BATCH_ROWS]).with_row_index(table.LINE, start)
+        for start in range(0, len(data), BATCH_ROWS)
+    )
+    return table.batches(frames, about, context)
+
+
+def _listed(record: dict) -> dict:
+    return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in record.items()}
+
+
+def to_polars(data: pd.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({str(name): _column(column) for name, column in data.items()})
+
+
+def _column(column: pd.Series) -> pl.Series:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
+    if column.dtype == object:
+        column = column.infer_objects()
+    if column.dtype == object or isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
+        cells = column.astype(object).where(column.notna(), None)
+        return pl.Series([text_of(cell) for cell in cells], dtype=pl.String)
+    return pl.from_pandas(column)

@@ -1,0 +1,110 @@
+"""JSON and JSON Lines: finds which of the formats in JSON a file holds."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from accom_bayes.corpus.columns import Named, find
+from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.files import File, NotConversations
+from accom_bayes.corpus.formats import chatgpt, claude, message_lists, sharegpt, table
+from accom_bayes.corpus.formats.records import Record, records
+from accom_bayes.errors import InputError
+
+
+def read(file: File, context: Context, format: str | None = None) -> Iterator[Batch]:
+    def again() -> Iterator[Record]:
+        return _unwrapped(records(file), context.named)
+
+    rest = again()
+    if (first := next(rest, None)) is None:
+        raise NotConversations(f"{file.name} is empty.")
+    format = format or kind(first[1], context.named)
+    about = table.Table(format, file.name, file.stem, "line")
+    everything = chain([first], rest)
+    if format == "sharegpt":
+        yield from sharegpt.batches(again, about, context)
+    elif format == "json":
+        yield from table.batches(frames(everything, file.name), about, context)
+    else:
+        reader = {"chatgpt": chatgpt, "claude": claude, "messages": message_lists}[format]
+        yield from reader.batches(everything, about, context)
+
+
+def kind(record: Any, named: Named) -> str:
+    if isinstance(record, dict):
+        if "mapping" in record:
+            return "chatgpt"
+        if "chat_messages" in record:
+            return "claude"
+        if isinstance(items := record.get("conversations"), list) and all(
+            isinstance(item, dict) and "from" in item for item in items
+        ):
+            return "sharegpt"
+    return "messages" if message_lists.holds_messages(record, named) else "json"
+
+
+def _unwrapped(found: Iterable[Record], named: Named) -> Iterator[Record]:
+    """Look inside `{"data": [conversation, ...]}` and `{id: conversation, ...}`."""
+    for line, record in found:
+        inner = _inside(record, named) if isinstance(record, dict) else None
+        for each in [record] if inner is None else inner:
+            yield line, each
+
+
+def _inside(record: dict, named: Named) -> list | None:
+    if "mapping" in record or "chat_messages" in record:
+        return None
+    lists = [value for value in record.values() if isinstance(value, list) and value]
+    if len(lists) == 1 and kind(lists[0][0], named) != "json":
+        return lists[0]
+    if message_lists.holds_messages(record, named):
+        return None
+    if len(lists) == 1 and isinstance(lists[0][0], dict):
+        rows = lists[0]
+        if "conversation" in find(list(rows[0]), named, ["conversation"]):
+            return rows
+    if record and all(kind(value, named) != "json" for value in record.values()):
+        return [
+            {"id": key, **(value if isinstance(value, dict) else {"messages": value})}
+            for key, value in record.items()
+        ]
+    return None
+
+
+def frames(found: Iterable[Record], name: str) -> Iterator[pl.DataFrame]:
+    """Records with one message each, as frames."""
+    held: list[dict] = []
+    keys: dict[str, None] = {}
+    size = 0
+
+    def frame() -> pl.DataFrame:
+        keys.update(dict.fromkeys(chain.from_iterable(held)))
+        columns = {key: message_lists.mixed([row.get(key) for row in held]) for key in keys}
+        return pl.DataFrame(columns)
+
+    for line, record in found:
+        if not isinstance(record, dict):
+            error = InputError if keys or held else NotConversations
+            raise error(f"{name}, line {line}: expected an object. Mend or remove that record.")
+        held.append(_flat(record) | {table.LINE: line})
+        size += sum(len(value) for value in record.values() if isinstance(value, str))
+        if size > BATCH_CHARACTERS or len(held) >= BATCH_ROWS:
+            yield frame()
+            held, size = [], 0
+    if held:
+        yield frame()
+
+
+def _flat(record: dict) -> dict:
+    """Lift the fields of `meta`, and name an author that is given as an object."""
+    meta = record.get("meta") or record.get("metadata")
+    flat = (meta if isinstance(meta, dict) else {}) | record
+    for key in ("author", "speaker", "sender", "user", "from"):
+        if isinstance(who := flat.get(key), dict):
+            flat[key] = message_lists.label_of(who)
+    flat.pop("meta", None)
+    flat.pop("metadata", None)
+    return flat

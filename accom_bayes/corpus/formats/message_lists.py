@@ -1,0 +1,227 @@
+"""Records that each hold a conversation as a list of messages: OpenAI's, WildChat's, LMSYS's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from accom_bayes.corpus.columns import Named, find, plain
+from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.formats.records import Record, text_of
+from accom_bayes.corpus.formats.table import Table
+from accom_bayes.corpus.metadata import canonical
+from accom_bayes.errors import InputError
+
+_TOOL_PARTS = ("tool_use", "tool_result", "function_call", "function_response")
+_SEPARATE = ("speaker", "role", "person", "time", "id", "reply_to")
+
+
+@dataclass
+class Conversation:
+    """One conversation's messages, each a dict of `Batch`'s columns."""
+
+    line: int
+    id: str | None
+    messages: list[dict[str, Any]]
+    metadata: dict[str, Any] = field(default_factory=dict)
+    part_of: str | None = None  # shared by records that are pieces of one conversation
+
+
+def messages_field(record: dict, named: Named) -> str | None:
+    lists = [
+        key
+        for key, value in record.items()
+        if isinstance(value, list) and (not value or isinstance(value[0], dict))
+    ]
+    return find(lists, named, ["messages"]).get("messages", [None])[0]
+
+
+def holds_messages(record: Any, named: Named) -> bool:
+    return isinstance(record, list) or (
+        isinstance(record, dict) and messages_field(record, named) is not None
+    )
+
+
+def message_fields(keys: Iterable[str], named: Named) -> dict[str, str]:
+    """A list gives the order, so times and reply links count only if the user names them."""
+    keys = list(keys)
+    meanings = ["speaker", "role", "text"]
+    meanings += [meaning for meaning in ("time", "person") if named.get(meaning)]
+    if named.get("reply_to") or "replyto" in map(plain, keys):
+        meanings += ["id", "reply_to"]
+    found = {meaning: names[0] for meaning, names in find(keys, named, meanings).items()}
+    if not found.keys() & {"speaker", "role"} and "name" in keys:
+        found["speaker"] = "name"
+    if "text" not in found or named.get("prompt"):
+        pair = find(keys, named, ["prompt", "reply"])
+        found = {meaning: names[0] for meaning, names in pair.items()} if len(pair) == 2 else found
+    return found
+
+
+class Parser:
+    """Turns records into conversations, working out each distinct set of keys only once."""
+
+    def __init__(self, about: Table, named: Named) -> None:
+        self._about, self._named = about, named
+        self._inner: dict[tuple[str, ...], dict[str, str]] = {}
+        self._outer: dict[tuple[Any, ...], tuple[str | None, Named]] = {}
+
+    def conversation(self, line: int, record: Any) -> Conversation:
+        if isinstance(record, list):
+            return Conversation(line, None, self._messages(line, record))
+        if not isinstance(record, dict):
+            raise self._error(line, "expected a conversation, an object with a list of messages")
+        for wrapper in ("metadata", "meta"):
+            if isinstance(inner := record.get(wrapper), dict):
+                record = inner | record
+        listed, found = self._fields(line, record)
+        messages = self._messages(line, record[listed] if listed else [])
+        if "person" in found:
+            person = text_of(record[found["person"][0]])
+            for message in messages:
+                message.setdefault("person", person)
+        key = found.get("conversation") or found.get("id", ())
+        name = "/".join(text_of(record[part]) or "" for part in key).strip()
+        used = {names[0] for names in found.values() if len(names) == 1}
+        metadata = {
+            canonical(key): text_of(value) if isinstance(value, str) else value
+            for key, value in record.items()
+            if key not in used and isinstance(value, str | int | float) and value == value
+        }
+        return Conversation(line, name or None, messages, metadata)
+
+    def _fields(self, line: int, record: dict) -> tuple[str | None, Named]:
+        shape = (*record, *(isinstance(value, list) for value in record.values()))
+        if shape not in self._outer:
+            listed = messages_field(record, self._named)
+            scalars = [key for key, value in record.items() if not isinstance(value, list | dict)]
+            nulls = [key for key in scalars if record[key] is None]
+            if not listed and not find(nulls, self._named, ["messages"]):
+                raise self._error(
+                    line, "no list of messages", record, "Name it with --column messages=NAME"
+                )
+            found = find(scalars, self._named, ["conversation", "id", "person", "order"])
+            if self._named.get("conversation") and "conversation" not in found:
+                raise self._error(line, "no field as named by --column conversation=", record)
+            self._outer[shape] = listed, found
+        return self._outer[shape]
+
+    def _messages(self, line: int, items: list) -> list[dict[str, Any]]:
+        messages = []
+        for item in items:
+            if not isinstance(item, dict):
+                raise self._error(line, "a message is not an object with a role and content")
+            fields = self._inner.get(tuple(item)) or self._learn(line, item)
+            if "prompt" in fields:
+                messages.append({"role": "user", "text": text_of(item[fields["prompt"]])})
+                messages.append({"role": "assistant", "text": text_of(item[fields["reply"]])})
+                continue
+            message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
+            if not message.get("text") and _uses_tool(item, fields.get("text")):
+                message["role"] = "tool"
+            messages.append(message)
+        return messages
+
+    def _learn(self, line: int, item: dict) -> dict[str, str]:
+        fields = message_fields(item, self._named)
+        if "prompt" not in fields:
+            if not fields.keys() & {"speaker", "role"}:
+                mend = "Name its field with --column speaker=NAME"
+                raise self._error(line, "a message does not say who speaks", item, mend)
+            # A message may lack its text, but not hold it under a name that we do not know.
+            unknown = [key for key in item if key not in fields.values()]
+            if "text" not in fields and unknown and not self._inner and not _uses_tool(item, None):
+                mend = "Name its field with --column text=NAME"
+                raise self._error(line, "a message has no text", item, mend)
+        self._inner[tuple(item)] = fields
+        return fields
+
+    def _error(
+        self, line: int, what: str, record: Iterable[str] = (), mend: str = ""
+    ) -> InputError:
+        fields = f" (its fields are {', '.join(list(record)[:30])})" if record else ""
+        place = f"{self._about.name}, {self._about.unit} {line}"
+        return InputError(f"{place}: {what}{fields}. {mend or 'Mend or remove that record'}.")
+
+
+def _field(value: Any, meaning: str) -> str | None:
+    if meaning != "text" and isinstance(value, dict):
+        value = label_of(value)
+    return text_of(value)
+
+
+def label_of(author: dict) -> Any:
+    return author.get("role") or author.get("id") or author.get("name")
+
+
+def _uses_tool(item: dict, text_key: str | None) -> bool:
+    parts = item.get(text_key)
+    return bool(item.get("tool_calls") or item.get("function_call")) or (
+        isinstance(parts, list)
+        and any(isinstance(part, dict) and part.get("type") in _TOOL_PARTS for part in parts)
+    )
+
+
+def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
+    parser = Parser(about, context.named)
+    return gather((parser.conversation(*record) for record in records), about, context)
+
+
+def gather(
+    conversations: Iterable[Conversation], about: Table, context: Context
+) -> Iterator[Batch]:
+    """Batch conversations. Those that the filters reject go before their text is stored."""
+    held: dict[str, list[Conversation]] = {}
+    size = rows = 0
+    for number, each in enumerate(conversations, 1):
+        if not each.messages:
+            context.left_out["conversations without messages"] += 1
+            continue
+        facts = each.metadata.get("language"), each.metadata.get("model"), len(each.messages)
+        if not each.part_of and context.reject(*facts):
+            continue
+        each.id = each.id or (f"{about.stem}:{number}" if context.several_files else str(number))
+        held.setdefault(f"part {each.part_of}" if each.part_of else str(number), []).append(each)
+        size += sum(len(message.get("text") or "") for message in each.messages)
+        rows += len(each.messages)
+        if size > BATCH_CHARACTERS or rows > BATCH_ROWS:
+            yield _batch(held, about)
+            held, size, rows = {}, 0, 0
+    if held:
+        yield _batch(held, about)
+
+
+def _batch(held: dict[str, list[Conversation]], about: Table) -> Batch:
+    parts = [(key, each) for key, pieces in held.items() for each in pieces]
+    messages = [message for _, each in parts for message in each.messages]
+    present = {"text"}.union(*messages)
+    if "reply_to" in present:
+        present.add("id")
+    columns: dict[str, Any] = {
+        name: pl.Series([message.get(name) for message in messages], dtype=pl.String)
+        for name in ("text", *_SEPARATE)
+        if name in present
+    }
+    columns["conversation"] = [key for key, each in parts for _ in each.messages]
+    columns["line"] = [each.line for _, each in parts for _ in each.messages]
+    names = dict.fromkeys(name for _, each in parts for name in each.metadata)
+    metadata = {name: mixed([each.metadata.get(name) for _, each in parts]) for name in names}
+    return Batch(
+        about.format,
+        pl.DataFrame(columns),
+        pl.DataFrame({"conversation": [key for key, _ in parts], **metadata}),
+        ids={key: each.id or key for key, each in parts},
+        unit=about.unit,
+        individuals=about.individuals,
+    )
+
+
+def mixed(values: list[Any]) -> pl.Series:
+    """A column from JSON values: numbers or booleans if all of them are, otherwise text."""
+    kinds = {type(value) for value in values} - {type(None)}
+    if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
+        return pl.Series(values)
+    if float in kinds and kinds <= {int, float}:
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    return pl.Series([text_of(value) for value in values], dtype=pl.String)

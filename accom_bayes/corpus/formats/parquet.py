@@ -1,0 +1,59 @@
+"""Parquet, local or on the Hugging Face hub: a message a row, or a conversation a row."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+
+from accom_bayes.corpus.columns import find
+from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.files import File
+from accom_bayes.corpus.formats import message_lists, table
+from accom_bayes.errors import InputError
+
+_CONVERSATIONS, _MESSAGES = 1_000, 20_000  # rows a batch
+
+
+def read(file: File, context: Context) -> Iterator[Batch]:
+    with scanned(file) as scan:
+        schema = scan.collect_schema()
+        lists = {
+            name: [field.name for field in kind.inner.fields]
+            for name, kind in schema.items()
+            if isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct)
+        }
+        listed = find(list(lists), context.named, ["messages"]).get("messages")
+        if not listed:
+            about = table.Table("parquet", file.name, file.stem)
+            frames = _chunks(scan.with_row_index(table.LINE, 1), _MESSAGES)
+            yield from table.batches(frames, about, context)
+            return
+        inner = lists[listed[0]]
+        wanted = {*message_lists.message_fields(inner, context.named).values()}
+        wanted = {*wanted, *({"tool_calls"} & {*inner})} if len(wanted) > 1 else {*inner}
+        fields = pl.struct(pl.element().struct.field(name) for name in inner if name in wanted)
+        scalars = [name for name, kind in schema.items() if not kind.is_nested()]
+        chunks = _chunks(scan.select(*scalars, pl.col(listed).list.eval(fields)), _CONVERSATIONS)
+        rows = (row for chunk in chunks for row in chunk.iter_rows(named=True))
+        name = "wildchat" if "conversation_hash" in schema else "messages"
+        about = table.Table(name, file.name, file.stem)
+        yield from message_lists.batches(enumerate(rows, 1), about, context)
+
+
+def _chunks(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
+    return iter(scan.collect_batches(chunk_size=rows))
+
+
+@contextmanager
+def scanned(file: File) -> Iterator[pl.LazyFrame]:
+    try:
+        if file.location and not file.packed:
+            yield pl.scan_parquet(file.location, glob=file.location.startswith("hf://"))
+        else:
+            with file.seekable() as stream:
+                yield pl.scan_parquet(stream)
+    except (pl.exceptions.PolarsError, OSError) as error:
+        raise InputError(
+            f"{file.name} cannot be read as parquet ({str(error).splitlines()[0]}). It may be "
+            "truncated: copy or download it again."
+        ) from None

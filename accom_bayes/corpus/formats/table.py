@@ -1,0 +1,181 @@
+"""Tables with one message, or one exchange, a row, whatever file they came from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+
+import polars as pl
+
+from accom_bayes.corpus.columns import Layout, Named, layout
+from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.files import NotConversations
+from accom_bayes.corpus.metadata import canonical
+from accom_bayes.errors import InputError
+
+LINE = "\0line"  # no real column has this name
+HEADER_WITHIN = 30
+
+type Row = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table's description. `stem` names its conversation if no column does."""
+
+    format: str
+    name: str
+    stem: str
+    unit: str = "row"
+    untyped: bool = False
+    individuals: bool | None = None
+
+
+def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> Iterator[Batch]:
+    """Batches from frames that each have the table's columns and `LINE`."""
+    for frame in frames:
+        shape = layout([name for name in frame.columns if name != LINE], context.named, table.name)
+        yield _batch(frame, shape, table, context)
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Ids and labels as they were typed: 7, though a blank cell made the column 7.0."""
+    if column.dtype.is_float():
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype == pl.Duration:
+        return (column.dt.total_microseconds() / 1e6).cast(pl.String)
+    if column.dtype.is_nested():
+        from accom_bayes.corpus.formats.records import text_of
+
+        return pl.Series(column.name, [text_of(cell) for cell in column.to_list()], pl.String)
+    return column.cast(pl.String)
+
+
+def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -> Batch:
+    fields = {"line": frame[LINE]}
+    for meaning, names in shape.columns.items():
+        parts = pl.DataFrame([as_text(frame[name]) for name in names])
+        cell = pl.all().str.strip_chars().replace("", None)
+        joined = pl.concat_str(cell, separator="/" if meaning == "conversation" else " ")
+        fields[meaning] = parts.select(joined if len(names) > 1 else cell).to_series()
+    rows = pl.DataFrame(fields)
+    said = [name for name in ("text", "speaker", "role", "prompt", "reply") if name in fields]
+    filled = rows.select(pl.any_horizontal(pl.col(said).is_not_null())).to_series()
+    if not filled.all():
+        rest = frame.filter(~filled).drop(LINE)
+        something = rest.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        context.left_out["rows with neither speaker nor text"] += int(something.sum())
+        rows, frame = rows.filter(filled), frame.filter(filled)
+    threads = "conversation" not in fields and "reply_to" in fields
+    rows = rows.with_columns(conversation=_conversation(rows, shape, table, context))
+    if len(lost := rows.filter(pl.col("conversation").is_null())):
+        name = " or ".join(shape.columns["id" if threads else "conversation"])
+        raise InputError(
+            f"{table.name}, {table.unit} {lost['line'][0]}: {name} is blank, so the message "
+            "belongs to no conversation. Fill it in on every row."
+        )
+    others = {canonical(name): _scalar(frame[name]) for name in shape.others}
+    kept = {name: column for name, column in others.items() if column is not None}
+    metadata = pl.DataFrame({"conversation": rows["conversation"], **kept})
+    messages = _exchanges(rows) if shape.exchanges else rows
+    return Batch(
+        table.format,
+        messages,
+        metadata,
+        unit=table.unit,
+        untyped=table.untyped,
+        individuals=table.individuals,
+        threads=threads,
+    )
+
+
+def _scalar(column: pl.Series) -> pl.Series | None:
+    if column.dtype.is_nested() or column.dtype in (pl.Binary, pl.Object):
+        return None
+    if column.dtype.is_float():
+        return column.fill_nan(None)
+    return column if column.dtype.is_integer() or column.dtype == pl.Boolean else as_text(column)
+
+
+def _conversation(rows: pl.DataFrame, shape: Layout, table: Table, context: Context) -> pl.Expr:
+    if "conversation" in rows.columns:
+        return pl.col("conversation")
+    if "reply_to" in rows.columns:
+        return pl.col("id")
+    if "conversation" not in context.named and not context.several_files and shape.others:
+        raise InputError(
+            f"{table.name}: no column says which conversation a row belongs to. Name it with "
+            f"--column conversation=NAME (unused columns: {', '.join(shape.others[:30])}), or "
+            "give --column conversation= if all rows are one conversation."
+        )
+    context.note("No column names the conversation, so each table is one conversation.")
+    return pl.lit(table.stem)
+
+
+def _exchanges(rows: pl.DataFrame) -> pl.DataFrame:
+    rest = pl.exclude("prompt", "reply", "order")
+    # The number of an exchange orders its two messages as well.
+    number = pl.col("order").cast(pl.Float64, strict=False) if "order" in rows.columns else None
+    sides = [
+        rows.select(rest, role=pl.lit(role), text=name).with_columns(
+            [] if number is None else [rows.select((number + half).cast(pl.String)).to_series()]
+        )
+        for role, name, half in (("user", "prompt", 0), ("assistant", "reply", 0.5))
+    ]
+    return pl.concat(sides).sort("line", maintain_order=True)
+
+
+def find_header(rows: Sequence[Row], named: Named, where: str) -> int:
+    """Which of a table's first rows is its header: a title may stand above it."""
+    errors = []
+    for index, (_, cells) in enumerate(rows):
+        try:
+            layout(cells, named, where)
+        except NotConversations as error:
+            errors.append((sum(bool(cell.strip()) for cell in cells), -index, error))
+        else:
+            return index
+    if not errors or not max(errors)[0]:
+        raise NotConversations(f"{where} is empty.")
+    raise max(errors)[2]
+
+
+def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[pl.DataFrame]:
+    """Frames of text from numbered rows of cells, starting at the header."""
+    first = list(islice(rows, HEADER_WITHIN))
+    start = find_header(first, context.named, table.name)
+    header = first[start][1]
+    context.left_out["rows above the header"] += sum(any(cells) for _, cells in first[:start])
+    shape = layout(header, context.named, table.name)
+    vital = [m for m in shape.columns if m in ("conversation", "speaker", "role", "prompt")]
+    needed = max(header.index(name) for meaning in vital for name in shape.columns[meaning]) + 1
+    width = max(index for index, name in enumerate(header) if name.strip()) + 1
+    held: list[list[str]] = []
+    lines: list[int] = []
+    size = 0
+    for line, cells in chain(first[start + 1 :], rows):
+        if not any(map(str.strip, cells)):
+            continue
+        if cells == header:
+            context.left_out["rows that repeat the header"] += 1
+            continue
+        if len(cells) < needed or any(map(str.strip, cells[width:])):
+            raise InputError(
+                f"{table.name}, {table.unit} {line}: {len(cells)} cells, but the header has "
+                f"{width}. Put quotes round text that holds the separator or a line break, remove "
+                "notes and totals, and check that the file is not truncated."
+            )
+        held.append(cells[:width] + [""] * (width - len(cells)))
+        lines.append(line)
+        size += sum(map(len, cells))
+        if size > BATCH_CHARACTERS or len(held) >= BATCH_ROWS:
+            yield text_frame(header[:width], held).with_columns(pl.Series(LINE, lines))
+            held, lines, size = [], [], 0
+    if held:
+        yield text_frame(header[:width], held).with_columns(pl.Series(LINE, lines))
+
+
+def text_frame(header: list[str], rows: list[list[str]]) -> pl.DataFrame:
+    columns = zip(header, zip(*rows, strict=True), strict=True)
+    return pl.DataFrame(
+        {name: pl.Series(cells, dtype=pl.String) for name, cells in columns if name}
+    )

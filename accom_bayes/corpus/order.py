@@ -1,0 +1,139 @@
+"""Putting each conversation's messages in order."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+
+from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.context import Context
+from accom_bayes.errors import InputError
+
+_MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]
+_CLOCK = r"^(\d+):(\d\d)(?::(\d\d))?(?:[.,](\d+))?$"
+_NUMERIC_DATE = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b,?"
+_MEND = "Write times as 2024-01-31 14:05:00, or keep the order of the rows with --column time="
+
+
+def in_order(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
+    """Sort by time, then by a column that numbers the messages, then by row."""
+    messages = messages.sort("conversation", maintain_order=True)
+    if not {"time", "order"} & set(messages.columns):
+        return messages
+    files = messages.partition_by("origin", maintain_order=True)
+    messages = pl.concat(_sorted(file, collector, context) for file in files)
+    moved = messages.filter(pl.col("stored").cast(pl.Int64).diff().over("conversation") < 0)
+    if count := moved["conversation"].n_unique():
+        context.note(f"Rows of {count:,} conversations were put in order by their time or number.")
+    return messages.drop("time", "order", strict=False)
+
+
+def _sorted(file: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
+    conversation = file["conversation"].to_numpy()
+    number = _numbers(file, context)
+    readings = _times(file, collector) if "time" in file.columns else []
+    orders = [_arranged(conversation, time, number) for time in readings or [np.zeros(len(file))]]
+    if np.array_equal(orders[0], orders[-1]):
+        return file[orders[0]]
+    if any((np.diff(order) > 0).all() for order in orders):
+        return file
+    row = file.row(int(orders[0][np.argmax(orders[0] != orders[-1])]), named=True)
+    raise InputError(
+        f"{collector.place(row)}: {row['time']!r} may be day first or month first, and the order "
+        f"of messages depends on which. {_MEND}"
+    )
+
+
+def _arranged(conversation: np.ndarray, time: np.ndarray, number: np.ndarray) -> np.ndarray:
+    """A message without a time stays by the row before it. Newest-first files reverse ties."""
+    filled = pl.col("time").fill_nan(None).forward_fill().backward_fill().over("conversation")
+    step = pl.col("time").diff()
+    backwards = ((step <= 0).all() & (step < 0).any()).over("conversation")
+    row = pl.int_range(pl.len())
+    return (
+        pl.DataFrame({"conversation": conversation, "time": time, "number": number})
+        .with_columns(filled)
+        .with_columns(tie=pl.when(backwards).then(-row).otherwise(row))
+        .select(pl.arg_sort_by("conversation", "time", "number", "tie"))
+        .to_series()
+        .to_numpy()
+        .astype(np.int64)
+    )
+
+
+def _numbers(file: pl.DataFrame, context: Context) -> np.ndarray:
+    """Message numbers, where they settle the order: speakers may share one, or count their own."""
+    if "order" not in file.columns:
+        return np.zeros(len(file))
+    number = pl.col("order").cast(pl.Float64, strict=False)
+    distinct = (number.drop_nulls().n_unique() == pl.len()).over("conversation")
+    table = file.select(
+        number=pl.when(distinct).then(number).otherwise(0.0),
+        unsettled=~distinct & (number.diff() < 0).over("conversation"),
+    )
+    if table["unsettled"].any() and "time" not in file.columns:
+        context.note(
+            "Turn numbers repeat and run backwards in some conversations, so the order of the "
+            "rows was kept. Check that the conversation column tells conversations apart."
+        )
+    return table["number"].to_numpy()
+
+
+def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
+    """Each way to read the times as numbers: two where day and month cannot be told apart."""
+    text = file["time"].str.replace_all(r"\s+", " ")
+    text = text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+    given = text.is_not_null().to_numpy()
+    if not given.any():
+        return []
+    if text.str.contains(_CLOCK).all():
+        return [_clock(text, file["conversation"])]
+    numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
+    if np.isfinite(numbers[given]).all():
+        return [numbers]
+    spellings = [text]
+    if text.str.contains(_NUMERIC_DATE).any():
+        spellings = [_year_first(text, "${2}-${1}"), _year_first(text, "${1}-${2}")]
+    readings = [_dates(spelling) for spelling in spellings]
+    if sound := [reading for reading in readings if np.isfinite(reading[given]).all()]:
+        return sound
+    best = max([numbers, *readings], key=lambda reading: np.isfinite(reading).sum())
+    row = file.row(int(np.argmax(given & ~np.isfinite(best))), named=True)
+    raise InputError(f"{collector.place(row)}: cannot read {row['time'][:40]!r} as a time. {_MEND}")
+
+
+def _year_first(text: pl.Series, month_day: str) -> pl.Series:
+    dated = text.str.replace(_NUMERIC_DATE, "${3}-" + month_day)
+    return dated.str.replace(r"^(\d\d)-", "20${1}-")
+
+
+def _dates(text: pl.Series) -> np.ndarray:
+    values = text.to_pandas()
+    dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
+    rest = dates.isna() & values.notna()
+    # The lenient parser would take "2024-13-01" as the 13th of January.
+    rest &= ~values.str.contains(re.compile(r"^\d{4}-(?:1[3-9]|[23]\d)-"), na=False)
+    if rest.any():
+        with warnings.catch_warnings(action="ignore"):
+            loose = pd.to_datetime(values[rest], format="mixed", utc=True, errors="coerce")
+        dates[rest] = loose.dt.as_unit("us")
+    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+
+
+def _clock(text: pl.Series, conversation: pl.Series) -> np.ndarray:
+    parts = text.str.extract_groups(_CLOCK).struct.unnest()
+    first, second, third = (parts[name].cast(pl.Float64) for name in "123")
+    fraction = ("0." + parts["4"]).cast(pl.Float64).fill_null(0)
+    if third.null_count() > first.null_count() and third.is_not_null().any():
+        # 59:58 is followed by 1:00:03, so the short form is minutes and seconds.
+        short = third.is_null()
+        seconds = (first * 60 + second).zip_with(short, first * 3600 + second * 60 + third)
+        return (seconds + fraction).to_numpy()
+    hours = first + second / 60 + (third.fill_null(0) + fraction) / 3600
+    hour = pl.col("hour")
+    midnight = hour.max().is_between(22, 24) & ~hour.is_between(4, 20).any()
+    later = (midnight.over("conversation") & (hour < 4)).cast(pl.Int32) * 24
+    table = pl.DataFrame({"hour": hours, "conversation": conversation})
+    return table.select(hour + later).to_series().to_numpy()

@@ -1,0 +1,185 @@
+"""`read`: from whatever the researcher has to a `Corpus`."""
+
+import codecs
+import logging
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import pandas as pd
+import polars as pl
+
+from accom_bayes.corpus import formats
+from accom_bayes.corpus.assemble import assemble
+from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.columns import match, parse_named
+from accom_bayes.corpus.context import Batch, Context, Filters
+from accom_bayes.corpus.corpus import Corpus
+from accom_bayes.corpus.files import NotConversations, expand, on_disk
+from accom_bayes.corpus.formats import frame
+from accom_bayes.corpus.speakers import keyed
+from accom_bayes.errors import InputError
+from accom_bayes.output import PathLike
+
+log = logging.getLogger(__name__)
+
+type Source = PathLike | pd.DataFrame
+
+
+def read(
+    source: Source | Iterable[Source],
+    *,
+    format: str | None = None,
+    columns: Mapping[str, str | Sequence[str] | None] | None = None,
+    speakers: Source | None = None,
+    language: str | None = None,
+    models: str | Iterable[str] | None = None,
+    min_exchanges: int | None = None,
+    sample: int | None = None,
+    seed: int | None = 0,
+    encoding: str | None = None,
+) -> Corpus:
+    """Read conversations.
+
+    Parameters
+    ----------
+    source
+        A file, folder, archive, `hf://` path to parquet or DataFrame, or several of them.
+    format
+        Overrides the format that is recognised.
+    columns
+        Your names for `conversation` (may be several columns), `speaker`, `role`, `text`, `time`,
+        `id`, `reply_to`, `person`, `prompt`, `reply` and `messages`. None says there is none.
+    speakers
+        A table of speakers' attributes, one speaker a row.
+    language, models, min_exchanges
+        Keep only conversations whose `language` is this, whose `model` is exactly one of these,
+        and that have at least twice this many turns.
+    sample, seed
+        Keep this many conversations, drawn at random from those that remain.
+    encoding
+        Of text files, if not UTF-8.
+
+    Examples
+    --------
+    >>> read("chats.csv", columns={"text": "Unit", "role": "B4"})  # doctest: +SKIP
+    """
+    for option, value in (("--min-exchanges", min_exchanges), ("--sample", sample)):
+        if value is not None and value < 1:
+            raise InputError(f"{option} must be 1 or more, not {value}.")
+    if format is not None and format not in formats.NAMES:
+        raise InputError(f"Unknown format {format!r}. Use one of {', '.join(formats.NAMES)}.")
+    encoding = _codec(encoding)
+    wanted = (models,) if isinstance(models, str) else tuple(models or ())
+    context = Context(parse_named(columns), Filters(language, wanted, min_exchanges))
+    attributes = None if speakers is None else _attributes(speakers, encoding, context)
+    sources = _listed(source)
+    context.several_files = len(sources) > 1
+    collector = Collector()
+    names = _names(sources)
+    for each, name in zip(sources, names, strict=True):
+        if isinstance(each, pd.DataFrame):
+            _collect(frame.read(each, name, context), name, name, name, collector)
+        else:
+            _read_input(os.fspath(each), name, format, encoding, context, collector, speakers)
+    if attributes is not None:
+        context.speakers.append(attributes)
+    whole = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
+    return assemble(collector, context, whole, sample, seed or 0)
+
+
+def _codec(encoding: str | None) -> str:
+    try:
+        name = codecs.lookup(encoding or "utf-8").name
+    except LookupError:
+        raise InputError(f"Unknown encoding {encoding!r}. Try cp1252 or utf-16.") from None
+    return "utf-8-sig" if name == "utf-8" else name
+
+
+def _listed(source: Source | Iterable[Source]) -> list[Source]:
+    single = str | os.PathLike | pd.DataFrame
+    sources = [source] if isinstance(source, single) or not isinstance(source, Iterable) else source
+    listed = list(sources)
+    if not listed or not all(isinstance(each, single) for each in listed):
+        raise InputError("Give read() a path or a pandas DataFrame, or a list of them.")
+    return listed
+
+
+def _names(sources: list[Source]) -> list[str]:
+    """The shortest end of each path that tells the inputs apart: whole paths are private."""
+    paths = [
+        (f"DataFrame {number}" if len(sources) > 1 else "DataFrame",)
+        if isinstance(each, pd.DataFrame)
+        else Path(os.path.abspath(each)).parts
+        for number, each in enumerate(sources, 1)
+    ]
+    depth = 1
+    while len({path[-depth:] for path in paths}) < len(set(paths)):
+        depth += 1
+    return ["/".join(path[-depth:]) for path in paths]
+
+
+def _attributes(speakers: Source, encoding: str, context: Context) -> pl.DataFrame:
+    if isinstance(speakers, pd.DataFrame):
+        indexed = speakers.index.name or not isinstance(speakers.index, pd.RangeIndex)
+        where = "speakers"
+        table = frame.to_polars(speakers.reset_index() if indexed else speakers)
+    else:
+        where, table = os.fspath(speakers), formats.whole_table(on_disk(Path(speakers), encoding))
+    table = keyed(table, context.named, where)
+    if (role := context.named.get("role")) and match(table.columns[1:], role[0]):
+        context.role_attribute, context.named["role"] = role[0], ()
+    return table
+
+
+def _read_input(
+    source: str,
+    name: str,
+    format: str | None,
+    encoding: str,
+    context: Context,
+    collector: Collector,
+    speakers: Source | None,
+) -> None:
+    with ExitStack() as stack:
+        files = expand(source, encoding, stack)
+        if len(files) > 1 and isinstance(speakers, str | os.PathLike):
+            apart = os.path.abspath(speakers)
+            files = [file for file in files if os.path.abspath(file.name) != apart]
+        parts, skipped = formats.plan(files, format, context)
+        context.several_files |= len(parts) > 1
+        refused: dict[str, NotConversations] = {}
+        understood = set()
+        for file, batches in parts:
+            short = name if file.name == source else f"{name}/{file.inner}"
+            try:
+                _collect(batches, file.name, short, name, collector)
+                understood.add(file.suffix)
+            except NotConversations as error:
+                refused.setdefault(file.suffix, error)
+                skipped.append(file)
+        # Among files of its own kind that do read, a file that does not is lost data.
+        for suffix, refusal in refused.items():
+            if suffix in understood or not understood:
+                raise refusal
+        if not understood:
+            raise InputError(f"{source} holds no file in a known format. Name one with --format.")
+        if skipped:
+            context.left_out["files that are not conversations"] += len(skipped)
+            listed = ", ".join(str(file.inner) for file in skipped[:10])
+            context.hints.append(f"Not read: {listed}{' and others' * (len(skipped) > 10)}.")
+
+
+def _collect(
+    batches: Iterable[Batch], name: str, short: str, source: str, collector: Collector
+) -> None:
+    reported = time.monotonic()
+    for number, batch in enumerate(batches):
+        if not number:
+            collector.begin(name, short, source, batch)
+        collector.add(batch)
+        if time.monotonic() - reported > 10:
+            reported = time.monotonic()
+            log.info("Reading %s: %s conversations so far", short, f"{len(collector.ids):,}")

@@ -1,0 +1,178 @@
+"""Who speaks: the AI, a role, a mere label, or a lasting person."""
+
+import re
+
+import polars as pl
+
+from accom_bayes.corpus.collect import Origin
+from accom_bayes.corpus.context import Context
+
+_AI = r"^(assistant|ai[ _]?assistant|(chat)?gpt([ _-]?\d.*)?|(chat)?bot|llm|model)$"
+_AI_OR_NAME = r"^(ai|bing|bard|copilot|(claude|gemini|llama)([ _-].*\d.*)?)$"
+_HUMAN = ["user", "human", "prompter", "you"]
+_MACHINERY = ["system", "tool"]
+_AI_MACHINERY = ["developer", "function", "function_call", "observation", "ipython"]
+_ROLES = re.split(
+    r"\s+",
+    """user human kid child chi cgv caregiver parent mother mot father fat adult doctor physician
+    nurse patient therapist counselor counsellor client teacher tutor student learner agent operator
+    customer caller interviewer interviewee candidate buyer seller persuader persuadee seeker
+    supporter helper director matcher giver follower instructor experimenter confederate
+    participant moderator host guest wizard apprentice opener responder""",
+)
+_PLACEHOLDER = (
+    r"(?i)^([\[<(](deleted|removed|unknown|inaudible|missing|none)[\]>)]"
+    r"|unknown( speaker)?|n/a|\?+)$"
+)
+_GENERIC = r"(?i)^(speaker|spk|participant|person|user|player|agent|[ps])?[ _#-]?([a-z]|\d{1,2})$"
+_MOST_ROLES = 12
+
+_CONVERSATION, _FAMILY = "conversation", "family"
+
+
+def cast(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.DataFrame:
+    """Drop what is not speech, and give each message `who`, `direction` and `person`.
+
+    `who` numbers a conversation's speakers as they first appear, and is null for a placeholder.
+    """
+    # Everything here depends only on who speaks where, which is far smaller than the messages.
+    keys = [_CONVERSATION, "speaker", "role", "person"]
+    seats = messages.group_by(keys, maintain_order=True).agg(
+        pl.col(_FAMILY, "origin").first(), messages=pl.len()
+    )
+    seats = _recognise(seats.with_row_index("seat"))
+    if count := seats.filter("machinery")["messages"].sum():
+        context.left_out["system and tool messages"] += int(count)
+    linked = set()
+    if "reply_to" in messages.columns:
+        linked = set(messages.filter(pl.col("reply_to").is_not_null())[_FAMILY].unique())
+    families = []
+    for family in seats.filter(~pl.col("machinery")).partition_by(_FAMILY):
+        origin = origins[family["origin"][0]]
+        family = _directions(_identities(family), context)
+        families.append(_persons(family, origin.individuals, origin.family in linked, context))
+    if not families:
+        return messages.clear()
+    seated = pl.concat(families).select(*keys, "name", "who", "direction", "individual")
+    return (
+        messages.join(seated, on=keys, nulls_equal=True, maintain_order="left")
+        .drop("speaker", "role", "person")
+        .rename({"name": "speaker", "individual": "person"})
+    )
+
+
+def _recognise(seats: pl.DataFrame) -> pl.DataFrame:
+    label, name = pl.col("label"), pl.col("name")
+    seats = seats.with_columns(
+        name=pl.coalesce("speaker", "role"),
+        label=pl.coalesce("role", "speaker").str.to_lowercase().fill_null(""),
+    ).with_columns(maybe=label.str.contains(_AI_OR_NAME))
+    # Claude and Ai are also people's names.
+    spoken_in = pl.col(_CONVERSATION).filter("maybe").n_unique() / pl.col(_CONVERSATION).n_unique()
+    dyad = (~label.is_in(_MACHINERY)).sum().over(_CONVERSATION) <= 2
+    artificial = label.is_in(_HUMAN).any().over(_CONVERSATION) | (
+        (spoken_in.over(_FAMILY) > 0.9) & dyad
+    )
+    return (
+        seats.with_columns(ai=label.str.contains(_AI) | (pl.col("maybe") & artificial))
+        .with_columns(with_ai=pl.col("ai").any().over(_CONVERSATION))
+        .with_columns(
+            machinery=label.is_in(_MACHINERY) | (pl.col("with_ai") & label.is_in(_AI_MACHINERY)),
+            nobody=name.is_null() | name.str.contains(_PLACEHOLDER),
+            name=name.fill_null("<UNKNOWN>"),
+        )
+    )
+
+
+def _identities(seats: pl.DataFrame) -> pl.DataFrame:
+    name, person, label = pl.col("name"), pl.col("person"), pl.col("label")
+    known = pl.when(~person.str.contains(_PLACEHOLDER) & ~person.is_in(["NA", "null"])).then(person)
+    seats = seats.with_columns(
+        given=known.forward_fill().backward_fill().over(_CONVERSATION, "name"),
+        folded=pl.when(pl.col("ai") & pl.col("speaker").is_null())
+        .then(pl.lit("model"))
+        .when(pl.col("ai") | name.str.to_lowercase().is_in(_ROLES))
+        .then(name.str.to_lowercase())
+        .otherwise(name),
+    )
+    # Two students share a role, and only their ids tell them apart.
+    apart = pl.when(~pl.col("with_ai")).then("given")
+    side = pl.when(pl.col("with_ai")).then(pl.col("ai"))
+    seats = seats.with_columns(apart=apart, side=side).with_columns(
+        first=pl.when(~pl.col("nobody")).then(
+            pl.col("seat").min().over(_CONVERSATION, "folded", "apart", "side")
+        )
+    )
+    return seats.with_columns(
+        who=(pl.col("first").rank("dense").over(_CONVERSATION) - 1).cast(pl.Int32),
+        word=label.str.strip_chars(".:,;!?*"),
+    ).with_columns(size=pl.col("who").max().over(_CONVERSATION).fill_null(0) + 1)
+
+
+def _directions(seats: pl.DataFrame, context: Context) -> pl.DataFrame:
+    word, size = pl.col("word"), pl.col("size")
+    people = seats.filter(~pl.col("with_ai") & ~pl.col("nobody"))
+    total = people["messages"].sum()
+    given = people["role"].drop_nulls().str.to_lowercase().n_unique()
+    worded = people.filter(word.is_in(_ROLES))
+    if total and people["word"].is_in(_HUMAN).all() and (people["size"] == 1).all():
+        human = pl.lit("user")  # the AI never answered
+    elif given > 1 and (given <= _MOST_ROLES or context.named.get("role")):
+        # Spellings that differ in case are one role.
+        human = pl.col("role").max().over("label").fill_null("other")
+    elif worded["word"].n_unique() > 1 and worded["messages"].sum() >= 0.9 * total:
+        human = pl.when(word.is_in(_ROLES)).then(word).otherwise(pl.lit("other"))
+    elif 2 * people.filter(size > 2)["messages"].sum() > total:
+        human = pl.lit("all")
+    else:
+        sides = pl.when(pl.col("who") == 0).then(pl.lit("opener")).otherwise(pl.lit("responder"))
+        human = pl.when(size > 2).then(pl.lit("all")).otherwise(sides)
+        if count := people.filter(size > 2)[_CONVERSATION].n_unique():
+            context.note(
+                f"{count:,} conversations have more than two speakers and no roles, so their "
+                "direction is 'all'. `accom inspect` points out misspelt speakers."
+            )
+    side = pl.when("ai").then(pl.lit("model")).otherwise(pl.lit("user"))
+    seats = seats.with_columns(direction=pl.when("with_ai").then(side).otherwise(human))
+    # A placeholder forms no pair, so it must not bring a direction of its own.
+    real = seats.filter(~pl.col("nobody"))["direction"].unique().sort()
+    stray = pl.col("nobody") & ~pl.col("direction").is_in(real.implode())
+    spare = pl.lit(real[0] if len(real) else "all")
+    return seats.with_columns(direction=pl.when(stray).then(spare).otherwise("direction"))
+
+
+def _persons(
+    seats: pl.DataFrame, individuals: bool | None, linked: bool, context: Context
+) -> pl.DataFrame:
+    human = ~pl.col("ai") & ~pl.col("nobody")
+    if seats["given"].is_not_null().any():
+        given = pl.when(human).then("given")
+        # An id that the whole conversation carries is one person's, taken to be the first's.
+        owner = pl.col("who").filter(human).min().over(_CONVERSATION, "given")
+        return seats.with_columns(individual=pl.when(pl.col("who") == owner).then(given))
+    named = human & ~pl.col("name").str.to_lowercase().str.strip_chars(".:").is_in(_ROLES + _HUMAN)
+    named &= pl.col("speaker").is_not_null() | (pl.col("direction") != pl.col("role").fill_null(""))
+    if individuals is None:
+        individuals = _are_individuals(seats.filter(named), linked, context)
+    return seats.with_columns(individual=pl.when(named & individuals).then("name"))
+
+
+def _are_individuals(seats: pl.DataFrame, linked: bool, context: Context) -> bool:
+    """Labels such as A and B come back in conversation after conversation; people do not."""
+    if seats.is_empty():
+        return False
+    conversations = seats[_CONVERSATION].n_unique()
+    names = seats.group_by("name").agg(pl.col("messages").sum(), pl.col(_CONVERSATION).n_unique())
+    generic = names.filter(pl.col("name").str.contains(_GENERIC))
+    total = names["messages"].sum()
+    if linked:
+        return True
+    if generic["messages"].sum() >= 0.95 * total:
+        return bool(2 * generic[_CONVERSATION].top_k(2).to_numpy().min() < conversations)
+    if conversations > 1 and names["messages"].top_k(2).sum() >= 0.95 * total:
+        context.note(
+            "The same speakers are in nearly every conversation, so they were taken as labels. If "
+            "they are roles or the same people, name their column with --column role= or person=."
+        )
+        return False
+    return True

@@ -1,0 +1,94 @@
+"""Counting a lexicon's categories in each turn."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from accom_bayes.features import language
+from accom_bayes.features.lexicon import Lexicon, load_lexicon
+from accom_bayes.features.matcher import matcher_for
+from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.tokens import check_tokeniser, copied, tokenise
+from accom_bayes.output import PathLike
+
+_REVISION = 1  # raise it whenever the same text would give other counts
+
+
+class FunctionWords:
+    """Counts of each category of a lexicon.
+
+    Parameters
+    ----------
+    lexicon
+        A `Lexicon` or a `.dic` or `.dicx` file. The default is the built-in list.
+    tokeniser
+        "default" keeps contractions, and leaves out fenced code and URLs. "paper" splits at
+        white space and deletes punctuation, in the text and in the lexicon.
+    drop_copied
+        Leave out runs of five or more words that a turn shares with the turn it answers.
+    """
+
+    kind = "counts"
+
+    def __init__(
+        self,
+        lexicon: Lexicon | Mapping[str, Iterable[str]] | PathLike | None = None,
+        tokeniser: str = "default",
+        drop_copied: bool = False,
+    ) -> None:
+        self.lexicon = load_lexicon(lexicon)
+        self.tokeniser = check_tokeniser(tokeniser)
+        self.drop_copied = drop_copied
+        self.names = self.lexicon.categories
+        self.version = f"{_REVISION} {self.lexicon.hash} {tokeniser} {drop_copied}"
+
+    @property
+    def about(self) -> dict[str, Any]:
+        return {
+            "extractor": "function_words",
+            "lexicon": self.lexicon.name,
+            "lexicon_hash": self.lexicon.hash,
+            "tokeniser": self.tokeniser,
+            "drop_copied": self.drop_copied,
+        }
+
+    def __call__(self, texts: Sequence[str] | pl.Series) -> np.ndarray:
+        if not len(texts):
+            return np.zeros((0, len(self.names)), np.int32)
+        return self.count(pl.Series(values=texts, dtype=pl.String))["values"]
+
+    def count(self, texts: pl.Series, prompts: pl.Series | None = None) -> Arrays:
+        """`values` and `tokens`, with evidence of each text's language from before any dropping."""
+        matcher = matcher_for(self.lexicon, self.tokeniser)
+        words = tokenise(texts, self.tokeniser)
+        codes, vocabulary = matcher.encode(words.pieces, language.MARKERS)
+        positions, terms = matcher.match(codes, vocabulary)
+        text = words.text_of(positions)
+        marks = np.array([language.MARKERS.get(word, 0) for word in vocabulary], np.uint8)[codes]
+        telling = ~np.isin(marks[positions], (language.ENGLISH, language.SHARED))
+        result = {
+            "words": words.count(words.real),
+            "english": words.count(marks == language.ENGLISH),
+            "foreign": words.count(marks == language.FOREIGN) + words.other_script // 4,
+            "matched": np.bincount(text, minlength=len(texts)),
+            "own": np.bincount(text[telling], minlength=len(texts)),
+        }
+        result["tokens"] = result["words"]
+        if prompts is not None:
+            kept = ~copied(words, tokenise(prompts, self.tokeniser))
+            positions, terms = matcher.match(codes * kept, vocabulary)
+            text, result["tokens"] = words.text_of(positions), words.count(words.real & kept)
+        edges = np.searchsorted(text, np.arange(len(texts) + 1))
+        shape = len(texts), len(matcher.numbers)
+        hits = csr_array((np.ones(len(terms), np.int32), terms, edges), shape)
+        result["values"] = hits @ matcher.categories
+        return {name: array.astype(np.int32) for name, array in result.items()}
+
+    def __repr__(self) -> str:
+        return (
+            f"FunctionWords({self.lexicon.name!r}, tokeniser={self.tokeniser!r}, "
+            f"drop_copied={self.drop_copied})"
+        )

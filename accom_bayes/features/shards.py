@@ -1,0 +1,140 @@
+"""Running a job on shards of turns: in this process, on local cores, or on a Dask cluster."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import InputError
+from accom_bayes.features.cache import Cache, key_of
+from accom_bayes.features.protocol import Arrays
+
+log = logging.getLogger(__name__)
+
+SHARD_BYTES = 2_000_000
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    """`function` takes a shard's texts, and with `prompts` those that they answer as well."""
+
+    title: str
+    function: Callable[..., Arrays]
+    version: str | None  # None if results must not be cached
+    local: Literal["inline", "threads", "processes"]
+    shard_bytes: int
+    prompts: bool = False
+
+
+def cut(corpus: Corpus, rows: np.ndarray, size: int = SHARD_BYTES) -> list[np.ndarray]:
+    """Rows in runs of about `size` bytes of text."""
+    sizes = corpus.sizes[rows]
+    shard = (np.cumsum(sizes) - sizes) // size
+    return np.split(rows, np.flatnonzero(np.diff(shard)) + 1) if len(rows) else []
+
+
+def run(
+    job: Job, corpus: Corpus, rows: np.ndarray, cache: Cache | None, scheduler: str | None
+) -> list[Arrays]:
+    """Each shard's result, in order. Only a few shards' text is in memory at a time."""
+    shards = cut(corpus, rows, job.shard_bytes)
+    results: dict[int, Arrays] = {}
+    pending: dict[Future, tuple[int, str | None]] = {}
+    reused, reported = 0, time.monotonic()
+
+    def finish(number: int, key: str | None, arrays: Arrays) -> None:
+        nonlocal reported
+        results[number] = arrays
+        if cache and key:
+            cache.save(key, arrays)
+        if time.monotonic() - reported > 5:
+            reported = time.monotonic()
+            log.info("%s: %d of %d shards", job.title, len(results), len(shards))
+
+    def drain(down_to: int) -> None:
+        while len(pending) > down_to:
+            for future in wait(pending, return_when=FIRST_COMPLETED).done:
+                finish(*pending.pop(future), future.result())
+
+    with ExitStack() as stack:
+        workers = None
+        for number, shard in enumerate(shards):
+            texts = _texts(corpus, shard, job.prompts)
+            key = key_of(job.version, texts) if cache and job.version else None
+            if cache and key and (found := cache.load(key)):
+                results[number], reused = found, reused + 1
+            elif not scheduler and (job.local == "inline" or len(shards) == 1):
+                finish(number, key, job.function(*texts))
+            else:
+                workers = workers or stack.enter_context(_workers(job, len(shards), scheduler))
+                executor, width = workers
+                pending[executor.submit(job.function, *texts)] = number, key
+                drain(2 * width())
+        drain(0)
+    if reused:
+        log.info("%s: %d of %d shards came from the cache", job.title, reused, len(shards))
+    return [results[number] for number in range(len(shards))]
+
+
+def _texts(corpus: Corpus, rows: np.ndarray, prompts: bool) -> list[pl.Series]:
+    if not prompts:
+        return [corpus.texts(rows)]
+    partner = corpus.turns["partner"].to_numpy()[rows]
+    answered = corpus.texts(np.where(partner < 0, rows, partner))
+    return [corpus.texts(rows), answered.set(pl.Series(partner < 0), "")]
+
+
+@contextmanager
+def _workers(
+    job: Job, shards: int, scheduler: str | None
+) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    """An executor, and a way to ask how many jobs it can run at once."""
+    if scheduler:
+        with _cluster(scheduler) as found:
+            yield found
+        return
+    # Unlike multiprocessing, loky does not run the user's script again in each worker.
+    from joblib import cpu_count
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    width = min(cpu_count(), shards)
+    if job.local == "threads":
+        with ThreadPoolExecutor(width) as threads:
+            yield threads, lambda: width
+        return
+    single = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
+    processes = ProcessPoolExecutor(width, env=single, timeout=60)
+    try:
+        yield processes, lambda: width
+    finally:
+        processes.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'accom-bayes[dask]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}).") from None
+    with client:
+        if not client.nthreads():
+            log.info("Waiting for a worker to join the scheduler at %s", address)
+        try:
+            yield client.get_executor(pure=False), lambda: max(1, sum(client.nthreads().values()))
+        except KilledWorker:
+            raise InputError(
+                f"Workers at {address} keep dying on one shard. Give them more memory, and check "
+                "that they have this version of accom-bayes."
+            ) from None
