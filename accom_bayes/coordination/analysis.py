@@ -1,0 +1,226 @@
+"""From a corpus to a `Coordination`."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.coordination import published, status
+from accom_bayes.coordination.exchanges import Exchanges, Messages
+from accom_bayes.coordination.headline import ALL, Headline, fit
+from accom_bayes.coordination.model import EFFORT
+from accom_bayes.coordination.people import People
+from accom_bayes.coordination.result import Coordination
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.features import FunctionWords, extract
+
+log = logging.getLogger(__name__)
+
+LEXICON = Path(__file__).with_name("style.dic")
+UNKNOWN = "unknown"
+
+
+def analyse(
+    corpus: Corpus,
+    lexicon: Any = None,
+    by: str | None = None,
+    *,
+    seed: int | None = 0,
+    categories: Sequence[str] | None = None,
+    min_replies: int = 10,
+    rope: float = 0.01,
+    posterior: bool = True,
+    draws: int = EFFORT.draws,
+    **extraction: Any,
+) -> Coordination:
+    """Cohesion, accommodation, influence and symmetry among people who answer each other often.
+
+    Parameters
+    ----------
+    corpus
+        From `accom_bayes.read`, with speakers who keep their names across conversations.
+    lexicon
+        A LIWC-format file or a loaded lexicon. By default, our list of 14 dimensions.
+    by
+        An attribute of speakers whose groups are compared. By default their roles, if any.
+    categories
+        The lexicon's categories to use. By default all.
+    min_replies
+        The least denominator of a pair's published score. The posterior uses all pairs.
+    rope
+        Accommodation nearer to zero than this counts as none, in the kinds of symmetry.
+    posterior
+        False gives only the published estimators, which need no sampling.
+    draws
+        In each chain; doubled as needed until the chains converge.
+    **extraction
+        Passed to `accom_bayes.features.extract`.
+
+    Raises
+    ------
+    TooLittleData
+        If no one answers the same person twice.
+
+    Examples
+    --------
+    >>> print(analyse(read("forum.csv"), by="rank"))  # doctest: +SKIP
+    """
+    if not isinstance(corpus, Corpus):
+        raise InputError("coordination takes a corpus: pass accom_bayes.read(your_data).")
+    seed = seed or 0
+    for name, value, least in (
+        ("seed", seed, 0),
+        ("min_replies", min_replies, 1),
+        ("rope", rope, 0),
+    ):
+        if not value >= least:
+            raise InputError(f"{name} must be {least} or more, not {value}.")
+    effort = replace(EFFORT, draws=draws)
+    _require_pairs(corpus.turns["person"].to_numpy(), corpus.turns["partner"].to_numpy())
+    people = People.of(corpus, _arranged(corpus)[1])
+    by = by or people.default_by()
+    groups = None if by is None else people.groups(by)
+    words = FunctionWords(LEXICON if lexicon is None else lexicon)
+    messages, left_out = _messages(corpus, words, categories, **extraction)
+    _require_pairs(messages.person, messages.parent)
+    exchanges = Exchanges.of(messages)
+
+    replies = int(np.sum(messages.parent >= 0))
+    left_out["replies without two lasting people (in cohesion only)"] = replies - len(
+        exchanges.reply
+    )
+    notes = list(corpus.notes)
+    headline = Headline()
+    if posterior:
+        alone = int(np.sum(exchanges.replies == 1))
+        left_out["only replies of their pair (the posterior has nothing to compare)"] = alone
+        if groups is not None:
+            if missing := groups.isna().sum():
+                notes.append(
+                    f"{missing:,} people have no one {by!r}, and form the group {UNKNOWN!r}."
+                )
+            groups = groups.fillna(UNKNOWN)
+        headline = fit(exchanges, groups, rope=rope, seed=seed, effort=effort)
+
+    log.info("Published estimators")
+    names, counts = messages.categories, published.Counts.of(exchanges, min_replies)
+    orders, shuffles, folds = np.random.default_rng(seed).spawn(3)
+    tested = published.one_order(counts, orders)
+    influence = pd.DataFrame(counts.influence, columns=list(names))
+    attributes, unused = people.status()
+    if unused:
+        notes.append(
+            f"Not compared with influence (text, or the same for all): {', '.join(unused)}."
+        )
+    return Coordination(
+        size={
+            "replies": replies,
+            "people": len(np.unique(exchanges.ends)),
+            "dyads": len(exchanges.ends),
+            "pairs": int(np.sum(exchanges.replies > 0)),
+        },
+        settings={
+            "lexicon": words.lexicon.name,
+            "lexicon_hash": words.lexicon.hash,
+            "by": by,
+            "min_replies": min_replies,
+            "rope": rope,
+            "seed": seed,
+        },
+        cohesion=published.cohesion(messages),
+        accommodation=published.accommodation(counts, tested, names),
+        comparisons=published.comparisons(tested, names),
+        imbalance=published.imbalance(counts, names, shuffles),
+        status=status.correlations(influence, exchanges.ends, attributes),
+        prediction=status.prediction(influence, exchanges.ends, attributes, folds),
+        pairs=_pairs(exchanges, counts, headline, people),
+        headline=headline,
+        left_out={reason: count for reason, count in left_out.items() if count},
+        notes=notes,
+    )
+
+
+def _messages(
+    corpus: Corpus, words: FunctionWords, categories: Sequence[str] | None, **extraction: Any
+) -> tuple[Messages, dict[str, int]]:
+    """Which categories each message has, and what was left out on the way."""
+    features = extract(corpus, words, **extraction)
+    offered = list(features.names)
+    wanted = (
+        [categories] if isinstance(categories, str) else list(dict.fromkeys(categories or offered))
+    )
+    if unknown := [name for name in wanted if name not in offered]:
+        raise InputError(f"The word list has no {unknown[0]!r}. It has: {', '.join(offered)}.")
+    if ALL in wanted:
+        raise InputError(f"The name {ALL!r} is taken by the summary. Rename that category.")
+
+    partner = corpus.turns["partner"].to_numpy()
+    kept = (partner >= 0) & features.usable & features.usable[partner]
+    left_out = {**corpus.left_out, **features.left_out}
+    left_out["replies in conversations that the word list does not cover"] = int(
+        np.sum((partner >= 0) & ~kept)
+    )
+    order, person = _arranged(corpus)
+    messages = Messages(
+        person=person[order],
+        parent=np.where(kept, np.argsort(order)[partner], -1)[order],
+        tokens=np.asarray(features.tokens)[order],
+        present=(features.values[:, [offered.index(name) for name in wanted]] > 0)[order],
+        categories=tuple(wanted),
+    )
+    return messages, left_out
+
+
+def _arranged(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+    """An order of the turns, and a number for each turn's person, that depend only on content.
+
+    So the order of the file changes no result, and a saved number says nothing about a name.
+    """
+    key = corpus.conversations["key"].to_numpy()[corpus.turns["conversation"].to_numpy()]
+    order = np.argsort(key, kind="stable")
+    person = corpus.turns["person"].to_numpy().astype(np.int64)
+    lasting = order[person[order] >= 0]
+    person[lasting] = pd.factorize(person[lasting])[0]
+    return order, person
+
+
+def _require_pairs(person: np.ndarray, parent: np.ndarray) -> None:
+    pairs = pd.DataFrame({"b": person, "a": person[parent]})[parent >= 0]
+    pairs = pairs[(pairs >= 0).all(axis=1) & (pairs["a"] != pairs["b"])]
+    if pairs.empty:
+        raise TooLittleData(
+            "Coordination needs people who answer each other many times, and no reply here has a "
+            "lasting person on both sides: labels such as A and B, roles and AI models are not "
+            "people. If a column identifies people, name it with --column person=NAME."
+        )
+    if not pairs.duplicated().any():
+        raise TooLittleData(
+            "Coordination needs people who answer each other many times, and here no one answers "
+            "the same person twice."
+        )
+
+
+def _pairs(
+    exchanges: Exchanges, counts: published.Counts, headline: Headline, people: People
+) -> pd.DataFrame:
+    """One row a dyad and category."""
+    who = pd.DataFrame(exchanges.ends, columns=["a", "b"])
+    for side in "ab":
+        who[f"{side}_name"] = people.names.loc[who[side]].to_numpy()
+    who[["b_replies", "a_replies"]] = exchanges.replies.reshape(-1, 2)
+    scores = np.concatenate([counts.accommodation, counts.influence[:, None]], axis=1)
+    columns = ["published_b_follows_a", "published_a_follows_b", "published_influence"]
+    raw = {
+        name: pd.DataFrame(scores[..., c], columns=columns)
+        for c, name in enumerate(exchanges.messages.categories)
+    }
+    tables = {
+        name: pd.concat([who, raw.get(name), headline.dyads.get(name)], axis=1)
+        for name in raw | headline.dyads
+    }
+    return pd.concat(tables, names=["category"]).reset_index(level=0).reset_index(drop=True)

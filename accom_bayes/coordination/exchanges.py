@@ -1,0 +1,71 @@
+"""Prompts and their replies as arrays, indexed by who answered whom."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True)
+class Messages:
+    """A corpus without its text. `parent` and `person` are -1 where there is none."""
+
+    person: np.ndarray
+    parent: np.ndarray
+    tokens: np.ndarray
+    present: np.ndarray  # (message, category), boolean
+    categories: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Exchanges:
+    """The replies between two lasting people.
+
+    Dyad `d` is the people `ends[d] = (a, b)`. Ordered pair `2 d` is b answering a, the paper's
+    (a, b), and `2 d + 1` is a answering b; so `reshape(-1, 2)` turns pairs into dyads.
+    """
+
+    messages: Messages
+    reply: np.ndarray
+    pair: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def of(cls, messages: Messages) -> "Exchanges":
+        person, reply = messages.person, np.flatnonzero(messages.parent >= 0)
+        target, replier = person[messages.parent[reply]], person[reply]
+        lasting = (target >= 0) & (replier >= 0) & (target != replier)
+        reply, target, replier = reply[lasting], target[lasting], replier[lasting]
+        base = int(person.max(initial=0)) + 1
+        key = np.minimum(target, replier).astype(np.int64) * base + np.maximum(target, replier)
+        keys, dyad = np.unique(key, return_inverse=True)
+        return cls(messages, reply, 2 * dyad + (target > replier), np.c_[keys // base, keys % base])
+
+    @cached_property
+    def prompt(self) -> np.ndarray:
+        return self.messages.parent[self.reply]
+
+    @cached_property
+    def replies(self) -> np.ndarray:
+        """How many replies each ordered pair has."""
+        return np.bincount(self.pair, minlength=2 * len(self.ends))
+
+    @cached_property
+    def _by_pair(self) -> sparse.csr_array:
+        return summing(self.pair, 2 * len(self.ends))
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Sum rows, one an exchange, within each ordered pair."""
+        return self._by_pair @ values
+
+
+def summing(group: np.ndarray, groups: int) -> sparse.csr_array:
+    """The matrix that adds up rows by `group`."""
+    rows = len(group)
+    return sparse.csr_array((np.ones(rows), (group, np.arange(rows))), shape=(groups, rows))
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    out = np.full(np.broadcast(top, bottom).shape, otherwise)
+    return np.divide(top, bottom, out=out, where=bottom > 0)

@@ -1,0 +1,210 @@
+"""The length-adjusted analysis: one model a category, one for all together, and their tables."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.bayes.intervals import CI_PROB, COLUMNS, describe
+from accom_bayes.bayes.sampling import Diagnostics, Effort
+from accom_bayes.coordination.exchanges import Exchanges
+from accom_bayes.coordination.influence import imbalance, influence_p_values
+from accom_bayes.coordination.model import SPREADS, PairModel
+from accom_bayes.coordination.published import KINDS, Row
+from accom_bayes.coordination.scores import Adjuster, Scores
+from accom_bayes.errors import ConvergenceError
+
+log = logging.getLogger(__name__)
+
+ALL = "all categories"
+EVERYONE = "all"
+POSTERIOR_KINDS = (*KINDS, "neither")
+MIN_INFORMATION = 5  # a standard error of 0.45 in log odds
+_SATURATED, _SATURATED_INFORMATION = 0.95, 100
+_PAIR_DRAWS, _DYADS_AT_ONCE = 1000, 1000
+
+_POSTERIOR = [*COLUMNS, "p_direction"]
+TABLES = {
+    "adjusted": ["category", "direction", *_POSTERIOR, "pairs", "scale", "note"],
+    "contrasts": ["category", "direction", "versus", *_POSTERIOR],
+    "influence": ["category", *COLUMNS, "dyads", "p_value"],
+    "symmetry": ["category", "kind", *COLUMNS],
+}
+
+
+@dataclass
+class Headline:
+    """Rows of `TABLES`, and by category: each dyad's posterior, the draws and their checks."""
+
+    rows: dict[str, list[Row]] = field(default_factory=lambda: {name: [] for name in TABLES})
+    dyads: dict[str, pd.DataFrame] = field(default_factory=dict)
+    draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
+    diagnostics: dict[str, Diagnostics] = field(default_factory=dict)
+    directions: list[str] = field(default_factory=list)
+
+    def table(self, name: str) -> pd.DataFrame:
+        table = pd.DataFrame(self.rows[name], columns=TABLES[name])
+        return table.sort_values(
+            "category", key=lambda c: c != ALL, kind="stable", ignore_index=True
+        )
+
+
+def fit(
+    exchanges: Exchanges, groups: pd.Series | None, *, rope: float, seed: int, effort: Effort
+) -> Headline:
+    """`groups` labels each person code."""
+    adjuster = Adjuster(exchanges)
+    fitter = _Fitter(exchanges, groups, rope, effort)
+    out, imbalances = fitter.out, {}
+    for name, scores, why_not in _evidence(adjuster):
+        if not why_not:
+            log.info("Posterior for %s", name)
+            try:
+                # Seeded by name, so that choosing other categories leaves this one as it was.
+                fitter.add(name, scores, np.random.default_rng([seed, *name.encode()]))
+                imbalances[name] = imbalance(scores.stretches)
+                continue
+            except ConvergenceError as error:
+                if name == ALL or len(exchanges.messages.categories) == 1:
+                    raise ConvergenceError(
+                        f"The sampler did not converge for {name}. Ask for more --draws."
+                    ) from error
+                why_not = "the sampler did not converge; ask for more draws"
+        out.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
+    if imbalances:
+        rng, stacked = np.random.default_rng(seed), np.array(list(imbalances.values()))
+        found = influence_p_values(stacked, adjuster.stretch_dyad, exchanges.ends, rng)
+        p_values = dict(zip(imbalances, found, strict=True))
+        for row in out.rows["influence"]:
+            row["p_value"] = p_values[row["category"]]
+    return out
+
+
+def _evidence(adjuster: Adjuster) -> Iterator[tuple[str, Scores, str]]:
+    """Each category's scores and then their sum, with the reason if they can teach nothing."""
+    exchanges, together = adjuster.exchanges, None
+    messages = exchanges.messages
+    for category, name in enumerate(messages.categories):
+        scores = adjuster.scores(category)
+        information = scores.information.sum()
+        shares = {
+            side: messages.present[rows, category].mean()
+            for side, rows in (("prompts", exchanges.prompt), ("replies", exchanges.reply))
+        }
+        most, least = max(shares, key=shares.__getitem__), min(shares, key=shares.__getitem__)
+        why_not = ""
+        if shares[most] >= _SATURATED and information < _SATURATED_INFORMATION:
+            why_not = f"nearly always present ({shares[most]:.1%} of {most})"
+        elif shares[least] == 0:
+            why_not = f"never present in {least}"
+        else:
+            together = scores if together is None else together + scores
+            if information < MIN_INFORMATION:
+                rare = shares[least] < 1 - _SATURATED
+                why_not = f"too rare ({shares[least]:.1%} of {least})" if rare else _TOO_FEW
+        yield name, scores, why_not
+    if together is not None and together.categories > 1:
+        yield ALL, together, "" if together.information.sum() >= MIN_INFORMATION else _TOO_FEW
+
+
+_TOO_FEW = "too few replies in which it could have gone either way"
+
+
+class _Fitter:
+    def __init__(
+        self, exchanges: Exchanges, groups: pd.Series | None, rope: float, effort: Effort
+    ) -> None:
+        self.ends, self.rope, self.effort, self.out = exchanges.ends, rope, effort, Headline()
+        self.answered = exchanges.replies.reshape(-1, 2) > 0
+        self.cells = np.zeros_like(self.ends)
+        self.opposites: list[tuple[int, int]] = []
+        if groups is not None:
+            codes, labels = pd.factorize(groups.loc[self.ends.ravel()], sort=True)
+            target = codes.reshape(-1, 2)
+            keys, self.cells = np.unique(
+                target[:, ::-1] * len(labels) + target, return_inverse=True
+            )
+            sides = [divmod(key, len(labels)) for key in keys]
+            self.out.directions = [f"{labels[b]} answering {labels[a]}" for b, a in sides]
+            self.opposites = [
+                (i, j) for i, j in combinations(range(len(keys)), 2) if sides[i] == sides[j][::-1]
+            ]
+
+    def add(self, name: str, scores: Scores, rng: np.random.Generator) -> None:
+        model = PairModel(scores, self.ends, self.cells)
+        run = model.sample(int(rng.integers(2**31)), self.effort)
+        means = scores.scale * run.draws[..., 4 : 4 + model.means]
+        pairs = np.bincount(self.cells[scores.information > 0], minlength=model.means)
+        overall = means @ (pairs / pairs.sum())
+        self.out.diagnostics[name] = run.diagnostics
+        self.out.draws[name] = {
+            "adjusted_accommodation": overall,
+            **({"group_accommodation": means} if self.out.directions else {}),
+            **{
+                f"{spread}_sd": scores.scale * run.draws[..., i] for i, spread in enumerate(SPREADS)
+            },
+        }
+
+        def row(table: str, draws: np.ndarray | None, **keys: Any) -> None:
+            summary = {} if draws is None else describe(draws)
+            self.out.rows[table].append({"category": name, **keys, **summary})
+
+        row("adjusted", overall, direction=EVERYONE, pairs=pairs.sum(), scale=scores.scale)
+        names = self.out.directions
+        enough = np.bincount(self.cells.ravel(), scores.information.ravel()) >= MIN_INFORMATION
+        for cell, direction in enumerate(names):
+            if enough[cell]:
+                row("adjusted", means[..., cell], direction=direction, pairs=pairs[cell])
+            elif self.answered[self.cells == cell].any():
+                row("adjusted", None, direction=direction, pairs=pairs[cell], note=_TOO_FEW)
+        for i, j in self.opposites:
+            if enough[i] and enough[j]:
+                row("contrasts", means[..., i] - means[..., j], direction=names[i], versus=names[j])
+
+        draws = run.draws.reshape(-1, model.size)
+        draws = np.ascontiguousarray(draws[:: max(1, len(draws) // _PAIR_DRAWS)])
+        self.out.dyads[name], sums = self._dyads(model, draws, scores.scale, rng)
+        if mutual := self.answered.all(axis=1).sum():
+            size, *shares = sums / mutual
+            row("influence", size, dyads=mutual)
+            for kind, share in zip(POSTERIOR_KINDS, shares, strict=True):
+                row("symmetry", share, kind=kind)
+
+    def _dyads(
+        self, model: PairModel, draws: np.ndarray, scale: float, rng: np.random.Generator
+    ) -> tuple[pd.DataFrame, np.ndarray]:
+        """Each dyad's summary, and by draw the total size of influence and count of each kind."""
+        frames, sums = [], np.zeros((1 + len(POSTERIOR_KINDS), len(draws)))
+        for start in range(0, len(self.ends), _DYADS_AT_ONCE):
+            part = slice(start, start + _DYADS_AT_ONCE)
+            theta = scale * model.pair_draws(draws, part, rng)
+            influence, kinds = theta[:, 0] - theta[:, 1], classify(theta, self.rope)
+            answered = self.answered[part]
+            mutual = answered.all(axis=1)
+            sums += [values[mutual].sum(axis=0) for values in (np.abs(influence), *kinds)]
+            lower, upper = np.quantile(influence, [(1 - CI_PROB) / 2, (1 + CI_PROB) / 2], axis=1)
+            frame = pd.DataFrame(
+                {"influence": influence.mean(axis=1), "sd": influence.std(axis=1, ddof=1)}
+                | {"lower": lower, "upper": upper, "p_a_leads": (influence > 0).mean(axis=1)}
+                | {f"p_{k}": v.mean(axis=1) for k, v in zip(POSTERIOR_KINDS, kinds, strict=True)}
+            )
+            # Someone who never answered has not been seen to follow, or not to.
+            frame.loc[~mutual] = np.nan
+            frame[["b_follows_a", "a_follows_b"]] = np.where(answered, theta.mean(axis=2), np.nan)
+            frames.append(frame)
+        return pd.concat(frames, ignore_index=True), sums
+
+
+def classify(theta: np.ndarray, rope: float) -> list[np.ndarray]:
+    """`POSTERIOR_KINDS` from (dyad, direction, ...); within `rope` of zero is not adapting."""
+    least, following = theta.min(axis=1), theta.max(axis=1) > rope
+    return [
+        least > rope,
+        following & (np.abs(least) <= rope),
+        following & (least < -rope),
+        ~following,
+    ]

@@ -1,0 +1,196 @@
+"""The estimators of Danescu-Niculescu-Mizil, Gamon and Dumais (2011), as published."""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from accom_bayes.bayes.intervals import CI_PROB, COLUMNS
+from accom_bayes.coordination.exchanges import Exchanges, Messages, ratio
+
+KINDS = ("symmetric", "default", "divergent")
+PERMUTATIONS = 199
+
+type Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """For each (dyad, direction, category): replies, and those with the category on each side."""
+
+    replies: np.ndarray
+    in_prompt: np.ndarray
+    in_reply: np.ndarray
+    in_both: np.ndarray
+    min_replies: int
+
+    @classmethod
+    def of(cls, exchanges: Exchanges, min_replies: int) -> "Counts":
+        present = exchanges.messages.present
+        x, y = present[exchanges.prompt], present[exchanges.reply]
+        replies, in_prompt, in_reply, in_both = (
+            exchanges.total(flags).astype(np.int64).reshape(-1, 2, x.shape[1])
+            for flags in (np.ones_like(x), x, y, x & y)
+        )
+        return cls(replies, in_prompt, in_reply, in_both, min_replies)
+
+    @property
+    def qualifies(self) -> np.ndarray:
+        # Equation 8's denominator is never more than equation 7's.
+        return self.in_prompt >= self.min_replies
+
+    @property
+    def baseline(self) -> np.ndarray:
+        """Equation 7."""
+        return ratio(self.in_reply, self.replies * self.qualifies, np.nan)
+
+    @property
+    def prompted(self) -> np.ndarray:
+        """Equation 8."""
+        return ratio(self.in_both, self.in_prompt * self.qualifies, np.nan)
+
+    @property
+    def accommodation(self) -> np.ndarray:
+        """Equation 2, for b answering a and then for a answering b."""
+        return self.prompted - self.baseline
+
+    @property
+    def influence(self) -> np.ndarray:
+        """Equation 4: how much more b accommodates to a than a does to b."""
+        both = self.accommodation
+        return both[:, 0] - both[:, 1]
+
+
+def cohesion(messages: Messages) -> pd.DataFrame:
+    """Equations 1, 5 and 6, on every reply whether or not its speakers last.
+
+    The fake turns are every prompt with every reply: the limit of pairing them at random, so that
+    nothing depends on a draw. Fisher's test of prompt against reply is exact for that pairing.
+    """
+    reply = np.flatnonzero(messages.parent >= 0)
+    rows = []
+    for name, present in zip(messages.categories, messages.present.T, strict=True):
+        x, y = present[messages.parent[reply]], present[reply]
+        table = np.bincount(2 * x + y, minlength=4).reshape(2, 2)
+        real, fake = table[1, 1] / len(reply), x.mean() * y.mean()
+        sd = np.std((x - x.mean()) * (y - y.mean())) / np.sqrt(len(reply))
+        rows.append(
+            {"category": name, **interval(real - fake, sd, len(reply) - 1)}
+            | {"p_value": stats.fisher_exact(table).pvalue, "real": real, "fake": fake}
+            | {"in_prompts": x.mean(), "in_replies": y.mean()}
+        )
+    return pd.DataFrame(rows)
+
+
+def one_order(counts: Counts, rng: np.random.Generator) -> np.ndarray:
+    """One score a dyad, as the paper's tests take: a random direction if both qualify."""
+    both = counts.accommodation
+    dyads, side = np.arange(len(both)), rng.integers(2, size=len(both))
+    chosen = both[dyads, side]
+    return np.where(np.isnan(chosen), both[dyads, 1 - side], chosen)
+
+
+def accommodation(counts: Counts, tested: np.ndarray, categories: tuple[str, ...]) -> pd.DataFrame:
+    """Equation 3 over all ordered pairs that qualify, with the paired t-test on `tested`."""
+    baseline, prompted, qualifies = counts.baseline, counts.prompted, counts.qualifies
+    rows = []
+    for c, name in enumerate(categories):
+        kept = qualifies[..., c]
+        pairs, dyads = int(kept.sum()), int(kept.any(axis=1).sum())
+        row: Row = {"category": name, "pairs": pairs, "pairs_tested": dyads}
+        row["pairs_below_threshold"] = int(np.sum(counts.replies[..., c] > 0)) - pairs
+        rows.append(row)
+        if not pairs:
+            row["note"] = f"no pair has {counts.min_replies} replies to prompts that have it"
+            continue
+        scores = prompted[..., c] - baseline[..., c]
+        mean = scores[kept].mean()
+        # The two directions of a dyad are not independent, so they are one cluster.
+        squares = np.sum(np.nansum(scores - mean, axis=1) ** 2)
+        sd = np.sqrt(squares * dyads / (dyads - 1)) / pairs if dyads > 1 else np.nan
+        t = _paired_t(_known(tested[:, c]))
+        row |= interval(mean, sd, dyads - 1) | {"t": t, "p_value": _two_sided(t, dyads - 1)}
+        row |= {"baseline": baseline[kept, c].mean(), "prompted": prompted[kept, c].mean()}
+    columns = ["category", *COLUMNS, "t", "p_value", "baseline", "prompted", "pairs"]
+    return pd.DataFrame(rows, columns=[*columns, "pairs_tested", "pairs_below_threshold", "note"])
+
+
+def comparisons(tested: np.ndarray, categories: tuple[str, ...]) -> pd.DataFrame:
+    """Independent t-tests between dimensions, with Holm's correction for their number."""
+    samples = {name: _known(column) for name, column in zip(categories, tested.T, strict=True)}
+    moments = {
+        name: (s.mean(), s.std(ddof=1), len(s))
+        for name, s in samples.items()
+        if len(s) > 1 and np.ptp(s) > 0
+    }
+    rows = [
+        (a, b, first[0] - second[0], *stats.ttest_ind_from_stats(*first, *second))
+        for (a, first), (b, second) in combinations(moments.items(), 2)
+    ]
+    table = pd.DataFrame(rows, columns=["category", "versus", "difference", "t", "p_value"])
+    p = table["p_value"].astype(float).sort_values()
+    table["p_holm"] = (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
+    return table
+
+
+def imbalance(
+    counts: Counts, categories: tuple[str, ...], rng: np.random.Generator
+) -> pd.DataFrame:
+    """The paper's influence statistic and symmetry shares, each beside what noise alone gives.
+
+    Shuffling a pair's replies among its prompts makes `in_both` hypergeometric.
+    """
+    rows = []
+    for c, name in enumerate(categories):
+        mutual = counts.qualifies[..., c].all(axis=1)
+        row: Row = {"category": name, "dyads": int(mutual.sum())}
+        rows.append(row)
+        if not mutual.any():
+            continue
+        n, prompts, replies, both = (
+            a[mutual, :, c]
+            for a in (counts.replies, counts.in_prompt, counts.in_reply, counts.in_both)
+        )
+        shuffled = rng.hypergeometric(replies, n - replies, prompts, (PERMUTATIONS, *n.shape))
+        scores = np.concatenate([both[None], shuffled]) / prompts - replies / n
+        least, most = scores.min(axis=-1), scores.max(axis=-1)
+        values = {"least": least.mean(axis=1), "most": most.mean(axis=1)}
+        values["t"] = _paired_t(most - least)
+        following = most > 0
+        for kind, side in zip(KINDS, (1, 0, -1), strict=True):
+            hits = np.sum(following & (np.sign(least) == side), axis=1)
+            values[kind] = ratio(hits, following.sum(axis=1), np.nan)
+        for key, column in values.items():
+            row |= {key: column[0], f"{key}_shuffled": pd.Series(column[1:]).mean()}
+        row["accommodating"] = int(following[0].sum())
+        if np.isfinite(row["t"]):
+            low, high = np.nanquantile(values["t"], [(1 - CI_PROB) / 2, (1 + CI_PROB) / 2])
+            row |= {"t_shuffled_lower": low, "t_shuffled_upper": high}
+            row["p_permutation"] = np.mean(_known(values["t"]) >= row["t"])
+    columns = ["category", "dyads", "least", "least_shuffled", "most", "most_shuffled", "t"]
+    columns += ["t_shuffled", "t_shuffled_lower", "t_shuffled_upper", "p_permutation"]
+    columns += ["accommodating", *(f"{k}{end}" for k in KINDS for end in ("", "_shuffled"))]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def interval(estimate: float, sd: float, freedom: int) -> Row:
+    half = stats.t.ppf((1 + CI_PROB) / 2, freedom) * sd
+    return dict(zip(COLUMNS, (estimate, sd, estimate - half, estimate + half), strict=True))
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]
+
+
+def _paired_t(differences: np.ndarray) -> Any:
+    """Along the last axis; NaN where the differences do not vary."""
+    n = differences.shape[-1]
+    sd = differences.std(axis=-1) * (np.ptp(differences, axis=-1) > 0)
+    return ratio(differences.mean(axis=-1) * np.sqrt(n - 1), sd, np.nan)[()]
+
+
+def _two_sided(t: float, freedom: int) -> float:
+    return float(2 * stats.t.sf(abs(t), freedom))

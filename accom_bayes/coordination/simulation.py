@@ -1,0 +1,154 @@
+"""Forum-like corpora in which the truth is known."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from accom_bayes.coordination.exchanges import Messages
+from accom_bayes.errors import InputError
+
+# A word that is in this dimension of the built-in list and no other, and its rate a word.
+MARKERS = {
+    "article": ("the", 0.07),
+    "certainty": ("definitely", 0.015),
+    "conjunction": ("because", 0.05),
+    "discrepancy": ("should", 0.02),
+    "exclusive": ("excluding", 0.025),
+    "inclusive": ("together", 0.04),
+    "indefinite": ("it", 0.06),
+    "negation": ("not", 0.02),
+    "preposition": ("of", 0.1),
+    "quantifier": ("many", 0.025),
+    "tentative": ("perhaps", 0.025),
+    "i": ("I", 0.045),
+    "we": ("we", 0.01),
+    "you": ("you", 0.025),
+}
+# In no dimension, and English enough that no thread is left out as foreign.
+_FILLER = ["is", "have", "what", "think", "garden", "seed", "soil", "water", "plant", "grow"]
+
+
+@dataclass(frozen=True)
+class Forum:
+    """What a simulated forum is like. The defaults are pure noise.
+
+    Attributes
+    ----------
+    people, moderators
+        The first `moderators` of the people are moderators, and the rest are members.
+    dyads, threads, thread_length
+        How many couples talk, their mean number of threads, and the mean messages in one.
+    moderated
+        The chance that a couple is a moderator and a member, rather than any two people.
+    member_accommodation, moderator_accommodation
+        The log odds that a category gains in their reply when the prompt has it.
+    personal_sd
+        How much that differs between people.
+    homophily
+        The sd, in log rate, of a style that the two people of a couple share.
+    length_coupling
+        The correlation of the log lengths of a prompt and its reply.
+    words
+        The median length of a message; its text has one more word for each of `categories`.
+    """
+
+    people: int = 60
+    moderators: int = 8
+    dyads: int = 150
+    threads: float = 8
+    thread_length: float = 6
+    moderated: float = 0.7
+    member_accommodation: float = 0.0
+    moderator_accommodation: float = 0.0
+    personal_sd: float = 0.0
+    homophily: float = 0.0
+    length_coupling: float = 0.0
+    words: float = 14
+    categories: tuple[str, ...] = tuple(MARKERS)
+
+    def __post_init__(self) -> None:
+        needs = {
+            "at least 1 moderator and 1 member": 0 < self.moderators < self.people,
+            "at least 1 dyad, 1 thread and 1 word": min(self.dyads, self.threads, self.words) >= 1,
+            "a thread_length of 2 or more": self.thread_length >= 2,
+            "a length_coupling between -1 and 1": abs(self.length_coupling) < 1,
+            "moderated between 0 and 1": 0 <= self.moderated <= 1,
+            "no negative sd": min(self.homophily, self.personal_sd) >= 0,
+            f"categories among {', '.join(MARKERS)}": {*self.categories} <= {*MARKERS},
+        }
+        for need, met in needs.items():
+            if not met:
+                raise InputError(f"A simulated forum needs {need}.")
+
+    def messages(self, seed: int) -> Messages:
+        """The forum as arrays, which is all that the estimators need."""
+        rng = np.random.default_rng(seed)
+        ends = self._couples(rng)
+        dyad = np.repeat(np.arange(len(ends)), rng.geometric(1 / self.threads, len(ends)))
+        sizes = 1 + rng.geometric(1 / (self.thread_length - 1), len(dyad))
+        thread = np.repeat(np.arange(len(dyad)), sizes)
+        depth = np.arange(len(thread)) - (np.cumsum(sizes) - sizes)[thread]
+        person = ends[dyad[thread], (depth + rng.integers(2, size=len(dyad))[thread]) % 2]
+
+        shape = len(self.categories)
+        style = np.log([MARKERS[name][1] for name in self.categories])
+        style = style + rng.normal(0, 0.3, (self.people, shape))[person]
+        style += rng.normal(0, self.homophily, (len(ends), shape))[dyad[thread]]
+        follows = np.full(self.people, float(self.member_accommodation))
+        follows[: self.moderators] = self.moderator_accommodation
+        follows += rng.normal(0, self.personal_sd, self.people)
+
+        length = rng.normal(size=len(thread))
+        steps = [np.flatnonzero(depth == step) for step in range(1, sizes.max())]
+        fresh = np.sqrt(1 - self.length_coupling**2)
+        for rows in steps:
+            length[rows] = self.length_coupling * length[rows - 1] + fresh * length[rows]
+        tokens = np.ceil(self.words * np.exp(0.8 * length)).astype(int)
+
+        expected = np.exp(style) * tokens[:, None]
+        odds = expected + np.log(-np.expm1(-expected))  # logit of "at least one such word"
+        luck = rng.random(odds.shape)
+        present = luck < expit(odds)
+        for rows in steps:
+            lift = follows[person[rows], None] * (present[rows - 1] - 0.5)
+            present[rows] = luck[rows] < expit(odds[rows] + lift)
+        parent = np.where(depth > 0, np.arange(len(thread)) - 1, -1)
+        return Messages(person, parent, tokens, present, self.categories)
+
+    def _couples(self, rng: np.random.Generator) -> np.ndarray:
+        tries = 20 * self.dyads
+        staff = rng.random(tries) < self.moderated
+        first = rng.integers(np.where(staff, self.moderators, self.people))
+        second = rng.integers(np.where(staff, self.moderators, 0), self.people)
+        ends = pd.DataFrame(np.sort(np.c_[first, second][first != second])).drop_duplicates()
+        if len(ends) < self.dyads:
+            raise InputError(f"{self.people} people are too few for {self.dyads} dyads.")
+        return ends.to_numpy()[: self.dyads]
+
+
+def simulate_forum(seed: int = 0, **settings: object) -> pd.DataFrame:
+    """A table of threaded messages that `accom_bayes.read` accepts; `settings` are `Forum`'s.
+
+    Its `role` column says `moderator` or `member`.
+    """
+    forum = Forum(**settings)  # type: ignore[arg-type]
+    messages = forum.messages(seed)
+    rng = np.random.default_rng([seed, 1])
+    words = np.array([MARKERS[name][0] for name in forum.categories])
+    texts = []
+    for present, tokens in zip(messages.present, messages.tokens, strict=True):
+        # Markers replace filler, so that a message's length does not depend on what it has.
+        filler = rng.choice(_FILLER, tokens + len(words) - present.sum())
+        texts.append(" ".join(rng.permutation([*words[present], *filler])))
+    return pd.DataFrame(
+        {
+            "conversation": np.cumsum(messages.parent < 0),
+            "id": [f"m{row}" for row in range(len(texts))],
+            "reply_to": [f"m{row}" if row >= 0 else None for row in messages.parent],
+            "speaker": [f"person{code}" for code in messages.person],
+            "role": np.where(messages.person < forum.moderators, "moderator", "member"),
+            "text": texts,
+        }
+    )

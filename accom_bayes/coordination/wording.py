@@ -1,0 +1,172 @@
+"""The conclusions, and the plain sentences that state them."""
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from scipy import stats
+
+from accom_bayes.bayes.intervals import sign
+from accom_bayes.coordination.headline import ALL, EVERYONE
+from accom_bayes.results import interval
+
+if TYPE_CHECKING:
+    from accom_bayes.coordination.result import Coordination
+
+# Only the main estimate is judged by its 95% interval. Everything else is a search among
+# categories, and each such search may err this often, so that a corpus of noise stays quiet.
+SEARCH_LEVEL = 0.01
+
+
+def findings(table: pd.DataFrame) -> pd.Series:
+    """+1, -1 or 0 for each posterior in `table` that has an estimate."""
+    table = table.dropna(subset="estimate")
+    main = _is_main(table)
+    limit = stats.norm.isf(SEARCH_LEVEL / 2 / max(1, (~main).sum()))
+    clear = main | (table["estimate"].abs() > limit * table["sd"])
+    if main.sum() > 1:  # several contrasts share the 5%
+        clear &= ~main | (table["p_direction"] > 1 - 0.025 / main.sum())
+    signs = [sign(row.lower, row.upper) for row in table.itertuples()]
+    return pd.Series(signs, index=table.index, dtype=int) * clear
+
+
+def influenced(influence: pd.DataFrame) -> list[str]:
+    """The categories in which some people follow their partners more than they are followed."""
+    return list(influence.loc[influence["p_value"] <= SEARCH_LEVEL, "category"])
+
+
+def _is_main(table: pd.DataFrame) -> pd.Series:
+    return (table["category"] == ALL) | (table["category"].nunique() == 1)
+
+
+def sentences(result: "Coordination") -> list[str]:
+    size = result.size
+    out = [f"{size['replies']:,} replies; {size['people']:,} people in {size['dyads']:,} dyads."]
+    overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE]
+    if overall["estimate"].notna().any():
+        out += [_accommodation(overall), *_groups(result), _influence(result), *_symmetry(result)]
+    if len(silent := overall.dropna(subset="note")):
+        reasons = [f"{_list(rows['category'])}: {note}" for note, rows in silent.groupby("note")]
+        out.append(
+            f"Nothing can be learned, once lengths are allowed for, from {'; '.join(reasons)}."
+        )
+    return out + _published(result)
+
+
+def _accommodation(overall: pd.DataFrame) -> str:
+    found, text = findings(overall), "Allowing for the lengths of prompt and reply:"
+    rows = overall.loc[found.index]
+    main = _is_main(rows)
+    for row in rows[main].itertuples():
+        verdict = {
+            1: "people accommodate",
+            0: "there is no clear sign of accommodation overall",
+            -1: "people diverge",
+        }[found[row.Index]]
+        what = "a category" if row.category == ALL else f"the category {row.category!r}"
+        text = (
+            f"{text[:-1]}, {verdict}. When a prompt has {what}, the chance that the reply has it "
+            f"changes{' on average' * (row.category == ALL)} by {interval(row._asdict())}."
+        )
+    if not main.all():
+        text += " " + _standouts(
+            rows[~main], found, "Accommodation is clear", "Divergence is clear"
+        )
+    return text
+
+
+def _groups(result: "Coordination") -> list[str]:
+    table, out = result.contrasts, []
+    found = findings(table)
+    for (first, second), rows in table.groupby(["direction", "versus"], sort=False):
+        main, parts = _is_main(table)[rows.index], []
+        for row in rows[main].itertuples():
+            verdict = {1: "higher", 0: "not clearly different", -1: "lower"}[found[row.Index]]
+            link = "than" if found[row.Index] else "and"
+            parts.append(
+                f"Accommodation is {verdict} for {first} {link} for {second}: the difference is "
+                f"{interval(row._asdict())}."
+            )
+        if not main.all():
+            lead = "" if parts else f"Accommodation for {first}, against {second}. "
+            parts.append(
+                lead + _standouts(rows[~main], found, "The first is higher", "The first is lower")
+            )
+        out.append(" ".join(parts))
+    return out
+
+
+def _standouts(rows: pd.DataFrame, found: pd.Series, above: str, below: str) -> str:
+    """Name the categories that survive the allowance for how many were tried."""
+    parts = [
+        f"{phrase} in {_list(names)}."
+        for phrase, side in ((above, 1), (below, -1))
+        if len(names := rows.loc[found[rows.index] == side, "category"])
+    ]
+    return " ".join(parts) or "No single category stands out, given how many were tried."
+
+
+def _influence(result: "Coordination") -> str:
+    table = result.influence
+    if table.empty:
+        return (
+            "No two people answer each other in both directions, so influence cannot be measured."
+        )
+    test = f"sign-flip test, {_p(table['p_value'].min())}"
+    if names := influenced(table):
+        where = _list([f"{ALL} together" if name == ALL else name for name in names])
+        return (
+            "There is influence: some people follow their partners consistently more than they "
+            f"are followed, in {where} ({test})."
+        )
+    return (
+        "There is no clear sign of influence, that is, of some people following their partners "
+        f"consistently more than they are followed ({test}; we ask for {SEARCH_LEVEL})."
+    )
+
+
+def _symmetry(result: "Coordination") -> list[str]:
+    # Where no one is seen to follow, the shares would describe only the prior.
+    overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE].dropna(subset="estimate")
+    main = overall.loc[_is_main(overall) & (findings(overall) > 0), "category"]
+    rows = result.symmetry[result.symmetry["category"].isin(main)]
+    shares = [
+        f"{r.kind} {r.estimate:.0%} ({r.lower:.0%} to {r.upper:.0%})" for r in rows.itertuples()
+    ]
+    rope = result.settings["rope"]
+    lead = f"Counting less than {rope:g} as not adapting, the shares of dyads are"
+    return [f"{lead}: {', '.join(shares)}."] if shares else []
+
+
+def _published(result: "Coordination") -> list[str]:
+    table, out = result.accommodation, []
+    scored = table.dropna(subset="estimate")
+    if len(scored):
+        low, high = scored["estimate"].min(), scored["estimate"].max()
+        span = f"is {low:+.3f}" if len(scored) == 1 else f"runs from {low:+.3f} to {high:+.3f}"
+        out.append(
+            f"As published, accommodation {span}. That score does not allow for length, and is "
+            "positive even if long prompts merely get long replies."
+        )
+    if len(scored) < len(table):
+        out.append(
+            f"No pair qualifies for a published score in "
+            f"{_list(table.loc[table['estimate'].isna(), 'category'])}: that takes "
+            f"{result.settings['min_replies']} replies to prompts that have the category."
+        )
+    if len(status := result.status.dropna(subset="estimate")):
+        top = status.loc[status["estimate"].abs().idxmax()]
+        out.append(
+            f"The largest of {len(status)} correlations between published influence and a "
+            f"difference in status is {top['estimate']:+.2f} ({top['attribute']}; category "
+            f"{top['category']}; {top['dyads']:,} dyads). The largest of many overstates."
+        )
+    return out
+
+
+def _p(value: float) -> str:
+    return f"p = {value:.2g}"
+
+
+def _list(names: Any) -> str:
+    *first, last = names
+    return f"{', '.join(first)} and {last}" if first else str(last)

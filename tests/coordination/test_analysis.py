@@ -1,0 +1,189 @@
+"""From text to what a user sees."""
+
+import argparse
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from io import BytesIO
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from pytest import approx
+
+import accom_bayes as ab
+from accom_bayes.cli import coordination as command
+from accom_bayes.coordination import headline, simulate_forum
+from accom_bayes.coordination.analysis import LEXICON
+from accom_bayes.coordination.simulation import MARKERS
+from accom_bayes.coordination.wording import findings
+from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
+from accom_bayes.features import FunctionWords
+from accom_bayes.report.coordination_figures import FIGURES
+
+STAFF = r"<b>$\staff$</b>"
+WORDS = {"you": ["you"], "article": ["the"], "always": ["hello"], "absent": ["whilst"]}
+
+
+@pytest.fixture(scope="module")
+def forum():
+    table = simulate_forum(
+        1, member_accommodation=1.2, length_coupling=0.5, categories=("you", "article")
+    )
+    return table.assign(text="hello " + table["text"]).replace({"role": {"moderator": STAFF}})
+
+
+@pytest.fixture(scope="module")
+def result(forum):
+    return ab.coordination(ab.read(forum), WORDS, seed=1)
+
+
+def test_a_planted_asymmetry_is_recovered(result):
+    rows = result.adjusted.query("category == 'all categories'").set_index("direction")
+    for direction, truth in ((f"member answering {STAFF}", 1.2), (f"{STAFF} answering member", 0)):
+        row = rows.loc[direction]
+        assert abs(row["estimate"] - truth * rows["scale"]["all"]) < 3 * row["sd"]
+    said = " ".join(result.sentences)
+    assert "people accommodate" in said and "There is influence" in said
+    assert f"is lower for {STAFF} answering member than for member answering {STAFF}" in said
+    assert result.diagnostics["converged"]
+
+
+def test_each_dyads_influence_points_at_the_one_who_is_followed(result, forum):
+    staff = set(forum.loc[forum["role"] == STAFF, "speaker"])
+    pairs = result.pairs.query("category == 'all categories'").dropna(subset="influence")
+    leader = pairs["a_name"].isin(staff).astype(int) - pairs["b_name"].isin(staff)
+    assert (np.sign(pairs["influence"]) == leader)[leader != 0].mean() > 0.95
+    assert list(pairs.filter(regex="p_(sym|def|div|nei)").sum(axis=1)) == approx([1] * len(pairs))
+    assert result.symmetry.groupby("category")["estimate"].sum().to_numpy() == approx(1)
+
+
+def test_categories_that_teach_nothing_are_named_with_the_reason(result):
+    rows = result.estimates.set_index(["term", "category", "direction"]).sort_index()
+    assert "nearly always present" in rows.loc[("adjusted_accommodation", "always", "all"), "note"]
+    assert "never present" in rows.loc[("adjusted_accommodation", "absent", "all"), "note"]
+    assert "no pair" in rows.loc[("accommodation", "absent", "all"), "note"]
+    assert rows["estimate"].isna().equals(rows["note"].notna())
+    assert "No pair qualifies for a published score in absent" in " ".join(result.sentences)
+
+
+def test_saved_files_hold_no_name_and_no_text(result, tmp_path):
+    result.save(tmp_path)
+    for file in tmp_path.iterdir():
+        content = file.read_bytes()
+        assert b"garden" not in content
+        assert not any(f"person{n}".encode() in content for n in range(10))
+    draws = xr.load_datatree(tmp_path / "trace.nc")["posterior"]["adjusted_accommodation"]
+    row = result.adjusted.query("category == 'you' and direction == 'all'").iloc[0]
+    assert float(draws.sel(category="you").mean()) == approx(row["estimate"], abs=row["sd"] / 5)
+
+
+def test_labels_stay_text_in_html_and_figures(result):
+    assert STAFF not in result._repr_html_() and "&lt;b&gt;" in result._repr_html_()
+    for draw in FIGURES.values():
+        draw(result).savefig(BytesIO(), format="png", dpi=40)
+
+
+def test_the_order_of_the_file_and_peoples_names_change_nothing(forum):
+    other = forum.sort_values("conversation", ascending=False, kind="stable")
+    other = other.assign(speaker=other["speaker"].str[::-1] + "x")
+    first, second = (ab.coordination(ab.read(t), WORDS, posterior=False) for t in (forum, other))
+    pd.testing.assert_frame_equal(first.estimates, second.estimates)
+    pd.testing.assert_frame_equal(first.imbalance, second.imbalance)
+
+
+def test_a_fit_that_did_not_converge_is_never_shown(forum, monkeypatch):
+    monkeypatch.setattr(ab.coordination.analysis, "EFFORT", replace(headline.Effort(), retries=0))
+    with pytest.raises(ConvergenceError, match="--draws"):
+        ab.coordination(ab.read(forum), WORDS, categories=["you"], draws=20)
+
+
+def test_a_search_among_categories_needs_more_than_a_95_percent_interval():
+    table = pd.DataFrame({"category": [headline.ALL, "a", "b", "c"], "estimate": [2.2, 2.2, 4, -4]})
+    table = table.assign(sd=1, lower=table["estimate"] - 2, upper=table["estimate"] + 2)
+    assert list(findings(table)) == [1, 0, 1, -1]
+
+
+def two_people(texts):
+    rows = range(len(texts))
+    return pd.DataFrame(
+        {
+            "id": [f"m{n}" for n in rows],
+            "reply_to": [f"m{n - 1}" if n else None for n in rows],
+            "speaker": [("ann", "bob")[n % 2] for n in rows],
+            "text": texts,
+        }
+    )
+
+
+def run(capsys, *arguments):
+    parser = argparse.ArgumentParser()
+    command.register(parser.add_subparsers())
+    args = parser.parse_args(["coordination", *map(str, arguments)])
+    args.run(args)
+    return capsys.readouterr().out
+
+
+def test_the_command_on_two_people_who_say_little(tmp_path, capsys):
+    # Bob says "the" exactly when Ann did, in 10 of 20 replies. Ann then always does the opposite.
+    table = two_people(["the cat", "the dog", "my cat", "my dog"] * 10)
+    table.loc[40] = ["m40", "m39", "bob", "and the mouse"]
+    table.to_csv(tmp_path / "chat.csv", index=False)
+    options = ["-o", tmp_path / "out", "--named-pairs", tmp_path / "named.csv"]
+    printed = json.loads(run(capsys, tmp_path / "chat.csv", "--json", *options))
+    rows = {(row["term"], row["category"]): row for row in printed["estimates"]}
+    assert rows["accommodation", "article"]["estimate"] == approx((0.5 - 9 / 19) / 2)
+    assert rows["accommodation", "we"]["estimate"] is None
+    assert printed["left_out"] == {"replies to oneself": 1}
+    assert {"symmetry.png", "trace.nc", "pairs.csv"} <= {f.name for f in tmp_path.glob("out/*")}
+    named = pd.read_csv(tmp_path / "named.csv").query("category == 'article'").iloc[0]
+    assert (named["a_name"], named["b_name"], named["published_b_follows_a"]) == ("ann", "bob", 0.5)
+    assert "As published" in run(capsys, tmp_path / "chat.csv", "--published-only")
+
+
+def test_corpora_without_lasting_pairs_are_refused_with_the_reason():
+    chats = pd.DataFrame({"conversation": 1, "role": ["user", "assistant"] * 3, "text": "the cat"})
+    with pytest.raises(TooLittleData, match="lasting person"):
+        ab.coordination(ab.read(chats))
+    with pytest.raises(TooLittleData, match="twice"):
+        ab.coordination(ab.read(two_people(["the cat", "the dog", "a cat"])))
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"by": "rank"}, "--by can be"),
+        ({"categories": ["noun"]}, "has no 'noun'"),
+        ({"min_replies": 0}, "min_replies"),
+        ({"rope": float("nan")}, "rope"),
+        ({"draws": 1}, "draws"),
+    ],
+)
+def test_bad_options_name_their_cause(options, cause):
+    with pytest.raises(InputError, match=cause):
+        ab.coordination(ab.read(two_people(["the cat"] * 6)), **options)
+
+
+def test_the_simulators_words_are_each_in_one_of_the_14_dimensions():
+    words = FunctionWords(LEXICON)
+    assert words.names == tuple(MARKERS)
+    assert np.array_equal(words([word for word, _ in MARKERS.values()]), np.eye(14))
+
+
+def test_it_stays_callable_after_a_submodule_is_imported():
+    code = (
+        "import accom_bayes.coordination.scores, accom_bayes as a; assert callable(a.coordination)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_supreme_court(real_data):
+    corpus = ab.read(real_data / "supreme_court.tar.gz")
+    found = ab.coordination(corpus, real_data / "check_lexicon.dic", posterior=False)
+    rows = found.accommodation.set_index("category")
+    # From an independent prototype, which kept the placeholder speaker.
+    expected = {"i": 0.031, "we": 0.031, "you": 0.035, "article": 0.014, "negation": 0.029}
+    assert dict(rows["estimate"][list(expected)]) == approx(expected, abs=0.003)
+    assert rows.loc["connective", "pairs"] == 0

@@ -1,0 +1,73 @@
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import stats
+
+from accom_bayes.coordination import status
+from accom_bayes.coordination.people import People
+from accom_bayes.errors import InputError
+
+
+@pytest.fixture(scope="module")
+def network():
+    rng = np.random.default_rng(0)
+    ends = np.unique(np.sort(rng.integers(60, size=(400, 2))), axis=0)
+    ends = ends[ends[:, 0] != ends[:, 1]]
+    people = pd.DataFrame({"rank": rng.normal(size=60), "shoe": rng.normal(size=60)})
+    gap = people["rank"].to_numpy()[ends] @ [1, -1]
+    influence = pd.DataFrame({"led": gap + rng.normal(size=len(gap)), "none": np.nan})
+    return influence.assign(noise=rng.normal(size=len(gap))), ends, people, gap
+
+
+def test_correlation_is_pearsons_over_both_orders_with_a_jackknife_over_people(network):
+    influence, ends, people, gap = network
+
+    def r(kept):
+        x, y = gap[kept], influence["led"].to_numpy()[kept]
+        return stats.pearsonr(np.r_[x, -x], np.r_[y, -y]).statistic
+
+    table = status.correlations(influence, ends, people).set_index(["category", "attribute"])
+    assert table.loc[("led", "rank"), "estimate"] == approx(r(slice(None)))
+    without = [r((ends != person).all(axis=1)) for person in range(60)]
+    assert table.loc[("led", "rank"), "sd"] == approx(np.sqrt(59 * np.var(without)))
+    assert table.loc["none", "estimate"].isna().all()
+
+
+def test_the_tree_beats_the_majority_only_when_status_matters(network):
+    table = status.prediction(*network[:3], np.random.default_rng(0)).set_index("category")
+    assert table.loc["led", "gain"] > 0.15 and table.loc["led", "best_attribute"] == "rank"
+    assert table.loc["noise", "gain"] < 0.08
+    assert np.isnan(table.loc["none", "accuracy"])
+
+
+PEOPLE = People(
+    pd.Series(list("abcdefgh")),
+    pd.DataFrame(
+        {
+            "name": list("abcdefgh"),
+            "karma": [1, 2, 3, 4, 5, 6, 7, np.nan],
+            "staff": [True] * 3 + [False] * 4 + [None],
+            "karma again": [1, 2, 3, 4, 5, 6, 7, np.nan],
+            "team": ["red"] * 3 + ["blue"] * 4 + ["only Ada"],
+        }
+    ),
+)
+
+
+def test_status_takes_numbers_and_shared_labels_but_nothing_that_names_someone():
+    table, unused = PEOPLE.status()
+    assert list(table) == ["karma", "staff", "team is blue", "team is red"]
+    assert unused == ["name"]
+    assert np.isnan(table["staff"].iloc[-1])
+
+
+def test_a_number_is_split_at_its_median():
+    groups = PEOPLE.groups("karma")
+    assert list(groups[:7]) == ["low karma"] * 4 + ["high karma"] * 3 and pd.isna(groups[7])
+
+
+@pytest.mark.parametrize(("by", "cause"), [("rank", "can be: name, karma"), ("name", "makes 8")])
+def test_unusable_groups_are_refused(by, cause):
+    with pytest.raises(InputError, match=cause):
+        PEOPLE.groups(by)
