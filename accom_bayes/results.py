@@ -1,0 +1,81 @@
+"""What an analysis returns: plain sentences and tables, for a terminal, a notebook or JSON."""
+
+from __future__ import annotations
+
+import textwrap
+from dataclasses import dataclass, field
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, repr=False)
+class Result:
+    """Each of `tables` is also an attribute: ``result.estimates``. `facts` appear in JSON only."""
+
+    title: str
+    tables: dict[str, pd.DataFrame]
+    sentences: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)
+    facts: dict[str, Any] = field(default_factory=dict)
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in vars(self).get("tables", {}):
+            raise AttributeError(name)
+        return self.tables[name]
+
+    def to_dict(self) -> dict[str, Any]:
+        prose = {"sentences": self.sentences, "notes": self.notes, "left_out": self.left_out}
+        return {**self.tables, **prose, **self.facts}
+
+    def __repr__(self) -> str:
+        parts = [self.title, _wrap(self.sentences)]
+        for name, table in self.tables.items():
+            if len(table):
+                parts.append(f"{heading(name)}\n{readable(table).to_string(index=False)}")
+        return "\n\n".join(filter(None, [*parts, _wrap(self.footnotes)]))
+
+    def _repr_html_(self) -> str:
+        parts = [f"<h4>{escape(self.title)}</h4>", *(f"<p>{escape(s)}</p>" for s in self.sentences)]
+        for name, table in self.tables.items():
+            if len(table):
+                parts += [f"<h5>{escape(heading(name))}</h5>", readable(table).to_html(index=False)]
+        return "".join(parts + [f"<p><small>{escape(note)}</small></p>" for note in self.footnotes])
+
+    @property
+    def footnotes(self) -> list[str]:
+        return self.notes + [f"Left out: {n:,} {why}." for why, n in self.left_out.items()]
+
+
+def heading(name: str) -> str:
+    return name.replace("_", " ").capitalize()
+
+
+def number(value: float, *, signed: bool = False) -> str:
+    """Three significant figures, without exponents at the sizes that effects have."""
+    if value != value:
+        return ""
+    size = abs(value)
+    if size and size < 1e-6:
+        return f"{value:{'+' if signed else ''}.1e}"
+    decimals = 3 if size == 0 else max(2 - int(f"{size:e}".split("e")[1]), 0)
+    return f"{value:{'+' if signed else ''}.{min(decimals, 7)}f}"
+
+
+def interval(row: Any) -> str:
+    """An estimate with its interval, from a row with `estimate`, `lower` and `upper`."""
+    estimate, lower, upper = (number(row[k], signed=True) for k in ("estimate", "lower", "upper"))
+    return f"{estimate}, 95% interval {lower} to {upper}"
+
+
+def readable(table: pd.DataFrame) -> pd.DataFrame:
+    """The table as text cells, without the columns that are blank throughout."""
+    shown = table.dropna(axis="columns", how="all").astype(object)
+    return shown.map(lambda cell: number(cell) if isinstance(cell, float) else cell).fillna("")
+
+
+def _wrap(lines: list[str]) -> str:
+    return "\n".join(textwrap.fill(line, 100, subsequent_indent="  ") for line in lines)
