@@ -1,0 +1,184 @@
+"""The Bambi engine, for any family and any number of grouping factors.
+
+Bambi is imported here and nowhere else, and this module only when a model needs it.
+"""
+
+import logging
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import bambi
+import numpy as np
+import pandas as pd
+import psutil
+import pymc as pm
+import xarray as xr
+
+from accom_bayes.bayes import bounded
+from accom_bayes.bayes.design import MEAN, NAMESPACE, Design
+from accom_bayes.bayes.priors import Prior
+from accom_bayes.bayes.sampling import Diagnostics, Effort, diagnose, show_progress, until_converged
+from accom_bayes.bayes.spec import Spec
+from accom_bayes.errors import SpecError
+
+log = logging.getLogger(__name__)
+
+# Predicting peaks at some tens of times the size of its output.
+_VALUES_AT_ONCE = 500_000
+
+
+def family(name: str) -> Any:
+    if name == bounded.NAME:
+        return _Bounded(
+            name,
+            bambi.Likelihood(name, params=list(bounded.LINKS), parent=MEAN, dist=_bounded_variable),
+            bounded.LINKS,
+        )
+    try:
+        return bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=name).family
+    except Exception as error:
+        raise SpecError(f"Cannot use the family {name!r}: {error}") from error
+
+
+class _Bounded(bambi.Family):
+    SUPPORTED_LINKS = ["logit", "log"]
+
+    def posterior_predictive(self, model: Any, posterior: Any, random_seed: Any, **_: Any) -> Any:
+        parameters = xr.broadcast(*(posterior[name] for name in bounded.LINKS))
+        rng = np.random.default_rng(random_seed)
+        return parameters[0].copy(data=bounded.random(*(p.values for p in parameters), rng=rng))
+
+
+def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameters: Any) -> Any:
+    values = [parameters[key] for key in bounded.LINKS]
+    return pm.CustomDist(
+        name, *values, logp=bounded.logp, random=bounded.random, observed=observed, dims=dims
+    )
+
+
+def memory_needed(design: Design) -> float:
+    """Bytes: formulae keeps a dense rows-by-groups matrix for each group term, and copies one."""
+    cells = [len(design.y) * (design.groups[t.factor].max() + 1.0) for t in design.terms if t.factor]
+    return 8 * (sum(cells) + 2 * max(cells, default=0))
+
+
+class Bambi:
+    name = "bambi"
+
+    def __init__(self, spec: Spec, design: Design, frame: pd.DataFrame) -> None:
+        self.spec, self.design, self.frame = spec, design, frame
+
+    def check_priors(self) -> dict[str, Any]:
+        """The spec's priors as Bambi's, refusing a distribution that PyMC lacks."""
+        return {name: _prior(name, prior) for name, prior in self.spec.priors.items()}
+
+    @cached_property
+    def model(self) -> Any:
+        needed, free = memory_needed(self.design), psutil.virtual_memory().available
+        if needed > free:
+            raise SpecError(
+                f"Bambi would need about {needed / 1e9:.0f} GB for its rows-by-groups matrices and "
+                f"{free / 1e9:.0f} GB are free. Use a Gaussian model with one grouping factor, "
+                "which the collapsed engine fits at any size, or fewer conversations (--sample)."
+            )
+        priors: dict[str, Any] = {}
+        remaining = self.check_priors()
+        for parameter, predictor in self.design.predictors.items():
+            for term in (*predictor.common, *predictor.group):
+                if parameter == MEAN:
+                    priors[term.name] = remaining.pop(term.name)
+                else:
+                    short = term.name.removeprefix(f"{parameter}_")
+                    priors.setdefault(parameter, {})[short] = remaining.pop(term.name)
+        try:
+            model = bambi.Model(
+                bambi.Formula(*self.spec.formulas),
+                self.frame,
+                family=family(self.spec.family),
+                priors=priors | remaining,
+                center_predictors=False,
+                extra_namespace=NAMESPACE,
+            )
+            model.build()
+        except (TypeError, ValueError) as error:
+            raise SpecError(f"Bambi cannot build this model: {error}") from error
+        return model
+
+    def sample(self, seed: int, effort: Effort) -> tuple[xr.Dataset, xr.Dataset, Diagnostics]:
+        model = self.model
+
+        def attempt(effort: Effort) -> tuple[xr.DataTree, Diagnostics]:
+            log.info("Compiling and sampling with Bambi, which can take minutes.")
+            trace = model.fit(
+                inference_method="nutpie",
+                draws=effort.draws,
+                tune=effort.tune,
+                chains=effort.chains,
+                cores=min(effort.chains, psutil.cpu_count() or 1),
+                nuts={"target_accept": effort.target_accept},
+                random_seed=seed,
+                progressbar=show_progress(),
+                quiet=not show_progress(),
+            )
+            # Each of thousands of group effects would fail now and then by chance alone.
+            checked = [
+                variable.values.reshape(effort.chains, effort.draws, -1)
+                for variable in trace["posterior"].data_vars.values()
+                if not any(str(dim).endswith("__factor_dim") for dim in variable.dims)
+            ]
+            diverging = trace["sample_stats"]["diverging"].values
+            return trace, diagnose(np.concatenate(checked, axis=-1), diverging)
+
+        trace, found = until_converged(attempt, effort)
+        stats = trace["sample_stats"].to_dataset()
+        kept = [name for name in ("diverging", "energy", "depth", "n_steps", "step_size") if name in stats]
+        return trace["posterior"].to_dataset().drop_attrs(), stats[kept].drop_attrs(), found
+
+    def group_effects(
+        self, posterior: xr.Dataset, rng: np.random.Generator
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """The sampled (draw, group, effect) values of a model with one grouping factor."""
+        size = posterior.sizes["chain"] * posterior.sizes["draw"]
+        parts = [
+            posterior[term.name].values.reshape(size, len(term.labels), -1)
+            for term in self.design.mean.group
+        ]
+        effects = np.concatenate(parts, axis=1).swapaxes(1, 2)
+        yield slice(0, effects.shape[1]), effects
+
+    def predict(
+        self, posterior: xr.Dataset, rng: np.random.Generator, *, new_groups: bool
+    ) -> Iterator[np.ndarray]:
+        for start in range(0, posterior.sizes["draw"], self._step):
+            part = posterior.isel(draw=slice(start, start + self._step)).copy()
+            for term in self.design.terms if new_groups else ():
+                if term.factor:
+                    noise = part[term.name].copy(data=rng.normal(size=part[term.name].shape))
+                    part[term.name] = noise * part[term.variable]
+            tree = xr.DataTree.from_dict({"posterior": part})
+            self.model.predict(tree, kind="response", random_seed=int(rng.integers(2**31)))
+            yield from tree["posterior_predictive"][self.spec.response].values[0]
+
+    def predict_prior(self, draws: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        free = [rv.name for rv in self.model.backend.model.unobserved_RVs]
+        names = [name for name in free if name not in self.design.predictors]
+        seed = int(rng.integers(2**31))
+        prior = self.model.prior_predictive(draws, var_names=names, random_seed=seed)["prior"]
+        return self.predict(prior.to_dataset(), rng, new_groups=False)
+
+    @property
+    def _step(self) -> int:
+        return max(_VALUES_AT_ONCE // len(self.frame), 1)
+
+
+def _prior(name: str, prior: Prior) -> Any:
+    distribution = getattr(pm, prior["dist"], None)
+    if not (isinstance(distribution, type) and issubclass(distribution, pm.Distribution)):
+        raise SpecError(f"The prior for {name!r} names {prior['dist']!r}: PyMC has no such one.")
+    arguments = {
+        key: _prior(name, value) if isinstance(value, dict) else np.asarray(value, dtype=float)
+        for key, value in prior.items()
+        if key != "dist"
+    }
+    return bambi.Prior(prior["dist"], auto_scale=False, **arguments)

@@ -1,0 +1,68 @@
+"""Differences between two directions or groups, from their posterior draws."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.bayes.intervals import describe, sign
+from accom_bayes.errors import InputError
+from accom_bayes.results import Result, interval
+
+COMPARED = ("beta1", "beta3", "uptake")
+
+
+@dataclass(frozen=True, repr=False)
+class Contrast:
+    """`table` has a row for each term, and `draws` the posterior of each difference."""
+
+    table: pd.DataFrame
+    draws: dict[str, np.ndarray]
+    sentence: str
+
+    def _result(self) -> Result:
+        return Result(self.table["contrast"].iloc[0], {"contrasts": self.table}, [self.sentence])
+
+    def __repr__(self) -> str:
+        return repr(self._result())
+
+    def _repr_html_(self) -> str:
+        return self._result()._repr_html_()
+
+
+def compare(
+    names: tuple[str, str],
+    first: dict[str, np.ndarray],
+    second: dict[str, np.ndarray],
+    rope: dict[str, float] | None = None,
+) -> Contrast:
+    """First less second, for each term that both have. `rope` holds half-widths by term."""
+    rows, draws = [], {}
+    for term in (t for t in COMPARED if t in first and t in second):
+        size = min(len(first[term]), len(second[term]))
+        a, b = first[term][:size], second[term][:size]
+        draws[term] = a - b
+        row: dict[str, Any] = {"contrast": " - ".join(names), "term": term, **describe(a - b)}
+        if rope and term in rope:
+            if not rope[term] >= 0:
+                raise InputError(f"A ROPE is a half-width, at least 0, not {rope[term]}.")
+            row |= {"rope": rope[term], "p_in_rope": float(np.mean(abs(a - b) <= rope[term]))}
+        # A ratio's interval is unbounded when its denominator may be zero.
+        if sign(*np.quantile(b, [0.005, 0.995])):
+            quantiles = np.quantile(a / b, [0.5, 0.025, 0.975])
+            row |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), quantiles, strict=True))
+        rows.append(row)
+    if not rows:
+        raise InputError(f"{names[0]} and {names[1]} have no estimate in common.")
+    return Contrast(pd.DataFrame(rows), draws, _sentence(names, rows[0]))
+
+
+def _sentence(names: tuple[str, str], row: dict[str, Any]) -> str:
+    term, (a, b) = row["term"], names
+    numbers = f"({a} less {b}: {interval(row)})"
+    if row.get("p_in_rope", 0) >= 0.95:
+        return f"{term.capitalize()} is practically the same for {a} and {b}, within {row['rope']:g} {numbers}."
+    if not (side := sign(row["lower"], row["upper"])):
+        return f"It is unclear whether {term} differs between {a} and {b} {numbers}."
+    return f"{term.capitalize()} is {'higher' if side > 0 else 'lower'} for {a} than for {b} {numbers}."

@@ -1,0 +1,146 @@
+"""Design matrices for a spec, with no rows-by-groups matrix and no row stored twice."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import formulae
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.spec import Spec
+from accom_bayes.errors import SpecError
+
+NAMESPACE = {name: getattr(np, name) for name in ("log", "log1p", "exp", "sqrt", "abs")}
+MEAN = "mu"
+
+
+@dataclass(frozen=True)
+class Term:
+    """One term under the name, and with the dimension, that Bambi gives it."""
+
+    name: str
+    labels: list[str]
+    dim: str | None
+    columns: slice
+    factor: str | None = None
+
+    @property
+    def variable(self) -> str:
+        """In the posterior: its coefficients, or for a group term their sd."""
+        return f"{self.name}_sigma" if self.factor else self.name
+
+    @property
+    def column_names(self) -> list[str]:
+        return [f"{self.name}[{label}]" for label in self.labels] if self.dim else [self.name]
+
+
+class Predictor:
+    """One formula: `x` has the common columns and `z` each group term's, for one group."""
+
+    def __init__(self, formula: str, rows: pd.DataFrame, prefix: str = "") -> None:
+        # With every row in one group, formulae codes group terms as Bambi does, in few columns.
+        self._stand_ins = {f: f"one_group_{i}" for i, f in enumerate(text.factors(formula))}
+        right = text.regroup(formula, self._stand_ins).partition("~")[2]
+        try:
+            self._matrices = formulae.design_matrices(
+                right, self._grouped(rows), "error", extra_namespace=NAMESPACE
+            )
+        except Exception as error:  # formulae's errors share no base
+            raise SpecError(f"Cannot build {formula!r} from this table: {error}") from error
+        common, group = self._matrices.common, self._matrices.group
+        if common is None:
+            raise SpecError(f"{formula!r} needs a term that is common to all groups.")
+        self.x, self.z = _dense(common, len(rows)), _dense(group, len(rows))
+        if not (np.isfinite(self.x).all() and np.isfinite(self.z).all()):
+            raise SpecError(f"{formula!r} gives values that are not finite (the log of 0?).")
+        self.common = [
+            _term(prefix + name, term, f"{prefix}{name}_dim", common.slices[name])
+            for name, term in common.terms.items()
+        ]
+        real = {stand_in: factor for factor, stand_in in self._stand_ins.items()}
+        self.group = []
+        for name, term in group.terms.items() if group else ():
+            expr, factor = prefix + name.rpartition("|")[0], real[term.factor.name]
+            self.group.append(
+                _term(f"{expr}|{factor}", term.expr, f"{expr}__expr_dim", group.slices[name], factor)
+            )
+
+    def at(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """`x` and `z` for other values of the predictors."""
+        x, z = (
+            _dense(m and m.evaluate_new_data(self._grouped(rows)), len(rows))
+            for m in (self._matrices.common, self._matrices.group)
+        )
+        return x, z
+
+    def _grouped(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return rows.assign(**dict.fromkeys(self._stand_ins.values(), 0))
+
+
+class Design:
+    """`distinct` holds each combination of predictors once; `row` maps the data's rows to it."""
+
+    def __init__(self, spec: Spec, frame: pd.DataFrame) -> None:
+        names = {"direction", "turn", "turn_c", "is_within"}.union(*map(text.predictors, spec.formulas))
+        columns = sorted(names)
+        if text.calls(" ".join(spec.formulas)) & set(text.WHOLE_COLUMN):
+            self.row = np.arange(len(frame))
+        else:
+            self.row = _combinations(frame, columns)
+        example = np.empty(self.row.max() + 1, dtype=int)
+        example[self.row] = np.arange(len(frame))
+        self.distinct = frame[columns].iloc[example].reset_index(drop=True)
+        self.weight = np.bincount(self.row)
+        self.y = frame[spec.response].to_numpy(float)
+        self.conversation = frame["conversation"].to_numpy()
+        self.mean = Predictor(spec.formula, self.distinct)
+        self.predictors = {MEAN: self.mean}
+        for formula in spec.auxiliary:
+            name = formula.partition("~")[0].strip()
+            self.predictors[name] = Predictor(formula, self.distinct, f"{name}_")
+        self.groups = {
+            factor: _combinations(frame, factor.split(":"))
+            for formula in spec.formulas
+            for factor in text.factors(formula)
+        }
+
+    @property
+    def terms(self) -> list[Term]:
+        return [term for p in self.predictors.values() for term in (*p.common, *p.group)]
+
+    def by_group(self, group: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
+        """(group, distinct row) sums of `values`, or counts."""
+        values = np.ones(len(group)) if values is None else values
+        return sparse.csr_array((values, (group, self.row)), (group.max() + 1, len(self.weight)))
+
+
+def stacked(posterior: Any, terms: list[Term]) -> np.ndarray:
+    """(draw, column) values of `terms`, chains end to end."""
+    size = posterior.sizes["chain"] * posterior.sizes["draw"]
+    parts = [posterior[term.variable].values.reshape(size, -1) for term in terms]
+    return np.hstack([np.empty((size, 0)), *parts])
+
+
+def _combinations(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    """A code for each combination of the columns' values, in order of first appearance."""
+    codes = np.zeros(len(frame), dtype=np.int64)
+    for name in columns:
+        more, levels = pd.factorize(frame[name])
+        codes = pd.factorize(codes * len(levels) + more)[0]
+    return codes
+
+
+def _dense(matrix: Any, rows: int) -> np.ndarray:
+    if matrix is None:
+        return np.empty((rows, 0))
+    values = matrix.design_matrix
+    return np.asarray(values.toarray() if sparse.issparse(values) else values, dtype=float)
+
+
+def _term(name: str, term: Any, dim: str, columns: slice, factor: str | None = None) -> Term:
+    width = columns.stop - columns.start
+    categorical = any(c.kind == "categoric" for c in getattr(term, "components", []))
+    labels = [str(label) for label in (term.levels if categorical else range(width))]
+    return Term(name, labels, dim if categorical or width > 1 else None, columns, factor)

@@ -1,0 +1,142 @@
+"""Priors as plain data, ``{"dist": "Normal", "mu": 0, "sigma": 1}``, under Bambi's term names."""
+
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+
+from accom_bayes.bayes.design import MEAN, Design, Predictor, Term
+from accom_bayes.bayes.spec import Spec
+from accom_bayes.errors import SpecError
+
+type Prior = dict[str, Any]
+
+ON_DATA_SCALE = ("gaussian", "t")
+_WIDTH = 2.5
+_POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b")
+
+
+def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str, Prior]:
+    """A prior for every term: the spec's where it has one, otherwise weakly informative.
+
+    `constants` are the family's parameters that have no formula.
+    """
+    centre = float(design.y.mean()) if spec.response == "similarity" else 0.0
+    spread = float(np.sqrt(np.mean((design.y - centre) ** 2)))
+    scales = {}
+    if spec.family in ON_DATA_SCALE:
+        scales = {MEAN: (centre, _WIDTH * spread, spread), "sigma": (np.log(spread), 1.0, 1.0)}
+    priors: dict[str, Prior] = {}
+    for name, predictor in design.predictors.items():
+        priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)))
+    if scales and "sigma" in constants:
+        priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
+
+    terms = {term.name: term for term in design.terms}
+    known = [*terms, *constants]
+    for name, prior in _by_term(spec.priors, design).items():
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            hint = f" Did you mean {close[0]!r}?" if close else ""
+            raise SpecError(f"Unknown prior {name!r}.{hint} This model has: {', '.join(known)}.")
+        priors[name] = _checked(name, _as_data(prior), terms.get(name))
+    return priors
+
+
+def widened(priors: dict[str, Prior], factor: float) -> dict[str, Prior]:
+    """The priors with every `sigma` multiplied, to see whether conclusions rest on them."""
+
+    def scale(prior: Prior) -> Prior:
+        if "sigma" not in prior:
+            return prior
+        sigma = prior["sigma"]
+        wider = scale(sigma) if isinstance(sigma, dict) else np.multiply(sigma, factor).tolist()
+        return prior | {"sigma": wider}
+
+    return {name: scale(prior) for name, prior in priors.items()}
+
+
+def format_prior(prior: Prior) -> str:
+    arguments = (
+        f"{key}={format_prior(value) if isinstance(value, dict) else value}"
+        for key, value in prior.items()
+        if key != "dist"
+    )
+    return f"{prior['dist']}({', '.join(arguments)})"
+
+
+def _defaults(
+    predictor: Predictor, weight: np.ndarray, centre: float, common: float, group: float
+) -> dict[str, Prior]:
+    priors: dict[str, Prior] = {}
+    for term in predictor.common:
+        x = predictor.x[:, term.columns]
+        is_level = not priors and np.allclose(x.sum(axis=1), 1)
+        sigma = _rounded(common / _typical(x, weight))
+        priors[term.name] = {"dist": "Normal", "mu": _rounded(centre * is_level), "sigma": sigma}
+    for term in predictor.group:
+        sigma = _rounded(group / _typical(predictor.z[:, term.columns], weight))
+        spread = {"dist": "HalfNormal", "sigma": sigma}
+        priors[term.name] = {"dist": "Normal", "mu": 0, "sigma": spread}
+    return priors
+
+
+def _typical(x: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """How far each column varies where it applies: its sd there, and 1 for an indicator."""
+    applies = np.maximum(weight @ (x != 0), 1)
+    square = weight @ x**2 / applies
+    variance = square - (weight @ x / applies) ** 2
+    return np.sqrt(np.where(variance > 1e-9 * square, variance, np.where(square > 0, square, 1)))
+
+
+def _rounded(values: Any) -> Any:
+    """Three figures, so that the prior printed is the prior used."""
+    short = [float(f"{value:.3g}") + 0.0 for value in np.ravel(values)]
+    return short[0] if len(set(short)) == 1 else short
+
+
+def _by_term(given: dict[str, Any], design: Design, parameter: str = MEAN) -> dict[str, Any]:
+    """Flatten Bambi's nesting by parameter and its `common` and `group_specific` shorthands."""
+    predictor = design.predictors[parameter]
+    many = {"common": predictor.common, "group_specific": predictor.group}
+    flat = {t.name: given[k] for k in many if k in given for t in many[k] if t.name != "Intercept"}
+    for name, prior in given.items():
+        if name in design.predictors and isinstance(prior, dict) and "dist" not in prior:
+            flat |= _by_term(prior, design, name)
+        elif name not in many:
+            flat[name if parameter == MEAN else f"{parameter}_{name}"] = prior
+    return {name.replace(" | ", "|"): prior for name, prior in flat.items()}
+
+
+def _as_data(prior: Any) -> Any:
+    if hasattr(prior, "args"):  # a bambi.Prior
+        prior = {"dist": prior.name, **prior.args}
+    if isinstance(prior, dict):
+        return {key: _as_data(value) for key, value in prior.items()}
+    return prior.tolist() if hasattr(prior, "tolist") else prior
+
+
+def _checked(name: str, prior: Any, term: Term | None) -> Prior:
+    _check_arguments(name, prior, len(term.labels) if term else 1)
+    if term and term.factor and not isinstance(prior.get("sigma"), dict):
+        if prior["dist"] == "Normal":
+            raise SpecError(f"The prior for {name!r} is on its sd: give a HalfNormal, say.")
+        return {"dist": "Normal", "mu": 0, "sigma": prior}
+    return prior
+
+
+def _check_arguments(name: str, prior: Any, width: int) -> None:
+    if not isinstance(prior, dict) or not isinstance(prior.get("dist"), str):
+        raise SpecError(
+            f"The prior for {name!r} must be a bambi.Prior or a table such as "
+            '{dist = "Normal", mu = 0, sigma = 0.1}.'
+        )
+    for key, value in prior.items():
+        if isinstance(value, dict):
+            _check_arguments(name, value, width)
+        elif key != "dist":
+            values = np.ravel(value)
+            if values.dtype.kind not in "iuf" or len(values) not in (1, width):
+                raise SpecError(f"In the prior for {name!r}, {key} must be 1 or {width} numbers.")
+            if key in _POSITIVE and not (values > 0).all():
+                raise SpecError(f"In the prior for {name!r}, {key} must be above 0.")

@@ -1,0 +1,134 @@
+"""From the long table to the rows that a spec models, stripped of anything that identifies."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.bayes import bounded
+from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.spec import Spec
+from accom_bayes.errors import SpecError, TooLittleData
+from accom_bayes.pairs import about
+from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
+from accom_bayes.pairs.uptake import MIN_REPLIES
+
+RESPONSES = ("gap", "similarity", "uptake")
+# The smallest corpus at which the intervals' calibration is checked.
+MIN_CLUSTERS = 10
+_ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`frame` has grouping factors as numbers; `ids` maps those back and is never saved."""
+
+    frame: pd.DataFrame
+    about: dict[str, Any]
+    ids: pd.Index | None = None
+
+
+def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
+    """The rows of a one-measure table, and the spec adapted to them."""
+    for formula in spec.formulas:
+        text.describe(formula)
+    if spec.response not in RESPONSES:
+        raise SpecError(f"The response must be one of {', '.join(RESPONSES)}: {spec.formula!r}.")
+    facts = {"left_out": {}, "notes": [], **about(table)}
+    facts["measure"] = str(table["measure"].iloc[0])
+    facts["baseline"] = str(table["baseline"].iloc[0]) if "baseline" in table else "unknown"
+    pairs = gaps(table)
+    if spec.response == "uptake":
+        pairs = _scored(pairs, facts)
+    pairs = _without_thin_directions(pairs, facts)
+    if "placebo" in pairs and spec.response != "uptake":
+        facts["placebo"] = [[*key, v] for key, v in least_squares(pairs, "placebo").dropna().items()]
+    frame = table[table["pair"].isin(pairs["pair"])] if spec.response == "similarity" else pairs
+    frame = centre_turns(frame.assign(direction=frame["direction"].cat.remove_unused_categories()))
+    facts |= {"pairs": len(pairs), "conversations": int(pairs["conversation"].nunique())}
+    facts["clusters"] = int(_clusters(pairs).nunique())
+    spec = _adapted(spec, frame, facts)
+    frame, ids = _columns(frame, spec)
+    _check_response(frame[spec.response], spec)
+    return Rows(frame, facts, ids), spec
+
+
+def _clusters(pairs: pd.DataFrame) -> pd.Series:
+    return pairs["cluster" if "cluster" in pairs else "conversation"]
+
+
+def _scored(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+    if "uptake" not in pairs:
+        raise TooLittleData("Uptake needs features such as function-word rates; this table has none.")
+    scored = pairs[pairs["uptake"].notna()]
+    if scored.empty:
+        raise TooLittleData(
+            f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns by each "
+            "speaker, and this corpus has fewer."
+        )
+    unscored = {"replies from uptake (too early in their conversation, or too few)": len(pairs) - len(scored)}
+    facts["left_out"] = facts["left_out"] | {why: n for why, n in unscored.items() if n}
+    return scored
+
+
+def _without_thin_directions(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+    clusters = _clusters(pairs).groupby(pairs["direction"], observed=True).nunique()
+    if clusters.max() < MIN_CLUSTERS:
+        raise TooLittleData(
+            f"Too few conversations: a trustworthy interval needs at least {MIN_CLUSTERS} that "
+            f"share no person, and these pairs come from {clusters.max()}."
+        )
+    thin = pairs["direction"].isin(clusters.index[clusters < MIN_CLUSTERS])
+    if not thin.any():
+        return pairs
+    why = f"pairs in a direction with fewer than {MIN_CLUSTERS} independent conversations"
+    facts["left_out"] = facts["left_out"] | {why: int(thin.sum())}
+    return pairs[~thin]
+
+
+def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
+    one_direction, one_turn = frame["direction"].nunique() == 1, not frame["turn_c"].any()
+    formulas = [text.simplify(f, one_direction=one_direction, one_turn=one_turn) for f in spec.formulas]
+    grouped_by = {factor for formula in formulas for factor in text.factors(formula)}
+    # The paper treats conversations as independent, and its spec is there to replicate it.
+    if facts["clusters"] < facts["conversations"] and "cluster" not in grouped_by and spec.name != "paper":
+        formulas = [text.regroup(f, {"conversation": "cluster"}) for f in formulas]
+        priors = {name.replace("|conversation", "|cluster"): p for name, p in spec.priors.items()}
+        spec = replace(spec, priors=priors)
+    formulas = [" ".join(formula.split()) for formula in formulas]
+    return replace(spec, formula=formulas[0], auxiliary=formulas[1:])
+
+
+def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Index]:
+    used = {name for formula in spec.formulas for name in text.predictors(formula)}
+    grouping = {n for f in spec.formulas for factor in text.factors(f) for n in factor.split(":")}
+    if unknown := sorted((used | grouping) - set(frame.columns)):
+        raise SpecError(
+            f"The formula uses {', '.join(unknown)}, which the table lacks. Its columns are: "
+            f"{', '.join(frame.columns)}."
+        )
+    ids = pd.Index(frame["conversation"].unique().astype(str))
+    columns = {}
+    for name in dict.fromkeys([spec.response, *_ALWAYS, *sorted(used | grouping)]):
+        column = frame[name]
+        if blanks := int(column.isna().sum()):
+            raise SpecError(f"{name!r} is blank in {blanks} rows. Fill those in or drop them.")
+        if name == "conversation" or (name in grouping and name not in used | set(_ALWAYS)):
+            columns[name] = pd.factorize(column)[0].astype(np.int32)
+        elif column.dtype.kind in "iuf":
+            columns[name] = column.to_numpy()
+        else:
+            columns[name] = pd.Categorical(column).remove_unused_categories().rename_categories(str)
+    if spec.family == bounded.NAME:
+        columns[spec.response] = columns[spec.response].round(12)  # a cosine of 1, give or take
+    return pd.DataFrame(columns, copy=False), ids
+
+
+def _check_response(y: pd.Series, spec: Spec) -> None:
+    if y.std() < 1e-12:
+        raise TooLittleData(f"Every {spec.response} is the same, so there is nothing to model.")
+    if spec.family == bounded.NAME and not y.between(0, 1).all():
+        raise SpecError("A bounded model needs raw similarities from 0 to 1: use baseline `drawn`.")
+    if spec.family == "beta" and not y.between(0, 1, inclusive="neither").all():
+        raise SpecError("A beta model cannot hold values of 0 or 1: use the `bounded` spec.")

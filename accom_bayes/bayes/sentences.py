@@ -1,0 +1,54 @@
+"""Estimates in plain words. Only uptake supports saying that a side adapts."""
+
+from typing import Any
+
+import pandas as pd
+
+from accom_bayes.bayes.intervals import sign
+from accom_bayes.results import interval, number
+
+_SAYS = {
+    "beta1": {
+        1: "{Replies} are more like the turn they answer than like a stranger's",
+        -1: "{Replies} are less like the turn they answer than like a stranger's",
+        0: "It is unclear whether {replies} are more like the turn they answer than a stranger's",
+    },
+    "beta3": {
+        1: "For {replies} the gap over strangers rises from turn to turn",
+        -1: "For {replies} the gap over strangers falls from turn to turn",
+        0: "It is unclear whether that gap changes over turns for {replies}",
+    },
+    "uptake": {
+        1: "{Side} adapts, following what is new in the partner's last turn",
+        -1: "{Side} moves away from what is new in the partner's last turn",
+        0: "It is unclear whether {side} adapts to the partner's last turn",
+    },
+}
+
+
+def side(direction: str) -> str:
+    if direction in ("user", "model", "opener", "responder"):
+        return f"the {direction}"
+    return "the speaker" if direction == "all" else f"role “{direction}”"
+
+
+def sentences(estimates: pd.DataFrame) -> list[str]:
+    return [
+        _sentence(row)
+        for term in _SAYS
+        for row in estimates[estimates["term"] == term].to_dict("records")
+    ]
+
+
+def _sentence(row: dict[str, Any]) -> str:
+    who = side(row["direction"])
+    words = {"side": who, "replies": f"{who}'s replies"}
+    words |= {key.capitalize(): value[0].upper() + value[1:] for key, value in words.items()}
+    found = sign(row["lower"], row["upper"])
+    text = f"{_SAYS[row['term']][found].format(**words)} ({row['term']} {interval(row)})."
+    placebo = row.get("placebo")
+    if placebo is None or pd.isna(placebo):
+        return text
+    text += f" Strangers alone give {number(placebo, signed=True)} with this baseline"
+    explained = found and row["lower"] <= placebo if found > 0 else found and row["upper"] >= placebo
+    return text + (", which accounts for it." if explained else ".")

@@ -1,0 +1,97 @@
+"""All that a Gaussian model with one grouping factor needs to know of its data."""
+
+import numpy as np
+from scipy import sparse
+
+from accom_bayes.bayes.design import Design
+
+MAX_CLASSES = 64
+
+
+def residual_classes(design: Design) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of the residual sd's design, and which one each distinct row has."""
+    if "sigma" not in design.predictors:
+        return np.ones((1, 1)), np.zeros(len(design.weight), dtype=int)
+    return np.unique(design.predictors["sigma"].x, axis=0, return_inverse=True)
+
+
+class Statistics:
+    """Cross products for each class k of rows with one residual sd.
+
+    `y` has its least-squares fit `offset` taken off, which keeps the sums well conditioned.
+
+    rows[k]                 number of rows
+    squares[k]              [X y]'[X y]
+    zz[pattern, k]          Z'Z, shared by the `size[pattern]` groups with that `pattern`
+    zxy[group, k]           Z'[X y]
+    """
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        x, z = design.mean.x, design.mean.z
+        self.group = next(iter(design.groups.values()), design.conversation)
+        self.sigma_design, self.kind = residual_classes(design)
+        self.information = (x.T * design.weight) @ x
+        self.offset = np.linalg.lstsq(self.information, x.T @ np.bincount(design.row, design.y))[0]
+        self.y = design.y - (x @ self.offset)[design.row]
+        self._counts, self._sums = design.by_group(self.group), design.by_group(self.group, self.y)
+        self._sums_of_squares = design.by_group(self.group, self.y**2)
+
+        rows, squares = self.squares_by(np.ones((1, self._counts.shape[0])))
+        self.rows, self.squares = rows[0], squares[0]
+        self.zxy = np.concatenate(
+            [self._cross(self._counts, z, x), self._cross(self._sums, z, np.ones((len(z), 1)))], axis=-1
+        )
+        zz = self._cross(self._counts, z, z)
+        first, self.pattern = _distinct(zz.reshape(len(zz), zz[0].size))
+        self.zz, self.size = zz[first], np.bincount(self.pattern).astype(float)
+
+    def squares_by(self, sets: np.ndarray | sparse.sparray) -> tuple[np.ndarray, np.ndarray]:
+        """Row counts and [X y]'[X y] by class, for each row of `sets`, which selects groups."""
+        x, one = self.design.mean.x, np.ones((len(self.kind), 1))
+        counts, sums, squared = (
+            sparse.csr_array(sets @ m) for m in (self._counts, self._sums, self._sums_of_squares)
+        )
+        xy = self._cross(sums, x, one)
+        blocks = [
+            [self._cross(counts, x, x), xy],
+            [xy.swapaxes(-1, -2), self._cross(squared, one, one)],
+        ]
+        return self._cross(counts, one, one)[..., 0, 0], np.block(blocks)
+
+    def items(self) -> tuple[np.ndarray, np.ndarray]:
+        """A few stand-ins for each pattern's `zxy` with the same sum of outer products.
+
+        That sum is all the likelihood uses, so its cost stops growing with the number of groups.
+        """
+        flat = self.zxy.reshape(len(self.zxy), self.zxy[0].size)
+        scale = np.abs(flat).max(axis=0, initial=1e-300)
+        order = np.argsort(self.pattern, kind="stable")
+        found = []
+        for members in np.split(order, np.cumsum(self.size[:-1]).astype(int)):
+            block = flat[members]
+            if len(members) > 1 and block.size:
+                _, lengths, axes = np.linalg.svd(block / scale, full_matrices=False)
+                block = (lengths[:, None] * axes * scale)[lengths > 1e-10 * lengths[0]]
+            found.append(block)
+        pattern = np.repeat(np.arange(len(found)), [len(block) for block in found])
+        return np.concatenate(found).reshape(len(pattern), *self.zxy.shape[1:]), pattern
+
+    def _cross(self, weights: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+        """(group, class, column of a, column of b) weighted sums of products."""
+        out = np.zeros((weights.shape[0], len(self.sigma_design), a.shape[1], b.shape[1]))
+        for k in range(out.shape[1]):
+            for i, column in enumerate(a.T * (self.kind == k)):
+                out[:, k, i] = weights @ (column[:, None] * b)
+        return out
+
+
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Indices of the distinct rows, and each row's code, ignoring rounding error in the sums."""
+    if not values.shape[1]:
+        return np.zeros(1, dtype=int), np.zeros(len(values), dtype=int)
+    scale = np.abs(values).max(axis=0, initial=1e-300)
+    whole = np.ascontiguousarray(np.rint(values / scale * 1e12), dtype=np.int64)
+    keys = whole.view(np.dtype((np.void, whole.itemsize * whole.shape[1]))).ravel()
+    _, first, code = np.unique(keys, return_index=True, return_inverse=True)
+    return first, code
