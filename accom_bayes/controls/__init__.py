@@ -1,0 +1,1 @@
+"""Simulation, placebo, the ladder of controls, uptake, power, and the first paper's battery."""
