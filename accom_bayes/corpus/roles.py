@@ -112,7 +112,7 @@ def _identities(seats: pl.DataFrame) -> pl.DataFrame:
 def _directions(seats: pl.DataFrame, context: Context) -> pl.DataFrame:
     word, size = pl.col("word"), pl.col("size")
     people = seats.filter(~pl.col("with_ai") & ~pl.col("nobody"))
-    total = people["messages"].sum()
+    total = int(people["messages"].sum())
     given = people["role"].drop_nulls().str.to_lowercase().n_unique()
     worded = people.filter(word.is_in(_ROLES))
     if total and people["word"].is_in(_HUMAN).all() and (people["size"] == 1).all():
@@ -164,7 +164,7 @@ def _are_individuals(seats: pl.DataFrame, linked: bool, context: Context) -> boo
     conversations = seats[_CONVERSATION].n_unique()
     names = seats.group_by("name").agg(pl.col("messages").sum(), pl.col(_CONVERSATION).n_unique())
     generic = names.filter(pl.col("name").str.contains(_GENERIC))
-    total = names["messages"].sum()
+    total = int(names["messages"].sum())
     if linked:
         return True
     if generic["messages"].sum() >= 0.95 * total:

@@ -101,15 +101,15 @@ def coverage(counted: Arrays, turns: np.ndarray | slice = slice(None)) -> float:
 
 
 def coverage_problem(counter: FunctionWords, counted: Arrays, foreign: np.ndarray) -> str | None:
-    totals = [counted[name].sum() for name in ("words", "english", "matched")]
+    totals = {name: values.sum() for name, values in counted.items()}
     name = counter.lexicon.name
-    if foreign.mean() > 0.9 or language.hardly_covered(*totals):
+    if foreign.mean() > 0.9 or language.hardly_covered(totals):
         return (
             f"The lexicon {name} covers {coverage(counted):.1%} of the words, and the text does "
             "not look like English. Give a word list in its language with --lexicon FILE, check "
             "that --column text= names the messages, or go on regardless with --any-language."
         )
-    if not totals[-1]:
+    if not totals["matched"]:
         return f"No word of the lexicon {name} occurs in the text. Give another with --lexicon."
     return None
 

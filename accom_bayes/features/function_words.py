@@ -64,27 +64,18 @@ class FunctionWords:
         """`values` and `tokens`, with evidence of each text's language from before any dropping."""
         matcher = matcher_for(self.lexicon, self.tokeniser)
         words = tokenise(texts, self.tokeniser)
-        codes, vocabulary = matcher.encode(words.pieces, language.MARKERS)
-        positions, terms = matcher.match(codes, vocabulary)
-        text = words.text_of(positions)
-        marks = np.array([language.MARKERS.get(word, 0) for word in vocabulary], np.uint8)[codes]
-        telling = ~np.isin(marks[positions], (language.ENGLISH, language.SHARED))
-        result = {
-            "words": words.count(words.real),
-            "english": words.count(marks == language.ENGLISH),
-            "foreign": words.count(marks == language.FOREIGN) + words.other_script // 4,
-            "matched": np.bincount(text, minlength=len(texts)),
-            "own": np.bincount(text[telling], minlength=len(texts)),
-        }
+        vocabulary = matcher.vocabulary(words)
+        codes = vocabulary.table.find(words.hashes)
+        terms = matcher.match(words, codes, vocabulary)
+        found = np.flatnonzero(terms >= 0)
+        result = language.evidence(words, vocabulary.marker.take(codes), found)
         result["tokens"] = result["words"]
         if prompts is not None:
             kept = ~copied(words, tokenise(prompts, self.tokeniser))
-            positions, terms = matcher.match(codes * kept, vocabulary)
-            text, result["tokens"] = words.text_of(positions), words.count(words.real & kept)
-        edges = np.searchsorted(text, np.arange(len(texts) + 1))
-        shape = len(texts), len(matcher.numbers)
-        hits = csr_array((np.ones(len(terms), np.int32), terms, edges), shape)
-        result["values"] = hits @ matcher.categories
+            terms = matcher.match(words, codes * kept, vocabulary)
+            found, result["tokens"] = np.flatnonzero(terms >= 0), words.count(np.flatnonzero(kept))
+        hits = np.ones(len(found), np.int32), terms[found], np.searchsorted(found, words.edges)
+        result["values"] = csr_array(hits, (len(texts), len(matcher.numbers))) @ matcher.categories
         return {name: array.astype(np.int32) for name, array in result.items()}
 
     def __repr__(self) -> str:

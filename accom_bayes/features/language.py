@@ -7,6 +7,7 @@ then look alike. The marker words here are model-written.
 import numpy as np
 
 from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.tokens import Words
 
 _ENGLISH = """
 the and you that it with this have what are not but your they can would how about there from be
@@ -35,7 +36,20 @@ MARKERS = {
 _COVERED, _NARROWLY_COVERED, _HARDLY = 0.10, 0.005, 0.02
 
 
-def foreign_conversations(evidence: Arrays, conversation: np.ndarray, narrow: bool) -> np.ndarray:
+def evidence(words: Words, markers: np.ndarray, matched: np.ndarray) -> Arrays:
+    """Counts for each text, from its words' marker groups and where the lexicon matched."""
+    group = markers[matched]
+    return {
+        "words": np.diff(words.edges),
+        "english": words.count(np.flatnonzero(markers == ENGLISH)),
+        # Chinese and Japanese have no spaces, so other scripts count by their letters.
+        "foreign": words.count(np.flatnonzero(markers == FOREIGN)) + words.other_script // 4,
+        "matched": words.count(matched),
+        "own": words.count(matched[np.flatnonzero((group != ENGLISH) & (group != SHARED))]),
+    }
+
+
+def foreign_conversations(counts: Arrays, conversation: np.ndarray, narrow: bool) -> np.ndarray:
     """A mask of the conversations to leave out.
 
     `narrow` says that the lexicon is not a list of English function words, so that low coverage
@@ -45,19 +59,21 @@ def foreign_conversations(evidence: Arrays, conversation: np.ndarray, narrow: bo
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(conversation, values)
 
-    words, english, foreign = evidence["words"], evidence["english"], evidence["foreign"]
+    words, english, foreign = counts["words"], counts["english"], counts["foreign"]
     abroad = (foreign > english) & (foreign >= 0.1 * words)
     # By turns, not words: a user who writes Russian may get long answers in English.
     marked = (2 * total(abroad) >= total(~abroad & (english > 0))) & (total(foreign * abroad) >= 5)
-    unknown = (total(words) >= 100) & hardly_covered(
-        total(words), total(english), total(evidence["matched"])
-    )
-    own, spoken = total(evidence["own"] * abroad), total(words * abroad)
+    unknown = hardly_covered({name: total(counts[name]) for name in counts if name != "values"})
+    unknown &= (total(words) >= 100) & (3 * total(english > 0) < total(words > 0))
+    own, spoken = total(counts["own"] * abroad), total(words * abroad)
     marked &= own < _COVERED * spoken
     if narrow and marked.mean() > 0.5 and own.sum() >= _NARROWLY_COVERED * spoken.sum():
         return np.zeros_like(marked)
     return marked | unknown
 
 
-def hardly_covered(words: np.ndarray, english: np.ndarray, matched: np.ndarray) -> np.ndarray:
-    return (english < _HARDLY * words) & (matched < _HARDLY * words)
+def hardly_covered(totals: Arrays) -> np.ndarray:
+    """Neither English nor the lexicon's language, whatever else it may be."""
+    words = totals["words"]
+    telling = np.maximum(totals["english"], totals["own"])
+    return (telling < _HARDLY * words) & (totals["matched"] < _COVERED * words)

@@ -1,43 +1,68 @@
 """Finding a lexicon's terms among words.
 
-As in LIWC, a stretch of text matches one term: the longest phrase, else the exact word, else the
-longest wildcard.
+A stretch of text matches one term: the longest phrase, else the exact word, else the longest
+wildcard.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
+from accom_bayes.features.language import MARKERS
 from accom_bayes.features.lexicon import Lexicon
-from accom_bayes.features.tokens import tokenise
+from accom_bayes.features.tokens import Words, cut, tokenise
 
 _STAR = "ǂ"  # a letter, so that a wildcard passes through the tokeniser
 
 type Term = tuple[str, ...]
 
 
+class _HashTable:
+    """Finds the places of hashes among `keys`, counting from 1. Any other hash gets 0."""
+
+    def __init__(self, keys: np.ndarray) -> None:
+        bits = len(keys).bit_length() + 6  # so sparse that few look-ups take a second step
+        self._shift = np.uint64(64 - bits)
+        self._keys = np.r_[np.uint64(0), keys]
+        self._slots = np.zeros(2**bits + len(keys), np.int32)
+        for place, slot in enumerate((keys >> self._shift).tolist(), 1):
+            while self._slots[slot]:
+                slot += 1
+            self._slots[slot] = place
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        slots = (hashes >> self._shift).view(np.int64)
+        places = self._slots.take(slots)
+        wrong = np.flatnonzero((places != 0) & (self._keys.take(places) != hashes))
+        while len(wrong):
+            slots[wrong] += 1
+            places[wrong] = tried = self._slots[slots[wrong]]
+            wrong = wrong[(tried != 0) & (self._keys[tried] != hashes[wrong])]
+        return places
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The words that matter, by code. Code 0 stands for every other word."""
+
+    table: _HashTable
+    fits: list[list[str]]  # what in the lexicon fits the word, the most specific first
+    term: np.ndarray  # the term that the word is by itself, or -1
+    first: np.ndarray  # whether a phrase can start with it
+    second: np.ndarray
+    marker: np.ndarray  # its group in `language.MARKERS`
+
+
 class Matcher:
     """A lexicon with its terms cut into words in the same way as the text."""
 
     def __init__(self, lexicon: Lexicon, tokeniser: str) -> None:
-        listed = [
-            (term, column) for column, terms in enumerate(lexicon.terms.values()) for term in terms
-        ]
-        words = tokenise(pl.Series([term.replace("*", _STAR) for term, _ in listed]), tokeniser)
-        pieces = np.split(words.pieces.str.replace_all(_STAR, "*").to_numpy(), words.starts[1:])
-        columns: dict[Term, set[int]] = defaultdict(set)
-        self.unmatchable = 0
-        for (term, column), parts in zip(listed, pieces, strict=True):
-            cut = tuple(filter(None, parts))
-            # An emoticon such as :p must not turn into the word p.
-            if "".join(cut).strip("*") and (term[0].isalnum() or term[0] in "'’*"):
-                columns[cut].add(column)
-            else:
-                self.unmatchable += 1
+        columns, self.unmatchable = _terms(lexicon, tokeniser)
         self.numbers = {term: number for number, term in enumerate(columns)}
         self.categories = np.zeros((len(columns), len(lexicon.categories)), np.int32)
         for term, number in self.numbers.items():
@@ -48,64 +73,83 @@ class Matcher:
         self._stem_sizes = sorted({len(stem) for stem in self._stems}, reverse=True)
         self._globs = sorted(word for word in patterns if "*" in word[:-1])
         self._openings = {term[:size] for term in columns for size in range(2, len(term) + 1)}
-        self._in_phrases = [{opening[at] for opening in self._openings} for at in (0, 1)]
+        self._fitting = lru_cache(maxsize=200_000)(self._patterns)
+        self._fixed = self._vocabulary(())
 
     def _patterns(self, word: str) -> list[str]:
-        """What in the lexicon fits a word, the most specific first."""
         found = [word] if word in self._exact else []
         found += [
             word[:size] + "*"
             for size in self._stem_sizes
             if size <= len(word) and word[:size] in self._stems
         ]
-        return found + [glob for glob in self._globs if word and fnmatchcase(word, glob)]
+        return found + [glob for glob in self._globs if fnmatchcase(word, glob)]
 
-    def encode(self, pieces: pl.Series, also: Iterable[str]) -> tuple[np.ndarray, list[str]]:
-        """Each piece's place in a vocabulary of the words that matter. Place 0 is every other."""
-        vocabulary = self._exact.union(also)
-        if self._stems or self._globs:
-            vocabulary.update(filter(self._patterns, pieces.unique().to_list()))
-        listed = ["", *sorted(vocabulary)]
-        codes = pieces.cast(pl.Enum(listed), strict=False).to_physical().fill_null(0)
-        return codes.to_numpy(), listed
-
-    def match(self, codes: np.ndarray, vocabulary: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Where terms start among encoded pieces, and the number of each term."""
-        fits = [self._patterns(word) for word in vocabulary]
-        single = [
-            next((self.numbers[p,] for p in patterns if (p,) in self.numbers), -1)
-            for patterns in fits
-        ]
-        positions = np.flatnonzero(codes)
-        terms = np.array(single)[codes[positions]]
-        if self._openings:
-            self._phrases(codes, fits, positions, terms)
-        found = np.flatnonzero(terms >= 0)
-        return positions[found], terms[found]
-
-    def _phrases(
-        self, codes: np.ndarray, fits: list[list[str]], positions: np.ndarray, terms: np.ndarray
-    ) -> None:
-        """Overwrite `terms` where a phrase takes words, from left to right."""
-        first, second = (
-            np.array([not allowed.isdisjoint(patterns) for patterns in fits])
-            for allowed in self._in_phrases
+    def _vocabulary(self, extra: Iterable[str]) -> Vocabulary:
+        words = sorted(self._exact.union(MARKERS, extra))
+        fits = [[], *map(self._fitting, words)]
+        alone = [[self.numbers[p,] for p in patterns if (p,) in self.numbers] for patterns in fits]
+        first, second = ({opening[at] for opening in self._openings} for at in (0, 1))
+        return Vocabulary(
+            table=_HashTable(cut(pl.Series(words)).hashes),
+            fits=fits,
+            term=np.array([terms[0] if terms else -1 for terms in alone], np.int32),
+            first=np.array([not first.isdisjoint(patterns) for patterns in fits]),
+            second=np.array([not second.isdisjoint(patterns) for patterns in fits]),
+            marker=np.array([0, *(MARKERS.get(word, 0) for word in words)], np.uint8),
         )
-        candidates = np.flatnonzero(first[codes[positions]] & second[codes[positions + 1]])
+
+    def vocabulary(self, words: Words) -> Vocabulary:
+        """With wildcards, which words matter depends on the text."""
+        if not (self._stems or self._globs):
+            return self._fixed
+        distinct = words.strings(pl.Series(words.hashes).arg_unique().to_numpy().astype(np.int64))
+        if not self._globs:
+            stems = [" " + stem for stem in self._stems]
+            distinct = distinct.filter((" " + distinct).str.contains_any(stems))
+        return self._vocabulary(filter(self._fitting, distinct.to_list()))
+
+    def match(self, words: Words, codes: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+        """The number of the term that starts at each word, or -1."""
+        terms = vocabulary.term.take(codes)
+        if not self._openings:
+            return terms
+        fits, joined = vocabulary.fits, words.joined()
+        starts = np.flatnonzero(vocabulary.first.take(codes) & joined)
         free = 0
-        for index, start in zip(candidates.tolist(), positions[candidates].tolist(), strict=True):
+        for start in starts[vocabulary.second[codes[starts + 1]]].tolist():
             if start < free:
                 continue
             longest: Term = ()
-            open_: list[Term] = [(pattern,) for pattern in fits[codes[start]]]
-            while open_:
-                following = fits[codes[start + len(open_[0])]]
-                grown = ((*term, pattern) for term in open_ for pattern in following)
-                open_ = [term for term in grown if term in self._openings]
-                longest = next((term for term in open_ if term in self.numbers), longest)
+            growing: list[Term] = [(pattern,) for pattern in fits[codes[start]]]
+            last = start
+            while growing and joined[last]:
+                last += 1
+                grown = ((*term, pattern) for term in growing for pattern in fits[codes[last]])
+                growing = [term for term in grown if term in self._openings]
+                longest = next((term for term in growing if term in self.numbers), longest)
             if longest:
-                terms[index : index + len(longest)] = -1
-                terms[index], free = self.numbers[longest], start + len(longest)
+                free = start + len(longest)
+                terms[start:free] = -1
+                terms[start] = self.numbers[longest]
+        return terms
+
+
+def _terms(lexicon: Lexicon, tokeniser: str) -> tuple[dict[Term, set[int]], int]:
+    """Each term's categories, and how many terms are not words at all."""
+    listed = [(term, n) for n, terms in enumerate(lexicon.terms.values()) for term in terms]
+    words = tokenise(pl.Series([term.replace("*", _STAR) for term, _ in listed]), tokeniser)
+    strings = words.strings(np.arange(len(words.hashes))).str.replace_all(_STAR, "*").to_list()
+    columns: dict[Term, set[int]] = defaultdict(set)
+    unmatchable = 0
+    for (term, column), start, end in zip(listed, words.edges, words.edges[1:], strict=False):
+        parts = tuple(strings[start:end])
+        # An emoticon such as :p must not turn into the word p.
+        if "".join(parts).strip("*") and (term[0].isalnum() or term[0] in "'’*"):
+            columns[parts].add(column)
+        else:
+            unmatchable += 1
+    return columns, unmatchable
 
 
 @lru_cache(maxsize=8)

@@ -1,4 +1,8 @@
-"""Cutting texts into words, many texts at a time."""
+"""Cutting texts into words, many texts at a time.
+
+Polars does what needs Unicode. The cutting is done on the bytes, and words are compared by hash,
+because making a string of each word would take most of the time.
+"""
 
 from dataclasses import dataclass
 
@@ -12,37 +16,45 @@ TOKENISERS = ("default", "paper")
 COPIED_WORDS = 5
 
 # A fence that is never closed runs to the end, as when a reply is cut off.
-_CODE = r"(?s)```.*?(?:```|\z)"
+_CODE = r"```(?:[^`]|``?[^`])*`{0,3}"
 _TILDE_CODE = r"(?ms)^~~~\w*$.*?^~~~$"
 _URL = r"(?:https?://|www\.)\S+"
-_APOSTROPHES = r"[’‘ʼ´′＇]"
-_WIDE_PUNCTUATION = r"[[^\p{L}\p{M}\p{N}\x00-\x7f]\ufe0f\u20e3]"
-_SPACE, _DOT = b" ."
+_LOOKALIKES = dict.fromkeys("’‘ʼ´′＇", "'") | dict.fromkeys("\xa0\u202f", " ")
+_WIDE_PUNCTUATION = r"[[^\p{L}\p{M}\p{N}\x00-\x7f]\ufe0f\u20e3]+"
+_SPACE, _DOT, _UNDERSCORE, _ZERO = b" ._0"
 _SPACED = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"'-_.`" else _SPACE for byte in range(256)
 ).replace(b"`", b"'")
+_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_HASHED_BYTES = 64
+_PADDING = 8
 
 
 @dataclass(frozen=True)
 class Words:
-    """Lower-case words of several texts, end to end.
+    """The lower-case words of several texts, end to end."""
 
-    Punctuation leaves empty pieces, and each text ends in one, so no phrase runs across either.
-    """
-
-    pieces: pl.Series
-    real: np.ndarray  # which pieces are words
-    starts: np.ndarray  # each text's first piece
+    data: np.ndarray
+    bounds: np.ndarray  # in `data`: the first word's start, its end, the second's start...
+    hashes: np.ndarray
+    edges: np.ndarray  # each text's first word, then the number of words
     other_script: np.ndarray  # each text's letters outside the Latin alphabet
 
-    def count(self, mask: np.ndarray) -> np.ndarray:
-        """How many of each text's pieces are marked."""
-        return np.add.reduceat(mask, self.starts, dtype=np.int32)
+    def count(self, positions: np.ndarray) -> np.ndarray:
+        """How many of these words, given in order, each text has."""
+        return np.diff(np.searchsorted(positions, self.edges))
 
-    def text_of(self, positions: np.ndarray) -> np.ndarray:
-        """The text that each of these pieces, given in order, belongs to."""
-        edges = np.searchsorted(positions, self.starts)
-        return np.repeat(np.arange(len(edges)), np.diff(edges, append=len(positions)))
+    def strings(self, positions: np.ndarray) -> pl.Series:
+        if not len(positions):
+            return pl.Series(dtype=pl.String)
+        buffers = pa.py_buffer(self.bounds), pa.py_buffer(self.data)
+        words_and_gaps = pa.LargeStringArray.from_buffers(len(self.bounds) - 1, *buffers)
+        return pl.Series(words_and_gaps.take(2 * positions))
+
+    def joined(self) -> np.ndarray:
+        """Whether only one character parts each word from the next, so that a phrase can run on."""
+        return np.append(self.bounds[2::2] - self.bounds[1:-1:2] == 1, False)[: len(self.hashes)]
 
 
 def check_tokeniser(tokeniser: str) -> str:
@@ -61,21 +73,8 @@ def prose(texts: pl.Series) -> pl.Series:
 def tokenise(texts: pl.Series, tokeniser: str = "default") -> Words:
     texts = texts.str.to_lowercase()
     if tokeniser == "paper":
-        texts = texts.str.replace_all(r"[^\p{L}\p{M}\p{N}\s]+", "").str.replace_all(r"\s+", " ")
-    else:
-        texts = _narrowed(prose(texts))
-    array = (texts + "  ").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
-    edges = np.frombuffer(array.buffers()[1], np.int64, len(texts) + 1)
-    # A regular expression would find the same words, at a third of the speed.
-    data = np.frombuffer(bytearray(array.buffers()[2]).translate(_SPACED), np.uint8)
-    _loosen(data)
-    spaced = pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(edges), pa.py_buffer(data))
-    lists = pl.Series(spaced).str.split(" ")
-    sizes = lists.list.len().to_numpy().astype(np.int64)
-    pieces = lists.explode()
-    # In UTF-8, these bytes begin the letters from Greek onwards.
-    other_script = np.diff(np.searchsorted(np.flatnonzero(data >= 0xCE), edges))
-    return Words(pieces, (pieces != "").to_numpy(), np.cumsum(sizes) - sizes, other_script)
+        return cut(texts.str.replace_all(r"[^\p{L}\p{M}\p{N}\s]+", "").str.replace_all(r"\s+", " "))
+    return cut(_narrowed(prose(texts)))
 
 
 def _narrowed(texts: pl.Series) -> pl.Series:
@@ -83,45 +82,71 @@ def _narrowed(texts: pl.Series) -> pl.Series:
     wide = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
     if wide.is_empty():
         return texts
-    mended = texts.gather(wide).str.replace_all(_APOSTROPHES, "'")
-    mended = mended.str.replace_all(r"[\xa0\u202f]", " ").str.replace_all(_WIDE_PUNCTUATION, "  ")
+    mended = texts.gather(wide).str.replace_many(_LOOKALIKES)
+    mended = mended.str.replace_all(_WIDE_PUNCTUATION, "  ")
     if mended.str.contains(r"[\u0300-\u036f]").any():
         mended = mended.str.normalize("NFC")
     return texts.clone().scatter(wide, mended)
+
+
+def cut(texts: pl.Series) -> Words:
+    """Cut texts that are already in lower case, at white space and ASCII punctuation."""
+    raw = bytearray(b" ") + texts.str.join("  ").cast(pl.Binary).item() + b" " * _PADDING
+    data = np.frombuffer(raw.translate(_SPACED), np.uint8)
+    _loosen(data)
+    inside = data != _SPACE
+    bounds = np.flatnonzero(inside[1:] != inside[:-1]) + 1
+    starts = bounds[::2].copy()
+    text_edges = np.r_[0, np.cumsum(texts.str.len_bytes().to_numpy() + 2, dtype=np.int64)]
+    # In UTF-8, these bytes begin the letters from Greek onwards.
+    other_script = np.diff(np.searchsorted(np.flatnonzero(data >= 0xCE), text_edges))
+    hashes = _hashes(data, starts, bounds[1::2] - starts)
+    return Words(data, bounds, hashes, np.searchsorted(starts, text_edges), other_script)
 
 
 def _loosen(data: np.ndarray) -> None:
     """Blank the marks that do not join two letters. A dot joins only single letters, as in i.e."""
 
     def letter(at: np.ndarray) -> np.ndarray:
-        byte = data[at % len(data)]  # the texts end in spaces, so wrapping round is safe
-        return (byte >= ord("0")) & (byte != ord("_"))
+        byte = data[at]
+        return (byte >= _ZERO) & (byte != _UNDERSCORE)
 
-    marks = np.flatnonzero(((data > _SPACE) & (data < ord("0"))) | (data == ord("_")))
+    marks = np.flatnonzero(((data > _SPACE) & (data < _ZERO)) | (data == _UNDERSCORE))
     joins = letter(marks - 1) & letter(marks + 1)
     joins &= (data[marks] != _DOT) | ~(letter(marks - 2) | letter(marks + 2))
     data[marks[~joins]] = _SPACE
 
 
+def _hashes(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """64 bits for each word, taking eight bytes at a time. Words up to that size never collide."""
+    eights = np.ndarray(len(data) - 7, "<u8", data, strides=(1,))
+    hashes = (eights[starts] & _MASKS.take(sizes, mode="clip")) * _ODD
+    longer = np.flatnonzero(sizes > 8)
+    for offset in range(8, _HASHED_BYTES, 8):
+        left = sizes[longer] - offset
+        more = eights[starts[longer] + offset] & _MASKS.take(left, mode="clip")
+        so_far = hashes[longer]
+        hashes[longer] = ((so_far ^ (so_far >> 32)) * _ODD + more) * _ODD
+        longer = longer[left > 8]
+    return hashes
+
+
 def copied(words: Words, prompts: Words) -> np.ndarray:
-    """Which pieces lie in a run of `COPIED_WORDS` words that the text's own prompt also has."""
-    positions = np.flatnonzero(words.real)
+    """Which words lie in a run of `COPIED_WORDS` that the text's own prompt also has."""
     firsts, runs = _runs(words)
     found = firsts[runs.is_in(_runs(prompts)[1].implode()).to_numpy()]
-    mask = np.zeros(len(words.real), bool)
+    mask = np.zeros(len(words.hashes), bool)
     for offset in range(COPIED_WORDS):
-        mask[positions[found + offset]] = True
+        mask[found + offset] = True
     return mask
 
 
 def _runs(words: Words) -> tuple[np.ndarray, pl.Series]:
     """The word that each run starts at, and the run's hash, salted with the number of its text."""
-    positions = np.flatnonzero(words.real)
-    hashes = words.pieces.hash().to_numpy()[positions]
-    text = words.text_of(positions)
+    text = np.repeat(np.arange(len(words.edges) - 1), np.diff(words.edges))
     ends = text[COPIED_WORDS - 1 :]
     firsts = np.flatnonzero(text[: len(ends)] == ends)
     runs = text[firsts].astype(np.uint64)
     for offset in range(COPIED_WORDS):
-        runs = runs * np.uint64(0x9E3779B97F4A7C15) + hashes[firsts + offset]
+        runs = (runs ^ (runs >> 32)) * _ODD + words.hashes[firsts + offset]
     return firsts, pl.Series(runs)

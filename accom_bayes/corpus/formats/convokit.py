@@ -54,7 +54,7 @@ def _scalars(fields: dict) -> dict:
 
 
 def _attributes(file: File, key: str) -> pl.DataFrame:
-    entries = next(records(file), (0, {}))[1]
+    entries = next(records(file), (0, None))[1]
     if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
         raise InputError(f"{file.name}: expected an object for each {key}. Dump the corpus again.")
     rows = [_scalars(entry.get("meta", entry) or {}) for entry in entries.values()]

@@ -49,4 +49,4 @@ def _column(column: pd.Series) -> pl.Series:
     if column.dtype == object or isinstance(column.dtype, pd.PeriodDtype | pd.IntervalDtype):
         cells = column.astype(object).where(column.notna(), None)
         return pl.Series([text_of(cell) for cell in cells], dtype=pl.String)
-    return pl.from_pandas(column)
+    return pl.Series(column)

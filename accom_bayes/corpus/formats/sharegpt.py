@@ -46,7 +46,7 @@ def _places(conversations: Iterable[Conversation]) -> dict[int, _Place]:
         if each.messages and (named := _PIECE.fullmatch(each.id or "")):
             ends = (hash(tuple(each.messages[end].values())) for end in (0, -1))
             families[named[1]].append(_Piece(int(named[2]), number, len(each.messages), *ends))
-    places = {}
+    places: dict[int, _Place] = {}
     for name, pieces in families.items():
         pieces.sort()
         joins = []

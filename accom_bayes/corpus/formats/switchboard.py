@@ -43,7 +43,7 @@ def _conversations(files: list[File], context: Context) -> Iterator[Conversation
 def _said(file: File) -> Iterator[tuple[float, str]]:
     """Each utterance that has words, with its start. A `word` file has a line for each word."""
     starts: dict[str, float] = {}
-    words = defaultdict(list)
+    words: dict[str, list[str]] = defaultdict(list)
     for number, line in enumerate(file.lines(), 1):
         if not line.strip():
             continue
