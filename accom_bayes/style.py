@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from accom_bayes.errors import InputError
+from accom_bayes.output import PathLike, atomic
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,3 +42,10 @@ def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) ->
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: name a figure .png, .svg or .pdf.")
+    with atomic(path) as scratch:
+        figure.savefig(scratch, dpi=150)

@@ -59,7 +59,9 @@ def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameter
 
 def memory_needed(design: Design) -> float:
     """Bytes: formulae keeps a dense rows-by-groups matrix for each group term, and copies one."""
-    cells = [len(design.y) * (design.groups[t.factor].max() + 1.0) for t in design.terms if t.factor]
+    cells = [
+        len(design.y) * (design.groups[t.factor].max() + 1.0) for t in design.terms if t.factor
+    ]
     return 8 * (sum(cells) + 2 * max(cells, default=0))
 
 
@@ -132,7 +134,11 @@ class Bambi:
 
         trace, found = until_converged(attempt, effort)
         stats = trace["sample_stats"].to_dataset()
-        kept = [name for name in ("diverging", "energy", "depth", "n_steps", "step_size") if name in stats]
+        kept = [
+            name
+            for name in ("diverging", "energy", "depth", "n_steps", "step_size")
+            if name in stats
+        ]
         return trace["posterior"].to_dataset().drop_attrs(), stats[kept].drop_attrs(), found
 
     def group_effects(

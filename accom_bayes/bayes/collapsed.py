@@ -67,7 +67,12 @@ class Collapsed:
         density = self.density
         cores = min(psutil.cpu_count() or 1, effort.chains) if density.cost > _THREADED_COST else 1
         run = sample_density(
-            density, density.start, seed=seed, effort=effort, constrain=density.constrain, cores=cores
+            density,
+            density.start,
+            seed=seed,
+            effort=effort,
+            constrain=density.constrain,
+            cores=cores,
         )
         posterior = self.labelled(run.draws)
         stats = {name: (("chain", "draw"), values) for name, values in run.stats.items()}
@@ -130,7 +135,9 @@ class Collapsed:
                 effects = rng.normal(size=(len(data.pattern), len(root))) @ root.T
             else:
                 effects = np.concatenate([u[0] for _, u in self.group_effects(one, rng)])
-            y = rng.normal((design.mean.x @ (data.offset - c[:-1]))[design.row], sigma[data.kind][design.row])
+            y = rng.normal(
+                (design.mean.x @ (data.offset - c[:-1]))[design.row], sigma[data.kind][design.row]
+            )
             for z, u in zip(design.mean.z.T, effects.T, strict=True):
                 y += z[design.row] * u[data.group]
             yield y

@@ -64,7 +64,9 @@ class Predictor:
         for name, term in group.terms.items() if group else ():
             expr, factor = prefix + name.rpartition("|")[0], real[term.factor.name]
             self.group.append(
-                _term(f"{expr}|{factor}", term.expr, f"{expr}__expr_dim", group.slices[name], factor)
+                _term(
+                    f"{expr}|{factor}", term.expr, f"{expr}__expr_dim", group.slices[name], factor
+                )
             )
 
     def at(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +85,9 @@ class Design:
     """`distinct` holds each combination of predictors once; `row` maps the data's rows to it."""
 
     def __init__(self, spec: Spec, frame: pd.DataFrame) -> None:
-        names = {"direction", "turn", "turn_c", "is_within"}.union(*map(text.predictors, spec.formulas))
+        names = {"direction", "turn", "turn_c", "is_within"}.union(
+            *map(text.predictors, spec.formulas)
+        )
         columns = sorted(names)
         if text.calls(" ".join(spec.formulas)) & set(text.WHOLE_COLUMN):
             self.row = np.arange(len(frame))

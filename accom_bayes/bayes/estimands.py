@@ -55,7 +55,11 @@ class Estimands:
     def variables(self, posterior: xr.Dataset) -> dict[str, xr.DataArray]:
         """Each term by direction, to store beside the parameters."""
         shape = (posterior.sizes["chain"], posterior.sizes["draw"], -1)
-        coords = {"chain": posterior["chain"], "draw": posterior["draw"], DIRECTION: self.directions}
+        coords = {
+            "chain": posterior["chain"],
+            "draw": posterior["draw"],
+            DIRECTION: self.directions,
+        }
         return {
             term: xr.DataArray(draws.reshape(shape), coords, dims=list(coords))
             for term, draws in self.draws(posterior, ["direction"])[1].items()
@@ -105,7 +109,9 @@ class Estimands:
         rows = self.design.distinct
         if not shift:
             return rows.assign(is_within=within)
-        return rows.assign(is_within=within, turn=rows["turn"] + shift, turn_c=rows["turn_c"] + shift)
+        return rows.assign(
+            is_within=within, turn=rows["turn"] + shift, turn_c=rows["turn_c"] + shift
+        )
 
     def _expected(
         self, posterior: xr.Dataset, rows: pd.DataFrame

@@ -51,9 +51,15 @@ class Fit:
     def draws(self, direction: str) -> dict[str, np.ndarray]:
         """Each term's draws for one direction, uptake included."""
         if direction not in self.directions:
-            raise InputError(f"No direction {direction!r}. There are: {', '.join(self.directions)}.")
+            raise InputError(
+                f"No direction {direction!r}. There are: {', '.join(self.directions)}."
+            )
         posterior = self.posterior
-        found = {t: posterior[t].sel({DIRECTION: direction}).values.ravel() for t in TERMS if t in posterior}
+        found = {
+            t: posterior[t].sel({DIRECTION: direction}).values.ravel()
+            for t in TERMS
+            if t in posterior
+        }
         if self.uptake and direction in self.uptake.directions:
             found |= self.uptake.draws(direction)
         return {term: draws for term, draws in found.items() if not np.isnan(draws[0])}
@@ -76,7 +82,9 @@ class Fit:
             for term, draws in self.draws(direction).items()
         )
         if placebo := self.model.rows.about.get("placebo"):
-            table = table.merge(pd.DataFrame(placebo, columns=["direction", "term", "placebo"]), how="left")
+            table = table.merge(
+                pd.DataFrame(placebo, columns=["direction", "term", "placebo"]), how="left"
+            )
         return table
 
     def coefficients(self) -> pd.DataFrame:
@@ -117,7 +125,12 @@ class Fit:
         return tree
 
     def ppc(
-        self, draws: int = 100, seed: int = 0, *, prior: bool = False, new_conversations: bool = False
+        self,
+        draws: int = 100,
+        seed: int = 0,
+        *,
+        prior: bool = False,
+        new_conversations: bool = False,
     ) -> PredictiveCheck:
         """Replicate the data from the posterior, or the prior, and compare it with what was seen."""
         posterior = None if prior else self.thinned(draws)
@@ -133,7 +146,9 @@ class Fit:
         picks = np.linspace(0, total - 1, min(draws, total)).astype(int)
         chain, draw = (xr.DataArray(i, dims="pick") for i in np.unravel_index(picks, shape))
         picked = posterior.drop_vars(["chain", "draw"]).isel(chain=chain, draw=draw)
-        return picked.rename(pick="draw").assign_coords(draw=range(len(picks))).expand_dims(chain=[0])
+        return (
+            picked.rename(pick="draw").assign_coords(draw=range(len(picks))).expand_dims(chain=[0])
+        )
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file, which `ab.load` and plain ArviZ open."""
@@ -141,7 +156,7 @@ class Fit:
 
         save(self, path)
 
-    def result(self, rope: float | None = None) -> Result:
+    def result(self, rope: float | None = None, check: PredictiveCheck | None = None) -> Result:
         """Everything that `accom summary` prints."""
         facts, spec = self.model.rows.about, self.model.spec
         estimates, contrasts = self.summary(), self.contrasts(rope)
@@ -153,6 +168,9 @@ class Fit:
         if spec.name == "custom":
             tables["coefficients"] = self.coefficients()
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}.", *facts["notes"]]
+        if check:
+            tables["predictive_check"] = check.statistics
+            notes.insert(1, " ".join(["Predictive check:", *check.sentences]))
         if self.why_no_uptake:
             notes.append(f"Who adapts cannot be said. {self.why_no_uptake}")
         if spec.name != "custom" and facts["baseline"] != spec.baseline:

@@ -9,7 +9,13 @@ import pandas as pd
 import psutil
 import xarray as xr
 
-from accom_bayes.bayes.collapsed import CORRELATION, Collapsed, covariance_root, likelihood_obstacle, residual_sd
+from accom_bayes.bayes.collapsed import (
+    CORRELATION,
+    Collapsed,
+    covariance_root,
+    likelihood_obstacle,
+    residual_sd,
+)
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.intervals import COLUMNS, describe
 from accom_bayes.errors import SpecError
@@ -52,7 +58,10 @@ def _across_directions(model: Model, posterior: xr.Dataset) -> list[tuple[str, s
     """How each term's conversation effects correlate between the two directions."""
     design, found = model.design, []
     root = covariance_root(design, posterior)
-    weights = [design.weight * (design.distinct["direction"] == d).to_numpy() for d in model.estimands.directions]
+    weights = [
+        design.weight * (design.distinct["direction"] == d).to_numpy()
+        for d in model.estimands.directions
+    ]
     for term, (_, z) in model.estimands.columns.items():
         a, b = (weight @ z @ root for weight in weights)
         if a.any() and b.any():
@@ -77,7 +86,9 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
     parts, positive = [], {}
     for groups, effects in model.backend.group_effects(posterior, rng):
         for direction in model.estimands.directions:
-            weights = counts[groups].multiply((design.distinct["direction"] == direction).to_numpy())
+            weights = counts[groups].multiply(
+                (design.distinct["direction"] == direction).to_numpy()
+            )
             total = weights.sum(axis=1)
             present = np.flatnonzero(total)
             for term, (x, z) in varying.items():
@@ -93,12 +104,15 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
     if factor == "conversation" and model.rows.ids is not None:
         table[factor] = model.rows.ids[table[factor]]
     elif factor == "cluster":
-        members = pd.DataFrame({factor: group, "conversation": frame["conversation"]}).drop_duplicates()
+        members = pd.DataFrame(
+            {factor: group, "conversation": frame["conversation"]}
+        ).drop_duplicates()
         if model.rows.ids is not None:
             members["conversation"] = model.rows.ids[members["conversation"]]
         table = members.merge(table)
     shares = pd.DataFrame(
-        {"direction": d, "term": t, **describe(above / seen)} for (d, t), (above, seen) in positive.items()
+        {"direction": d, "term": t, **describe(above / seen)}
+        for (d, t), (above, seen) in positive.items()
     ).drop(columns="p_direction")
     note = "A conversation converges where its beta3 is positive."
     return Result(f"Effects by {factor}", {"share_positive": shares, "effects": table}, [note])

@@ -138,7 +138,12 @@ class Model:
         seed = secrets.randbelow(2**31) if seed is None else seed
         if seed < 0:
             raise InputError(f"A seed cannot be negative: {seed}.")
-        log.info("Fitting `%s` to %s pairs with the %s.", self.spec.name, f"{self.rows.about['pairs']:,}", self._engine_line)
+        log.info(
+            "Fitting `%s` to %s pairs with the %s.",
+            self.spec.name,
+            f"{self.rows.about['pairs']:,}",
+            self._engine_line,
+        )
         warm_up = {"tune": 1000} if self.engine == "bambi" else {}
         posterior, stats, diagnostics = self.backend.sample(seed, Effort(**warm_up | effort))
         posterior = posterior.assign(self.estimands.variables(posterior))

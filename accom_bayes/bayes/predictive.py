@@ -34,19 +34,30 @@ class PredictiveCheck(Result):
         what = {"gap": "Own partner less strangers", "similarity": "Similarity", "uptake": "Uptake"}
         response = self.facts["response"]
         for (direction, colour), column in zip(colours.items(), axes.T, strict=True):
-            for ax, table, x in zip(column, (self.distribution, self.by_turn), ("value", "turn"), strict=True):
+            for ax, table, x in zip(
+                column, (self.distribution, self.by_turn), ("value", "turn"), strict=True
+            ):
                 rows = table[table["direction"] == direction]
                 step = "mid" if x == "value" else None
                 band = {"color": colour, "alpha": 0.35, "step": step, "linewidth": 0}
-                ax.fill_between(rows[x], rows["lower"], rows["upper"], label="95% of replicates", **band)
+                ax.fill_between(
+                    rows[x], rows["lower"], rows["upper"], label="95% of replicates", **band
+                )
                 line = {"drawstyle": "steps-mid"} if step else {"marker": "o", "markersize": 4}
-                ax.plot(rows[x], rows["observed"], color="black", linewidth=1, label="Observed", **line)
+                ax.plot(
+                    rows[x], rows["observed"], color="black", linewidth=1, label="Observed", **line
+                )
             column[0].set(title=f"Replies by {style.plain(direction)}", xlabel=what[response])
             column[1].set(xlabel="Turn")
             column[1].locator_params(axis="x", integer=True)
         axes[0, 0].set_ylabel("Share of rows")
         axes[1, 0].set_ylabel("Mean uptake" if response == "uptake" else "Mean gap over strangers")
-        figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False)
+        figure.legend(
+            *axes[0, 0].get_legend_handles_labels(),
+            loc="outside lower center",
+            ncols=2,
+            frameon=False,
+        )
         figure.suptitle(self.title)
         return figure
 
@@ -74,7 +85,9 @@ def predictive_check(
     centres = y.min() + width * np.arange(-margin, _BINS + margin + 1)
 
     def summarise(values: np.ndarray) -> tuple[np.ndarray, ...]:
-        mean, square, zeros = (np.bincount(side, v) / size for v in (values, values**2, values == 0))
+        mean, square, zeros = (
+            np.bincount(side, v) / size for v in (values, values**2, values == 0)
+        )
         place = np.rint((values - centres[0]) / width)
         shown = (place >= 0) & (place < len(centres))
         bins = side[shown] * len(centres) + place[shown].astype(int)
@@ -95,12 +108,21 @@ def predictive_check(
     )
     tables = {"statistics": statistics, "by_turn": by_turn}
     facts = {"response": model.spec.response}
-    return PredictiveCheck(title, tables, _verdict(statistics, by_turn), facts=facts, distribution=distribution)
+    return PredictiveCheck(
+        title, tables, _verdict(statistics, by_turn), facts=facts, distribution=distribution
+    )
 
 
-def _beside(labels: pd.Index, observed: np.ndarray, replicated: tuple[np.ndarray, ...]) -> pd.DataFrame:
+def _beside(
+    labels: pd.Index, observed: np.ndarray, replicated: tuple[np.ndarray, ...]
+) -> pd.DataFrame:
     lower, upper = np.quantile(replicated, [0.025, 0.975], axis=0)
-    columns = {"observed": observed, "predicted": np.mean(replicated, axis=0), "lower": lower, "upper": upper}
+    columns = {
+        "observed": observed,
+        "predicted": np.mean(replicated, axis=0),
+        "lower": lower,
+        "upper": upper,
+    }
     return pd.DataFrame(columns, labels).reset_index()
 
 

@@ -43,7 +43,9 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
         pairs = _scored(pairs, facts)
     pairs = _without_thin_directions(pairs, facts)
     if "placebo" in pairs and spec.response != "uptake":
-        facts["placebo"] = [[*key, v] for key, v in least_squares(pairs, "placebo").dropna().items()]
+        facts["placebo"] = [
+            [*key, v] for key, v in least_squares(pairs, "placebo").dropna().items()
+        ]
     frame = table[table["pair"].isin(pairs["pair"])] if spec.response == "similarity" else pairs
     frame = centre_turns(frame.assign(direction=frame["direction"].cat.remove_unused_categories()))
     facts |= {"pairs": len(pairs), "conversations": int(pairs["conversation"].nunique())}
@@ -60,14 +62,19 @@ def _clusters(pairs: pd.DataFrame) -> pd.Series:
 
 def _scored(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
     if "uptake" not in pairs:
-        raise TooLittleData("Uptake needs features such as function-word rates; this table has none.")
+        raise TooLittleData(
+            "Uptake needs features such as function-word rates; this table has none."
+        )
     scored = pairs[pairs["uptake"].notna()]
     if scored.empty:
         raise TooLittleData(
             f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns by each "
             "speaker, and this corpus has fewer."
         )
-    unscored = {"replies from uptake (too early in their conversation, or too few)": len(pairs) - len(scored)}
+    unscored = {
+        "replies from uptake (too early in their conversation, or too few)": len(pairs)
+        - len(scored)
+    }
     facts["left_out"] = facts["left_out"] | {why: n for why, n in unscored.items() if n}
     return scored
 
@@ -89,10 +96,16 @@ def _without_thin_directions(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.D
 
 def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
     one_direction, one_turn = frame["direction"].nunique() == 1, not frame["turn_c"].any()
-    formulas = [text.simplify(f, one_direction=one_direction, one_turn=one_turn) for f in spec.formulas]
+    formulas = [
+        text.simplify(f, one_direction=one_direction, one_turn=one_turn) for f in spec.formulas
+    ]
     grouped_by = {factor for formula in formulas for factor in text.factors(formula)}
     # The paper treats conversations as independent, and its spec is there to replicate it.
-    if facts["clusters"] < facts["conversations"] and "cluster" not in grouped_by and spec.name != "paper":
+    if (
+        facts["clusters"] < facts["conversations"]
+        and "cluster" not in grouped_by
+        and spec.name != "paper"
+    ):
         formulas = [text.regroup(f, {"conversation": "cluster"}) for f in formulas]
         priors = {name.replace("|conversation", "|cluster"): p for name, p in spec.priors.items()}
         spec = replace(spec, priors=priors)

@@ -50,5 +50,7 @@ def _sentence(row: dict[str, Any]) -> str:
     if placebo is None or pd.isna(placebo):
         return text
     text += f" Strangers alone give {number(placebo, signed=True)} with this baseline"
-    explained = found and row["lower"] <= placebo if found > 0 else found and row["upper"] >= placebo
+    explained = (
+        found and row["lower"] <= placebo if found > 0 else found and row["upper"] >= placebo
+    )
     return text + (", which accounts for it." if explained else ".")

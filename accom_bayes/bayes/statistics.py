@@ -40,7 +40,8 @@ class Statistics:
         rows, squares = self.squares_by(np.ones((1, self._counts.shape[0])))
         self.rows, self.squares = rows[0], squares[0]
         self.zxy = np.concatenate(
-            [self._cross(self._counts, z, x), self._cross(self._sums, z, np.ones((len(z), 1)))], axis=-1
+            [self._cross(self._counts, z, x), self._cross(self._sums, z, np.ones((len(z), 1)))],
+            axis=-1,
         )
         zz = self._cross(self._counts, z, z)
         first, self.pattern = _distinct(zz.reshape(len(zz), zz[0].size))

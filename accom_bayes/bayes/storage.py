@@ -69,7 +69,10 @@ def _groups(fit: Fit, prefix: str) -> dict[str, xr.Dataset]:
     data = xr.Dataset()
     for name, column in fit.model.rows.frame.items():
         if isinstance(column.dtype, pd.CategoricalDtype):
-            levels = {"levels": json.dumps(list(column.cat.categories)), "ordered": int(column.cat.ordered)}
+            levels = {
+                "levels": json.dumps(list(column.cat.categories)),
+                "ordered": int(column.cat.ordered),
+            }
             data[name] = ("__obs__", column.cat.codes.to_numpy(), levels)
         else:
             data[name] = ("__obs__", column.to_numpy())

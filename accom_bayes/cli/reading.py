@@ -78,7 +78,7 @@ def read_corpus(args: argparse.Namespace) -> Corpus:
         models=[name.strip() for names in args.ai_model or () for name in names.split(",")],
         min_exchanges=args.min_exchanges,
         sample=args.sample,
-        seed=getattr(args, "seed", 0),
+        seed=getattr(args, "seed", None) or 0,
         encoding=args.encoding,
     )
 

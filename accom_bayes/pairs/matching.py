@@ -37,7 +37,12 @@ def blocks(
 
 
 def expected_between(
-    turns: Turns, replies: np.ndarray, stratum: np.ndarray, measures: list[Measure], *, by_length: bool
+    turns: Turns,
+    replies: np.ndarray,
+    stratum: np.ndarray,
+    measures: list[Measure],
+    *,
+    by_length: bool,
 ) -> np.ndarray:
     """(measure, pair) similarity expected of strangers; NaN where a pair has too few."""
     between = np.full((len(measures), len(replies)), np.nan)

@@ -59,7 +59,9 @@ def measures(names: str | Sequence[str] | None, features: Features) -> list[Meas
         if set(asked) - {"syntax", "jaccard"}:
             raise InputError("Sets of patterns are compared by `syntax` or `jaccard` alone.")
         return [Measure(asked[0] if asked else "jaccard", features.values, _jaccard)]
-    expanded = [n for a in asked or ["cosine"] for n in (features.names if a == "categories" else [a])]
+    expanded = [
+        n for a in asked or ["cosine"] for n in (features.names if a == "categories" else [a])
+    ]
     return [_dense(name, features) for name in dict.fromkeys(expanded)]
 
 

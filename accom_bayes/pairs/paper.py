@@ -51,7 +51,9 @@ def placebo_gaps(
     side = stratum[replies] * len(turns.direction.categories) + turns.direction.codes[drawn]
     by_side = np.argsort(side, kind="stable")
     anywhere = np.empty_like(drawn)
-    neighbours = draw_neighbours(turns, replies, stratum, rng, by_length=False, times=_PLACEBO_DRAWS)
+    neighbours = draw_neighbours(
+        turns, replies, stratum, rng, by_length=False, times=_PLACEBO_DRAWS
+    )
     for in_place in neighbours:
         anywhere[by_side] = drawn[np.lexsort([rng.random(len(drawn)), side])]
         good = (in_place >= 0) & turns.strangers(replies, anywhere)

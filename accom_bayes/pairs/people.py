@@ -35,7 +35,9 @@ def cluster_people(
 
     codes, people = pd.factorize(seats["person"])
     size = total + len(people)
-    links = sparse.coo_array((np.ones(len(seats)), (seats["conversation"], total + codes)), (size,) * 2)
+    links = sparse.coo_array(
+        (np.ones(len(seats)), (seats["conversation"], total + codes)), (size,) * 2
+    )
     cluster = connected_components(links, directed=False)[1][:total]
     if np.bincount(cluster).max() > max(total / 2, seats["load"].max()):
         seats["node"] = total + codes

@@ -40,6 +40,7 @@ def similarities(
     turns: str | int | Window = DEFAULT_WINDOW,
     lexicon: Any = None,
     tokeniser: str | None = None,
+    pipeline: str | None = None,
     extractor: Any = None,
     within: str | None = None,
     seed: int | None = None,
@@ -54,6 +55,7 @@ def similarities(
     turns : the window, in each speaker's own turns, such as ``(1, 10)`` or ``"0-10"``.
     lexicon : a `.dic` or `.dicx` file in place of the built-in function words.
     tokeniser : `default` or `paper`; `paper` under the `paper` baseline unless given.
+    pipeline : the spaCy pipeline for `syntax`, in place of `en_core_web_sm`.
     extractor : any feature extractor, in place of function words.
     within : a metadata column; strangers then come from the same group.
     seed : for the baselines that draw, `paper` and `drawn`.
@@ -70,18 +72,16 @@ def similarities(
         return long_table(corpus, measure, baseline, window, within, seed)
     if not isinstance(corpus, Corpus):
         raise InputError("similarities() takes a corpus: pass your data to ab.read() first.")
-    if extractor is None and measure == "syntax":
-        extractor = Syntax()
+    tokeniser = tokeniser or ("paper" if baseline == "paper" else "default")
+    extractor = extractor or choose_extractor(measure, lexicon, tokeniser, pipeline)
     if not isinstance(extractor, Syntax):
-        tokeniser = tokeniser or ("paper" if baseline == "paper" else "default")
-        extractor = extractor or FunctionWords(lexicon, tokeniser=tokeniser)
         measured = measure_turns(corpus, extractor=extractor, **extraction)
         return long_table(measured, measure, baseline, window, within, seed)
 
     # Parsing is slow, so settle which turns are compared before any is parsed.
     plan = unmeasured_turns(corpus)
-    if str(extractor.pipeline).startswith("en_"):
-        plan = plan.with_features(extract(corpus, FunctionWords(lexicon), **extraction))
+    if extractor.english:  # counting words tells which conversations are in another language
+        plan = plan.with_features(extract(corpus, **extraction))
     replies = _usable(plan, plan.replies(window))
     rows = [replies, plan.partner[replies]]
     drawn = None
@@ -92,6 +92,19 @@ def similarities(
     needed = np.isin(np.arange(len(plan.turn)), np.concatenate(rows))
     measured = plan.with_features(extract(corpus, extractor, needed=needed, **extraction))
     return long_table(measured, measure or "syntax", baseline, window, within, seed, drawn=drawn)
+
+
+def choose_extractor(
+    measure: str | Sequence[str] | None = None,
+    lexicon: Any = None,
+    tokeniser: str = "default",
+    pipeline: str | None = None,
+) -> FunctionWords | Syntax:
+    if measure != "syntax":
+        return FunctionWords(lexicon, tokeniser=tokeniser)
+    if lexicon is not None:
+        raise InputError("The syntax measure uses no lexicon: leave one of the two out.")
+    return Syntax(pipeline, tokeniser) if pipeline else Syntax(tokeniser=tokeniser)
 
 
 def long_table(

@@ -81,7 +81,9 @@ class Turns:
     @cached_property
     def voice(self) -> np.ndarray:
         """One code for each speaker in each conversation."""
-        return pd.factorize(self.conversation * (np.int64(self.speaker.max()) + 1) + self.speaker)[0]
+        return pd.factorize(self.conversation * (np.int64(self.speaker.max()) + 1) + self.speaker)[
+            0
+        ]
 
     @cached_property
     def previous(self) -> np.ndarray:

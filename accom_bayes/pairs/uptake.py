@@ -20,7 +20,9 @@ MIN_REPLIES = 120
 _HALF_WEIGHT = 20
 
 
-def uptake_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray, by_category: bool) -> np.ndarray:
+def uptake_scores(
+    turns: Turns, replies: np.ndarray, stratum: np.ndarray, by_category: bool
+) -> np.ndarray:
     """(1 + categories, pair) scores, overall first, whose mean in a direction is its uptake.
 
     NaN where a reply lacks two earlier turns on either side.
@@ -50,7 +52,9 @@ def _slope(product: np.ndarray, square: np.ndarray) -> np.ndarray:
     return slope + (product - slope * square) / scale
 
 
-def _residuals(turns: Turns, style: np.ndarray, reply: np.ndarray, history: np.ndarray) -> np.ndarray:
+def _residuals(
+    turns: Turns, style: np.ndarray, reply: np.ndarray, history: np.ndarray
+) -> np.ndarray:
     """(2, category, pair): the reply and the partner's change, weighted and cleared of controls."""
     own, older, latest, earlier = history
     tokens = turns.features.tokens
@@ -60,7 +64,9 @@ def _residuals(turns: Turns, style: np.ndarray, reply: np.ndarray, history: np.n
     longer = (tokens[latest] - tokens[earlier]) / np.maximum(tokens[latest] + tokens[earlier], 1)
     length = _standard(np.log1p(tokens[[reply, *history]]).T).T
     powers = [length[i] ** power for i in (0, 3, 4) for power in (1, 2, 3)]
-    shared = _basis(weight * np.column_stack([_positions(turns, reply, earlier), *length[1:3], *powers]))
+    shared = _basis(
+        weight * np.column_stack([_positions(turns, reply, earlier), *length[1:3], *powers])
+    )
     history_weights = np.stack([trust, tokens]) * turns.usable
     totals = np.maximum(_running(turns, history_weights.T)[own].T, 1e-9)
     found = np.empty((2, style.shape[1], len(reply)))
