@@ -91,8 +91,7 @@ def count_words(
 def other_language(corpus: Corpus, counter: FunctionWords, counted: Arrays) -> np.ndarray:
     terms = matcher_for(counter.lexicon, counter.tokeniser).numbers
     narrow = not any((word,) in terms for word in ("the", "and", "you"))
-    conversation = corpus.turns["conversation"].to_numpy()
-    return language.foreign_conversations(counted, conversation, narrow)
+    return language.foreign_conversations(counted, corpus.turns, narrow)
 
 
 def coverage(counted: Arrays, turns: np.ndarray | slice = slice(None)) -> float:

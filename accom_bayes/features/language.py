@@ -5,6 +5,7 @@ then look alike. The marker words here are model-written.
 """
 
 import numpy as np
+import pandas as pd
 
 from accom_bayes.features.protocol import Arrays
 from accom_bayes.features.tokens import Words
@@ -15,14 +16,16 @@ will it's i'm don't that's its im dont thats yes yeah please thanks she his him 
 been has does did why who if our their them just like know think of is to for my
 """
 # Frequent in Spanish, Portuguese, French, Italian, German, Dutch, the Nordic languages, Polish,
-# Czech, Romanian, Hungarian, Finnish, Turkish, Indonesian, Tagalog or Swahili, and rare in English.
+# Czech, Romanian, Hungarian, Finnish, Turkish, Indonesian, Tagalog, Swahili or Vietnamese, and
+# rare in English.
 _FOREIGN = """
 de la el que en los las del un una por para es lo como pero más muy está qué hola gracias se não
 uma você os da em é são mais le les des et est une je vous pas pour dans qui du sur avec ce c'est
 il che di è della sono gli anche der das und ist nicht ich sie ein eine zu mit von auf für het een
 ik niet zijn voor dat och att det är jag inte som på og ikke jeg til się nie jest że czy na jak
 jsem și în este sunt az hogy nem egy ja että ei ovat bir bu için ile ve değil yang dan untuk
-dengan ini itu tidak saya ang mga ng ako kwa katika và của là không
+dengan ini itu tidak saya ang mga ng ako kwa katika và của là không tôi bạn có một các được với
+này để những
 """
 # English words that are also frequent elsewhere, so that matching them proves nothing.
 _SHARED = "a an as at by he her i im in me mine no on or per so us via we ya also"
@@ -34,6 +37,7 @@ MARKERS = {
     for word in words.split()
 }
 _COVERED, _NARROWLY_COVERED, _HARDLY = 0.10, 0.005, 0.02
+_MARKER_RATE = 0.27  # the share of markers among the words of English prose
 
 
 def evidence(words: Words, markers: np.ndarray, matched: np.ndarray) -> Arrays:
@@ -42,27 +46,32 @@ def evidence(words: Words, markers: np.ndarray, matched: np.ndarray) -> Arrays:
     return {
         "words": np.diff(words.edges),
         "english": words.count(np.flatnonzero(markers == ENGLISH)),
-        # Chinese and Japanese have no spaces, so other scripts count by their letters.
-        "foreign": words.count(np.flatnonzero(markers == FOREIGN)) + words.other_script // 4,
+        "foreign": words.count(np.flatnonzero(markers == FOREIGN))
+        + np.round(_MARKER_RATE * words.other_script),
         "matched": words.count(matched),
         "own": words.count(matched[np.flatnonzero((group != ENGLISH) & (group != SHARED))]),
     }
 
 
-def foreign_conversations(counts: Arrays, conversation: np.ndarray, narrow: bool) -> np.ndarray:
+def foreign_conversations(counts: Arrays, turns: pd.DataFrame, narrow: bool) -> np.ndarray:
     """A mask of the conversations to leave out.
 
     `narrow` says that the lexicon is not a list of English function words, so that low coverage
     may be by design.
     """
+    conversation, partner = turns["conversation"].to_numpy(), turns["partner"].to_numpy()
 
     def total(values: np.ndarray) -> np.ndarray:
         return np.bincount(conversation, values)
 
     words, english, foreign = counts["words"], counts["english"], counts["foreign"]
     abroad = (foreign > english) & (foreign >= 0.1 * words)
-    # By turns, not words: a user who writes Russian may get long answers in English.
+    # One pasted document does not decide it: a third of the turns must be foreign as well.
     marked = (2 * total(abroad) >= total(~abroad & (english > 0))) & (total(foreign * abroad) >= 5)
+    # Translation is half English by words, but hardly a reply is English on both sides.
+    reply = partner >= 0
+    translation = 5 * total(reply & ~abroad & ~abroad[partner]) < total(reply)
+    marked &= (total(foreign) > total(english)) | translation
     unknown = hardly_covered({name: total(counts[name]) for name in counts if name != "values"})
     unknown &= (total(words) >= 100) & (3 * total(english > 0) < total(words > 0))
     own, spoken = total(counts["own"] * abroad), total(words * abroad)

@@ -39,7 +39,7 @@ class Words:
     bounds: np.ndarray  # in `data`: the first word's start, its end, the second's start...
     hashes: np.ndarray
     edges: np.ndarray  # each text's first word, then the number of words
-    other_script: np.ndarray  # each text's letters outside the Latin alphabet
+    other_script: np.ndarray  # about how many words each text has outside the Latin alphabet
 
     def count(self, positions: np.ndarray) -> np.ndarray:
         """How many of these words, given in order, each text has."""
@@ -98,10 +98,17 @@ def cut(texts: pl.Series) -> Words:
     bounds = np.flatnonzero(inside[1:] != inside[:-1]) + 1
     starts = bounds[::2].copy()
     text_edges = np.r_[0, np.cumsum(texts.str.len_bytes().to_numpy() + 2, dtype=np.int64)]
-    # In UTF-8, these bytes begin the letters from Greek onwards.
-    other_script = np.diff(np.searchsorted(np.flatnonzero(data >= 0xCE), text_edges))
+    other_script = _other_script(data, text_edges)
     hashes = _hashes(data, starts, bounds[1::2] - starts)
     return Words(data, bounds, hashes, np.searchsorted(starts, text_edges), other_script)
+
+
+def _other_script(data: np.ndarray, text_edges: np.ndarray) -> np.ndarray:
+    """Words are reckoned from letters, as Chinese and Japanese have no spaces."""
+    # In UTF-8, letters from Greek onwards begin with CE or more, and East Asian ones with E3.
+    letters = np.flatnonzero(data >= 0xCE)
+    words = np.r_[0, np.cumsum(np.where(data[letters] >= 0xE3, 1 / 1.6, 1 / 5))]
+    return np.diff(words[np.searchsorted(letters, text_edges)]).round(3)
 
 
 def _loosen(data: np.ndarray) -> None:
