@@ -4,13 +4,14 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from accom_bayes.cli.options import add_command, add_seed_option, given
 from accom_bayes.cli.printing import add_json_option, show
 from accom_bayes.cli.reading import add_reading_options, extraction_options, read_corpus
 
 
 def register(commands: Any) -> None:
     summary = "cohesion, accommodation, influence and symmetry among people who often talk"
-    parser = commands.add_parser("coordination", help=summary, description=summary)
+    parser = add_command(commands, "coordination", summary, run)
     add_reading_options(parser)
     option = parser.add_argument
     option("--by", metavar="ATTRIBUTE", help="compare groups of speakers (default: their roles)")
@@ -19,29 +20,27 @@ def register(commands: Any) -> None:
         "--min-replies", type=int, metavar="N", help="least denominator of a published score (10)"
     )
     option("--rope", type=float, metavar="X", help="less accommodation than this is none (0.01)")
-    option("--seed", type=int, help="for every random draw (0)")
+    add_seed_option(parser)
     option("--draws", type=int, metavar="N", help="in each chain, to begin with (1500)")
     option("--published-only", action="store_true", help="skip the posterior, which takes the time")
     option("-o", "--output", type=Path, metavar="FOLDER", help="save tables, figures and the trace")
     option("--named-pairs", type=Path, metavar="CSV", help="save each dyad's scores with its names")
     add_json_option(parser)
-    parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
     from accom_bayes.coordination import analyse
-    from accom_bayes.output import atomic, write_csv
+    from accom_bayes.output import write_csv
 
     if args.output:
         args.output.mkdir(parents=True, exist_ok=True)  # fail before the long part
-    given = {name: getattr(args, name) for name in ("seed", "min_replies", "rope", "draws")}
     result = analyse(
         read_corpus(args),
         args.lexicon,
         args.by,
         categories=args.category,
         posterior=not args.published_only,
-        **{name: value for name, value in given.items() if value is not None},
+        **given(args, "seed", "min_replies", "rope", "draws"),
         **extraction_options(args),
     )
     show(args, result)
@@ -49,8 +48,8 @@ def run(args: argparse.Namespace) -> None:
         write_csv(result.pairs, args.named_pairs)
     if args.output:
         from accom_bayes.report.coordination_figures import FIGURES
+        from accom_bayes.style import save_figure
 
         result.save(args.output)
         for name, draw in FIGURES.items():
-            with atomic(args.output / f"{name}.png") as scratch:
-                draw(result).savefig(scratch, dpi=150)
+            save_figure(draw(result), args.output / f"{name}.png")

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.coordination import published, status
+from accom_bayes.bayes.intervals import COLUMNS
+from accom_bayes.coordination import published, status, wording
 from accom_bayes.coordination.exchanges import Exchanges, Messages
-from accom_bayes.coordination.headline import ALL, Headline, fit
+from accom_bayes.coordination.headline import fit
 from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.people import People
+from accom_bayes.coordination.posterior import ALL, EVERYONE, TABLES, Headline
 from accom_bayes.coordination.result import Coordination
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
@@ -117,32 +119,45 @@ def analyse(
         notes.append(
             f"Not compared with influence (text, or the same for all): {', '.join(unused)}."
         )
-    return Coordination(
-        size={
+    if checks := headline.checks():
+        notes.append(
+            f"All posteriors shown converged: R-hat at most {checks['max_rhat']:.3f}, ESS at least "
+            f"{min(checks['min_ess_bulk'], checks['min_ess_tail']):.0f}, no divergences."
+        )
+    tables = {name: headline.table(name) for name in TABLES} | {
+        "cohesion": published.cohesion(messages),
+        "accommodation": published.accommodation(counts, tested, names),
+        "comparisons": published.comparisons(tested, names),
+        "imbalance": published.imbalance(counts, names, shuffles),
+        "status": status.correlations(influence, exchanges.ends, attributes),
+        "prediction": status.prediction(influence, exchanges.ends, attributes, folds),
+    }
+    settings = {"lexicon": words.lexicon.name, "lexicon_hash": words.lexicon.hash, "by": by}
+    result = Coordination(
+        "Coordination",
+        {"estimates": _estimates(tables), **tables},
+        notes=notes,
+        left_out={reason: count for reason, count in left_out.items() if count},
+        facts={
             "replies": replies,
             "people": len(np.unique(exchanges.ends)),
             "dyads": len(exchanges.ends),
             "pairs": int(np.sum(exchanges.replies > 0)),
+            "settings": settings | {"min_replies": min_replies, "rope": rope, "seed": seed},
+            "diagnostics": checks,
         },
-        settings={
-            "lexicon": words.lexicon.name,
-            "lexicon_hash": words.lexicon.hash,
-            "by": by,
-            "min_replies": min_replies,
-            "rope": rope,
-            "seed": seed,
-        },
-        cohesion=published.cohesion(messages),
-        accommodation=published.accommodation(counts, tested, names),
-        comparisons=published.comparisons(tested, names),
-        imbalance=published.imbalance(counts, names, shuffles),
-        status=status.correlations(influence, exchanges.ends, attributes),
-        prediction=status.prediction(influence, exchanges.ends, attributes, folds),
         pairs=_pairs(exchanges, counts, headline, people),
         headline=headline,
-        left_out={reason: count for reason, count in left_out.items() if count},
-        notes=notes,
     )
+    return replace(result, sentences=wording.sentences(result))
+
+
+def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    parts = [tables["adjusted"].assign(term="adjusted_accommodation")]
+    parts += [tables[t].assign(term=t, direction=EVERYONE) for t in ("accommodation", "cohesion")]
+    table = pd.concat([part for part in parts if len(part)], ignore_index=True)
+    columns = ["direction", "term", "category", *COLUMNS, "p_direction", "p_value", "pairs"]
+    return table.reindex(columns=[*columns, "note"]).astype({"pairs": "Int64"})
 
 
 def _messages(

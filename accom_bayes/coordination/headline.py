@@ -2,71 +2,52 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import CI_PROB, COLUMNS, describe
-from accom_bayes.bayes.sampling import Diagnostics, Effort
+from accom_bayes.bayes.intervals import CI_PROB, describe
+from accom_bayes.bayes.sampling import Effort
 from accom_bayes.coordination.exchanges import Exchanges
 from accom_bayes.coordination.influence import imbalance, influence_p_values
 from accom_bayes.coordination.model import SPREADS, PairModel
-from accom_bayes.coordination.published import KINDS, Row
+from accom_bayes.coordination.posterior import ALL, EVERYONE, Headline
+from accom_bayes.coordination.published import KINDS
 from accom_bayes.coordination.scores import Adjuster, Scores
 from accom_bayes.errors import ConvergenceError
 
 log = logging.getLogger(__name__)
 
-ALL = "all categories"
-EVERYONE = "all"
 POSTERIOR_KINDS = (*KINDS, "neither")
 MIN_INFORMATION = 5  # a standard error of 0.45 in log odds
 _SATURATED, _SATURATED_INFORMATION = 0.95, 100
 _PAIR_DRAWS, _DYADS_AT_ONCE = 1000, 1000
 
-_POSTERIOR = [*COLUMNS, "p_direction"]
-TABLES = {
-    "adjusted": ["category", "direction", *_POSTERIOR, "pairs", "scale", "note"],
-    "contrasts": ["category", "direction", "versus", *_POSTERIOR],
-    "influence": ["category", *COLUMNS, "dyads", "p_value"],
-    "symmetry": ["category", "kind", *COLUMNS],
-}
-
-
-@dataclass
-class Headline:
-    """Rows of `TABLES`, and by category: each dyad's posterior, the draws and their checks."""
-
-    rows: dict[str, list[Row]] = field(default_factory=lambda: {name: [] for name in TABLES})
-    dyads: dict[str, pd.DataFrame] = field(default_factory=dict)
-    draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
-    diagnostics: dict[str, Diagnostics] = field(default_factory=dict)
-    directions: list[str] = field(default_factory=list)
-
-    def table(self, name: str) -> pd.DataFrame:
-        table = pd.DataFrame(self.rows[name], columns=TABLES[name])
-        return table.sort_values(
-            "category", key=lambda c: c != ALL, kind="stable", ignore_index=True
-        )
-
 
 def fit(
-    exchanges: Exchanges, groups: pd.Series | None, *, rope: float, seed: int, effort: Effort
+    exchanges: Exchanges,
+    groups: pd.Series | None,
+    *,
+    rope: float,
+    seed: int,
+    effort: Effort,
+    only: str | None = None,
 ) -> Headline:
-    """`groups` labels each person code."""
+    """`groups` labels each person code. `only` samples one model; all are tested for influence."""
     adjuster = Adjuster(exchanges)
     fitter = _Fitter(exchanges, groups, rope, effort)
     out, imbalances = fitter.out, {}
     for name, scores, why_not in _evidence(adjuster):
         if not why_not:
+            imbalances[name] = imbalance(scores.stretches)
+            if only not in (None, name):
+                continue
             log.info("Posterior for %s", name)
             try:
                 # Seeded by name, so that choosing other categories leaves this one as it was.
                 fitter.add(name, scores, np.random.default_rng([seed, *name.encode()]))
-                imbalances[name] = imbalance(scores.stretches)
                 continue
             except ConvergenceError as error:
                 if name == ALL or len(exchanges.messages.categories) == 1:
@@ -78,9 +59,9 @@ def fit(
     if imbalances:
         rng, stacked = np.random.default_rng(seed), np.array(list(imbalances.values()))
         found = influence_p_values(stacked, adjuster.stretch_dyad, exchanges.ends, rng)
-        p_values = dict(zip(imbalances, found, strict=True))
+        out.influence_p = dict(zip(imbalances, found, strict=True))
         for row in out.rows["influence"]:
-            row["p_value"] = p_values[row["category"]]
+            row["p_value"] = out.influence_p[row["category"]]
     return out
 
 

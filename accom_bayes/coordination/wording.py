@@ -1,16 +1,13 @@
 """The conclusions, and the plain sentences that state them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from scipy import stats
 
 from accom_bayes.bayes.intervals import sign
-from accom_bayes.coordination.headline import ALL, EVERYONE
-from accom_bayes.results import interval
-
-if TYPE_CHECKING:
-    from accom_bayes.coordination.result import Coordination
+from accom_bayes.coordination.posterior import ALL, EVERYONE, is_main
+from accom_bayes.results import Result, interval
 
 # Only the main estimate is judged by its 95% interval. Everything else is a search among
 # categories, and each such search may err this often, so that a corpus of noise stays quiet.
@@ -20,7 +17,7 @@ SEARCH_LEVEL = 0.01
 def findings(table: pd.DataFrame) -> pd.Series:
     """+1, -1 or 0 for each posterior in `table` that has an estimate."""
     table = table.dropna(subset="estimate")
-    main = _is_main(table)
+    main = is_main(table)
     limit = stats.norm.isf(SEARCH_LEVEL / 2 / max(1, (~main).sum()))
     clear = main | (table["estimate"].abs() > limit * table["sd"])
     if main.sum() > 1:  # several contrasts share the 5%
@@ -34,12 +31,8 @@ def influenced(influence: pd.DataFrame) -> list[str]:
     return list(influence.loc[influence["p_value"] <= SEARCH_LEVEL, "category"])
 
 
-def _is_main(table: pd.DataFrame) -> pd.Series:
-    return (table["category"] == ALL) | (table["category"].nunique() == 1)
-
-
-def sentences(result: "Coordination") -> list[str]:
-    size = result.size
+def sentences(result: Result) -> list[str]:
+    size = result.facts
     out = [f"{size['replies']:,} replies; {size['people']:,} people in {size['dyads']:,} dyads."]
     overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE]
     if overall["estimate"].notna().any():
@@ -55,7 +48,7 @@ def sentences(result: "Coordination") -> list[str]:
 def _accommodation(overall: pd.DataFrame) -> str:
     found, text = findings(overall), "Allowing for the lengths of prompt and reply:"
     rows = overall.loc[found.index]
-    main = _is_main(rows)
+    main = is_main(rows)
     for row in rows[main].itertuples():
         verdict = {
             1: "people accommodate",
@@ -74,11 +67,11 @@ def _accommodation(overall: pd.DataFrame) -> str:
     return text
 
 
-def _groups(result: "Coordination") -> list[str]:
+def _groups(result: Result) -> list[str]:
     table, out = result.contrasts, []
     found = findings(table)
     for (first, second), rows in table.groupby(["direction", "versus"], sort=False):
-        main, parts = _is_main(table)[rows.index], []
+        main, parts = is_main(table)[rows.index], []
         for row in rows[main].itertuples():
             verdict = {1: "higher", 0: "not clearly different", -1: "lower"}[found[row.Index]]
             link = "than" if found[row.Index] else "and"
@@ -105,7 +98,7 @@ def _standouts(rows: pd.DataFrame, found: pd.Series, above: str, below: str) -> 
     return " ".join(parts) or "No single category stands out, given how many were tried."
 
 
-def _influence(result: "Coordination") -> str:
+def _influence(result: Result) -> str:
     table = result.influence
     if table.empty:
         return (
@@ -124,20 +117,20 @@ def _influence(result: "Coordination") -> str:
     )
 
 
-def _symmetry(result: "Coordination") -> list[str]:
+def _symmetry(result: Result) -> list[str]:
     # Where no one is seen to follow, the shares would describe only the prior.
     overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE].dropna(subset="estimate")
-    main = overall.loc[_is_main(overall) & (findings(overall) > 0), "category"]
+    main = overall.loc[is_main(overall) & (findings(overall) > 0), "category"]
     rows = result.symmetry[result.symmetry["category"].isin(main)]
     shares = [
         f"{r.kind} {r.estimate:.0%} ({r.lower:.0%} to {r.upper:.0%})" for r in rows.itertuples()
     ]
-    rope = result.settings["rope"]
+    rope = result.facts["settings"]["rope"]
     lead = f"Counting less than {rope:g} as not adapting, the shares of dyads are"
     return [f"{lead}: {', '.join(shares)}."] if shares else []
 
 
-def _published(result: "Coordination") -> list[str]:
+def _published(result: Result) -> list[str]:
     table, out = result.accommodation, []
     scored = table.dropna(subset="estimate")
     if len(scored):
@@ -151,7 +144,7 @@ def _published(result: "Coordination") -> list[str]:
         out.append(
             f"No pair qualifies for a published score in "
             f"{_list(table.loc[table['estimate'].isna(), 'category'])}: that takes "
-            f"{result.settings['min_replies']} replies to prompts that have the category."
+            f"{result.facts['settings']['min_replies']} replies to prompts that have the category."
         )
     if len(status := result.status.dropna(subset="estimate")):
         top = status.loc[status["estimate"].abs().idxmax()]

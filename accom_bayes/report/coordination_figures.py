@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from accom_bayes.coordination import Coordination
-from accom_bayes.coordination.headline import EVERYONE
+from accom_bayes.coordination.posterior import EVERYONE
 from accom_bayes.style import BLUE, ORANGE, VERMILION, colours, panels, plain
 
-BLACK = "#000000"
+BLACK = "black"
 _MOST_DIRECTIONS = 6
 _NO_PAIR = "no pair qualifies"
 _SHUFFLED: dict[str, Any] = {"color": BLACK, "marker": "|", "linestyle": "", "markersize": 9}
@@ -117,7 +117,7 @@ FIGURES = {
 def _rows(names: pd.Series, title: str, height: float = 0.32) -> tuple[Figure, Axes, np.ndarray]:
     figure, grid = panels(1, 1, (7.5, 1.8 + height * len(names)))
     axes, y = grid[0, 0], np.arange(len(names))
-    axes.set_yticks(y, list(names), parse_math=False)
+    axes.set_yticks(y, [plain(name) for name in names])
     axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
     axes.set_title(title, loc="left")
     return figure, axes, y

@@ -15,8 +15,10 @@ from pytest import approx
 
 import accom_bayes as ab
 from accom_bayes.cli import coordination as command
-from accom_bayes.coordination import headline, simulate_forum
+from accom_bayes.coordination import simulate_forum
 from accom_bayes.coordination.analysis import LEXICON
+from accom_bayes.coordination.model import EFFORT
+from accom_bayes.coordination.posterior import ALL
 from accom_bayes.coordination.simulation import MARKERS
 from accom_bayes.coordination.wording import findings
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
@@ -48,7 +50,7 @@ def test_a_planted_asymmetry_is_recovered(result):
     said = " ".join(result.sentences)
     assert "people accommodate" in said and "There is influence" in said
     assert f"is lower for {STAFF} answering member than for member answering {STAFF}" in said
-    assert result.diagnostics["converged"]
+    assert result.facts["diagnostics"]["converged"]
 
 
 def test_each_dyads_influence_points_at_the_one_who_is_followed(result, forum):
@@ -95,13 +97,13 @@ def test_the_order_of_the_file_and_peoples_names_change_nothing(forum):
 
 
 def test_a_fit_that_did_not_converge_is_never_shown(forum, monkeypatch):
-    monkeypatch.setattr(ab.coordination.analysis, "EFFORT", replace(headline.Effort(), retries=0))
+    monkeypatch.setattr(ab.coordination.analysis, "EFFORT", replace(EFFORT, retries=0))
     with pytest.raises(ConvergenceError, match="--draws"):
         ab.coordination(ab.read(forum), WORDS, categories=["you"], draws=20)
 
 
 def test_a_search_among_categories_needs_more_than_a_95_percent_interval():
-    table = pd.DataFrame({"category": [headline.ALL, "a", "b", "c"], "estimate": [2.2, 2.2, 4, -4]})
+    table = pd.DataFrame({"category": [ALL, "a", "b", "c"], "estimate": [2.2, 2.2, 4, -4]})
     table = table.assign(sd=1, lower=table["estimate"] - 2, upper=table["estimate"] + 2)
     assert list(findings(table)) == [1, 0, 1, -1]
 
@@ -140,7 +142,7 @@ def test_the_command_on_two_people_who_say_little(tmp_path, capsys):
     assert {"symmetry.png", "trace.nc", "pairs.csv"} <= {f.name for f in tmp_path.glob("out/*")}
     named = pd.read_csv(tmp_path / "named.csv").query("category == 'article'").iloc[0]
     assert (named["a_name"], named["b_name"], named["published_b_follows_a"]) == ("ann", "bob", 0.5)
-    assert "As published" in run(capsys, tmp_path / "chat.csv", "--published-only")
+    assert "Published accommodation" in run(capsys, tmp_path / "chat.csv", "--published-only")
 
 
 def test_corpora_without_lasting_pairs_are_refused_with_the_reason():
