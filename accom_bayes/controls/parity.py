@@ -1,0 +1,198 @@
+"""Equation 1 by statsmodels, beside the posterior of the same model on the same rows."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.bayes import Fit, Model
+from accom_bayes.bayes.intervals import COLUMNS
+from accom_bayes.errors import InputError
+from accom_bayes.frequentist.clustered import robust_ols
+from accom_bayes.frequentist.equation import equation_one
+from accom_bayes.pairs.gaps import one_measure
+from accom_bayes.results import Result, interval, number
+
+# Agreement: means within this many standard errors, and sds within this share of them.
+MAX_SHIFT, MAX_SD_DIFFERENCE = 0.2, 0.1
+# Beyond this mixedlm takes minutes, and `reml` stands in for it.
+MIXEDLM_CONVERSATIONS = 10_000
+PLACEBO_NOTE = (
+    "`placebo` is what the `paper` baseline gives when the partner is a stranger too, so that no "
+    "one can have adapted. Read each estimate against it, not against zero."
+)
+
+
+def frequentist_check(
+    table: pd.DataFrame,
+    fit: Fit | None = None,
+    *,
+    measure: str | None = None,
+    seed: int | None = None,
+    **effort: Any,
+) -> Result:
+    """Fit the first paper's equation 1 with `mixedlm` and as a posterior, and compare the two.
+
+    Parameters
+    ----------
+    table : what `similarities` returns, under any baseline.
+    fit : a fit to this table. One of the `paper` spec is the posterior that is checked; any other
+        is a different model, and is listed beside the check as `your_model`.
+    measure : which one to check, if the table has several.
+    **effort : `draws`, `tune`, `chains` and `target_accept`, as for `Model.fit`.
+
+    Returns
+    -------
+    `estimates` (statsmodels' values, then the posterior's), `variances` and `contrasts`.
+    ``facts["agrees"]`` is False if the two disagree on any term.
+
+    Examples
+    --------
+    >>> ab.frequentist_check(ab.similarities(corpus, baseline="paper"), seed=1).estimates
+    """
+    if fit is not None and not isinstance(fit, Fit):
+        raise InputError("`fit` must be what Model.fit() or ab.load() returns.")
+    table = one_measure(table, measure or (fit.model.rows.about["measure"] if fit else None))
+    same = fit if fit and (fit.model.spec.name, fit.model.family) == ("paper", None) else None
+    model = Model(table, "paper")
+    if fit:
+        _check_same_rows(fit.model, model)
+    posterior = same or model.fit(seed, uptake=False, **effort)
+    facts, table = model.rows.about, modelled_rows(table, posterior.directions)
+
+    mixedlm = facts["conversations"] <= MIXEDLM_CONVERSATIONS
+    equation = equation_one(table, mixedlm=mixedlm)
+    estimates = equation.estimates
+    estimates.insert(7, "p_clustered", robust_ols(table)["p"])
+    estimates = compared(estimates, posterior.summary())
+    tables = {
+        "estimates": estimates,
+        "variances": _variances(equation.variances, posterior),
+        "contrasts": _contrasts(estimates, posterior),
+    }
+    if fit and not same:
+        tables["your_model"] = fit.summary()
+    solver = "statsmodels' mixedlm" if mixedlm else "this package's REML solver"
+    notes = [
+        f"`estimate` to `p` are from {solver} (REML, Powell). `d` is beta1, or beta3 over the "
+        "whole window, in sds of similarity.",
+        "Equation 1 takes every conversation to have the same gap, and a pair's two rows to be "
+        "unrelated, so its errors can be too small or too large. `p_clustered` and the default "
+        "`paired` model assume neither.",
+        *[PLACEBO_NOTE] * ("placebo" in estimates),
+        *unconverged(equation.variances),
+        f"The posterior converged: {posterior.diagnostics}. Seed {posterior.seed}.",
+    ]
+    return Result(
+        f"Equation 1 by {solver} and as a posterior, {facts['measure']} against the "
+        f"`{facts['baseline']}` baseline: {facts['pairs']:,} pairs in "
+        f"{facts['conversations']:,} conversations",
+        tables,
+        [verdict(estimates), *_sentences(estimates)],
+        notes + facts["notes"],
+        facts["left_out"],
+        {key: facts[key] for key in ("measure", "baseline", "pairs", "conversations")}
+        | {"agrees": bool(estimates["agrees"].all()), "seed": posterior.seed}
+        | {"diagnostics": posterior.diagnostics.to_dict()},
+    )
+
+
+def modelled_rows(table: pd.DataFrame, directions: Any) -> pd.DataFrame:
+    """The rows of the directions that a model kept, since it leaves thin ones out."""
+    return table[table["direction"].isin(directions)]
+
+
+def beside(frequentist: pd.DataFrame, posterior: pd.DataFrame) -> pd.DataFrame:
+    """Add the posterior's mean, sd and interval to the rows of the same direction and term."""
+    keys = ["direction", "term"]
+    names = {c: "posterior" if c == "estimate" else f"posterior_{c}" for c in COLUMNS}
+    other = posterior.reindex(columns=[*keys, *COLUMNS]).rename(columns=names)
+    return frequentist.merge(other.astype(dict.fromkeys(keys, str)), on=keys, how="left")
+
+
+def compared(frequentist: pd.DataFrame, posterior: pd.DataFrame) -> pd.DataFrame:
+    """`beside`, for two fits of one model: with how far apart they are, and whether they agree."""
+    both = beside(frequentist, posterior)
+    shift = (both["posterior"] - both["estimate"]) / both["sd"]
+    ratio = both["posterior_sd"] / both["sd"]
+    agrees = (shift.abs() <= MAX_SHIFT) & ((ratio - 1).abs() <= MAX_SD_DIFFERENCE)
+    return both.assign(shift=shift, sd_ratio=ratio, agrees=agrees)
+
+
+def verdict(estimates: pd.DataFrame) -> str:
+    """Whether the two forms agree, from the columns that `compared` adds."""
+    apart = estimates[~estimates["agrees"]]
+    if apart.empty:
+        return (
+            "The posterior agrees with the frequentist fit: means are within "
+            f"{estimates['shift'].abs().max():.2f} standard errors, and sds within "
+            f"{(estimates['sd_ratio'] - 1).abs().max():.1%}."
+        )
+    labels = apart.filter(["group", "category", "direction", "term"]).astype(str)
+    return (
+        f"The posterior DISAGREES with the frequentist fit on "
+        f"{', '.join(labels.agg(' '.join, axis=1))}: means are over {MAX_SHIFT} standard errors "
+        f"apart, or sds over {MAX_SD_DIFFERENCE:.0%}. Look at the priors. With few conversations "
+        "the posterior is also wider, as it allows for uncertainty in the variances."
+    )
+
+
+def unconverged(variances: pd.DataFrame) -> list[str]:
+    failed = variances.loc[~variances["converged"], "direction"].unique()
+    return [f"REML did not converge for {direction}: do not rely on it." for direction in failed]
+
+
+def with_placebo_difference(contrasts: pd.DataFrame, a: pd.DataFrame, b: pd.DataFrame) -> Any:
+    """Add the contrast between the placebo values of two sets of estimates, if they have any."""
+    if "placebo" not in a or "placebo" not in b:
+        return contrasts
+    difference = a.set_index("term")["placebo"] - b.set_index("term")["placebo"]
+    return contrasts.assign(placebo=contrasts["term"].map(difference))
+
+
+def _check_same_rows(given: Model, model: Model) -> None:
+    def content(m: Model) -> tuple[list[Any], float]:
+        frame = m.rows.frame
+        gap = frame.get("gap")
+        if gap is None:
+            gap = frame.get("similarity", np.nan) * (2.0 * frame["is_within"] - 1)
+        return [m.rows.about[key] for key in ("measure", "baseline", "pairs")], gap.sum()
+
+    (facts, total), (expected, expected_total) = content(given), content(model)
+    if facts != expected or not np.isclose(total, expected_total):
+        raise InputError("That fit was made from other rows. Give its own table, or leave it out.")
+
+
+def _variances(variances: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    means = fit.variances().pivot(index="direction", columns="term", values="estimate")
+    names = {
+        "variance of beta0": "posterior_conversation_variance",
+        "residual variance": "posterior_residual_variance",
+        "icc": "posterior_icc",
+    }
+    return variances.join(means[list(names)].rename(columns=names), on="direction")
+
+
+def _contrasts(estimates: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    """The posterior of each difference between directions, with the paper's plain ratio."""
+    found = [pd.DataFrame()]
+    for b, a in combinations(fit.directions, 2):
+        first, second = (estimates[estimates["direction"] == d] for d in (a, b))
+        ratio = first.set_index("term")["estimate"] / second.set_index("term")["estimate"]
+        table = fit.contrast(a, b).table.drop(columns=["rope", "p_in_rope"], errors="ignore")
+        table = table[table["term"] != "uptake"]
+        table = table.assign(frequentist_ratio=table["term"].map(ratio[["beta1"]]))
+        found.append(with_placebo_difference(table, first, second))
+    return pd.concat(found, ignore_index=True)
+
+
+def _sentences(estimates: pd.DataFrame) -> list[str]:
+    found = []
+    for row in estimates[estimates["term"].isin(["beta1", "beta3"])].to_dict("records"):
+        p = "< 0.001" if row["p"] < 0.001 else f"= {row['p']:.3f}"
+        text = f"{row['term'].capitalize()} for {row['direction']}: {interval(row)}, p {p}"
+        if pd.notna(row.get("placebo")):
+            text += f"; strangers alone give {number(row['placebo'], signed=True)}"
+        found.append(text + ".")
+    return found

@@ -1,0 +1,1 @@
+"""The analyses of *Who Accommodates Whom* in their published, frequentist form."""

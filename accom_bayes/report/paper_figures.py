@@ -1,0 +1,200 @@
+"""The figures of *Who Accommodates Whom*, for any corpus.
+
+======  ======================  ==========================================================
+figure  function                takes
+======  ======================  ==========================================================
+1       `trajectories`          a long table of the measure `syntax`
+2       `trajectories`          a long table
+3       `static_effects`        a `Fit`, or the result of `frequentist_check`
+4       `category_effects`      the result of `by_category` or `check_categories`
+5       `slope_distributions`   a long table
+6       `group_effects`         the result of `by_group` or `check_groups`
+======  ======================  ==========================================================
+
+Figures 3, 4 and 6 also take a plain table of estimates. Each returns a Matplotlib figure.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.errors import InputError
+from accom_bayes.frequentist.equation import directions
+from accom_bayes.frequentist.trends import conversation_slopes, means_by_turn, own_rows
+from accom_bayes.pairs.gaps import gaps, one_measure
+from accom_bayes.results import number
+from accom_bayes.style import GREY, colours, panels, plain
+
+if TYPE_CHECKING:
+    from accom_bayes.controls.battery import Battery
+    from matplotlib.figure import Figure
+
+_TERMS = {
+    "beta1": "Similarity to own partner less strangers (beta1)",
+    "beta3": "Change per turn in the gap over strangers (beta3)",
+    "uptake": "Share of the partner's change taken up (uptake)",
+}
+_MEASURES = {
+    "cosine": "Function-word similarity",
+    "lsm": "Language style matching",
+    "syntax": "Syntactic similarity",
+}
+_STRANGERS = {
+    "paper": "strangers, any position",
+    "turn": "strangers, same position",
+    "matched": "strangers, same position and length",
+    "drawn": "strangers, same position and length",
+}
+_CATEGORIES = {
+    **{"i": "first person singular", "we": "first person plural", "you": "second person"},
+    **{"third": "third person", "connective": "discourse connective"},
+}
+_PLACEBO = "placebo: strangers alone"
+
+
+def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
+    """Figures 1 and 2: similarity to own partner and to strangers by turn, with 95% bands."""
+    table = one_measure(table, measure)
+    pairs = gaps(table)
+    pairs = pairs.assign(between=pairs["similarity"] - pairs["gap"])
+    strangers = _STRANGERS.get(str(table.get("baseline", pd.Series([""])).iloc[0]), "strangers")
+    figure, each = _by_direction(pairs)
+    for ax, rows, colour in each:
+        _band(ax, means_by_turn(rows), colour, "own partner", "o-")
+        _band(ax, means_by_turn(rows, "between"), GREY, strangers, "s--")
+        if "placebo" in rows:
+            placebo = (rows["between"] + rows["placebo"]).groupby(rows["turn"]).mean()
+            ax.plot(placebo, "x:", color="black", label="placebo: strangers, same position")
+        ax.set_xlabel("Turn")
+        ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+        ax.legend(frameon=False, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.17))
+    each[0][0].set_ylabel(f"{_measure(table)}\n(mean and 95% interval)")
+    return figure
+
+
+def static_effects(result: Any) -> Figure:
+    """Figure 3: beta1 in each direction."""
+    return _forest(_estimates(result, "direction", "beta1"), "direction")
+
+
+def category_effects(result: Any, term: str = "beta3") -> Figure:
+    """Figure 4: a term in each category of words."""
+    rows = _estimates(result, "category", term)
+    return _forest(rows.assign(category=rows["category"].replace(_CATEGORIES)), "category")
+
+
+def slope_distributions(table: pd.DataFrame, measure: str | None = None) -> Figure:
+    """Figure 5: each conversation's slope of similarity on turn."""
+    table = one_measure(table, measure)
+    slopes = conversation_slopes(own_rows(table)).dropna()
+    if slopes.empty:
+        raise InputError("Slopes need conversations with replies at two turns or more.")
+    figure, each = _by_direction(slopes, sharex=True)
+    edges = np.histogram_bin_edges(slopes["slope"], 40)
+    for ax, rows, colour in each:
+        mean, share = rows["slope"].mean(), (rows["slope"] > 0).mean()
+        ax.hist(rows["slope"], edges, color=colour, alpha=0.75, label=f"{share:.0%} positive")
+        ax.axvline(mean, color="black", label=f"mean {number(mean, signed=True)}")
+        ax.axvline(0, color=GREY, linestyle="--", label="zero")
+        ax.set_xlabel(f"{_measure(table)}: change per turn")
+        ax.legend(frameon=False, fontsize="small")
+    each[0][0].set_ylabel("Conversations")
+    return figure
+
+
+def group_effects(result: Any, term: str = "beta3") -> Figure:
+    """Figure 6: a term in each topic, model or other group."""
+    return _forest(_estimates(result, "group", term), "group")
+
+
+def rate_over_turns(rates: pd.DataFrame, category: str = "i") -> Figure:
+    """A category's share of words by turn, from a battery's `rates_by_turn`."""
+    rows = rates[rates["category"] == category]
+    if rows.empty:
+        raise InputError(
+            f"No category {category!r}. There are: {', '.join(rates['category'].unique())}."
+        )
+    figure, ((ax,),) = panels(1, 1, (6, 3.8))
+    for direction, colour in colours(rows["direction"]).items():
+        _band(ax, rows[rows["direction"] == direction], colour, plain(direction), "o-")
+    ax.set(xlabel="Turn", ylabel=f"Share of words: {plain(_CATEGORIES.get(category, category))}")
+    ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    ax.legend(frameon=False)
+    return figure
+
+
+def battery_figures(battery: Battery) -> dict[str, Figure]:
+    """Every figure that a battery has the numbers for, by file name."""
+    tables, found = battery.tables, {}
+    if battery.syntax is not None:
+        found["figure_1_syntax"] = trajectories(battery.syntax)
+    found["figure_2_function_words"] = trajectories(battery.similarities)
+    found["figure_3_directions"] = static_effects(battery)
+    if "categories" in tables:
+        found["figure_4_categories"] = category_effects(tables["categories"])
+    found["figure_5_slopes"] = slope_distributions(battery.similarities)
+    if "groups" in tables:
+        found["figure_6_groups"] = group_effects(tables["groups"])
+    first = tables["rates_by_turn"]["category"].iloc[0]
+    return found | {"rate_over_turns": rate_over_turns(tables["rates_by_turn"], first)}
+
+
+def _measure(table: pd.DataFrame) -> str:
+    name = str(table["measure"].iloc[0])
+    return _MEASURES.get(name, f"Similarity in {plain(_CATEGORIES.get(name, name))}")
+
+
+def _by_direction(rows: pd.DataFrame, **shared: Any) -> tuple[Figure, list[tuple[Any, Any, str]]]:
+    """A figure, and for each direction its axes, rows and colour."""
+    parts = dict(directions(rows))
+    wide = min(len(parts), 3)
+    high = -(-len(parts) // wide)
+    figure, axes = panels(high, wide, (0.8 + 4.2 * wide, 4 * high), sharey=True, **shared)
+    for ax in axes.flat[len(parts) :]:
+        ax.set_visible(False)
+    each = []
+    for ax, (direction, colour) in zip(axes.flat, colours(parts).items(), strict=False):
+        ax.set_title(f"Replies by {plain(direction)}")
+        each.append((ax, parts[direction], colour))
+    return figure, each
+
+
+def _band(ax: Any, means: pd.DataFrame, colour: str, label: str, line: str) -> None:
+    ax.plot(means["turn"], means["estimate"], line, color=colour, label=label, markersize=4)
+    ax.fill_between(means["turn"], means["lower"], means["upper"], color=colour, alpha=0.18, lw=0)
+
+
+def _estimates(result: Any, label: str, term: str) -> pd.DataFrame:
+    table = result
+    if not isinstance(result, pd.DataFrame):
+        table = result.estimates if hasattr(result, "tables") else result.summary()
+    if label not in table or term not in _TERMS or not (table["term"] == term).any():
+        raise InputError(f"This figure needs estimates of {term} by {label}, and these have none.")
+    return table[table["term"] == term]
+
+
+def _forest(rows: pd.DataFrame, label: str) -> Figure:
+    """One line a label, with a point and 95% interval for each direction."""
+    places, labels = pd.factorize(rows[label])
+    grouped = rows.groupby(places, sort=False)["direction"]
+    most = grouped.size().max()
+    y = places + (grouped.cumcount() - (grouped.transform("size") - 1) / 2) * 0.56 / most
+    figure, ((ax,),) = panels(1, 1, (7.5, 1.6 + len(labels) * (0.16 + 0.14 * most)))
+    ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
+    for direction, colour in colours(rows["direction"]).items():
+        mine = rows["direction"] == direction
+        ax.hlines(y[mine], rows["lower"][mine], rows["upper"][mine], color=colour, linewidth=2)
+        name = None if label == "direction" else f"replies by {plain(direction)}"
+        ax.plot(rows["estimate"][mine], y[mine], "o", color=colour, label=name)
+    if "placebo" in rows and rows["placebo"].notna().any():
+        ax.plot(rows["placebo"], y, "x", color="black", label=_PLACEBO)
+    ax.set_yticks(range(len(labels)), [plain(name) for name in labels])
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.set_xlabel(f"{_TERMS[rows['term'].iloc[0]]}, with 95% interval")
+    ax.locator_params(axis="x", nbins=6)
+    if ax.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
+    return figure
