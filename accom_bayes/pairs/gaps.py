@@ -61,3 +61,23 @@ def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
         found[direction, "beta1"] = value.mean()
         found[direction, "beta3"] = turn @ value / (turn @ turn) if turn.any() else np.nan
     return pd.Series(found, dtype=float)
+
+
+def clustered(pairs: pd.DataFrame, column: str = "gap") -> pd.DataFrame:
+    """`least_squares` with 95% intervals that are robust to the clusters, as rows of estimates."""
+    from scipy.stats import t
+
+    found = []
+    rows = pairs[["direction", "turn", "cluster", column]].dropna()
+    estimates = least_squares(rows, column)
+    for direction, side in rows.groupby("direction"):
+        turn = side["turn"] - side["turn"].mean()
+        level, slope = estimates[direction][["beta1", "beta3"]]
+        residual = side[column] - level - np.nan_to_num(slope) * turn
+        for term, x in (("beta1", np.ones(len(side))), ("beta3", turn.to_numpy())):
+            sums = (residual * x).groupby(side["cluster"]).sum()
+            if x.any() and len(sums) > 1:
+                sd = np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / (x @ x)
+                value, half = estimates[direction, term], t.ppf(0.975, len(sums) - 1) * sd
+                found.append((direction, term, value, sd, value - half, value + half))
+    return pd.DataFrame(found, columns=["direction", "term", "estimate", "sd", "lower", "upper"])

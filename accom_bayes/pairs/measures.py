@@ -12,6 +12,7 @@ from accom_bayes.features import Features
 # Style matching is defined on percentages, with this added to keep 0/0 away.
 _LSM_GUARD = 0.0001 / 100
 _CHUNK = 200_000
+LENGTH = "length"
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def unit_vectors(features: Features) -> np.ndarray:
 def measures(names: str | Sequence[str] | None, features: Features) -> list[Measure]:
     """The measures that `names` asks for. `categories` stands for every category."""
     asked = [names] if isinstance(names, str) else list(names or [])
-    if features.kind == "set":
+    if features.kind == "set" and asked != [LENGTH]:
         if set(asked) - {"syntax", "jaccard"}:
             raise InputError("Sets of patterns are compared by `syntax` or `jaccard` alone.")
         return [Measure(asked[0] if asked else "jaccard", features.values, _jaccard)]
@@ -73,8 +74,10 @@ def _dense(name: str, features: Features) -> Measure:
         return Measure(name, unit_vectors(features), _dot)
     if name == "lsm":
         return Measure(name, rates(features), _style_matching)
+    if name == LENGTH:
+        return Measure(name, features.tokens[:, None].astype(float), _style_matching)
     raise InputError(
-        f"Unknown measure {name!r}. Use cosine, lsm, syntax, categories, or one category: "
+        f"Unknown measure {name!r}. Use cosine, lsm, syntax, length, categories, or one of: "
         f"{', '.join(features.names)}."
     )
 

@@ -10,7 +10,7 @@ from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import FunctionWords, Syntax, extract
 from accom_bayes.pairs.matching import draw_neighbours, expected_between
-from accom_bayes.pairs.measures import Measure, measures
+from accom_bayes.pairs.measures import LENGTH, Measure, measures
 from accom_bayes.pairs.paper import draw_anywhere, placebo_gaps
 from accom_bayes.pairs.turns import (
     DEFAULT_WINDOW,
@@ -125,7 +125,13 @@ def long_table(
     replies = _usable(turns, candidates)
     if not len(replies):
         raise TooLittleData(_why_no_pairs(turns, window))
-    left_out = {"pairs with an empty or left-out turn": len(candidates) - len(replies)}
+    # Those of a conversation that was left out whole are counted with it.
+    spoken = np.isin(turns.conversation[candidates], turns.conversation[turns.usable])
+    outside = len(_usable(turns, np.flatnonzero(turns.partner >= 0))) - len(replies)
+    left_out = {
+        f"pairs outside turns {window[0]}-{window[1]}": outside,
+        "pairs with a turn that was not measured": int(spoken.sum()) - len(replies),
+    }
 
     rng = _generator(seed)
     if baseline in ("matched", "turn"):
@@ -202,7 +208,9 @@ def _uptake(
 ) -> np.ndarray:
     names = turns.features.names
     rows = [names.index(m.name) + 1 if m.name in names else 0 for m in chosen]
-    return uptake_scores(turns, replies, stratum, any(rows))[rows]
+    scores = uptake_scores(turns, replies, stratum, any(rows))[rows]
+    scores[[m.name == LENGTH and m.name not in names for m in chosen]] = np.nan
+    return scores
 
 
 def _rows(

@@ -128,7 +128,7 @@ class Turns:
         if column not in self.conversations:
             known = [c for c in self.conversations.columns if c not in ("conversation", "key")]
             raise InputError(
-                f"No column {column!r} describes whole conversations. There are: {', '.join(known)}."
+                f"No column {column!r} describes whole conversations. These do: {', '.join(known)}."
             )
         return pd.factorize(self.conversations[column], sort=True)[0][self.conversation]
 

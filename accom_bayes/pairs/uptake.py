@@ -36,26 +36,32 @@ def uptake_scores(
     for code in np.unique(side[complete]):
         chosen = complete & (side == code)
         if chosen.sum() >= MIN_REPLIES:
-            reply, change = _residuals(turns, style, replies[chosen], history[:, chosen])
+            reply, change, leverage = _residuals(turns, style, replies[chosen], history[:, chosen])
             product, square = reply * change, change**2
-            scores[0, chosen] = _slope(product.sum(axis=0), square.sum(axis=0))
+            scores[0, chosen] = _slope(
+                product.sum(axis=0), square.sum(axis=0), leverage.mean(axis=0)
+            )
             if by_category:
-                scores[1:, chosen] = _slope(product, square)
+                scores[1:, chosen] = _slope(product, square, leverage)
     return scores
 
 
-def _slope(product: np.ndarray, square: np.ndarray) -> np.ndarray:
-    """The least-squares slope plus each reply's influence on it, so their spread is its error."""
+def _slope(product: np.ndarray, square: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+    """The least-squares slope plus each reply's influence on it, so their spread is its error.
+
+    The controls shrink residuals, which matters in small corpora; `leverage` undoes that (HC3).
+    """
     scale = square.mean(axis=-1, keepdims=True)
     scale = np.where(scale > 1e-20, scale, np.nan)
     slope = product.mean(axis=-1, keepdims=True) / scale
-    return slope + (product - slope * square) / scale
+    influence = (product - slope * square) / scale / np.maximum(1 - leverage, 0.1)
+    return slope + influence - influence.mean(axis=-1, keepdims=True)
 
 
 def _residuals(
     turns: Turns, style: np.ndarray, reply: np.ndarray, history: np.ndarray
 ) -> np.ndarray:
-    """(2, category, pair): the reply and the partner's change, weighted and cleared of controls."""
+    """(3, category, pair): the reply and the partner's change cleared of controls, and leverage."""
     own, older, latest, earlier = history
     tokens = turns.features.tokens
     trust = tokens / (tokens + _HALF_WEIGHT)
@@ -69,7 +75,7 @@ def _residuals(
     )
     history_weights = np.stack([trust, tokens]) * turns.usable
     totals = np.maximum(_running(turns, history_weights.T)[own].T, 1e-9)
-    found = np.empty((2, style.shape[1], len(reply)))
+    found = np.empty((3, style.shape[1], len(reply)))
     for k, x in enumerate(style.T):
         x = x - np.average(x[reply], weights=trust[reply] + 1e-9)
         means = _running(turns, (history_weights * x).T)[own].T / totals
@@ -80,7 +86,9 @@ def _residuals(
         columns = weight * np.column_stack([x[reply], change, *controls])
         columns -= shared @ (shared.T @ columns)
         basis = _basis(columns[:, 2:])
-        found[:, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
+        found[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
+        found[2, k] = (basis**2).sum(axis=1)
+    found[2] += (shared**2).sum(axis=1)
     # At a fixed mean, the latest turn moves by half of the change.
     found[1] /= 2
     return found

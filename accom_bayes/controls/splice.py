@@ -1,0 +1,60 @@
+"""Conversations in which no one can have adapted, made from real ones."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.pairs import Turns
+
+_REDEALS = 20
+
+
+def splice(turns: Turns, rng: np.random.Generator) -> Turns:
+    """Give each speaker after the first the turns of a stranger, turn for turn.
+
+    The stranger has the same seat and role in another cluster's conversation. Turns that the
+    stranger never reached are left unused.
+    """
+    first = np.unique(turns.voice, return_index=True)[1]
+    voices = pd.DataFrame(
+        {
+            "conversation": turns.conversation[first],
+            "direction": turns.direction.codes[first],
+            "key": turns.key[first],
+        }
+    )
+    voices["seat"] = voices.groupby("conversation").cumcount()
+    cluster = turns.cluster[voices["conversation"]]
+    spoke = np.bincount(turns.voice, turns.usable) > 0
+    donor = np.where(voices["seat"] == 0, voices.index, -1)
+    moved = voices[spoke & (voices["seat"] > 0)].sort_values("key", kind="stable")
+    for _, seated in moved.groupby(["seat", "direction"]):
+        members = seated.index.to_numpy()
+        donor[members] = _deal(members, cluster, rng)
+
+    by_voice = np.argsort(turns.voice, kind="stable")
+    size = np.bincount(turns.voice)
+    start = np.cumsum(size) - size
+    nth = np.empty_like(by_voice)
+    nth[by_voice] = np.arange(len(by_voice)) - np.repeat(start, size)
+    giver = donor[turns.voice]
+    found = (giver >= 0) & (nth < size[giver])
+    source = by_voice[np.where(found, start[giver] + nth, 0)]
+    features = turns.features
+    return replace(
+        turns,
+        usable=found & turns.usable[source],
+        measured=replace(features, values=features.values[source], tokens=features.tokens[source]),
+    )
+
+
+def _deal(members: np.ndarray, cluster: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A permutation in which no one stays in their cluster; -1 for any who cannot be placed."""
+    dealt = rng.permutation(members)
+    for _ in range(_REDEALS):
+        clash = np.flatnonzero(cluster[dealt] == cluster[members])
+        for a, b in zip(clash, rng.integers(len(members), size=len(clash)), strict=True):
+            if cluster[members[a]] not in (cluster[dealt[b]], cluster[members[b]]):
+                dealt[[a, b]] = dealt[[b, a]]
+    return np.where(cluster[dealt] == cluster[members], -1, dealt)
