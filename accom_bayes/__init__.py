@@ -14,6 +14,15 @@ _HOMES = {
     "Model": "bayes",
     "Fit": "bayes",
     "load": "bayes",
+    "frequentist_check": "controls.parity",
+    "by_category": "controls.categories",
+    "by_group": "controls.groups",
+    "replicate": "controls.battery",
+    "placebo": "controls.placebo",
+    "ladder": "controls.ladder",
+    "uptake": "controls.uptake",
+    "simulate": "controls.simulation",
+    "power": "controls.power",
 }
 __all__ = sorted(_HOMES)
 

@@ -10,12 +10,19 @@ from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, GREY = "#E69F00", "#56B4E9", "#666666"
 _PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
+FIGURE_FORMATS = (".png", ".svg", ".pdf")
+TERMS = {
+    "beta1": "Likeness beyond strangers (beta1)",
+    "beta3": "Its change per turn (beta3)",
+    "uptake": "Share of a change taken up (uptake)",
+}
 _FIXED = {"user": BLUE, "opener": BLUE, "model": VERMILION, "responder": VERMILION}
 
 
@@ -44,8 +51,48 @@ def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) ->
     return figure, axes
 
 
+def forest(estimates: pd.DataFrame, by: str, *, mark: tuple[str, str] | None = None) -> Figure:
+    """95% intervals with a row for each value of `by`, a panel a term and a colour a direction.
+
+    `mark` names a column to show as a cross on each interval, and its label.
+    """
+    terms = [term for term in TERMS if term in set(estimates["term"])]
+    labels, hues = list(dict.fromkeys(estimates[by])), colours(estimates["direction"])
+    size = (2 + 3.2 * len(terms), 1.3 + (0.12 + 0.14 * len(hues)) * len(labels))
+    figure, axes = panels(1, len(terms), size, sharey=True)
+    for ax, term in zip(axes[0], terms, strict=True):
+        ax.axvline(0, color=GREY, linewidth=0.8)
+        for i, (direction, colour) in enumerate(hues.items()):
+            rows = estimates[(estimates["term"] == term) & (estimates["direction"] == direction)]
+            y = [labels.index(v) + 0.6 * ((i + 0.5) / len(hues) - 0.5) for v in rows[by]]
+            ax.hlines(y, rows["lower"], rows["upper"], color=colour)
+            ax.plot(rows["estimate"], y, "o", color=colour, markersize=4, label=replies(direction))
+            if mark and mark[0] in rows:
+                ax.plot(rows[mark[0]], y, "x", color="black", markersize=5, label=mark[1])
+        ax.set_xlabel(TERMS[term])
+        ax.locator_params(axis="x", nbins=5)
+    axes[0, 0].set_yticks(range(len(labels)), [plain(label) for label in labels])
+    axes[0, 0].set_ylim(len(labels) - 0.5, -0.5)
+    legend(figure)
+    return figure
+
+
+def replies(direction: str) -> str:
+    return "All replies" if direction == "all" else f"Replies by {plain(direction)}"
+
+
+def legend(figure: Figure) -> None:
+    """One legend below all panels, with each label once."""
+    pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
+    handles = {label: handle for pair in pairs for handle, label in pair}
+    columns = min(len(handles), 4)
+    figure.legend(
+        handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
+    )
+
+
 def save_figure(figure: Figure, path: PathLike) -> None:
-    if Path(path).suffix.lower() not in (".png", ".svg", ".pdf"):
+    if Path(path).suffix.lower() not in FIGURE_FORMATS:
         raise InputError(f"{path}: name a figure .png, .svg or .pdf.")
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=150)

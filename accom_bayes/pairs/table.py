@@ -8,7 +8,7 @@ import pandas as pd
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.features import FunctionWords, Syntax, extract
+from accom_bayes.features import Syntax, extract
 from accom_bayes.pairs.matching import draw_neighbours, expected_between
 from accom_bayes.pairs.measures import LENGTH, Measure, measures
 from accom_bayes.pairs.paper import draw_anywhere, placebo_gaps
@@ -16,6 +16,7 @@ from accom_bayes.pairs.turns import (
     DEFAULT_WINDOW,
     Turns,
     Window,
+    choose_extractor,
     measure_turns,
     parse_window,
     unmeasured_turns,
@@ -66,15 +67,11 @@ def similarities(
     >>> sims = ab.similarities(ab.read("chats.jsonl"), measure="lsm", turns="1-6")
     """
     window = parse_window(turns)
-    if baseline not in BASELINES:
-        raise InputError(f"Unknown baseline {baseline!r}. Use one of: {', '.join(BASELINES)}.")
+    _check_baseline(baseline)
     if isinstance(corpus, Turns):
         return long_table(corpus, measure, baseline, window, within, seed)
-    if not isinstance(corpus, Corpus):
-        raise InputError("similarities() takes a corpus: pass your data to ab.read() first.")
-    tokeniser = tokeniser or ("paper" if baseline == "paper" else "default")
-    extractor = extractor or choose_extractor(measure, lexicon, tokeniser, pipeline)
-    if not isinstance(extractor, Syntax):
+    extractor = extractor or choose_extractor(measure, baseline, lexicon, tokeniser, pipeline)
+    if not (isinstance(extractor, Syntax) and isinstance(corpus, Corpus)):
         measured = measure_turns(corpus, extractor=extractor, **extraction)
         return long_table(measured, measure, baseline, window, within, seed)
 
@@ -94,19 +91,6 @@ def similarities(
     return long_table(measured, measure or "syntax", baseline, window, within, seed, drawn=drawn)
 
 
-def choose_extractor(
-    measure: str | Sequence[str] | None = None,
-    lexicon: Any = None,
-    tokeniser: str = "default",
-    pipeline: str | None = None,
-) -> FunctionWords | Syntax:
-    if measure != "syntax":
-        return FunctionWords(lexicon, tokeniser=tokeniser)
-    if lexicon is not None:
-        raise InputError("The syntax measure uses no lexicon: leave one of the two out.")
-    return Syntax(pipeline, tokeniser) if pipeline else Syntax(tokeniser=tokeniser)
-
-
 def long_table(
     turns: Turns,
     measure: str | Sequence[str] | None = None,
@@ -119,6 +103,7 @@ def long_table(
     extras: bool = True,
 ) -> pd.DataFrame:
     """The table from measured turns. Without `extras` it has no uptake and no placebo."""
+    _check_baseline(baseline)
     chosen = measures(measure, turns.features)
     stratum = turns.groups(within)
     candidates = turns.replies(window)
@@ -177,6 +162,11 @@ def long_table(
 def about(table: pd.DataFrame) -> dict[str, Any]:
     """How a long table was made and what was left out; empty for one from elsewhere."""
     return table.attrs.get("accom", {})
+
+
+def _check_baseline(baseline: str) -> None:
+    if baseline not in BASELINES:
+        raise InputError(f"Unknown baseline {baseline!r}. Use one of: {', '.join(BASELINES)}.")
 
 
 def _count_unused(left_out: dict[str, int], turns: Turns, replies: np.ndarray) -> None:

@@ -10,12 +10,13 @@ import pandas as pd
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
-from accom_bayes.features import Features, FunctionWords, extract, topics
+from accom_bayes.features import Features, FunctionWords, Syntax, extract, topics
 from accom_bayes.pairs.people import cluster_people
 
 type Window = tuple[int, int]
 
 DEFAULT_WINDOW = (1, 10)
+_CHOOSING = ("measure", "baseline", "lexicon", "tokeniser", "pipeline", "drop_copied")
 _FIRST = ("user", "model", "opener", "responder")
 
 
@@ -141,13 +142,33 @@ def unmeasured_turns(corpus: Corpus) -> Turns:
     return replace(turns, left_out=dict(corpus.left_out), notes=(*corpus.notes, *turns.notes))
 
 
-def measure_turns(
-    source: Corpus | Turns, *, lexicon: Any = None, extractor: Any = None, **options: Any
-) -> Turns:
-    """Measure every turn once, for analyses that pair them in several ways."""
+def choose_extractor(
+    measure: Any = None,
+    baseline: str = "matched",
+    lexicon: Any = None,
+    tokeniser: str | None = None,
+    pipeline: str | None = None,
+    drop_copied: bool = False,
+) -> FunctionWords | Syntax:
+    tokeniser = tokeniser or ("paper" if baseline == "paper" else "default")
+    if measure != "syntax":
+        return FunctionWords(lexicon, tokeniser, drop_copied)
+    if lexicon is not None:
+        raise InputError("The syntax measure uses no lexicon: leave one of the two out.")
+    return Syntax(pipeline, tokeniser) if pipeline else Syntax(tokeniser=tokeniser)
+
+
+def measure_turns(source: Corpus | Turns, *, extractor: Any = None, **options: Any) -> Turns:
+    """Measure every turn once, for analyses that pair them in several ways.
+
+    `options` are those of `choose_extractor` and of `features.extract`.
+    """
     if isinstance(source, Turns):
         return source
-    features = extract(source, extractor or FunctionWords(lexicon), **options)
+    if not isinstance(source, Corpus):
+        raise InputError("Expected a corpus: pass your conversations to ab.read() first.")
+    choice = {name: options.pop(name) for name in _CHOOSING if name in options}
+    features = extract(source, extractor or choose_extractor(**choice), **options)
     return unmeasured_turns(source).with_features(features)
 
 

@@ -1,0 +1,143 @@
+"""The real effects beside those of corpora in which partners never met."""
+
+import logging
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes import style
+from accom_bayes.bayes import Fit, Model
+from accom_bayes.bayes.sentences import side
+from accom_bayes.controls.splice import splice
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.pairs import Turns, long_table, measure_turns
+from accom_bayes.pairs.gaps import gaps, least_squares, one_measure
+from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, parse_window
+from accom_bayes.results import Result, interval, number
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+log = logging.getLogger(__name__)
+
+# With fewer, no two-sided p-value can reach 0.05.
+MIN_SPLICES = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Placebo(Result):
+    """`null` has a row for each splice, and a column for each direction and term."""
+
+    null: pd.DataFrame | None = None
+
+    def plot(self) -> "Figure":
+        assert self.null is not None
+        hues, terms = style.colours(self.estimates["direction"]), self.estimates["term"].unique()
+        size = (4.2 * len(terms), 0.9 + 1.3 * len(hues))
+        figure, axes = style.panels(len(hues), len(terms), size, sharex="col")
+        for row in self.estimates.to_dict("records"):
+            direction, term = row["direction"], row["term"]
+            ax = axes[list(hues).index(direction), list(terms).index(term)]
+            spliced = self.null[direction, term].dropna()
+            top = ax.hist(spliced, 15, color="#BBBBBB", label="Spliced with strangers")[0].max()
+            real = {"color": hues[direction], "label": f"{style.replies(direction)}, real"}
+            ax.plot(row["estimate"], top / 2, "o", **real)
+            ax.hlines(top / 2, row["lower"], row["upper"], color=hues[direction])
+            ax.axvline(0, color=style.GREY, linewidth=0.8)
+            ax.locator_params(axis="x", nbins=5)
+        for ax, term in zip(axes[-1], terms, strict=True):
+            ax.set_xlabel(style.TERMS[term])
+        for ax in axes[:, 0]:
+            ax.set_ylabel("Splices")
+        style.legend(figure)
+        return figure
+
+
+def placebo(
+    corpus: Corpus | Turns,
+    *,
+    measure: str | None = None,
+    baseline: str = "matched",
+    turns: str | int | Window = DEFAULT_WINDOW,
+    splices: int = 200,
+    seed: int | None = None,
+    fit: Fit | None = None,
+    effort: dict[str, Any] | None = None,
+    **measuring: Any,
+) -> Placebo:
+    """Set beta1 and beta3 against their values when speakers are spliced with strangers.
+
+    `fit` saves fitting the real corpus again, `effort` goes to `Model.fit`, and the other
+    keywords are those of `similarities`.
+
+    Examples
+    --------
+    >>> ab.placebo(corpus, baseline="paper", seed=1).estimates
+    """
+    if splices < MIN_SPLICES:
+        raise InputError(f"A placebo needs at least {MIN_SPLICES} splices, not {splices}.")
+    window = parse_window(turns)
+    measured = measure_turns(corpus, measure=measure, baseline=baseline, **measuring)
+    table = one_measure(long_table(measured, measure, baseline, window, seed=seed, extras=False))
+    fit = fit or Model(table).fit(seed, uptake=False, **effort or {})
+
+    rng, null = np.random.default_rng(fit.seed), []
+    for done in range(splices):
+        if done % 100 == 0:
+            log.info("Splicing speakers with strangers: %d of %d.", done, splices)
+        spliced, draw = splice(measured, rng), int(rng.integers(2**31))
+        try:
+            fake = long_table(spliced, measure, baseline, window, seed=draw, extras=False)
+        except TooLittleData:
+            raise TooLittleData("Too few conversations have the same roles to splice.") from None
+        null.append(least_squares(gaps(fake)))
+
+    estimates = fit.summary().query("term in ('beta1', 'beta3')").reset_index(drop=True)
+    keys = pd.MultiIndex.from_frame(estimates[["direction", "term"]])
+    spread = pd.DataFrame(null).reindex(columns=keys)
+    against = _against(least_squares(gaps(table))[keys], spread)
+    estimates = estimates.assign(baseline=baseline, **against).drop(columns="p_direction")
+    facts = fit.model.rows.about
+    return Placebo(
+        f"Placebo for the `{baseline}` baseline: {splices} splices of "
+        f"{facts['conversations']:,} conversations",
+        {"estimates": estimates},
+        [_sentence(row) for row in estimates.to_dict("records")],
+        [
+            "`placebo` is the mean over splices, with the range that holds 95% of them. Splices "
+            "are estimated by least squares, so `p_value` compares them with `least_squares`.",
+            *facts["notes"],
+        ],
+        facts["left_out"],
+        {"diagnostics": fit.diagnostics.to_dict(), "splices": splices, "seed": fit.seed},
+        spread,
+    )
+
+
+def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
+    centre = null.mean()
+    as_far = (null - centre).abs().ge((real - centre).abs()).sum()
+    columns = {
+        "least_squares": real,
+        "placebo": centre,
+        "placebo_lower": null.quantile(0.025),
+        "placebo_upper": null.quantile(0.975),
+        "p_value": ((1 + as_far) / (1 + null.count())).where(centre.notna()),
+    }
+    return {name: column.to_numpy() for name, column in columns.items()}
+
+
+def _sentence(row: dict[str, Any]) -> str:
+    what = f"{row['term'].capitalize()} for {side(row['direction'])} ({interval(row)})"
+    if pd.isna(row["placebo"]):
+        return f"{what} has no placebo: too few strangers hold that role."
+    # Splicing also breaks up repeated people, so its range alone would be too narrow.
+    clear = row["p_value"] <= 0.05 and not row["lower"] <= row["placebo"] <= row["upper"]
+    verdict = "is above" if row["estimate"] > row["placebo"] else "is below"
+    return (
+        f"{what} {verdict if clear else 'cannot be told from'} what spliced strangers give "
+        f"({number(row['placebo'], signed=True)})."
+    )
