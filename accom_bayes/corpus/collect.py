@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from accom_bayes.corpus import limits
+from accom_bayes.corpus.columns import label
 from accom_bayes.corpus.context import Batch
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore
@@ -69,7 +70,7 @@ class Collector:
                 self.origin_of.append(len(self.origins) - 1)
         codes = [self._codes[key] for key in keys]
         code = pl.col("conversation").replace_strict(keys, codes, return_dtype=pl.Int32)
-        labels = pl.exclude("conversation", "text", "line").str.strip_chars().replace("", None)
+        labels = label(pl.exclude("conversation", "text", "line"))
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
                 digest=self.store.add(texts), blank=sizes == 0

@@ -4,6 +4,9 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from unicodedata import normalize
+
+import polars as pl
 
 from accom_bayes.corpus.files import NotConversations
 from accom_bayes.errors import InputError
@@ -40,7 +43,12 @@ MEANINGS = tuple(meaning for meaning in _USUAL if meaning != "order")
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold() or name.strip()
+    return re.sub(r"[\W_]+", "", normalize("NFKC", name)).casefold() or name.strip()
+
+
+def label(cells: pl.Expr) -> pl.Expr:
+    """Names and ids spelt one way, whatever the accents' encoding or the width of the spaces."""
+    return cells.str.normalize("NFKC").str.strip_chars().replace("", None)
 
 
 def usual(meaning: str) -> list[str]:

@@ -20,6 +20,7 @@ _LONGEST = 100
 _RESERVED = {"key", "direction", "turn", "pair", "measure", "is_within", "similarity"}
 _CANONICAL = {"language": "language", "lang": "language", "model": "model", "source": "source"}
 _NUMBER = r"^[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # not 007, nor a long id
+_NUMBER_LIKE = r"^[+-]?(\d+([,.\s]\d{3})*[,.]\d+|\d+([,.]\d+)? ?%)$"
 _MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"]
 _KEY = pl.col("conversation")
 
@@ -71,11 +72,18 @@ class Metadata:
             if names:
                 listed = ", ".join(sorted(names))
                 context.hints.append(f"Not kept as metadata, as they {why}: {listed}.")
-        return pl.DataFrame(
+        table = pl.DataFrame(
             typed(column) if column.name in self._untyped else column
             for column in table
             if column.null_count() < len(column) or column.name == "conversation"
         )
+        for column in table.select(pl.col(pl.String)):
+            if column.str.contains(_NUMBER_LIKE).any():
+                context.note(
+                    f"The column {column.name} was kept as text, though it holds numbers. To use "
+                    "it as a number, write every value as in 1234.5, without quotes or units."
+                )
+        return table
 
 
 def typed(column: pl.Series) -> pl.Series:

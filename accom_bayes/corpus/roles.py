@@ -40,7 +40,11 @@ def cast(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.
     seats = messages.group_by(keys, maintain_order=True).agg(
         pl.col(_FAMILY, "origin").first(), messages=pl.len()
     )
-    seats = _recognise(seats.with_row_index("seat"))
+    seats = seats.with_row_index("seat")
+    as_written = seats.select("seat", *keys)
+    for column in ("speaker", "role"):
+        seats = _respelt(seats, column, context)
+    seats = _recognise(seats)
     if count := seats.filter("machinery")["messages"].sum():
         context.left_out["system and tool messages"] += int(count)
     linked = set()
@@ -53,12 +57,33 @@ def cast(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.
         families.append(_persons(family, origin.individuals, origin.family in linked, context))
     if not families:
         return messages.clear()
-    seated = pl.concat(families).select(*keys, "name", "who", "direction", "individual")
+    seated = pl.concat(families).select("seat", "name", "who", "direction", "individual")
+    seated = seated.join(as_written, on="seat").drop("seat")
     return (
         messages.join(seated, on=keys, nulls_equal=True, maintain_order="left")
         .drop("speaker", "role", "person")
         .rename({"name": "speaker", "individual": "person"})
     )
+
+
+def _respelt(seats: pl.DataFrame, column: str, context: Context) -> pl.DataFrame:
+    """In one conversation, `Kid` and `kid.` are `kid`, if that is the commonest spelling."""
+    name = pl.col(column)
+    seats = seats.with_columns(
+        uses=pl.col("messages").sum().over(column),
+        bare=name.str.to_lowercase().str.strip_chars_end(".,:;"),
+    )
+    commonest = name.sort_by("uses", column).last().over(_CONVERSATION, "bare")
+    seats = seats.with_columns(meant=commonest)
+    typos = seats.filter(name != pl.col("meant"))
+    if len(typos):
+        context.note(
+            "Speakers in one conversation whose names differ only in case or a final stop were "
+            "read as one."
+        )
+    for typo, meant in typos.select(column, "meant").unique(maintain_order=True).head(10).rows():
+        context.hints.append(f"The {column} {typo!r} was read as a typo for {meant!r}.")
+    return seats.with_columns(pl.col("meant").alias(column)).drop("uses", "bare", "meant")
 
 
 def _recognise(seats: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import pandas as pd
 import polars as pl
 
-from accom_bayes.corpus.columns import Named, find, match
+from accom_bayes.corpus.columns import Named, find, label, match
 from accom_bayes.corpus.context import Context
 from accom_bayes.corpus.metadata import typed
 from accom_bayes.errors import InputError
@@ -14,7 +14,7 @@ def keyed(table: pl.DataFrame, named: Named, where: str) -> pl.DataFrame:
     names = table.columns
     found = find(names, named, ["speaker"]) or find(names, {}, ["speaker", "person", "id"])
     key = next(iter(found.values()), names)[0]
-    table = table.with_columns(pl.col(key).cast(pl.String))
+    table = table.with_columns(label(pl.col(key).cast(pl.String)))
     table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     table = table.filter(pl.col(key).is_not_null()).unique(maintain_order=True)
     if len(twice := table.filter(pl.col(key).is_duplicated())):

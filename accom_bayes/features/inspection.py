@@ -127,7 +127,9 @@ def likely_typos(corpus: Corpus) -> list[str]:
     hints: dict[str, str] = {}
     for conversation, cast in casts.groupby("conversation")["speaker"]:
         for name in cast if 2 < len(cast) < 100 else ():
-            # Ids that differ in a digit are different people.
+            # Long ids are not typed, and short ones that differ in a digit are different people.
+            if len(_digits(name)) > 3:
+                continue
             common = {
                 other.casefold(): other
                 for other in cast

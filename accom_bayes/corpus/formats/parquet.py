@@ -33,11 +33,24 @@ def read(file: File, context: Context) -> Iterator[Batch]:
         wanted = {*wanted, *({"tool_calls"} & {*inner})} if len(wanted) > 1 else {*inner}
         fields = pl.struct(pl.element().struct.field(name) for name in inner if name in wanted)
         scalars = [name for name, kind in schema.items() if not kind.is_nested()]
-        chunks = _chunks(scan.select(*scalars, pl.col(listed).list.eval(fields)), _CONVERSATIONS)
-        rows = (row for chunk in chunks for row in chunk.iter_rows(named=True))
+        scan = scan.select(*scalars, pl.col(listed).list.eval(fields))
+        chunks = _chunks(scan.with_row_index(table.LINE, 1), _CONVERSATIONS)
+        rows = (row for chunk in chunks for row in _wanted(chunk, listed[0], context))
         name = "wildchat" if "conversation_hash" in schema else "messages"
         about = table.Table(name, file.name, file.stem)
-        yield from message_lists.batches(enumerate(rows, 1), about, context)
+        yield from message_lists.batches(
+            ((row.pop(table.LINE), row) for row in rows), about, context
+        )
+
+
+def _wanted(chunk: pl.DataFrame, listed: str, context: Context) -> Iterator[dict]:
+    """Filter before the text becomes Python objects, which is most of the cost of reading."""
+    if {"language", "model"} <= set(chunk.columns):
+        facts = chunk.select("language", "model", pl.col(listed).list.len().fill_null(0)).rows()
+        chunk = chunk.filter(
+            pl.Series([not context.reject(*each) for each in facts], dtype=pl.Boolean)
+        )
+    return chunk.iter_rows(named=True)
 
 
 def _chunks(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import IO, Any
 
 from accom_bayes.corpus import limits
+from accom_bayes.corpus.columns import plain
 from accom_bayes.corpus.files import File
 from accom_bayes.errors import InputError
 
@@ -13,7 +14,7 @@ type Record = tuple[int, Any]  # the line that it starts on, and its value
 
 _CHUNK = 1 << 20
 _SPACE = re.compile(r"[\s\ufeff]*")
-_TEXT_PARTS = (None, "text", "input_text", "output_text", "audio_transcription")
+_TEXT_PARTS = ("text", "inputtext", "outputtext", "audiotranscription")
 
 
 def text_of(value: Any) -> str | None:
@@ -24,7 +25,8 @@ def text_of(value: Any) -> str | None:
     if isinstance(value, list | tuple):
         return "\n".join(filter(None, map(text_of, value)))
     if isinstance(value, dict):
-        if value.get("type", value.get("content_type")) not in _TEXT_PARTS or value.get("thought"):
+        kind = value.get("type") or value.get("content_type") or "text"
+        if plain(str(kind)) not in _TEXT_PARTS or value.get("thought"):
             return None
         inner = (value.get(key) for key in ("text", "parts", "content", "value"))
         return text_of(next((each for each in inner if each is not None), None))

@@ -6,9 +6,10 @@ from itertools import chain, islice
 
 import polars as pl
 
-from accom_bayes.corpus.columns import Layout, Named, layout
+from accom_bayes.corpus.columns import Layout, Named, label, layout
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
 from accom_bayes.corpus.files import NotConversations
+from accom_bayes.corpus.formats.records import text_of
 from accom_bayes.corpus.metadata import canonical
 from accom_bayes.errors import InputError
 
@@ -44,8 +45,6 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Duration:
         return (column.dt.total_microseconds() / 1e6).cast(pl.String)
     if column.dtype.is_nested():
-        from accom_bayes.corpus.formats.records import text_of
-
         return pl.Series(column.name, [text_of(cell) for cell in column.to_list()], pl.String)
     return column.cast(pl.String)
 
@@ -55,6 +54,8 @@ def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -
     for meaning, names in shape.columns.items():
         parts = pl.DataFrame([as_text(frame[name]) for name in names])
         cell = pl.all().str.strip_chars().replace("", None)
+        if meaning == "conversation":  # a spreadsheet may write 7 as 7.0
+            cell = label(pl.all()).str.replace(r"^(\d+)\.0$", "${1}")
         joined = pl.concat_str(cell, separator="/" if meaning == "conversation" else " ")
         fields[meaning] = parts.select(joined if len(names) > 1 else cell).to_series()
     rows = pl.DataFrame(fields)
@@ -126,17 +127,18 @@ def _exchanges(rows: pl.DataFrame) -> pl.DataFrame:
 
 def find_header(rows: Sequence[Row], named: Named, where: str) -> int:
     """Which of a table's first rows is its header: a title may stand above it."""
-    errors = []
+    refusals = []
     for index, (_, cells) in enumerate(rows):
         try:
             layout(cells, named, where)
         except NotConversations as error:
-            errors.append((sum(bool(cell.strip()) for cell in cells), -index, error))
+            refusals.append((sum(bool(cell.strip()) for cell in cells), error))
         else:
             return index
-    if not errors or not max(errors)[0]:
+    if not (widest := max((width for width, _ in refusals), default=0)):
         raise NotConversations(f"{where} is empty.")
-    raise max(errors)[2]
+    # The likeliest header is the first wide row; it may leave an index column unnamed.
+    raise next(error for width, error in refusals if 2 * width > widest)
 
 
 def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[pl.DataFrame]:
@@ -146,7 +148,7 @@ def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[p
     header = first[start][1]
     context.left_out["rows above the header"] += sum(any(cells) for _, cells in first[:start])
     shape = layout(header, context.named, table.name)
-    vital = [m for m in shape.columns if m in ("conversation", "speaker", "role", "prompt")]
+    vital = shape.columns.keys() & {"conversation", "speaker", "role", "text", "prompt"}
     needed = max(header.index(name) for meaning in vital for name in shape.columns[meaning]) + 1
     width = max(index for index, name in enumerate(header) if name.strip()) + 1
     held: list[list[str]] = []

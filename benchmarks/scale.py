@@ -1,0 +1,109 @@
+"""Time and peak memory of `accom fit`, from parquet shards in WildChat's schema to a posterior.
+
+python benchmarks/scale.py data/wildchat.jsonl.gz
+
+Each conversation is one of the input's with its exchanges redrawn with replacement, so that
+lengths are real and conversations distinct. The estimates mean nothing.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from accom_bayes.corpus import Corpus, read
+
+SHARD, ROW_GROUP = 25_000, 1_000  # conversations
+
+
+def row_group(corpus: Corpus, texts: pa.Array, rng: np.random.Generator) -> pa.Table:
+    turns = np.bincount(corpus.turns["conversation"])
+    source = rng.integers(len(turns), size=ROW_GROUP)
+    exchanges = turns[source] // 2
+    first = np.repeat((np.cumsum(turns) - turns)[source], exchanges)
+    prompts = first + 2 * rng.integers(np.repeat(exchanges, exchanges))
+    messages = pa.StructArray.from_arrays(
+        [
+            texts.take(np.column_stack([prompts, prompts + 1]).ravel()),
+            pa.array(["user", "assistant"] * len(prompts)),
+            pa.array(["English"] * 2 * len(prompts)),
+        ],
+        ["content", "role", "language"],
+    )
+    return pa.table(
+        {
+            "conversation_hash": [rng.bytes(16).hex() for _ in source],
+            "model": ["gpt-4o"] * ROW_GROUP,
+            "conversation": pa.ListArray.from_arrays(np.r_[0, np.cumsum(2 * exchanges)], messages),
+            "turn": exchanges,
+            "language": ["English"] * ROW_GROUP,
+            "hashed_ip": [rng.bytes(32).hex() for _ in source],
+        }
+    )
+
+
+def write_shards(corpus: Corpus, conversations: int, folder: Path) -> None:
+    texts, rng = corpus.texts().to_arrow(), np.random.default_rng(0)
+    folder.mkdir(parents=True)
+    for start in range(0, conversations, SHARD):
+        count = min(SHARD, conversations - start) // ROW_GROUP
+        group = row_group(corpus, texts, rng)
+        path = folder / f"train-{start // SHARD:05}.parquet"
+        # A dictionary would store each repeated message once, which real shards cannot.
+        with pq.ParquetWriter(path, group.schema, use_dictionary=False) as writer:
+            writer.write_table(group)
+            for _ in range(count - 1):
+                writer.write_table(row_group(corpus, texts, rng))
+
+
+def measure(command: list[str]) -> tuple[float, float, dict]:
+    """Seconds, the peak resident GB of the process with its children, and what it printed."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        process = psutil.Popen(command, stdout=output)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+            time.sleep(0.05)
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        return time.perf_counter() - start, peak / 1e9, json.load(output)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--shards", type=Path, help="keep the shards here, for another run")
+    args = parser.parse_args()
+    corpus, seconds = read(args.input), []
+    for size in args.sizes:
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = (args.shards or Path(scratch)) / str(size)
+            if not folder.exists():
+                write_shards(corpus, size, folder)
+            fit = [sys.executable, "-m", "accom_bayes.cli", "fit", str(folder), "--json"]
+            fit += ["--seed", "1", "--cache", f"{scratch}/cache", "-o", f"{scratch}/fit.nc"]
+            took, peak, result = measure(fit)
+        seconds.append(took)
+        text = size * corpus.sizes.sum() / len(corpus.conversations) / 1e9
+        print(
+            f"{size:>8,} conversations, about {text:.2f} GB of text: {took:.0f} s "
+            f"({took / seconds[0]:.1f}x), peak {peak:.2f} GB; {result['diagnostics']}",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
