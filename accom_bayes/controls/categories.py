@@ -111,6 +111,8 @@ def check_categories(
         rows = modelled_rows(parts[str(category)], posterior["direction"])
         equation = equation_one(rows, mixedlm=mixedlm)
         both = beside(equation.estimates, posterior).dropna(subset="posterior")
+        shrunk = posterior.filter(["direction", "term", "placebo"])
+        both = both.merge(shrunk.rename(columns={"placebo": "posterior_placebo"}))
         found.append(both.assign(category=category))
         notes += [f"{category}: {note}" for note in unconverged(equation.variances)]
     estimates = _labels_first(pd.concat(found, ignore_index=True))
@@ -125,6 +127,25 @@ def check_categories(
     return Result(
         result.title, tables, result.sentences, notes + result.notes, result.left_out, result.facts
     )
+
+
+def pooled_equations(
+    table: pd.DataFrame, names: set[str], mixedlm: bool, rng: np.random.Generator
+) -> dict[str, pd.DataFrame]:
+    """Equation 1 in each named category, beside the posterior from pooling those estimates."""
+    found = {
+        name: standardised(equation_one(rows, mixedlm=mixedlm).estimates, rows)
+        for name, rows in category_tables(table).items()
+        if name in names
+    }
+    if not found:
+        return {}
+    every = pd.concat([e.assign(category=name) for name, e in found.items()], ignore_index=True)
+    posterior = pooled(every[every["term"].isin(COMPARED)], rng).groupby("category", sort=False)
+    return {
+        str(name): beside(found[str(name)].drop(columns="scale"), rows).dropna(subset="posterior")
+        for name, rows in posterior
+    }
 
 
 def usual_spec(table: pd.DataFrame) -> str:
@@ -151,23 +172,24 @@ def standardised(estimates: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
 
 def pooled(unpooled: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """Pool each direction and term over the categories, from `estimate`, `sd` and `scale`."""
-    found: dict[Any, dict[str, float]] = {}
+    parts = []
     for _, rows in unpooled.groupby(["direction", "term"], sort=False):
         estimate, sd, scale = rows[["estimate", "sd", "scale"]].to_numpy().T
-        draws = scale * pool(estimate / scale, sd / scale, rng)
-        found |= dict(zip(rows.index, map(describe, draws.T), strict=True))
-    own = unpooled[["estimate", "lower", "upper"]]
-    parts = [
-        unpooled[_LABELS],
-        pd.DataFrame.from_dict(found, orient="index"),
-        unpooled.filter(["placebo"]),
-        own.set_axis(["unpooled", "unpooled_lower", "unpooled_upper"], axis=1),
-    ]
-    return _labels_first(pd.concat(parts, axis=1))
+        draws, weights = pool(estimate / scale, sd / scale, rng)
+        part = pd.DataFrame(map(describe, (scale * draws).T), rows.index)
+        if "placebo" in rows:
+            # Shrunk as the estimates are, or shrinking alone would move them off their placebo.
+            part["placebo"] = scale * (weights @ (rows["placebo"].to_numpy() / scale))
+        parts.append(part)
+    own = unpooled.filter(["estimate", "lower", "upper", "placebo"]).add_prefix("unpooled_")
+    own = own.rename(columns={"unpooled_estimate": "unpooled"})
+    return _labels_first(pd.concat([unpooled[_LABELS], pd.concat(parts), own], axis=1))
 
 
-def pool(estimate: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """(draw, category) posterior of normal effects that were each measured with a known sd.
+def pool(
+    estimate: np.ndarray, sd: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """(draw, category) posterior of normal effects, and each estimate's weight in their means.
 
     Given their spread all is normal, so the spread is drawn from a grid and the rest exactly.
     """
@@ -177,10 +199,12 @@ def pool(estimate: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.n
     density = np.log(weight).sum(axis=1) - np.log(precision) - weight @ estimate**2
     density += precision * centre**2 - (_SPREADS / _SPREAD_SD) ** 2
     chance = _SPREADS * np.exp((density - density.max()) / 2)  # the grid is even in the log
-    at = rng.choice(len(_SPREADS), _DRAWS, p=chance / chance.sum())
+    chance /= chance.sum()
+    kept = _SPREADS[:, None] ** 2 * weight
+    at = rng.choice(len(_SPREADS), _DRAWS, p=chance)
     mean = rng.normal(centre[at], precision[at] ** -0.5)[:, None]
-    kept = _SPREADS[at, None] ** 2 * weight[at]
-    return rng.normal(mean + kept * (estimate - mean), sd * np.sqrt(kept))
+    draws = rng.normal(mean + kept[at] * (estimate - mean), sd * np.sqrt(kept[at]))
+    return draws, np.diag(chance @ kept) + (1 - kept).T * (chance / precision) @ weight
 
 
 def _labels_first(table: pd.DataFrame) -> pd.DataFrame:

@@ -109,7 +109,7 @@ def _grouped(
     if isinstance(source, pd.DataFrame):
         table = one_measure(source, measure)
         described = table.drop(columns=list(COLUMNS[1:]), errors="ignore")
-        _check_column(described, column)
+        check_column(described, column)
         described = described[["conversation", column]].drop_duplicates()
         if described["conversation"].duplicated().any():
             raise InputError(f"{column!r} varies within a conversation, so it cannot group them.")
@@ -117,7 +117,7 @@ def _grouped(
         described = (
             source if isinstance(source, Turns) else unmeasured_turns(source)
         ).conversations
-        _check_column(described, column)
+        check_column(described, column)
         unmatched = (column, pairing.get("baseline")) == ("topic", "paper")
         pairing = {"within": None if unmatched else column} | pairing
         table = similarities(source, measure=measure, **pairing)
@@ -143,7 +143,7 @@ def _grouped(
     return table, sizes.sort_values("pairs", ascending=False, kind="stable")
 
 
-def _check_column(described: pd.DataFrame, column: str) -> None:
+def check_column(described: pd.DataFrame, column: str) -> None:
     known = [str(name) for name in described if name not in ("conversation", "key")]
     if column not in known:
         raise InputError(

@@ -64,3 +64,10 @@ def bca(estimate: float, resampled: np.ndarray, jackknife: np.ndarray) -> np.nda
     acceleration = (away**3).sum() / (6 * (away**2).sum() ** 1.5)
     z = bias + stats.norm.ppf([0.025, 0.975])
     return np.quantile(resampled, stats.norm.cdf(bias + z / (1 - acceleration * z)))
+
+
+def reweighted(sums: np.ndarray, rng: np.random.Generator, draws: int = 4000) -> np.ndarray:
+    """The Bayesian bootstrap: totals of `sums` under flat Dirichlet weights on its clusters."""
+    flat = sums.reshape(len(sums), -1)
+    totals = [rng.exponential(size=len(sums)) @ flat for _ in range(draws)]
+    return np.reshape(totals, (draws, *sums.shape[1:]))

@@ -32,7 +32,7 @@ class Equation:
 def equation_one(
     table: pd.DataFrame, *, slopes: Sequence[str] = (), mixedlm: bool = True
 ) -> Equation:
-    """Fit each direction of a one-measure table by REML, with Powell's method.
+    """Fit each direction of a one-measure table by REML, with `mixedlm` and Powell's method.
 
     `slopes` adds random slopes, for `is_within`, `turn` or both. Without `mixedlm`, `reml` finds
     the same maximum far sooner.

@@ -1,7 +1,7 @@
 """REML for one grouping factor, from sums by group.
 
 It maximises the same criterion as `statsmodels.mixedlm`, which loops over groups in Python and
-would take a quarter of an hour for the paper's several hundred refits.
+would be too slow for the paper's several hundred refits.
 """
 
 from dataclasses import dataclass
@@ -61,12 +61,13 @@ def reml(y: np.ndarray, x: np.ndarray, z: np.ndarray, group: np.ndarray) -> Solu
 
     start = 0.5 * np.eye(q)[lower]
     base = profile(start)[0]
-    best = optimize.minimize(
-        lambda theta: profile(theta)[0] - base,
-        start,
-        method="Powell",
-        options={"xtol": 1e-7, "ftol": 1e-11},
-    )
+
+    def loss(theta: np.ndarray) -> float:
+        return profile(theta)[0] - base
+
+    # Powell alone crawls along the ridge where a correlation nears 1.
+    near = optimize.minimize(loss, start, method="BFGS", jac="3-point", options={"gtol": 1e-3}).x
+    best = optimize.minimize(loss, near, method="Powell", options={"xtol": 1e-6, "ftol": 1e-7})
     _, root, factor = profile(best.x)
     residual = factor[p, p] ** 2 / (n - p)
     inverse = np.linalg.inv(factor[:p, :p])

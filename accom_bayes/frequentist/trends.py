@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from accom_bayes.frequentist.clustered import clusters
+from accom_bayes.frequentist.clustered import clusters, reweighted
 from accom_bayes.frequentist.equation import directions
+from accom_bayes.frequentist.reml import products_by_group
 
 
 def own_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +53,8 @@ def slope_test(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
 
 def length_and_similarity(table: pd.DataFrame, lengths: pd.Series) -> pd.DataFrame:
     """Each conversation's mean similarity by direction, and its `length` from `lengths`, by id."""
-    grouped = own_rows(table).groupby(["direction", "conversation"], observed=True)
+    keys = list(table.columns.intersection(["direction", "conversation", "cluster"]))
+    grouped = own_rows(table).groupby(keys, observed=True)
     means = grouped["similarity"].mean().reset_index()
     return means.assign(length=lengths[means["conversation"]].to_numpy(float))
 
@@ -69,6 +71,15 @@ def survivorship(means: pd.DataFrame) -> pd.DataFrame:
         found.append(row)
     columns = ["direction", "term", "conversations", "estimate", "lower", "upper", "p"]
     return pd.DataFrame(found, columns=columns)
+
+
+def correlation_draws(means: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """The Bayesian bootstrap of that correlation, for one direction."""
+    values = means[["length", "similarity"]]
+    x = np.column_stack([np.ones(len(means)), values - values.mean()])
+    totals = reweighted(products_by_group(x, x, clusters(means)), rng)
+    spread = totals[:, 1:, 1:] - totals[:, 1:, :1] * totals[:, :1, 1:] / totals[:, :1, :1]
+    return spread[:, 0, 1] / np.sqrt(spread[:, 0, 0] * spread[:, 1, 1])
 
 
 def _t(mean: float, sd: float, df: int) -> dict[str, float]:

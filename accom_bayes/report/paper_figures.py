@@ -29,8 +29,9 @@ from accom_bayes.results import number
 from accom_bayes.style import GREY, colours, panels, plain
 
 if TYPE_CHECKING:
-    from accom_bayes.controls.battery import Battery
     from matplotlib.figure import Figure
+
+    from accom_bayes.controls.battery import Battery
 
 _TERMS = {
     "beta1": "Similarity to own partner less strangers (beta1)",
@@ -67,7 +68,7 @@ def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
         _band(ax, means_by_turn(rows, "between"), GREY, strangers, "s--")
         if "placebo" in rows:
             placebo = (rows["between"] + rows["placebo"]).groupby(rows["turn"]).mean()
-            ax.plot(placebo, "x:", color="black", label="placebo: strangers, same position")
+            ax.plot(placebo, "x:", color="black", label="strangers plus the placebo gap")
         ax.set_xlabel("Turn")
         ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
         ax.legend(frameon=False, fontsize="small", loc="upper center", bbox_to_anchor=(0.5, -0.17))
