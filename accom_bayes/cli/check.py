@@ -104,7 +104,7 @@ def _categories(args: argparse.Namespace) -> Checked:
     from accom_bayes.report.paper_figures import category_effects
 
     result = check_categories(_table(args), seed=args.seed, **options.effort(args))
-    return result, lambda: _by_term("categories", category_effects, result)
+    return result, lambda: {"categories": category_effects(result)}
 
 
 def _groups(args: argparse.Namespace) -> Checked:
@@ -115,7 +115,7 @@ def _groups(args: argparse.Namespace) -> Checked:
     result = check_groups(
         options.read_input(args), args.by, effort=options.effort(args), **keywords
     )
-    return result, lambda: _by_term("groups", group_effects, result)
+    return result, lambda: {"groups": group_effects(result)}
 
 
 def _battery(args: argparse.Namespace) -> Checked:
@@ -145,8 +145,3 @@ def _table(args: argparse.Namespace) -> Any:
     if args.model == "paper" and not args.baseline and "placebo" not in table:
         log.info("This saved table keeps its own baseline, so this is not the paper's recipe.")
     return table
-
-
-def _by_term(name: str, draw: Callable[..., Figure], result: Result) -> dict[str, Figure]:
-    terms = [term for term in ("beta1", "beta3") if term in set(result.estimates["term"])]
-    return {f"{name}_{term}": draw(result, term) for term in terms}

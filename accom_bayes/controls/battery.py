@@ -16,7 +16,6 @@ from accom_bayes.controls import categories, parity
 from accom_bayes.controls.groups import check_column, check_groups
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
-from accom_bayes.features import FunctionWords
 from accom_bayes.frequentist import clustered, descriptives, trends, variants
 from accom_bayes.frequentist.equation import TERMS, directions, equation_one
 from accom_bayes.pairs import Turns, long_table, measure_turns, similarities
@@ -83,10 +82,8 @@ def replicate(
         raise InputError("replicate() takes a corpus: pass your data to ab.read() first.")
     if window[1] - window[0] < 2 or seeds < 1:
         raise InputError("The battery needs a window of at least 3 turns, and at least 1 seed.")
-    recipe, usual = (
-        measure_turns(corpus, extractor=FunctionWords(lexicon, tokeniser or name), **extraction)
-        for name in ("paper", "default")
-    )
+    options = {"lexicon": lexicon, "tokeniser": tokeniser, **extraction}
+    recipe, usual = (measure_turns(corpus, baseline=b, **options) for b in ("paper", "matched"))
     if by:
         check_column(recipe.conversations, by)
     run = _Run(recipe, window, seed, mixedlm, effort or {})

@@ -26,18 +26,13 @@ from accom_bayes.frequentist.equation import directions
 from accom_bayes.frequentist.trends import conversation_slopes, means_by_turn, own_rows
 from accom_bayes.pairs.gaps import gaps, one_measure
 from accom_bayes.results import number
-from accom_bayes.style import GREY, colours, panels, plain
+from accom_bayes.style import GREY, TERMS, colours, forest, panels, plain, replies
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from accom_bayes.controls.battery import Battery
 
-_TERMS = {
-    "beta1": "Similarity to own partner less strangers (beta1)",
-    "beta3": "Change per turn in the gap over strangers (beta3)",
-    "uptake": "Share of the partner's change taken up (uptake)",
-}
 _MEASURES = {
     "cosine": "Function-word similarity",
     "lsm": "Language style matching",
@@ -53,7 +48,6 @@ _CATEGORIES = {
     **{"i": "first person singular", "we": "first person plural", "you": "second person"},
     **{"third": "third person", "connective": "discourse connective"},
 }
-_PLACEBO = "placebo: strangers alone"
 
 
 def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
@@ -78,13 +72,12 @@ def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
 
 def static_effects(result: Any) -> Figure:
     """Figure 3: beta1 in each direction."""
-    return _forest(_estimates(result, "direction", "beta1"), "direction")
+    return _forest(result, "direction", "beta1")
 
 
-def category_effects(result: Any, term: str = "beta3") -> Figure:
-    """Figure 4: a term in each category of words."""
-    rows = _estimates(result, "category", term)
-    return _forest(rows.assign(category=rows["category"].replace(_CATEGORIES)), "category")
+def category_effects(result: Any, term: str | None = None) -> Figure:
+    """Figure 4: each category of words, with a panel for every term, or for the one named."""
+    return _forest(result, "category", term)
 
 
 def slope_distributions(table: pd.DataFrame, measure: str | None = None) -> Figure:
@@ -106,9 +99,9 @@ def slope_distributions(table: pd.DataFrame, measure: str | None = None) -> Figu
     return figure
 
 
-def group_effects(result: Any, term: str = "beta3") -> Figure:
-    """Figure 6: a term in each topic, model or other group."""
-    return _forest(_estimates(result, "group", term), "group")
+def group_effects(result: Any, term: str | None = None) -> Figure:
+    """Figure 6: each topic, model or other group, with a panel a term."""
+    return _forest(result, "group", term)
 
 
 def rate_over_turns(rates: pd.DataFrame, category: str = "i") -> Figure:
@@ -120,7 +113,7 @@ def rate_over_turns(rates: pd.DataFrame, category: str = "i") -> Figure:
         )
     figure, ((ax,),) = panels(1, 1, (6, 3.8))
     for direction, colour in colours(rows["direction"]).items():
-        _band(ax, rows[rows["direction"] == direction], colour, plain(direction), "o-")
+        _band(ax, rows[rows["direction"] == direction], colour, replies(direction), "o-")
     ax.set(xlabel="Turn", ylabel=f"Share of words: {plain(_CATEGORIES.get(category, category))}")
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     ax.legend(frameon=False)
@@ -158,7 +151,7 @@ def _by_direction(rows: pd.DataFrame, **shared: Any) -> tuple[Figure, list[tuple
         ax.set_visible(False)
     each = []
     for ax, (direction, colour) in zip(axes.flat, colours(parts).items(), strict=False):
-        ax.set_title(f"Replies by {plain(direction)}")
+        ax.set_title(replies(direction))
         each.append((ax, parts[direction], colour))
     return figure, each
 
@@ -168,34 +161,13 @@ def _band(ax: Any, means: pd.DataFrame, colour: str, label: str, line: str) -> N
     ax.fill_between(means["turn"], means["lower"], means["upper"], color=colour, alpha=0.18, lw=0)
 
 
-def _estimates(result: Any, label: str, term: str) -> pd.DataFrame:
+def _forest(result: Any, label: str, term: str | None) -> Figure:
     table = result
     if not isinstance(result, pd.DataFrame):
         table = result.estimates if hasattr(result, "tables") else result.summary()
-    if label not in table or term not in _TERMS or not (table["term"] == term).any():
-        raise InputError(f"This figure needs estimates of {term} by {label}, and these have none.")
-    return table[table["term"] == term]
-
-
-def _forest(rows: pd.DataFrame, label: str) -> Figure:
-    """One line a label, with a point and 95% interval for each direction."""
-    places, labels = pd.factorize(rows[label])
-    grouped = rows.groupby(places, sort=False)["direction"]
-    most = grouped.size().max()
-    y = places + (grouped.cumcount() - (grouped.transform("size") - 1) / 2) * 0.56 / most
-    figure, ((ax,),) = panels(1, 1, (7.5, 1.6 + len(labels) * (0.16 + 0.14 * most)))
-    ax.axvline(0, color=GREY, linestyle="--", linewidth=1)
-    for direction, colour in colours(rows["direction"]).items():
-        mine = rows["direction"] == direction
-        ax.hlines(y[mine], rows["lower"][mine], rows["upper"][mine], color=colour, linewidth=2)
-        name = None if label == "direction" else f"replies by {plain(direction)}"
-        ax.plot(rows["estimate"][mine], y[mine], "o", color=colour, label=name)
-    if "placebo" in rows and rows["placebo"].notna().any():
-        ax.plot(rows["placebo"], y, "x", color="black", label=_PLACEBO)
-    ax.set_yticks(range(len(labels)), [plain(name) for name in labels])
-    ax.set_ylim(len(labels) - 0.5, -0.5)
-    ax.set_xlabel(f"{_TERMS[rows['term'].iloc[0]]}, with 95% interval")
-    ax.locator_params(axis="x", nbins=6)
-    if ax.get_legend_handles_labels()[0]:
-        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
-    return figure
+    rows = table[table["term"].isin(TERMS) & ((table["term"] == term) | (term is None))]
+    if label not in rows or rows.empty:
+        raise InputError(f"This figure needs {term or 'estimates'} by {label}, and there are none.")
+    if label == "category":
+        rows = rows.assign(category=rows["category"].replace(_CATEGORIES))
+    return forest(rows, label, mark=("placebo", "Strangers alone"))
