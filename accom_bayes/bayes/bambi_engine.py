@@ -4,12 +4,14 @@ Bambi is imported here and nowhere else, and this module only when a model needs
 """
 
 import logging
+import warnings
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 import bambi
 import numpy as np
+import nutpie
 import pandas as pd
 import psutil
 import pymc as pm
@@ -18,7 +20,14 @@ import xarray as xr
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes.design import MEAN, NAMESPACE, Design
 from accom_bayes.bayes.priors import Prior
-from accom_bayes.bayes.sampling import Diagnostics, Effort, diagnose, show_progress, until_converged
+from accom_bayes.bayes.sampling import (
+    Diagnostics,
+    Effort,
+    _log_progress,
+    diagnose,
+    show_progress,
+    until_converged,
+)
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError
 
@@ -26,6 +35,10 @@ log = logging.getLogger(__name__)
 
 # Predicting peaks at some tens of times the size of its output.
 _VALUES_AT_ONCE = 500_000
+# Those of Bambi's that suit a continuous response, and whose `mu` is its mean.
+_FAMILIES = ("gaussian", "t", "beta", bounded.NAME)
+_FACTOR = "__factor_dim"
+_STATS = ["diverging", "energy", "depth", "n_steps", "step_size"]
 
 
 def family(name: str) -> Any:
@@ -35,19 +48,18 @@ def family(name: str) -> Any:
             bambi.Likelihood(name, params=list(bounded.LINKS), parent=MEAN, dist=_bounded_variable),
             bounded.LINKS,
         )
-    try:
-        return bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=name).family
-    except Exception as error:
-        raise SpecError(f"Cannot use the family {name!r}: {error}") from error
+    if name not in _FAMILIES:
+        raise SpecError(f"Unknown family {name!r}. Use one of: {', '.join(_FAMILIES)}.")
+    return bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=name).family
 
 
 class _Bounded(bambi.Family):
     SUPPORTED_LINKS = ["logit", "log"]
 
     def posterior_predictive(self, model: Any, posterior: Any, random_seed: Any, **_: Any) -> Any:
-        parameters = xr.broadcast(*(posterior[name] for name in bounded.LINKS))
+        mu, kappa, zoi, coi = xr.broadcast(*(posterior[name] for name in bounded.LINKS))
         rng = np.random.default_rng(random_seed)
-        return parameters[0].copy(data=bounded.random(*(p.values for p in parameters), rng=rng))
+        return mu.copy(data=bounded.random(mu.values, kappa.values, zoi.values, coi.values, rng))
 
 
 def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameters: Any) -> Any:
@@ -108,46 +120,54 @@ class Bambi:
         return model
 
     def sample(self, seed: int, effort: Effort) -> tuple[xr.Dataset, xr.Dataset, Diagnostics]:
-        model = self.model
+        graph = self.model.backend.model
+        log.info("Compiling and sampling with Bambi, which can take minutes.")
+        # Not `bambi.Model.fit`, which would compile again for each retry.
+        compiled = nutpie.compile_pymc_model(graph, var_names=self._variables)
 
-        def attempt(effort: Effort) -> tuple[xr.DataTree, Diagnostics]:
-            log.info("Compiling and sampling with Bambi, which can take minutes.")
-            trace = model.fit(
-                inference_method="nutpie",
+        def attempt(effort: Effort) -> tuple[tuple[xr.Dataset, xr.Dataset], Diagnostics]:
+            trace = nutpie.sample(
+                compiled,
                 draws=effort.draws,
                 tune=effort.tune,
                 chains=effort.chains,
+                target_accept=effort.target_accept,
                 cores=min(effort.chains, psutil.cpu_count() or 1),
-                nuts={"target_accept": effort.target_accept},
-                random_seed=seed,
-                progressbar=show_progress(),
-                quiet=not show_progress(),
+                seed=seed,
+                save_warmup=False,
+                progress_bar=show_progress(),
+                progress_callback=_log_progress,
+                progress_rate=500 if show_progress() else 30_000,
             )
+            posterior = trace["posterior"].to_dataset()[self._variables].drop_attrs()
+            stats = trace["sample_stats"].to_dataset()[_STATS].drop_attrs()
+            factors = [dim for dim in posterior.dims if str(dim).endswith(_FACTOR)]
             # Each of thousands of group effects would fail now and then by chance alone.
             checked = [
                 variable.values.reshape(effort.chains, effort.draws, -1)
-                for variable in trace["posterior"].data_vars.values()
-                if not any(str(dim).endswith("__factor_dim") for dim in variable.dims)
+                for variable in posterior.drop_dims(factors).data_vars.values()
             ]
-            diverging = trace["sample_stats"]["diverging"].values
-            return trace, diagnose(np.concatenate(checked, axis=-1), diverging)
+            found = diagnose(np.concatenate(checked, axis=-1), stats["diverging"].values)
+            # Group effects are nearly all of a trace's size.
+            halved = {
+                t.name: posterior[t.name].astype("float32") for t in self.design.terms if t.factor
+            }
+            return (posterior.assign(halved).transpose(..., *factors), stats), found
 
-        trace, found = until_converged(attempt, effort)
-        stats = trace["sample_stats"].to_dataset()
-        kept = [
-            name
-            for name in ("diverging", "energy", "depth", "n_steps", "step_size")
-            if name in stats
-        ]
-        return trace["posterior"].to_dataset().drop_attrs(), stats[kept].drop_attrs(), found
+        (posterior, stats), found = until_converged(attempt, effort)
+        return posterior, stats, found
 
     def group_effects(
         self, posterior: xr.Dataset, rng: np.random.Generator
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """The sampled (draw, group, effect) values of a model with one grouping factor."""
+        ((factor, group),) = self.design.groups.items()
+        # Bambi sorts the groups, and the design has them in order of appearance.
+        first = self.frame[factor.split(":")].iloc[np.unique(group, return_index=True)[1]]
+        labels = {factor + _FACTOR: first.astype(str).agg(":".join, axis="columns").tolist()}
         size = posterior.sizes["chain"] * posterior.sizes["draw"]
         parts = [
-            posterior[term.name].values.reshape(size, len(term.labels), -1)
+            posterior[term.name].sel(labels).values.reshape(size, len(term.labels), -1)
             for term in self.design.mean.group
         ]
         effects = np.concatenate(parts, axis=1).swapaxes(1, 2)
@@ -163,15 +183,21 @@ class Bambi:
                     noise = part[term.name].copy(data=rng.normal(size=part[term.name].shape))
                     part[term.name] = noise * part[term.variable]
             tree = xr.DataTree.from_dict({"posterior": part})
-            self.model.predict(tree, kind="response", random_seed=int(rng.integers(2**31)))
-            yield from tree["posterior_predictive"][self.spec.response].values[0]
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", category=FutureWarning, module="bambi")
+                self.model.predict(tree, kind="response", random_seed=int(rng.integers(2**31)))
+            yield from tree["posterior_predictive"].to_dataset()[self.spec.response].values[0]
 
     def predict_prior(self, draws: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        free = [rv.name for rv in self.model.backend.model.unobserved_RVs]
-        names = [name for name in free if name not in self.design.predictors]
         seed = int(rng.integers(2**31))
-        prior = self.model.prior_predictive(draws, var_names=names, random_seed=seed)["prior"]
-        return self.predict(prior.to_dataset(), rng, new_groups=False)
+        prior = self.model.prior_predictive(draws, var_names=self._variables, random_seed=seed)
+        return self.predict(prior["prior"].to_dataset(), rng, new_groups=False)
+
+    @property
+    def _variables(self) -> list[str]:
+        """What a posterior keeps: nothing that has a value for each row, and no offsets."""
+        dropped = {*self.design.predictors, *(f"{t.name}_offset" for t in self.design.terms)}
+        return [rv.name for rv in self.model.backend.model.unobserved_RVs if rv.name not in dropped]
 
     @property
     def _step(self) -> int:

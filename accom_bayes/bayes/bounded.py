@@ -14,7 +14,7 @@ def logp(value: Any, mu: Any, kappa: Any, zoi: Any, coi: Any) -> Any:
     inside = (value > 0) & (value < 1)
     # The branch not taken must stay finite, or its gradient poisons the other.
     y, a, b = pt.switch(inside, value, 0.5), mu * kappa, (1 - mu) * kappa
-    beta = (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y) - pt.betaln(a, b)
+    beta = (a - 1) * pt.log(y) + (b - 1) * pt.log1p(-y) - pt.special.betaln(a, b)
     edge = pt.switch(value > 0, pt.log(coi), pt.log1p(-coi))
     return pt.switch(inside, pt.log1p(-zoi) + beta, pt.log(zoi) + edge)
 

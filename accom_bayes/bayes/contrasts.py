@@ -62,7 +62,9 @@ def _sentence(names: tuple[str, str], row: dict[str, Any]) -> str:
     term, (a, b) = row["term"], names
     numbers = f"({a} less {b}: {interval(row)})"
     if row.get("p_in_rope", 0) >= 0.95:
-        return f"{term.capitalize()} is practically the same for {a} and {b}, within {row['rope']:g} {numbers}."
+        same = f"practically the same for {a} and {b}, within {row['rope']:g}"
+        return f"{term.capitalize()} is {same} {numbers}."
     if not (side := sign(row["lower"], row["upper"])):
         return f"It is unclear whether {term} differs between {a} and {b} {numbers}."
-    return f"{term.capitalize()} is {'higher' if side > 0 else 'lower'} for {a} than for {b} {numbers}."
+    relation = "higher" if side > 0 else "lower"
+    return f"{term.capitalize()} is {relation} for {a} than for {b} {numbers}."

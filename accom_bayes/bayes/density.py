@@ -1,5 +1,7 @@
 """A design and its priors as the unconstrained density that the collapsed engine samples."""
 
+from typing import Any
+
 import numpy as np
 
 from accom_bayes.bayes import kernel
@@ -32,7 +34,7 @@ def prior_rows(term: Term, prior: Prior) -> np.ndarray | None:
         return None
     family, slots, positive = KNOWN[prior["dist"]]
     given = {"mu": 0} | prior
-    values = [given.get(slot) if isinstance(slot, str) else slot for slot in slots]
+    values: list[Any] = [given.get(slot) if isinstance(slot, str) else slot for slot in slots]
     if (
         positive != (term.factor is not None or term is CONSTANT_SIGMA)
         or set(prior) - {"dist", *slots}
@@ -87,7 +89,8 @@ class Density:
             items[:, :, order].transpose(1, 3, 2, 0),
             pattern,
         )
-        self._arguments = (self._table, float(lkj or 1), *(np.array(a, order="C") for a in arrays))
+        contiguous = (np.array(a, order="C") for a in arrays)
+        self._arguments: list[Any] = [self._table, float(lkj or 1), *contiguous]
         self.cost = items.size + 10 * len(data.size) * q**3
         self.start = np.zeros(p + s + q + (q * (q - 1) // 2 if self.lkj else 0))
         self.start[self._sds] = 2

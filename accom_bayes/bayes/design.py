@@ -85,11 +85,16 @@ class Design:
     """`distinct` holds each combination of predictors once; `row` maps the data's rows to it."""
 
     def __init__(self, spec: Spec, frame: pd.DataFrame) -> None:
-        names = {"direction", "turn", "turn_c", "is_within"}.union(
-            *map(text.predictors, spec.formulas)
-        )
-        columns = sorted(names)
-        if text.calls(" ".join(spec.formulas)) & set(text.WHOLE_COLUMN):
+        used = {name for formula in spec.formulas for name in text.predictors(formula)}
+        if spec.response in used:
+            raise SpecError(f"{spec.response!r} is the response, so it cannot also predict.")
+        if labels := used & {"conversation", "cluster", "pair"}:
+            name = min(labels)
+            raise SpecError(
+                f"{name!r} is a label, not a quantity: group by it, as in (1 | {name})."
+            )
+        columns = sorted(used | {"direction", "turn", "turn_c", "is_within"})
+        if any(text.calls(formula) & set(text.WHOLE_COLUMN) for formula in spec.formulas):
             self.row = np.arange(len(frame))
         else:
             self.row = _combinations(frame, columns)
@@ -103,6 +108,8 @@ class Design:
         self.predictors = {MEAN: self.mean}
         for formula in spec.auxiliary:
             name = formula.partition("~")[0].strip()
+            if name in self.predictors:
+                raise SpecError(f"There are two formulas for {name!r}.")
             self.predictors[name] = Predictor(formula, self.distinct, f"{name}_")
         self.groups = {
             factor: _combinations(frame, factor.split(":"))

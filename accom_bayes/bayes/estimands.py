@@ -38,6 +38,7 @@ _RECIPES: dict[str, dict[str, Recipe]] = {
     },
 }
 _ROWS_AT_ONCE = 50
+_MAX_CELLS = 1000
 
 
 class Estimands:
@@ -45,12 +46,23 @@ class Estimands:
         self.spec, self.design, self.family = spec, design, family
         self.linear = spec.family in ON_DATA_SCALE
         self.directions = list(design.distinct["direction"].cat.categories)
-        used = text.predictors(spec.formula)
+        shaping = ("zoi", "coi") if spec.family == bounded.NAME else ()
+        formulas = [f for f in spec.auxiliary if f.partition("~")[0].strip() in shaping]
+        used = {name for f in (spec.formula, *formulas) for name in text.predictors(f)}
         # A term that the formula fixes at zero is not an estimate.
-        absent = set() if used & {"turn", "turn_c"} else {"beta2", "beta3"}
+        absent = set() if used & {"turn", "turn_c"} and self._has_slope() else {"beta2", "beta3"}
         if spec.response == "similarity" and "is_within" not in used:
             absent |= {"beta1", "beta3"}
         self.recipes = {t: r for t, r in _RECIPES[spec.response].items() if t not in absent}
+
+    def _has_slope(self) -> bool:
+        """Turn as a category, C(turn), has no value between turns."""
+        try:
+            for predictor in self.design.predictors.values():
+                predictor.at(self.setting(1, 0.5).head(1))
+        except ValueError:
+            return False
+        return True
 
     def variables(self, posterior: xr.Dataset) -> dict[str, xr.DataArray]:
         """Each term by direction, to store beside the parameters."""
@@ -72,8 +84,13 @@ class Estimands:
         distinct = self.design.distinct
         if unknown := set(by) - set(distinct.columns):
             raise InputError(f"{unknown.pop()!r} is not a predictor in this model's formula.")
+        by = list(dict.fromkeys(by))
         grouped = distinct.groupby(by, observed=True)
         cells = grouped["turn"].nunique()
+        if len(cells) > _MAX_CELLS:
+            raise InputError(
+                f"{' by '.join(by)} has {len(cells):,} values: cut it into a few bins."
+            )
         weights = np.zeros((len(cells), len(distinct)))
         weights[grouped.ngroup(), np.arange(len(distinct))] = self.design.weight
         weights /= weights.sum(axis=1, keepdims=True)
@@ -91,6 +108,17 @@ class Estimands:
             if term in ("beta2", "beta3"):
                 found[term][:, cells.to_numpy() == 1] = np.nan
         return cells.index.to_frame(index=False), found
+
+    def cell(self, posterior: xr.Dataset, where: dict[str, Any]) -> dict[str, np.ndarray]:
+        """Each term's draws over the rows whose predictors have these values."""
+        cells, found = self.draws(posterior, list(where))
+        match = np.flatnonzero((cells.astype(str) == [str(v) for v in where.values()]).all(axis=1))
+        if not len(match):
+            held = "; ".join(f"{n}: {', '.join(map(str, cells[n].unique()))}" for n in where)
+            raise InputError(f"No rows have {where}. The values are, for {held}.")
+        return {
+            t: draws[:, match[0]] for t, draws in found.items() if not np.isnan(draws[0, match[0]])
+        }
 
     @cached_property
     def columns(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:

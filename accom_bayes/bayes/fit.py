@@ -11,6 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes.bayes import groups
+from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, compare
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
@@ -18,6 +19,7 @@ from accom_bayes.bayes.intervals import CI_PROB, describe
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.sampling import Diagnostics
 from accom_bayes.bayes.sentences import sentences
+from accom_bayes.bayes.spec import shipped
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike
 from accom_bayes.results import Result
@@ -31,7 +33,7 @@ _DEFAULT_ROPE = dict.fromkeys(("cosine", "lsm", "syntax"), 0.01)
 
 @dataclass(repr=False, eq=False)
 class Fit:
-    """`idata` is a plain ArviZ tree; `uptake` is the fit of the directed measure, if there is one."""
+    """`idata` is a plain ArviZ tree; `uptake` is the fit of the directed measure, if any."""
 
     model: Model
     idata: xr.DataTree
@@ -98,17 +100,33 @@ class Fit:
         """Variance components and ICC by direction, and correlations between group effects."""
         return groups.variances(self.model, self.posterior)
 
-    def contrast(self, a: str, b: str, rope: float | dict[str, float] | None = None) -> Contrast:
-        """Direction `a` less direction `b`.
+    def contrast(
+        self,
+        a: str,
+        b: str,
+        rope: float | dict[str, float] | None = None,
+        *,
+        by: str = "direction",
+        where: dict[str, Any] | None = None,
+    ) -> Contrast:
+        """Direction `a` less direction `b`, or two values of another predictor, `by`.
 
         `rope` is the largest difference in beta1 that counts as none. For beta3 it is spread over
-        the window, since beta3 is a change per turn. A dict sets it by term.
+        the window, since beta3 is a change per turn. A dict sets it by term. `where` keeps to the
+        rows with some predictors' values.
+
+        >>> fit.contrast("code", "writing", by="topic", where={"direction": "model"})
         """
         rope = _DEFAULT_ROPE.get(self.model.rows.about["measure"]) if rope is None else rope
         if isinstance(rope, int | float):
             span = max(np.ptp(self.model.design.distinct["turn"]), 1)
             rope = {"beta1": float(rope), "beta3": float(rope / span)}
-        return compare((a, b), self.draws(a), self.draws(b), rope)
+        if by == "direction" and not where:
+            return compare((a, b), self.draws(a), self.draws(b), rope)
+        first, second = (
+            self.model.estimands.cell(self.posterior, (where or {}) | {by: v}) for v in (a, b)
+        )
+        return compare((str(a), str(b)), first, second, rope)
 
     def contrasts(self, rope: float | None = None) -> list[Contrast]:
         """Every pair of directions."""
@@ -132,7 +150,7 @@ class Fit:
         prior: bool = False,
         new_conversations: bool = False,
     ) -> PredictiveCheck:
-        """Replicate the data from the posterior, or the prior, and compare it with what was seen."""
+        """Replicate the data from the posterior, or the prior, and compare with what was seen."""
         posterior = None if prior else self.thinned(draws)
         return predictive_check(self.model, posterior, draws, seed, new_groups=new_conversations)
 
@@ -165,7 +183,7 @@ class Fit:
             "contrasts": pd.concat([pd.DataFrame(), *(c.table for c in contrasts)]),
             "variances": self.variances(),
         }
-        if spec.name == "custom":
+        if spec.name not in shipped():
             tables["coefficients"] = self.coefficients()
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}.", *facts["notes"]]
         if check:
@@ -173,10 +191,7 @@ class Fit:
             notes.insert(1, " ".join(["Predictive check:", *check.sentences]))
         if self.why_no_uptake:
             notes.append(f"Who adapts cannot be said. {self.why_no_uptake}")
-        if spec.name != "custom" and facts["baseline"] != spec.baseline:
-            notes.append(f"The `{spec.name}` spec normally uses the `{spec.baseline}` baseline.")
-        if contrasts and not spec.correlated:
-            notes.append("Group effects are independent here, so contrasts may be too wide.")
+        notes += caveats(self.model)
         described: dict[str, Any] = {
             key: facts[key] for key in ("measure", "baseline", "pairs", "conversations", "clusters")
         }

@@ -1,9 +1,13 @@
 """Checking and adapting formulas as text, before anything evaluates them."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import formulae
+from formulae.scanner import Scanner
 
 from accom_bayes.errors import SpecError
 
@@ -12,7 +16,12 @@ ROW_WISE = ("C", "S", "T", "I", "log", "log1p", "exp", "sqrt", "abs")
 WHOLE_COLUMN = ("center", "scale", "standardize", "bs", "poly")
 
 _GROUP = re.compile(r"\|\s*([^()|]+?)\s*\)")
-_QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
+# A bracket after any other kind of token is a call.
+_BEFORE_PLAIN_BRACKET = {
+    *("TILDE", "PLUS", "MINUS", "STAR", "STAR_STAR", "COLON", "PIPE", "COMMA", "EQUAL"),
+    *("LEFT_PAREN", "LEFT_BRACE", "EQUAL_EQUAL", "BANG_EQUAL"),
+    *("LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
+}
 
 
 def describe(formula: str) -> Any:
@@ -22,19 +31,15 @@ def describe(formula: str) -> Any:
             f"A trace cannot hold a name with '/', as in {formula!r}. Write a/b as a + a:b, and "
             "x / 2 as x * 0.5."
         )
-    bare = _QUOTED.sub("quoted", formula)
     allowed = (*ROW_WISE, *WHOLE_COLUMN)
-    unknown = sorted(calls(bare) - set(allowed))
-    if unknown or re.search(r"[)\]}]\s*\(", bare):
+    if unknown := sorted(calls(formula) - set(allowed)):
         raise SpecError(
-            f"The formula {formula!r} calls {', '.join(unknown) or 'an expression'}. It may call "
-            f"only {', '.join(allowed)}: add anything else to the table as a column."
+            f"The formula {formula!r} calls {', '.join(unknown)}. It may call only "
+            f"{', '.join(allowed)}: add anything else to the table as a column."
         )
-    try:
+    with _parsing(formula):
         parsed = formulae.model_description(formula)
-    except Exception as error:  # formulae's errors share no base
-        raise SpecError(f"Cannot parse the formula {formula!r}: {error}") from error
-    if parsed.response is None:
+    if getattr(parsed, "response", None) is None:
         raise SpecError(f"The formula {formula!r} needs a response, as in 'gap ~ ...'.")
     if any(term.factor.name.endswith(")") for term in parsed.group_terms):
         raise SpecError(f"In {formula!r}, group by plain columns.")
@@ -42,7 +47,22 @@ def describe(formula: str) -> Any:
 
 
 def calls(formula: str) -> set[str]:
-    return set(re.findall(r"([\w.]+)\s*\(", formula))
+    """What a formula calls, by formulae's own tokens, so that the two agree on what is quoted."""
+    with _parsing(formula):
+        tokens = Scanner(formula).scan(add_intercept=False)
+    return {
+        before.lexeme
+        for before, token in pairwise(tokens)
+        if token.kind == "LEFT_PAREN" and before.kind not in _BEFORE_PLAIN_BRACKET
+    }
+
+
+@contextmanager
+def _parsing(formula: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # formulae's errors share no base
+        raise SpecError(f"Cannot parse the formula {formula!r}: {error}") from error
 
 
 def predictors(formula: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -37,12 +37,12 @@ def variances(model: Model, posterior: xr.Dataset) -> pd.DataFrame:
                 term: ((weight @ z[rows] @ root) ** 2).sum(axis=-1)
                 for term, (_, z) in model.estimands.columns.items()
             }
-            residual = residual_sd(design, posterior, sigma and (weight @ sigma.x[rows])[None])
-            residual = residual[:, 0] ** 2
+            typical = (weight @ sigma.x[rows])[None] if sigma else None
+            residual = residual_sd(design, posterior, typical)[:, 0] ** 2
             found += [(direction, f"variance of {t}", v) for t, v in between.items() if v.any()]
             found.append((direction, "residual variance", residual))
-            level = next(iter(between.values()))
-            found.append((direction, "icc", level / (level + residual)))
+            if (level := next(iter(between.values()))).any():
+                found.append((direction, "icc", level / (level + residual)))
     else:
         terms = [term for term in design.terms if term.factor]
         names = [name for term in terms for name in term.column_names]
@@ -75,6 +75,7 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
     if not model.estimands.linear or len(design.groups) != 1 or not design.mean.group:
         raise SpecError("Own effects need a model with an identity link and one grouping factor.")
     ((factor, group),) = design.groups.items()
+    unit = "conversation" if factor == "conversation" else "group"
     counts, beta = design.by_group(group), stacked(posterior, design.mean.common)
     varying = {
         term: columns
@@ -83,7 +84,8 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
     }
     if not varying:
         raise SpecError("In this model neither beta1 nor beta3 varies by conversation.")
-    parts, positive = [], {}
+    parts = []
+    positive: dict[tuple[str, str], tuple[Any, int]] = {}
     for groups, effects in model.backend.group_effects(posterior, rng):
         for direction in model.estimands.directions:
             weights = counts[groups].multiply(
@@ -96,25 +98,24 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
                 draws = beta @ x.T + np.einsum("dgi,gi->dg", effects[:, present], z)
                 lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
                 summary = (draws.mean(axis=0), draws.std(axis=0, ddof=1), lower, upper)
-                labels = {factor: groups.start + present, "direction": direction, "term": term}
+                labels = {unit: groups.start + present, "direction": direction, "term": term}
                 parts.append(pd.DataFrame(labels | dict(zip(COLUMNS, summary, strict=True))))
                 above, seen = positive.get((direction, term), (0, 0))
                 positive[direction, term] = (above + (draws > 0).sum(axis=1), seen + len(present))
-    table = pd.concat(parts).sort_values(factor, kind="stable", ignore_index=True)
-    if factor == "conversation" and model.rows.ids is not None:
-        table[factor] = model.rows.ids[table[factor]]
-    elif factor == "cluster":
-        members = pd.DataFrame(
-            {factor: group, "conversation": frame["conversation"]}
-        ).drop_duplicates()
-        if model.rows.ids is not None:
-            members["conversation"] = model.rows.ids[members["conversation"]]
-        table = members.merge(table)
+    table = pd.concat(parts).sort_values(unit, kind="stable", ignore_index=True)
+    if factor != "conversation":  # a group's number means nothing without its members
+        members = frame[["conversation", "direction"]].assign(group=group).drop_duplicates()
+        table = members.astype({"direction": str}).merge(table)
+    if model.rows.ids is not None:
+        table["conversation"] = model.rows.ids[table["conversation"]]
     shares = pd.DataFrame(
         {"direction": d, "term": t, **describe(above / seen)}
         for (d, t), (above, seen) in positive.items()
     ).drop(columns="p_direction")
-    note = "A conversation converges where its beta3 is positive."
+    note = (
+        "A conversation converges where its beta3 is positive. `share_positive` counts true "
+        "effects, draw by draw, and not the estimates."
+    )
     return Result(f"Effects by {factor}", {"share_positive": shares, "effects": table}, [note])
 
 

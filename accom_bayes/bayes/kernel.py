@@ -11,6 +11,7 @@ last axis, so the innermost loops run over patterns and vectorise.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -45,11 +46,11 @@ def _invert(m: np.ndarray, size: np.ndarray) -> float:
     Gauss-Jordan needs no pivoting here: every eigenvalue is at least 1.
     """
     q, _, patterns = m.shape
-    determinant, factor = np.zeros(patterns), np.zeros(patterns)
+    determinant, factor = np.zeros(patterns) + 1.0, np.zeros(patterns)
     for k in range(q):
         for g in range(patterns):
             pivot = m[k, k, g] + 1.0
-            determinant[g] = pivot if k == 0 else determinant[g] * pivot
+            determinant[g] *= pivot
             factor[g] = 1.0 / pivot
             m[k, k, g] = 1.0
         for j in range(q):
@@ -160,7 +161,7 @@ def log_posterior(
                 for n in range(count):
                     b[i, n] += weight * items[k, j, i, n]
 
-    zero = np.int64(0)  # one compiled `_product`, where literals would make three
+    zero: Any = np.int64(0)  # one compiled `_product`, where literals would make three
     inverse = _product(root, _product(a, root, zero), zero + 1)
     total -= 0.5 * _invert(inverse, size)
     h = _product(root, inverse, zero)

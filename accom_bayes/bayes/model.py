@@ -2,7 +2,7 @@
 
 import logging
 import secrets
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,14 +11,14 @@ import xarray as xr
 
 from accom_bayes.bayes import collapsed
 from accom_bayes.bayes.design import Design
-from accom_bayes.bayes.estimands import Estimands
+from accom_bayes.bayes.estimands import DIRECTION, TERMS, Estimands
 from accom_bayes.bayes.fit import Fit
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.priors import format_prior, resolve_priors
 from accom_bayes.bayes.rows import Rows, prepare
 from accom_bayes.bayes.sampling import Effort
 from accom_bayes.bayes.spec import Spec, load_spec
-from accom_bayes.errors import InputError, SpecError, TooLittleData
+from accom_bayes.errors import ConvergenceError, InputError, SpecError, TooLittleData
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import one_measure
 
@@ -98,6 +98,9 @@ class Model:
             others = sorted(self.family.auxiliary_parameters)
         if unknown := set(list(self.design.predictors)[1:]) - set(others):
             raise SpecError(f"The {spec.family} family has no parameter {unknown.pop()!r}.")
+        taken = {*TERMS, DIRECTION, collapsed.CORRELATION, "chain", "draw", "mu", *others}
+        if clash := taken & {term.name for term in self.design.terms}:
+            raise SpecError(f"A trace has its own {min(clash)!r}: rename that column.")
         constants = [name for name in others if name not in self.design.predictors]
         spec = replace(spec, priors=resolve_priors(spec, self.design, constants))
         self._obstacle = collapsed.obstacle(spec, self.design)
@@ -135,6 +138,8 @@ class Model:
         `effort` takes `draws`, `tune`, `chains`, `target_accept` and `retries`. With `uptake`,
         the directed measure is fitted too, where the table supports it.
         """
+        if unknown := set(effort) - {item.name for item in fields(Effort)}:
+            raise InputError(f"Unknown sampling option {min(unknown)!r}.")
         seed = secrets.randbelow(2**31) if seed is None else seed
         if seed < 0:
             raise InputError(f"A seed cannot be negative: {seed}.")
@@ -144,15 +149,16 @@ class Model:
             f"{self.rows.about['pairs']:,}",
             self._engine_line,
         )
-        warm_up = {"tune": 1000} if self.engine == "bambi" else {}
-        posterior, stats, diagnostics = self.backend.sample(seed, Effort(**warm_up | effort))
+        # Sampled group effects mix slowly, and a retry would cost more than a longer first run.
+        longer = {"tune": 500, "draws": 2000} if self.engine == "bambi" else {}
+        posterior, stats, diagnostics = self.backend.sample(seed, Effort(**longer | effort))
         posterior = posterior.assign(self.estimands.variables(posterior))
         groups = {"posterior": posterior, "sample_stats": stats}
         fit = Fit(self, xr.DataTree.from_dict(groups), diagnostics, seed)
         if uptake and self._table is not None and self.spec.response != "uptake":
             try:
                 fit.uptake = Model(self._table, "uptake").fit(seed + 1, **effort)
-            except TooLittleData as reason:
+            except (TooLittleData, ConvergenceError) as reason:
                 fit.why_no_uptake = str(reason)
         return fit
 

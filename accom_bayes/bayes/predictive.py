@@ -10,6 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import style
+from accom_bayes.errors import InputError
 from accom_bayes.results import Result
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ def predictive_check(
     model: Model, posterior: xr.Dataset | None, draws: int, seed: int, *, new_groups: bool
 ) -> PredictiveCheck:
     """From `posterior`, or from the prior if there is none."""
+    if draws < 2:
+        raise InputError(f"Ask for at least 2 draws, not {draws}.")
     rng, frame, y = np.random.default_rng(seed), model.rows.frame, model.design.y
     if posterior is None:
         title, replicates = "Prior predictive check", model.backend.predict_prior(draws, rng)

@@ -14,6 +14,7 @@ type Prior = dict[str, Any]
 ON_DATA_SCALE = ("gaussian", "t")
 _WIDTH = 2.5
 _POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b")
+_SIGNED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 
 
 def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str, Prior]:
@@ -118,11 +119,20 @@ def _as_data(prior: Any) -> Any:
 
 def _checked(name: str, prior: Any, term: Term | None) -> Prior:
     _check_arguments(name, prior, len(term.labels) if term else 1)
-    if term and term.factor and not isinstance(prior.get("sigma"), dict):
-        if prior["dist"] == "Normal":
-            raise SpecError(f"The prior for {name!r} is on its sd: give a HalfNormal, say.")
-        return {"dist": "Normal", "mu": 0, "sigma": prior}
-    return prior
+    if not (term and term.factor):
+        if term is None and prior["dist"] in _SIGNED:
+            raise SpecError(f"{name!r} cannot be negative: give its prior as a HalfNormal, say.")
+        if any(isinstance(value, dict) for value in prior.values()):
+            raise SpecError(f"Only a group term's prior may hold another, and {name!r} is not one.")
+        return prior
+    spread = prior
+    if isinstance(prior.get("sigma"), dict):
+        if (prior["dist"], prior.get("mu", 0)) != ("Normal", 0):
+            raise SpecError(f"The effects {name!r} are Normal about 0: give a prior for their sd.")
+        spread = prior["sigma"]
+    if spread["dist"] in _SIGNED:
+        raise SpecError(f"The prior for {name!r} is on its sd: give a HalfNormal, say.")
+    return {"dist": "Normal", "mu": 0, "sigma": spread}
 
 
 def _check_arguments(name: str, prior: Any, width: int) -> None:
@@ -137,6 +147,10 @@ def _check_arguments(name: str, prior: Any, width: int) -> None:
         elif key != "dist":
             values = np.ravel(value)
             if values.dtype.kind not in "iuf" or len(values) not in (1, width):
-                raise SpecError(f"In the prior for {name!r}, {key} must be 1 or {width} numbers.")
-            if key in _POSITIVE and not (values > 0).all():
+                count = "a number" + (f", or a list of {width}" if width > 1 else "")
+                raise SpecError(f"In the prior for {name!r}, {key} must be {count}.")
+            if not np.isfinite(values).all():
+                raise SpecError(f"In the prior for {name!r}, {key} must be finite.")
+            location = (prior["dist"], key) == ("Cauchy", "alpha")
+            if key in _POSITIVE and not location and not (values > 0).all():
                 raise SpecError(f"In the prior for {name!r}, {key} must be above 0.")

@@ -32,7 +32,9 @@ class Spec:
                 expected = get_origin(expected)
             if not isinstance(value := getattr(self, item.name), expected):
                 raise SpecError(f"A spec's {item.name!r} cannot be {value!r}.")
-        if self.lkj <= 0:
+        if not all(isinstance(formula, str) for formula in self.auxiliary):
+            raise SpecError(f"A spec's 'auxiliary' lists formulas, unlike {self.auxiliary!r}.")
+        if not self.lkj > 0:
             raise SpecError(f"A spec's 'lkj' must be above 0, not {self.lkj}.")
 
     @property
@@ -44,11 +46,15 @@ class Spec:
         return self.formula.partition("~")[0].strip()
 
 
+def shipped() -> dict[str, Path]:
+    return {path.stem: path for path in _FOLDER.glob("*.toml")}
+
+
 def load_spec(source: Spec | PathLike) -> Spec:
     """A spec by name, or from a TOML file."""
     if isinstance(source, Spec):
         return source
-    named = {path.stem: path for path in _FOLDER.glob("*.toml")}
+    named = shipped()
     path = named.get(str(source), Path(source))
     if not path.is_file():
         raise SpecError(

@@ -60,7 +60,9 @@ def load(path: PathLike) -> Fit:
         fit.why_no_uptake = tree.attrs["why_no_uptake"]
         if f"{_UPTAKE}posterior" in tree.children:
             fit.uptake = _restore(tree, _UPTAKE)
-    except (KeyError, TypeError, json.JSONDecodeError) as error:
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from error
+    except (KeyError, TypeError, ValueError) as error:
         raise InputError(f"{path} is a damaged fit ({error!r}): fit it again.") from error
     return fit
 

@@ -1,0 +1,32 @@
+"""What a reader must know about a model's intervals before quoting them."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from accom_bayes.bayes.spec import shipped
+
+if TYPE_CHECKING:
+    from accom_bayes.bayes.model import Model
+
+
+def caveats(model: Model) -> list[str]:
+    spec, design, notes = model.spec, model.design, []
+    if spec.name in shipped() and model.rows.about["baseline"] != spec.baseline:
+        notes.append(f"The `{spec.name}` spec normally uses the `{spec.baseline}` baseline.")
+    if spec.response == "similarity":
+        notes.append(
+            "This model takes a pair's two rows as independent, though they share a reply. That "
+            "tends to widen the intervals of beta1, beta3 and contrasts, and to hide how much they "
+            "vary by conversation. The `paired` spec allows for it."
+        )
+    if not {"conversation", "cluster"} & {n for factor in design.groups for n in factor.split(":")}:
+        notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
+    elif len(model.estimands.directions) > 1 and not spec.correlated:
+        notes.append("Group effects are independent here, so contrasts may be too wide.")
+    x = design.mean.x[:, design.mean.x.any(axis=0)]
+    if np.linalg.matrix_rank(x / np.abs(x).max(axis=0)) < design.mean.x.shape[1]:
+        notes.append("The data cannot tell some coefficients apart, so those rest on their priors.")
+    return notes
