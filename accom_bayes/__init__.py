@@ -23,6 +23,7 @@ _HOMES = {
     "uptake": "controls.uptake",
     "simulate": "controls.simulation",
     "power": "controls.power",
+    "write_report": "report.build",
 }
 __all__ = sorted(_HOMES)
 

@@ -18,6 +18,7 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, GREY = "#E69F00", "#56B4E9", "#666666"
 _PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
 FIGURE_FORMATS = (".png", ".svg", ".pdf")
+PLACEBO = ("placebo", "Strangers alone (placebo)")
 TERMS = {
     "beta1": "Likeness beyond strangers (beta1)",
     "beta3": "Its change per turn (beta3)",

@@ -26,10 +26,11 @@ _SAYS = {
 }
 
 
-def side(direction: str) -> str:
-    if direction in ("user", "model", "opener", "responder"):
-        return f"the {direction}"
-    return "the speaker" if direction == "all" else f"role “{direction}”"
+def side(direction: str, *, capital: bool = False) -> str:
+    usual = direction in ("user", "model", "opener", "responder")
+    name = f"the {direction}" if usual else f"role “{direction}”"
+    name = "the speaker" if direction == "all" else name
+    return name[0].upper() + name[1:] if capital else name
 
 
 def sentences(estimates: pd.DataFrame) -> list[str]:
@@ -38,6 +39,14 @@ def sentences(estimates: pd.DataFrame) -> list[str]:
         for term in _SAYS
         for row in estimates[estimates["term"] == term].to_dict("records")
     ]
+
+
+def verdict(row: dict[str, Any]) -> int:
+    """The sign of an estimate that is clear of zero, and of its placebo if it has one."""
+    found, placebo = sign(row["lower"], row["upper"]), row.get("placebo")
+    if placebo is None or pd.isna(placebo):
+        return found
+    return found if found == sign(row["lower"] - placebo, row["upper"] - placebo) else 0
 
 
 def _sentence(row: dict[str, Any]) -> str:
@@ -50,7 +59,4 @@ def _sentence(row: dict[str, Any]) -> str:
     if placebo is None or pd.isna(placebo):
         return text
     text += f" Strangers alone give {number(placebo, signed=True)} with this baseline"
-    explained = (
-        found and row["lower"] <= placebo if found > 0 else found and row["upper"] >= placebo
-    )
-    return text + (", which accounts for it." if explained else ".")
+    return text + (", which accounts for it." if found != verdict(row) else ".")

@@ -10,7 +10,7 @@ from accom_bayes import __version__
 from accom_bayes.errors import AccomError, ConvergenceError
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
-_MODULES = ["reading", "fitting", "check", "controlling", "coordination", "simulating"]
+_MODULES = ["reading", "fitting", "check", "controlling", "coordination", "simulating", "reporting"]
 
 
 def parser() -> argparse.ArgumentParser:

@@ -21,6 +21,7 @@ _NEED_TEXT = (
     *("lexicon", "tokeniser", "pipeline", "column", "language", "ai_model", "min_exchanges"),
     *("sample", "speakers", "any_language"),
 )
+_NEED_TABLE = ("measure", "baseline", "turns", "model", "formula", "prior", "uncorrelated", "by")
 
 
 def add_command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
@@ -142,15 +143,21 @@ def check_output(args: argparse.Namespace) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
 
 
+def refuse_for_saved(args: argparse.Namespace, kind: str) -> None:
+    """An option that would be ignored must not pass in silence."""
+    fixed = _NEED_TEXT + _NEED_TABLE * (kind == "fit")
+    if clash := next((name for name in fixed if getattr(args, name)), None):
+        raise InputError(
+            f"{args.inputs[0]} is a saved {kind}, which --{clash.replace('_', '-')} cannot "
+            "change: give the conversations, or leave that option out."
+        )
+
+
 def _saved_table(args: argparse.Namespace) -> pd.DataFrame:
     from accom_bayes.pairs import load_table
     from accom_bayes.pairs.storage import narrowed
 
-    if clash := next((name for name in _NEED_TEXT if getattr(args, name)), None):
-        raise InputError(
-            f"{args.inputs[0]} is a similarity table, which --{clash.replace('_', '-')} cannot "
-            "change: give the conversations, or leave that option out."
-        )
+    refuse_for_saved(args, "table")
     return narrowed(load_table(args.inputs[0]), **given(args, "measure", "baseline", "turns"))
 
 

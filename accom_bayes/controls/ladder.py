@@ -32,8 +32,20 @@ type Rung = tuple[str, Callable[[], pd.DataFrame]]
 
 @dataclass(frozen=True, repr=False)
 class Ladder(Result):
+    @property
+    def overall(self) -> str:
+        rows = self.estimates[self.estimates["baseline"] == "matched"]
+        changes = [
+            f"{term} for {side(direction)}"
+            for (term, direction), signs in _signs(rows)
+            if signs.nunique() > 1
+        ]
+        if not changes:
+            return "No conclusion changes with the window or the other controls."
+        return f"The conclusion depends on the window or another control for {', '.join(changes)}."
+
     def plot(self) -> "Figure":
-        return style.forest(self.estimates, "control", mark=("placebo", "Strangers alone"))
+        return style.forest(self.estimates, "control", mark=style.PLACEBO)
 
 
 def ladder(
@@ -124,16 +136,23 @@ def _rows(name: str, fit: Fit) -> pd.DataFrame:
     )
 
 
-def _verdicts(estimates: pd.DataFrame) -> Iterator[str]:
+def _signs(estimates: pd.DataFrame) -> Any:
+    """For each term and direction, the sign under each control."""
     signed = estimates.assign(sign=list(map(sign, estimates["lower"], estimates["upper"])))
+    return signed.set_index("control").groupby(["term", "direction"], sort=False)["sign"]
+
+
+def _verdicts(estimates: pd.DataFrame) -> Iterator[str]:
     words = {1: "positive", -1: "negative", 0: "unclear"}
-    for (term, direction), rows in signed.groupby(["term", "direction"], sort=False):
-        signs = rows.set_index("control")["sign"]
+    for (term, direction), signs in _signs(estimates):
         if MAIN not in signs:
             continue
         what = f"{term.capitalize()} for {side(direction)} is {words[signs[MAIN]]}"
         others = signs[signs != signs[MAIN]]
-        but = [f"{words[s]} with {', '.join(others.index[others == s])}" for s in np.unique(others)]
+        but = [
+            f"{words[s]} with {', '.join(f'“{c}”' for c in others.index[others == s])}"
+            for s in np.unique(others)
+        ]
         yield f"{what} by default, but {'; '.join(but)}." if but else f"{what} under every control."
 
 

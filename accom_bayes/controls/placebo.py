@@ -33,6 +33,14 @@ class Placebo(Result):
 
     null: pd.DataFrame | None = None
 
+    @property
+    def overall(self) -> str:
+        rows = self.estimates.to_dict("records")
+        clear = [f"{row['term']} for {side(row['direction'])}" for row in rows if _clear(row)]
+        if not clear:
+            return "No effect stands clear of the placebo, in which partners never met."
+        return f"Clear of the placebo, in which partners never met: {', '.join(clear)}."
+
     def plot(self) -> "Figure":
         assert self.null is not None
         hues, terms = style.colours(self.estimates["direction"]), self.estimates["term"].unique()
@@ -130,14 +138,17 @@ def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: column.to_numpy() for name, column in columns.items()}
 
 
+def _clear(row: dict[str, Any]) -> bool:
+    # Splicing also breaks up repeated people, so its p-value alone would be too small.
+    return row["p_value"] <= 0.05 and not row["lower"] <= row["placebo"] <= row["upper"]
+
+
 def _sentence(row: dict[str, Any]) -> str:
     what = f"{row['term'].capitalize()} for {side(row['direction'])} ({interval(row)})"
     if pd.isna(row["placebo"]):
         return f"{what} has no placebo: too few strangers hold that role."
-    # Splicing also breaks up repeated people, so its range alone would be too narrow.
-    clear = row["p_value"] <= 0.05 and not row["lower"] <= row["placebo"] <= row["upper"]
     verdict = "is above" if row["estimate"] > row["placebo"] else "is below"
     return (
-        f"{what} {verdict if clear else 'cannot be told from'} what spliced strangers give "
+        f"{what} {verdict if _clear(row) else 'cannot be told from'} what spliced strangers give "
         f"({number(row['placebo'], signed=True)})."
     )

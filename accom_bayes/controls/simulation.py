@@ -25,7 +25,7 @@ _WORDS = {
     "preposition": "with from into",
     "conjunction": "and but because",
     "negation": "not never",
-    "other": "river garden window paper music train bread letter market winter table story "
+    "other": "river garden window paper music train bread letter market winter table stone "
     "build carry paint open plan walk bright quiet early green small warm is have that this",
 }
 _LARGE_CORPUS = 5000

@@ -1,0 +1,45 @@
+"""Whether conclusions rest on the priors."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from accom_bayes.bayes import Fit, Model
+from accom_bayes.bayes.intervals import sign
+from accom_bayes.bayes.priors import widened
+from accom_bayes.results import Result
+
+_FACTORS = {"a third as wide": 1 / 3, "three times as wide": 3}
+_AS_FITTED = "as fitted"
+
+
+def prior_sensitivity(fit: Fit, **effort: Any) -> Result:
+    """Fit again with every prior narrower, and with every prior wider."""
+    found = {_AS_FITTED: fit.summary()}
+    for name, factor in _FACTORS.items():
+        again = _refitted(fit, factor, effort)
+        again.uptake = fit.uptake and _refitted(fit.uptake, factor, effort)
+        found[name] = again.summary()
+    estimates = pd.concat(found, names=["priors", None]).reset_index(0).reset_index(drop=True)
+    estimates = estimates.drop(columns=["p_direction", "placebo"], errors="ignore")
+    estimates["sign"] = list(map(sign, estimates["lower"], estimates["upper"]))
+    first = estimates.groupby(["direction", "term"])[["estimate", "sd", "sign"]].transform("first")
+    shift = ((estimates["estimate"] - first["estimate"]) / first["sd"]).abs().max()
+    changed = estimates[estimates.pop("sign") != first["sign"]]
+    said = (
+        f"With priors a third as wide or three times as wide, no estimate moves by more than "
+        f"{shift:.2f} posterior sds"
+    )
+    if changed.empty:
+        said += ", and no conclusion changes."
+    else:
+        names = dict.fromkeys(f"{row.term} for {row.direction}" for row in changed.itertuples())
+        said += f". Whether the interval covers zero changes for {', '.join(names)}."
+    return Result("Sensitivity to priors", {"estimates": estimates}, [said])
+
+
+def _refitted(fit: Fit, factor: float, effort: dict[str, Any]) -> Fit:
+    model = fit.model
+    spec = replace(model.spec, priors=widened(model.spec.priors, factor))
+    return Model.from_rows(model.rows, spec, model.engine).fit(fit.seed, **effort)

@@ -1,0 +1,45 @@
+"""The whole path on simulated chats, with what was planted beside what was found."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from accom_bayes.controls.simulation import save_messages, simulate, true_effects
+from accom_bayes.controls.worlds import WORLDS
+from accom_bayes.corpus import read
+from accom_bayes.report.build import write_report
+from accom_bayes.results import Result
+
+log = logging.getLogger(__name__)
+
+_WORLD = "both-adapt"
+_CONVERSATIONS = 200
+
+
+def demo(folder: Path, seed: int = 1, effort: dict[str, Any] | None = None) -> Result:
+    world, chats = WORLDS[_WORLD], folder / "simulated_chats.jsonl"
+    planted = (
+        f"These {_CONVERSATIONS} conversations are simulated. Planted: {world.model:.0%} of the "
+        f"model's words and {world.user:.0%} of the user's follow the style of the partner's last "
+        "turn, at every turn alike."
+    )
+    log.info(planted)
+    save_messages(simulate(world, _CONVERSATIONS, seed=seed), chats)
+    result = write_report(read(chats), folder, seed=seed, banner=planted, effort=effort)
+    found = result.estimates.join(true_effects(world).rename("planted"), on=["direction", "term"])
+    found.insert(2, "planted", found.pop("planted"))
+    inside = found["planted"].between(found["lower"], found["upper"])
+    return replace(
+        result,
+        title="Demo on simulated conversations",
+        tables=result.tables | {"estimates": found},
+        sentences=[planted, *result.sentences],
+        notes=[
+            "`planted` is each term's value in a very large corpus from the same simulation. It "
+            f"lies inside {inside.sum()} of the {len(found)} intervals.",
+            f"The chats are in {chats}. Open the report: {result.facts['page']}",
+        ],
+        left_out={},
+        facts=result.facts | {"simulated": True, "left_out": result.left_out},
+    )

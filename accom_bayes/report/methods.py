@@ -1,0 +1,181 @@
+"""What was read, and a methods paragraph made from the options that were used."""
+
+from typing import Any
+
+import pandas as pd
+
+from accom_bayes import __version__
+from accom_bayes.bayes import Fit
+from accom_bayes.bayes.priors import format_prior
+from accom_bayes.corpus import Corpus
+from accom_bayes.report.sections import Section
+from accom_bayes.report.study import Study
+
+_PAPER = "Who Accommodates Whom?"
+_REFERENCES = {
+    "Abril-Pla et al., 2023": "Abril-Pla, O., et al. (2023). PyMC: A modern and comprehensive "
+    "probabilistic programming framework in Python. PeerJ Computer Science, 9, e1516.",
+    "Capretto et al., 2022": "Capretto, T., Piho, C., Kumar, R., Westfall, J., Yarkoni, T., & "
+    "Martin, O. A. (2022). Bambi: A simple interface for fitting Bayesian linear models in Python. "
+    "Journal of Statistical Software, 103(15), 1-29.",
+    "Danescu-Niculescu-Mizil et al., 2011": "Danescu-Niculescu-Mizil, C., Gamon, M., & Dumais, S. "
+    "(2011). Mark my words! Linguistic style accommodation in social media. Proceedings of WWW "
+    "2011.",
+    "Lewandowski et al., 2009": "Lewandowski, D., Kurowicka, D., & Joe, H. (2009). Generating "
+    "random correlation matrices based on vines and extended onion method. Journal of "
+    "Multivariate Analysis, 100(9), 1989-2001.",
+    "Martin et al., 2026": "Martin, O. A., et al. (2026). ArviZ: A modular and flexible library "
+    "for exploratory analysis of Bayesian models. Journal of Open Source Software, 11(119), 9889.",
+    _PAPER: "Who Accommodates Whom? Bidirectional linguistic accommodation and progressive "
+    "interpersonal convergence in human–AI conversations. [Add its authors and year from your copy.]",
+}
+_MEASURES = {
+    "cosine": "the cosine of their feature vectors (0 where a vector was all zeros)",
+    "lsm": "Language Style Matching, averaged over the categories",
+    "length": "one less their difference in length over their total length",
+    **dict.fromkeys(("syntax", "jaccard"), "the Jaccard index of their sets"),
+}
+_BASELINES = {
+    "matched": "the similarity expected with strangers' turns at the same position and of about "
+    "the same length",
+    "turn": "the similarity expected with strangers' turns at the same position",
+    "drawn": "one stranger's turn, drawn at the same position and of about the same length",
+    "paper": "one stranger's turn, drawn from any position in another conversation",
+}
+_TOKENISERS = {
+    "default": "Fenced code and URLs were not counted as the speaker's words.",
+    "paper": "Text was taken as written, code included, and tokenised as in that paper.",
+}
+
+
+def what_was_read(study: Study) -> Section:
+    said = []
+    if isinstance(corpus := study.source, Corpus):
+        said.append(
+            f"The input ({corpus.format} format) gave {len(corpus.conversations):,} conversations "
+            f"with {len(corpus.turns):,} turns."
+        )
+    facts = study.fit.model.rows.about
+    said.append(
+        f"The model uses {facts['pairs']:,} replies from {facts['conversations']:,} conversations."
+    )
+    if coverage := facts.get("features", {}).get("coverage"):
+        said.append(f"The word list covers {coverage:.0%} of their words.")
+    if not study.left_out:
+        said.append("Nothing was left out.")
+    left_out = pd.DataFrame({"number": study.left_out.values(), "what": study.left_out.keys()})
+    return Section(said, tables={"left_out": left_out}, notes=study.notes)
+
+
+def methods(study: Study) -> Section:
+    fit = study.fit
+    text = " ".join([*_data(fit.model.rows.about), *_model(fit), *_further(study)])
+    priors = {name: format_prior(prior) for name, prior in fit.model.spec.priors.items()}
+    return Section(
+        [text],
+        tables={"model_priors": pd.DataFrame({"term": priors.keys(), "prior": priors.values()})},
+        references=[entry for cited, entry in _REFERENCES.items() if cited in text],
+    )
+
+
+def _data(facts: dict[str, Any]) -> list[str]:
+    window = "-".join(map(str, facts.get("window", ())))
+    measure = _MEASURES.get(
+        facts["measure"], f"one less the absolute difference in their rate of “{facts['measure']}”"
+    )
+    said = [
+        f"We analysed {facts['pairs']:,} replies in {facts['conversations']:,} conversations"
+        + (f" (turns {window} of each speaker, counted from 0)" if window else "")
+        + f" with accom_bayes {__version__}, in a within- versus between-conversation design "
+        f"({_PAPER}).",
+        *_features(facts.get("features", {})),
+        f"The similarity of a reply to the turn it answered was {measure}.",
+    ]
+    if baseline := _BASELINES.get(facts["baseline"]):
+        seed = facts.get("baseline_seed")
+        said.append(f"It was compared with {baseline}{'' if seed is None else f' (seed {seed})'}.")
+    if facts.get("within"):
+        said.append(f"Strangers shared the conversation's {facts['within']}.")
+    return said
+
+
+def _features(features: dict[str, Any]) -> list[str]:
+    if features.get("extractor") == "function_words":
+        own = features["lexicon"] == "function_words"
+        name = "the package's model-written list of function words" if own else features["lexicon"]
+        first = (
+            f"Each turn was described by its rate of words in each category of {name} (hash "
+            f"{features['lexicon_hash']})."
+        )
+    elif features.get("extractor") == "syntax":
+        first = (
+            "Each turn was described by its set of (dependency, head part of speech, dependent "
+            f"part of speech) triples from spaCy's {features['pipeline']}."
+        )
+    else:
+        return [f"Features came from the extractor “{features['extractor']}”."] if features else []
+    copied = ["Spans copied from the turn answered were removed."] * bool(
+        features.get("drop_copied")
+    )
+    return [first, _TOKENISERS[features["tokeniser"]], *copied]
+
+
+def _model(fit: Fit) -> list[str]:
+    spec, facts, found = fit.model.spec, fit.model.rows.about, fit.diagnostics
+    said = [
+        f"We fitted a hierarchical {spec.family.replace('_', '-')} model, written in Bambi's "
+        f"notation (Capretto et al., 2022) as {'; '.join(spec.formulas)}, with the priors in the "
+        "table below. Beta1 is the mean excess of similarity to the partner over the baseline, "
+        "and beta3 its change per turn."
+    ]
+    if "cluster" in fit.model.design.groups:
+        said.append(
+            f"Conversations that shared a person formed one cluster ({facts['clusters']:,} in all)."
+        )
+    if "correlation" in fit.posterior:
+        said.append(
+            f"Group effects were correlated (LKJ prior, eta {spec.lkj:g}; Lewandowski et al., 2009)."
+        )
+    if fit.uptake:
+        said.append(
+            "Uptake, our measure of who adapts, is how much more a reply's rates follow the "
+            "partner's latest turn than the one before, given the speaker's own history, position "
+            "and the turns' lengths; it had a hierarchical model of its own."
+        )
+    how = (
+        "with the group effects integrated out"
+        if fit.model.engine == "collapsed"
+        else "through PyMC (Abril-Pla et al., 2023)"
+    )
+    said.append(
+        f"Posteriors were sampled by nutpie's No-U-Turn sampler {how} (seed {fit.seed}) and "
+        f"checked with ArviZ (Martin et al., 2026): {found}. We report posterior means and "
+        "equal-tailed 95% intervals."
+    )
+    return said
+
+
+def _further(study: Study) -> list[str]:
+    done, said = study.done, []
+    if "placebo" in done:
+        said.append(
+            f"As a placebo, speakers were spliced with strangers {done['placebo'].facts['splices']} "
+            "times, turn for turn."
+        )
+    if "ladder" in done:
+        controls = ", ".join(done["ladder"].estimates["control"].unique())
+        said.append(f"A model of the gap was fitted under each of these controls: {controls}.")
+    if "categories" in done:
+        said.append("Categories were fitted apart, then partially pooled on a standardised scale.")
+    if "groups" in done:
+        said.append(f"Conversations were also grouped by {done['groups']} and fitted apart.")
+    if "coordination" in done:
+        said.append(
+            "Among lasting pairs we estimated accommodation and influence (Danescu-Niculescu-Mizil "
+            "et al., 2011), as published and by a hierarchical model that allows for length."
+        )
+    if "priors" in done:
+        said.append("The model was refitted with priors a third as wide and three times as wide.")
+    if "statsmodels" in done:
+        said.append("A random-intercept model was also fitted by REML, beside its posterior.")
+    return said

@@ -1,0 +1,98 @@
+"""Sections as one self-contained HTML page, with their files beside it."""
+
+import base64
+import json
+import logging
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import jinja2
+import pandas as pd
+
+from accom_bayes import __version__
+from accom_bayes.bayes import Fit
+from accom_bayes.output import write_csv
+from accom_bayes.report.sections import Section
+from accom_bayes.results import heading, readable
+
+log = logging.getLogger(__name__)
+
+type Chapters = dict[str, dict[str, Section]]
+
+PAGE = "report.html"
+_MANIFEST = ".report-files.json"
+_OURS = re.compile(r"(figures|tables|traces)/\w+\.(svg|png|csv|tex|nc)")
+
+
+def publish(chapters: Chapters, folder: Path, banner: str) -> None:
+    """Nothing in `folder` changes until every file is ready, and only a report's files do."""
+    log.info("Writing the page, its figures and its tables.")
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
+        stage = Path(scratch)
+        for chapter in chapters.values():
+            for section in chapter.values():
+                _write_files(section, stage)
+        files = sorted(path.relative_to(stage).as_posix() for path in stage.glob("*/*"))
+        (stage / PAGE).write_text(_render(chapters, stage, banner), encoding="utf-8")
+        (stage / _MANIFEST).write_text(json.dumps(files), encoding="utf-8")
+        stale = set(_earlier_files(folder)) - set(files)
+        for name in (*files, _MANIFEST, PAGE):
+            (folder / name).parent.mkdir(exist_ok=True)
+            os.replace(stage / name, folder / name)
+    for name in stale:
+        (folder / name).unlink(missing_ok=True)
+
+
+def latex(table: pd.DataFrame) -> str:
+    shown = readable(table).astype(str)
+    sides = "".join("r" if _numeric(table[name]) else "l" for name in shown)
+    text = shown.to_latex(index=False, escape=True, column_format=sides)
+    # After a line's end, LaTeX would take a row's first bracket or star as an argument.
+    return re.sub(r"(?m)^(?=[\[*])", "{}", text)
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    try:
+        listed = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
+    except (OSError, ValueError):
+        return []
+    return [name for name in listed if _OURS.fullmatch(name)]
+
+
+def _write_files(section: Section, stage: Path) -> None:
+    for kind in ("figures", "tables", "traces"):
+        (stage / kind).mkdir(exist_ok=True)
+    for name, (figure, _) in section.figures.items():
+        figure.savefig(stage / "figures" / f"{name}.png", dpi=200)
+        figure.savefig(stage / "figures" / f"{name}.svg", metadata={"Date": None})
+    for name, table in section.tables.items():
+        if len(table):
+            write_csv(table, stage / "tables" / f"{name}.csv")
+            (stage / "tables" / f"{name}.tex").write_text(latex(table), encoding="utf-8")
+    for name, trace in section.traces.items():
+        path = stage / "traces" / f"{name}.nc"
+        if isinstance(trace, Fit):
+            trace.save(path)
+        else:
+            trace.to_netcdf(path, engine="h5netcdf")
+
+
+def _render(chapters: Chapters, stage: Path, banner: str) -> str:
+    def embedded(name: str) -> str:
+        # As an image, an SVG can run nothing and fetch nothing.
+        data = base64.b64encode((stage / "figures" / f"{name}.svg").read_bytes()).decode()
+        return f"data:image/svg+xml;base64,{data}"
+
+    loader = jinja2.PackageLoader(__package__, ".")
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters |= {"heading": heading, "readable": readable, "embedded": embedded}
+    pages.tests["numeric"] = _numeric
+    return pages.get_template("page.html").render(
+        chapters=chapters, banner=banner, version=__version__
+    )
+
+
+def _numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
