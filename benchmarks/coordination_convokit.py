@@ -3,7 +3,7 @@
     python benchmarks/coordination_convokit.py FOLDER --convokit-python PYTHON [--posterior]
 
 PYTHON is the interpreter of an environment that has ConvoKit. It runs this same file, and hands
-back which of its markers each utterance has, never the words.
+back which of its markers each utterance has, never the words. CPU seconds leave out imports.
 """
 
 import argparse
@@ -27,6 +27,7 @@ def as_convokit(folder: str, out: str) -> None:
 
     start = time.process_time()
     corpus, coordination = Corpus(filename=folder), Coordination()
+    loading = time.process_time() - start
     coordination.fit(corpus)
     coordination.summarize(corpus)
     seconds = time.process_time() - start
@@ -38,7 +39,7 @@ def as_convokit(folder: str, out: str) -> None:
         for u in corpus.iter_utterances()
     ]
     pairs = [(b.id, a.id, c, v) for (b, a), each in scores.items() for c, v in each.items()]
-    Path(out).write_text(json.dumps([seconds, names, utterances, pairs]))
+    Path(out).write_text(json.dumps([seconds, loading, names, utterances, pairs]))
 
 
 def as_ours(folder: str, posterior: str, out: str) -> None:
@@ -96,14 +97,14 @@ def main() -> None:
     parser.add_argument("--convokit-python", required=True)
     parser.add_argument("--posterior", action="store_true", help="time the posteriors too")
     args = parser.parse_args()
-    (peer, *tables), _, _ = child(args.convokit_python, "as_convokit", args.folder)
-    print(f"ConvoKit's load, fit and summarize: {peer:.1f} CPU seconds after imports.")
+    (peer, loading, *tables), _, _ = child(args.convokit_python, "as_convokit", args.folder)
+    print(f"ConvoKit's load, fit and summarize: {peer:.1f} CPU seconds, {loading:.1f} loading.")
     for posterior in ["no", "yes"][: 1 + args.posterior]:
         (seconds, reading), whole, peak = child(sys.executable, "as_ours", args.folder, posterior)
         print(
             f"Ours, {'with' if posterior == 'yes' else 'without'} posteriors: {seconds:.1f} CPU "
-            f"seconds after imports, {reading:.1f} of them reading (ConvoKit takes "
-            f"{peer / seconds:.2f} times as long); "
+            f"seconds, {reading:.1f} reading. ConvoKit takes {peer / seconds:.1f} times as long, "
+            f"or {(peer - loading) / (seconds - reading):.1f} times once both have loaded. "
             f"{whole:.1f} s for the whole process, {peak:.2f} GB at most."
         )
     compare(*tables)

@@ -88,7 +88,7 @@ def analyse(
     by = by or people.default_by()
     groups = None if by is None else people.groups(by)
     words = FunctionWords(LEXICON if lexicon is None else lexicon)
-    messages, left_out = _messages(corpus, words, categories, **extraction)
+    messages, left_out = marked(corpus, words, categories, **extraction)
     _require_pairs(messages.person, messages.parent)
     exchanges = Exchanges.of(messages)
 
@@ -160,7 +160,7 @@ def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return table.reindex(columns=[*columns, "note"]).astype({"pairs": "Int64"})
 
 
-def _messages(
+def marked(
     corpus: Corpus, words: FunctionWords, categories: Sequence[str] | None, **extraction: Any
 ) -> tuple[Messages, dict[str, int]]:
     """Which categories each message has, and what was left out on the way."""

@@ -69,6 +69,7 @@ def cohesion(messages: Messages) -> pd.DataFrame:
 
     The fake turns are every prompt with every reply: the limit of pairing them at random, so that
     nothing depends on a draw. Fisher's test of prompt against reply is exact for that pairing.
+    `p_real_vs_fake` is the paper's table, real turns against as many fake ones, and is weaker.
     """
     reply = np.flatnonzero(messages.parent >= 0)
     rows = []
@@ -77,9 +78,11 @@ def cohesion(messages: Messages) -> pd.DataFrame:
         table = np.bincount(2 * x + y, minlength=4).reshape(2, 2)
         real, fake = table[1, 1] / len(reply), x.mean() * y.mean()
         sd = np.std((x - x.mean()) * (y - y.mean())) / np.sqrt(len(reply))
+        hits = np.array([table[1, 1], round(fake * len(reply))])
         rows.append(
             {"category": name, **interval(real - fake, sd, len(reply) - 1)}
             | {"p_value": stats.fisher_exact(table).pvalue, "real": real, "fake": fake}
+            | {"p_real_vs_fake": stats.fisher_exact([hits, len(reply) - hits]).pvalue}
             | {"in_prompts": x.mean(), "in_replies": y.mean()}
         )
     return pd.DataFrame(rows)
@@ -156,7 +159,7 @@ def imbalance(
         )
         shuffled = rng.hypergeometric(replies, n - replies, prompts, (PERMUTATIONS, *n.shape))
         scores = np.concatenate([both[None], shuffled]) / prompts - replies / n
-        least, most = scores.min(axis=-1), scores.max(axis=-1)
+        least, most = (pick(scores[..., 0], scores[..., 1]) for pick in (np.minimum, np.maximum))
         values = {"least": least.mean(axis=1), "most": most.mean(axis=1)}
         values["t"] = _paired_t(most - least)
         following = most > 0

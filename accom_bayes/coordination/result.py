@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from accom_bayes.coordination.posterior import EVERYONE, Headline, is_main
+from accom_bayes.coordination.posterior import EVERYONE, TABLES, Headline, is_main
 from accom_bayes.coordination.published import KINDS
 from accom_bayes.output import PathLike, atomic, write_csv, write_text
 from accom_bayes.results import Result
@@ -16,6 +16,10 @@ from accom_bayes.results import Result
 if TYPE_CHECKING:
     import xarray as xr
 
+SAVED = (
+    *("estimates", *TABLES, "cohesion", "accommodation", "comparisons", "imbalance", "status"),
+    *("prediction", "pairs"),
+)
 _SPAN = ["estimate", "lower", "upper"]
 _MOST = 10
 _KEYS = {
@@ -102,8 +106,8 @@ class Coordination(Result):
         """Write the tables, the printed summary and the trace. People appear only as numbers."""
         folder = Path(directory)
         pairs = self.pairs.drop(columns=["a_name", "b_name"])
-        for name, table in (self.tables | {"pairs": pairs}).items():
-            write_csv(table, folder / f"{name}.csv")
+        for name in SAVED:
+            write_csv(pairs if name == "pairs" else self.tables[name], folder / f"{name}.csv")
         write_text(folder / "summary.txt", f"{self}\n")
         with atomic(folder / "trace.nc") as scratch:
             self.idata.to_netcdf(scratch, engine="h5netcdf")

@@ -82,7 +82,7 @@ def _groups(result: Result) -> list[str]:
         if not main.all():
             lead = "" if parts else f"Accommodation for {first}, against {second}. "
             parts.append(
-                lead + _standouts(rows[~main], found, "The first is higher", "The first is lower")
+                lead + _standouts(rows[~main], found, "It is clearly higher", "It is clearly lower")
             )
         out.append(" ".join(parts))
     return out
@@ -104,12 +104,11 @@ def _influence(result: Result) -> str:
         return (
             "No two people answer each other in both directions, so influence cannot be measured."
         )
-    test = f"sign-flip test, {_p(table['p_value'].min())}"
+    test = f"sign-flip test, least p = {table['p_value'].min():.2g}"
     if names := influenced(table):
-        where = _list([f"{ALL} together" if name == ALL else name for name in names])
         return (
             "There is influence: some people follow their partners consistently more than they "
-            f"are followed, in {where} ({test})."
+            f"are followed, in {_list(names)} ({test})."
         )
     return (
         "There is no clear sign of influence, that is, of some people following their partners "
@@ -127,7 +126,7 @@ def _symmetry(result: Result) -> list[str]:
     ]
     rope = result.facts["settings"]["rope"]
     lead = f"Counting less than {rope:g} as not adapting, the shares of dyads are"
-    return [f"{lead}: {', '.join(shares)}."] if shares else []
+    return [f"{lead}: {', '.join(shares)}. They depend on that threshold."] if shares else []
 
 
 def _published(result: Result) -> list[str]:
@@ -138,7 +137,7 @@ def _published(result: Result) -> list[str]:
         span = f"is {low:+.3f}" if len(scored) == 1 else f"runs from {low:+.3f} to {high:+.3f}"
         out.append(
             f"As published, accommodation {span}. That score does not allow for length, and is "
-            "positive even if long prompts merely get long replies."
+            "raised wherever long prompts get long replies."
         )
     if len(scored) < len(table):
         out.append(
@@ -151,15 +150,12 @@ def _published(result: Result) -> list[str]:
         out.append(
             f"The largest of {len(status)} correlations between published influence and a "
             f"difference in status is {top['estimate']:+.2f} ({top['attribute']}; category "
-            f"{top['category']}; {top['dyads']:,} dyads). The largest of many overstates."
+            f"{top['category']!r}; {top['dyads']:,} dyads). The largest of many overstates."
         )
     return out
 
 
-def _p(value: float) -> str:
-    return f"p = {value:.2g}"
-
-
 def _list(names: Any) -> str:
-    *first, last = names
-    return f"{', '.join(first)} and {last}" if first else str(last)
+    """Quoted, since categories have names such as "i" and "you"."""
+    *first, last = (f"{ALL} together" if name == ALL else repr(name) for name in names)
+    return f"{', '.join(first)} and {last}" if first else last

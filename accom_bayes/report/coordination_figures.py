@@ -54,7 +54,11 @@ def influence_figure(result: Coordination) -> Figure:
     axes.plot(shuffled, np.r_[y - 0.19, y + 0.19], label="With replies shuffled", **_SHUFFLED)
     axes.axvline(0, color=BLACK, linewidth=0.8)
     _explain(axes, y[table["most"].isna()], f"{_NO_PAIR} both ways")
-    return _finish(figure, axes, "Accommodation of the two people in a dyad (mean over dyads)")
+    label = (
+        "Accommodation of the two people in a dyad (mean over dyads)\n"
+        "Influence is the gap between the bars' ends; noise alone gives the gap between the ticks"
+    )
+    return _finish(figure, axes, label)
 
 
 def symmetry_figure(result: Coordination) -> Figure:

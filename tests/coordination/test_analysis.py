@@ -68,11 +68,12 @@ def test_categories_that_teach_nothing_are_named_with_the_reason(result):
     assert "never present" in rows.loc[("adjusted_accommodation", "absent", "all"), "note"]
     assert "no pair" in rows.loc[("accommodation", "absent", "all"), "note"]
     assert rows["estimate"].isna().equals(rows["note"].notna())
-    assert "No pair qualifies for a published score in absent" in " ".join(result.sentences)
+    assert "No pair qualifies for a published score in 'absent'" in " ".join(result.sentences)
 
 
 def test_saved_files_hold_no_name_and_no_text(result, tmp_path):
     result.save(tmp_path)
+    assert {file.stem for file in tmp_path.glob("*.csv")} == {*result.tables, "pairs"}
     for file in tmp_path.iterdir():
         content = file.read_bytes()
         assert b"garden" not in content
@@ -143,6 +144,16 @@ def test_the_command_on_two_people_who_say_little(tmp_path, capsys):
     named = pd.read_csv(tmp_path / "named.csv").query("category == 'article'").iloc[0]
     assert (named["a_name"], named["b_name"], named["published_b_follows_a"]) == ("ann", "bob", 0.5)
     assert "Published accommodation" in run(capsys, tmp_path / "chat.csv", "--published-only")
+
+
+def test_an_output_never_replaces_an_input(tmp_path, capsys):
+    table = tmp_path / "pairs.csv"
+    two_people(["the cat"] * 6).to_csv(table, index=False)
+    before = table.read_bytes()
+    for options in (["-o", tmp_path], ["--named-pairs", table]):
+        with pytest.raises(InputError, match="also an input"):
+            run(capsys, table, *options)
+    assert table.read_bytes() == before
 
 
 def test_corpora_without_lasting_pairs_are_refused_with_the_reason():

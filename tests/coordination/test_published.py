@@ -32,6 +32,10 @@ def test_cohesion_equations_1_5_6(exchanged):
     assert row["estimate"] == approx(11 / 36 - 22 * 16 / 36**2)
     tables = stats.hypergeom(36, 22, 16).pmf(np.arange(17))
     assert row["p_value"] == approx(tables[tables <= tables[11] * (1 + 1e-9)].sum())
+    # 11 of 36 real turns against 10 of 36 fake ones: the two likeliest tables tie.
+    assert row["p_real_vs_fake"] == approx(1)
+    echo = published.cohesion(exchanged((0, 1, 1, 1, 20), (0, 1, 0, 0, 20))).iloc[0]
+    assert echo["p_real_vs_fake"] == approx(2 * stats.hypergeom(80, 30, 40).sf(19))
 
 
 def test_pair_scores_equations_2_4_7_8(exchanged):
