@@ -7,6 +7,7 @@ It times `accom check --battery -o FOLDER` as a process, from reading text to sa
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -49,31 +50,32 @@ def main() -> None:
             check=True,
         )
         seconds = time.perf_counter() - start
+    cpu = os.times().children_user + os.times().children_system
     result = json.loads(done.stdout)
-    # Only REML fits have both a p-value and a d.
+    # Only REML fits have a d.
     fits = sum(
         row["term"] == "beta1" and row["d"] is not None for name in REFITS for row in result[name]
     )
     print(f"{result['conversations']:,} conversations, {len(chats):,} turns")
     print(
-        f"battery: {seconds:.0f} s for {fits} REML fits and {done.stderr.count('Fitting `')} "
-        f"posteriors; {len(result['not_run'])} analyses not run"
+        f"battery: {seconds:.0f} s ({cpu:.0f} s of CPU) for {fits} REML fits and "
+        f"{done.stderr.count('Fitting `')} posteriors; {len(result['not_run'])} analyses not run"
     )
 
     table = ab.similarities(ab.read(chats), baseline="paper").query("direction == 'user'")
     equation_one(table.head(2000))  # imports statsmodels
     times, found = [], []
     for mixedlm in (True, False):
-        start = time.perf_counter()
+        start = time.process_time()
         found.append(equation_one(table, mixedlm=mixedlm).estimates)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     apart = ((found[0]["estimate"] - found[1]["estimate"]) / found[0]["sd"]).abs().max()
     print(
-        f"one fit: mixedlm {times[0]:.2f} s, ours {times[1]:.3f} s ({times[0] / times[1]:.0f}x), "
-        f"{apart:.0e} standard errors apart"
+        f"CPU for one fit: mixedlm {times[0]:.2f} s, ours {times[1]:.3f} s "
+        f"({times[0] / times[1]:.0f}x), {apart:.0e} standard errors apart"
     )
     peer = fits * times[0]
-    print(f"at that rate mixedlm alone would take {peer:.0f} s ({peer / seconds:.1f}x the battery)")
+    print(f"at that rate mixedlm alone would take {peer:.0f} s ({peer / cpu:.1f}x the battery)")
 
 
 if __name__ == "__main__":

@@ -170,4 +170,6 @@ def _forest(result: Any, label: str, term: str | None) -> Figure:
         raise InputError(f"This figure needs {term or 'estimates'} by {label}, and there are none.")
     if label == "category":
         rows = rows.assign(category=rows["category"].replace(_CATEGORIES))
-    return forest(rows, label, mark=("placebo", "Strangers alone"))
+    figure = forest(rows, label, mark=("placebo", "Strangers alone (placebo)"))
+    figure.set_figwidth(max(figure.get_figwidth(), 7))  # one panel is narrower than its legend
+    return figure
