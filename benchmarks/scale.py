@@ -8,6 +8,7 @@ lengths are real and conversations distinct. The estimates mean nothing.
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -65,9 +66,9 @@ def write_shards(corpus: Corpus, conversations: int, folder: Path) -> None:
                 writer.write_table(row_group(corpus, texts, rng))
 
 
-def measure(command: list[str]) -> tuple[float, float, dict]:
-    """Seconds, the peak resident GB of the process with its children, and what it printed."""
-    start, peak = time.perf_counter(), 0
+def measure(command: list[str]) -> tuple[float, float, float, dict]:
+    """Seconds, CPU seconds, peak resident GB with any children, and what it printed."""
+    start, before, peak = time.perf_counter(), os.times(), 0
     with tempfile.TemporaryFile() as output:
         process = psutil.Popen(command, stdout=output)
         while process.poll() is None:
@@ -78,7 +79,8 @@ def measure(command: list[str]) -> tuple[float, float, dict]:
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        return time.perf_counter() - start, peak / 1e9, json.load(output)
+        cpu = sum(os.times()[2:4]) - sum(before[2:4])
+        return time.perf_counter() - start, cpu, peak / 1e9, json.load(output)
 
 
 def main() -> None:
@@ -95,12 +97,13 @@ def main() -> None:
                 write_shards(corpus, size, folder)
             fit = [sys.executable, "-m", "accom_bayes.cli", "fit", str(folder), "--json"]
             fit += ["--seed", "1", "--cache", f"{scratch}/cache", "-o", f"{scratch}/fit.nc"]
-            took, peak, result = measure(fit)
-        seconds.append(took)
+            took, cpu, peak, result = measure(fit)
+        seconds.append((took, cpu))
         text = size * corpus.sizes.sum() / len(corpus.conversations) / 1e9
         print(
             f"{size:>8,} conversations, about {text:.2f} GB of text: {took:.0f} s "
-            f"({took / seconds[0]:.1f}x), peak {peak:.2f} GB; {result['diagnostics']}",
+            f"({took / seconds[0][0]:.1f}x), CPU {cpu:.0f} s ({cpu / seconds[0][1]:.1f}x), "
+            f"peak {peak:.2f} GB; {result['diagnostics']}",
             flush=True,
         )
 

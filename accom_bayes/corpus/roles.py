@@ -30,6 +30,13 @@ _MOST_ROLES = 12
 _CONVERSATION, _FAMILY = "conversation", "family"
 
 
+def chat_labels(labels: set[str]) -> set[str]:
+    """The usual roles of a chat with an AI among lower-case labels, if both its sides are there."""
+    ai = {label for label in labels if re.match(f"{_AI}|{_AI_OR_NAME}", label)}
+    human = labels.intersection(_HUMAN)
+    return ai | human | labels.intersection(_MACHINERY) if ai and human else set()
+
+
 def cast(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.DataFrame:
     """Drop what is not speech, and give each message `who`, `direction` and `person`.
 

@@ -14,7 +14,7 @@ from accom_bayes.features.protocol import Arrays
 from accom_bayes.features.tokens import check_tokeniser, copied, tokenise
 from accom_bayes.output import PathLike
 
-_REVISION = 2  # raise it whenever the same text would give other counts
+_REVISION = 4  # raise it whenever the same text would give other counts
 
 
 class FunctionWords:

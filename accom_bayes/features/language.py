@@ -20,7 +20,7 @@ been has does did why who if our their them just like know think of is to for my
 # rare in English.
 _FOREIGN = """
 de la el que en los las del un una por para es lo como pero más muy está qué hola gracias se não
-uma você os da em é são mais le les des et est une je vous pas pour dans qui du sur avec ce c'est
+uma você da em é são mais le les des et est une je vous pas pour dans qui du sur avec ce c'est
 il che di è della sono gli anche der das und ist nicht ich sie ein eine zu mit von auf für het een
 ik niet zijn voor dat och att det är jag inte som på og ikke jeg til się nie jest że czy na jak
 jsem și în este sunt az hogy nem egy ja että ei ovat bir bu için ile ve değil yang dan untuk
@@ -71,7 +71,7 @@ def foreign_conversations(counts: Arrays, turns: pd.DataFrame, narrow: bool) -> 
     # Translation is half English by words, but hardly a reply is English on both sides.
     reply = partner >= 0
     translation = 5 * total(reply & ~abroad & ~abroad[partner]) < total(reply)
-    marked &= (total(foreign) > total(english)) | translation
+    marked &= total(foreign) > total(english) * np.where(translation, 1 / 3, 1)
     unknown = hardly_covered({name: total(counts[name]) for name in counts if name != "values"})
     unknown &= (total(words) >= 100) & (3 * total(english > 0) < total(words > 0))
     own, spoken = total(counts["own"] * abroad), total(words * abroad)

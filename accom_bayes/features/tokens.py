@@ -5,8 +5,11 @@ because making a string of each word would take most of the time.
 """
 
 from dataclasses import dataclass
+from functools import cache
+from unicodedata import category
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyarrow as pa
 
@@ -19,8 +22,8 @@ COPIED_WORDS = 5
 _CODE = r"```(?:[^`]|``?[^`])*`{0,3}"
 _TILDE_CODE = r"(?ms)^~~~\w*$.*?^~~~$"
 _URL = r"(?:https?://|www\.)\S+"
-_LOOKALIKES = dict.fromkeys("’‘ʼ´′＇", "'") | dict.fromkeys("\xa0\u202f", " ")
-_WIDE_PUNCTUATION = r"[[^\p{L}\p{M}\p{N}\x00-\x7f]\ufe0f\u20e3]+"
+_APOSTROPHE, _HARD_SPACE = "[’‘ʼ´′＇]", "[\xa0\u202f]"
+_EMOJI_MARKS = "\ufe0f\u20e3"
 _SPACE, _DOT, _UNDERSCORE, _ZERO = b" ._0"
 _SPACED = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"'-_.`" else _SPACE for byte in range(256)
@@ -74,39 +77,59 @@ def tokenise(texts: pl.Series, tokeniser: str = "default") -> Words:
     texts = texts.str.to_lowercase()
     if tokeniser == "paper":
         return cut(texts.str.replace_all(r"[^\p{L}\p{M}\p{N}\s]+", "").str.replace_all(r"\s+", " "))
-    return cut(_narrowed(prose(texts)))
+    return cut(_respelt(prose(texts)))
 
 
-def _narrowed(texts: pl.Series) -> pl.Series:
-    """Leave letters as the only characters outside ASCII."""
-    wide = (texts.str.len_bytes() != texts.str.len_chars()).arg_true()
-    if wide.is_empty():
+def _respelt(texts: pl.Series) -> pl.Series:
+    """One spelling for apostrophes, spaces and accents."""
+    texts = texts.str.replace_all(_APOSTROPHE, "'").str.replace_all(_HARD_SPACE, " ")
+    # In UTF-8 the combining accents begin with this byte, which is quicker to find than they are.
+    decomposed = texts.cast(pl.Binary).bin.contains(b"\xcc").arg_true()
+    if decomposed.is_empty():
         return texts
-    mended = texts.gather(wide).str.replace_many(_LOOKALIKES)
-    mended = mended.str.replace_all(_WIDE_PUNCTUATION, "  ")
-    if mended.str.contains(r"[\u0300-\u036f]").any():
-        mended = mended.str.normalize("NFC")
-    return texts.clone().scatter(wide, mended)
+    return texts.scatter(decomposed, texts.gather(decomposed).str.normalize("NFC"))
 
 
 def cut(texts: pl.Series) -> Words:
-    """Cut texts that are already in lower case, at white space and ASCII punctuation."""
+    """Cut texts that are already in lower case, at white space and punctuation."""
     raw = bytearray(b" ") + texts.str.join("  ").cast(pl.Binary).item() + b" " * _PADDING
     data = np.frombuffer(raw.translate(_SPACED), np.uint8)
+    letters = _blank_symbols(data)
     _loosen(data)
     inside = data != _SPACE
     bounds = np.flatnonzero(inside[1:] != inside[:-1]) + 1
     starts = bounds[::2].copy()
-    text_edges = np.r_[0, np.cumsum(texts.str.len_bytes().to_numpy() + 2, dtype=np.int64)]
-    other_script = _other_script(data, text_edges)
+    text_edges: np.ndarray = np.r_[
+        0, np.cumsum(texts.str.len_bytes().to_numpy() + 2, dtype=np.int64)
+    ]
+    other_script = _other_script(data, letters, text_edges)
     hashes = _hashes(data, starts, bounds[1::2] - starts)
     return Words(data, bounds, hashes, np.searchsorted(starts, text_edges), other_script)
 
 
-def _other_script(data: np.ndarray, text_edges: np.ndarray) -> np.ndarray:
+def _blank_symbols(data: np.ndarray) -> np.ndarray:
+    """Blank what is outside ASCII and not part of a word. Returns where the rest begin."""
+    starts = np.flatnonzero(data >= 0xC0)
+    lead = data[starts]
+    sizes = 2 + (lead >= 0xE0) + (lead >= 0xF0)
+    fours = np.ndarray(len(data) - 3, "<u4", data, strides=(1,))
+    which, distinct = pd.factorize(fours[starts] & _MASKS[sizes])
+    symbol = np.array([_is_symbol(code) for code in distinct.tolist()], bool)[which]
+    for offset in range(4):
+        data[starts[symbol & (sizes > offset)] + offset] = _SPACE
+    return starts[~symbol]
+
+
+@cache
+def _is_symbol(utf8: int) -> bool:
+    character = utf8.to_bytes(4, "little").rstrip(b"\0").decode()
+    return category(character)[0] not in "LMN" or character in _EMOJI_MARKS
+
+
+def _other_script(data: np.ndarray, letters: np.ndarray, text_edges: np.ndarray) -> np.ndarray:
     """Words are reckoned from letters, as Chinese and Japanese have no spaces."""
     # In UTF-8, letters from Greek onwards begin with CE or more, and East Asian ones with E3.
-    letters = np.flatnonzero(data >= 0xCE)
+    letters = letters[data[letters] >= 0xCE]
     words = np.r_[0, np.cumsum(np.where(data[letters] >= 0xE3, 1 / 1.6, 1 / 5))]
     return np.diff(words[np.searchsorted(letters, text_edges)]).round(3)
 

@@ -16,12 +16,12 @@ from accom_bayes.corpus.formats import (
     excel,
     json_file,
     parquet,
+    records,
     switchboard,
     table,
     transcript,
     vtt,
 )
-from accom_bayes.corpus.formats.records import records
 from accom_bayes.errors import InputError
 
 type Reader = Callable[[File, Context], Iterator[Batch]]
@@ -130,7 +130,7 @@ def _is_export(file: File) -> bool:
     """An export also holds the account's details and uploads, which are not conversations."""
     if not _EXPORT.fullmatch(file.plain.name):
         return False
-    return json_file.kind(next(records(file), (0, None))[1], {}) in ("chatgpt", "claude")
+    return json_file.kind(next(records.records(file), (0, None))[1], {}) in ("chatgpt", "claude")
 
 
 def whole_table(file: File) -> pl.DataFrame:
@@ -140,7 +140,7 @@ def whole_table(file: File) -> pl.DataFrame:
         with parquet.scanned(file) as scan:
             return scan.collect()
     if reader is json_file.read:
-        frames = list(json_file.frames(records(file), file.name))
+        frames = list(json_file.frames(records.records(file), file.name))
         if frames:
             return pl.concat(frames, how="diagonal_relaxed").drop(table.LINE)
         rows = []

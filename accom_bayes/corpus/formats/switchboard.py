@@ -67,4 +67,4 @@ def spoken(token: str) -> str:
         return spoken(token.removeprefix("[laughter-").removesuffix("]"))
     if token.startswith("[") and "/" in token:  # [said/meant]
         return spoken(token.split("/", 1)[1].removesuffix("]"))
-    return re.sub(r"[\[\]{}]|_\d$", "", token).strip("-")
+    return re.sub(r"[\[\]{}]|_\d", "", token).strip("-")

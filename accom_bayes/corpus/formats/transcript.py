@@ -1,6 +1,7 @@
 """Plain transcripts of `Speaker: text` lines, and what all one-conversation files share."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ import polars as pl
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import table
+from accom_bayes.corpus.roles import chat_labels
 
 # A name of up to four words, perhaps after a time. The space after the colon rules out URLs.
 _STAMP = r"[\[(]?\d{1,2}:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[AaPp][Mm])?[\])]?"
@@ -40,8 +42,8 @@ def read(file: File, context: Context) -> Iterator[Batch]:
     context.left_out["lines before the first speaker"] += above
     if doubtful:
         context.note(
-            "In transcripts, a label that starts only one line (such as 'Note:') was read as part "
-            "of the message before it, not as a speaker."
+            "In transcripts, a label such as 'Note:' was read as part of the message before it if "
+            "it starts only one line, or is neither side of a chat with an AI."
         )
     rows = [(number, speaker, "\n".join(text)) for number, speaker, text in said]
     yield from one_conversation(rows, "transcript", file, context)
@@ -53,8 +55,9 @@ def _speakers(labels: list[str]) -> set[str]:
     def bare(label: str) -> str:
         return label.casefold().strip(".")
 
-    counts = pl.Series([bare(label) for label in labels], dtype=pl.String)
-    recurring = set(counts.filter(counts.is_duplicated()))
+    counts = Counter(map(bare, labels))
+    # An AI's answers are full of headings, such as "Example:", which recur as well.
+    recurring = chat_labels(set(counts)) or {label for label in counts if counts[label] > 1}
     return {label for label in labels if len(recurring) < 2 or bare(label) in recurring}
 
 
