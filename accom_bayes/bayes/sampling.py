@@ -1,7 +1,9 @@
 """Running nutpie until it has converged, or saying that it has not."""
 
+import ctypes
 import logging
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -137,9 +139,13 @@ def sample_density(
         value, gradient = logp_and_grad(mode + scale.dot(z))
         return value, gradient.dot(scale)
 
+    def for_this_thread() -> Density:
+        _keep_thread_state()
+        return whitened
+
     model = from_pyfunc(
         size,
-        lambda: whitened,
+        for_this_thread,
         lambda *_: lambda z: {"z": z},
         [np.dtype("float64")],
         [(size,)],
@@ -168,6 +174,15 @@ def sample_density(
         return Run(draws, stats, found), found
 
     return until_converged(attempt, effort or Effort())[0]
+
+
+def _keep_thread_state() -> None:
+    """Stop Python from building and freeing a state for nutpie's thread at every gradient.
+
+    That took longer than the gradients did. The price is about 20 kB a thread, until exit.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        ctypes.pythonapi.PyGILState_Ensure()
 
 
 def _log_progress(chains: list[Any]) -> None:
