@@ -61,7 +61,7 @@ def number(value: float, *, signed: bool = False) -> str:
     size = abs(value)
     if size and size < 1e-6:
         return f"{value:{'+' if signed else ''}.1e}"
-    decimals = 3 if size == 0 else max(2 - int(f"{size:e}".split("e")[1]), 0)
+    decimals = 3 if size == 0 else max(2 - int(f"{size:.2e}".split("e")[1]), 0)
     return f"{value:{'+' if signed else ''}.{min(decimals, 7)}f}"
 
 

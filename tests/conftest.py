@@ -11,3 +11,18 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("real corpora are absent: set ACCOM_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def accom(capsys):
+    """Run a command in this process, for its exit code, standard output and standard error."""
+    from accom_bayes.cli import main
+
+    def run(*arguments):
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run

@@ -68,8 +68,8 @@ def _scored(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
     scored = pairs[pairs["uptake"].notna()]
     if scored.empty:
         raise TooLittleData(
-            f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns by each "
-            "speaker, and this corpus has fewer."
+            f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns "
+            "by each speaker, and this corpus has fewer."
         )
     unscored = {
         "replies from uptake (too early in their conversation, or too few)": len(pairs)

@@ -33,14 +33,15 @@ class World:
     shared: float = 0.0  # one for both speakers, fixed
     wander: float = 0.0  # a speaker's own, changing slowly
     drift: float = 0.0  # everyone's, changing with position
+    spread: float = 0.8  # sd of a turn's log length
     coupling: float = 0.0  # correlation of a reply's log length with its partner's
     heavy: float = 0.0  # share of conversations held by five users
 
 
 WORLDS = {
     "nothing": World(),
-    "drift": World(drift=1.2),
-    "lengths": World(coupling=0.7),
+    "drift": World(drift=2),
+    "lengths": World(coupling=0.7, spread=1.4),
     "heavy-users": World(heavy=0.4),
     "shared-style": World(style=0.3, shared=0.5),
     "model-adapts": World(model=0.4, wander=0.5),
@@ -130,7 +131,9 @@ def _speak(
             heard = counts[:, place - 1]
             chance = (1 - share) * chance + share * heard / heard.sum(axis=1, keepdims=True)
         size = _follow(size, world.coupling, rng)
-        tokens = np.ceil(words * np.exp(0.8 * size - 0.5 * world.drift * early)).astype(int)
+        tokens = np.ceil(words * np.exp(world.spread * size - 0.5 * world.drift * early)).astype(
+            int
+        )
         counts[:, place] = rng.multinomial(tokens, chance)
     return counts[..., :-1], counts.sum(axis=-1)
 

@@ -120,7 +120,6 @@ def _read_csv(path: PathLike) -> pd.DataFrame:
         dtype=dict.fromkeys(text, str),
         keep_default_na=False,
         na_values=[""],
-        float_precision="round_trip",
     ).rename(columns=unguard)
     for name in table.columns.intersection(text):
         table[name] = table[name].map(unguard).astype("category")

@@ -6,6 +6,7 @@ from accom_bayes.bayes.sentences import sentences, side, verdict
 from accom_bayes.report.sections import Section
 from accom_bayes.report.study import Study
 
+_ALL = {1: "", 2: ", in both directions"}
 _SHORT = {
     "beta1": {1: "yes", -1: "no, they are less alike", 0: "inconclusive"},
     "beta3": {1: "yes", -1: "no, it falls", 0: "inconclusive"},
@@ -23,7 +24,7 @@ def growing(study: Study) -> Section:
 def who_adapts(study: Study) -> Section:
     rows = _rows(study, "uptake")
     if rows.empty:
-        return Section(["This corpus cannot say.", study.fit.why_no_uptake])
+        return Section([study.fit.why_no_uptake], lead="This corpus cannot say.")
     by_sign = _sides(rows)
     said = []
     for found, (one, several) in {1: ("adapts", "adapt"), -1: ("moves away", "move away")}.items():
@@ -31,7 +32,7 @@ def who_adapts(study: Study) -> Section:
             said.append(f"{' and '.join(sides)} {several if len(sides) > 1 else one}")
     if unclear := by_sign.get(0):
         said.append(f"inconclusive for {' and '.join(unclear)}" if said else "inconclusive")
-    return Section([_capital("; ".join(said)), *sentences(rows)])
+    return Section(sentences(rows), lead=_capital("; ".join(said)))
 
 
 def how_sure(study: Study) -> Section:
@@ -54,10 +55,10 @@ def _answer(study: Study, term: str) -> Section:
         return Section([f"This model and window give no estimate of {term}."])
     by_sign = _sides(rows)
     if len(by_sign) == 1:
-        short = _SHORT[term][next(iter(by_sign))] + (", on every side" if len(rows) > 1 else "")
+        short = _SHORT[term][next(iter(by_sign))] + _ALL.get(len(rows), ", on every side")
     else:
         short = "; ".join(f"for {' and '.join(v)}, {_SHORT[term][k]}" for k, v in by_sign.items())
-    return Section([_capital(short), *sentences(rows)])
+    return Section(sentences(rows), lead=_capital(short))
 
 
 def _rows(study: Study, term: str) -> pd.DataFrame:

@@ -27,7 +27,7 @@ _REFERENCES = {
     "Martin et al., 2026": "Martin, O. A., et al. (2026). ArviZ: A modular and flexible library "
     "for exploratory analysis of Bayesian models. Journal of Open Source Software, 11(119), 9889.",
     _PAPER: "Who Accommodates Whom? Bidirectional linguistic accommodation and progressive "
-    "interpersonal convergence in human–AI conversations. [Add its authors and year from your copy.]",
+    "interpersonal convergence in human–AI conversations. [Add its authors and year.]",
 }
 _MEASURES = {
     "cosine": "the cosine of their feature vectors (0 where a vector was all zeros)",
@@ -70,10 +70,14 @@ def what_was_read(study: Study) -> Section:
 def methods(study: Study) -> Section:
     fit = study.fit
     text = " ".join([*_data(fit.model.rows.about), *_model(fit), *_further(study)])
-    priors = {name: format_prior(prior) for name, prior in fit.model.spec.priors.items()}
+    priors = pd.DataFrame(
+        {"response": spec.response, "term": name, "prior": format_prior(prior)}
+        for spec in (f.model.spec for f in (fit, fit.uptake) if f)
+        for name, prior in spec.priors.items()
+    )
     return Section(
         [text],
-        tables={"model_priors": pd.DataFrame({"term": priors.keys(), "prior": priors.values()})},
+        tables={"model_priors": priors},
         references=[entry for cited, entry in _REFERENCES.items() if cited in text],
     )
 
@@ -122,15 +126,16 @@ def _features(features: dict[str, Any]) -> list[str]:
 
 def _model(fit: Fit) -> list[str]:
     spec, facts, found = fit.model.spec, fit.model.rows.about, fit.diagnostics
+    family = spec.family.replace("_", "-").replace("gaussian", "Gaussian")
     said = [
-        f"We fitted a hierarchical {spec.family.replace('_', '-')} model, written in Bambi's "
+        f"We fitted a hierarchical {family} model, written in Bambi's "
         f"notation (Capretto et al., 2022) as {'; '.join(spec.formulas)}, with the priors in the "
         "table below. Beta1 is the mean excess of similarity to the partner over the baseline, "
         "and beta3 its change per turn."
     ]
     if "cluster" in fit.model.design.groups:
         said.append(
-            f"Conversations that shared a person formed one cluster ({facts['clusters']:,} in all)."
+            f"Conversations that shared a person were one cluster, of {facts['clusters']:,}."
         )
     if "correlation" in fit.posterior:
         said.append(
@@ -159,8 +164,8 @@ def _further(study: Study) -> list[str]:
     done, said = study.done, []
     if "placebo" in done:
         said.append(
-            f"As a placebo, speakers were spliced with strangers {done['placebo'].facts['splices']} "
-            "times, turn for turn."
+            "As a placebo, speakers were spliced with strangers, turn for turn, "
+            f"{done['placebo'].facts['splices']} times."
         )
     if "ladder" in done:
         controls = ", ".join(done["ladder"].estimates["control"].unique())

@@ -9,7 +9,9 @@ import tempfile
 from pathlib import Path
 
 import jinja2
+import numpy as np
 import pandas as pd
+from markupsafe import Markup, escape
 
 from accom_bayes import __version__
 from accom_bayes.bayes import Fit
@@ -23,7 +25,8 @@ type Chapters = dict[str, dict[str, Section]]
 
 PAGE = "report.html"
 _MANIFEST = ".report-files.json"
-_OURS = re.compile(r"(figures|tables|traces)/\w+\.(svg|png|csv|tex|nc)")
+_MOST_COLUMNS = 13
+_OURS = re.compile(r"(figures|tables|traces)/[\w-]+\.(svg|png|csv|tex|nc)")
 
 
 def publish(chapters: Chapters, folder: Path, banner: str) -> None:
@@ -87,11 +90,26 @@ def _render(chapters: Chapters, stage: Path, banner: str) -> str:
 
     loader = jinja2.PackageLoader(__package__, ".")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
-    pages.filters |= {"heading": heading, "readable": readable, "embedded": embedded}
+    pages.filters |= {"heading": heading, "pieces": _pieces, "prose": _prose, "embedded": embedded}
     pages.tests["numeric"] = _numeric
     return pages.get_template("page.html").render(
         chapters=chapters, banner=banner, version=__version__
     )
+
+
+def _prose(text: str) -> Markup:
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def _pieces(table: pd.DataFrame) -> list[pd.DataFrame]:
+    """The table as text, cut into parts that fit a page, each with the rows' labels."""
+    shown = readable(table)
+    labels = [name for name in shown if table[name].dtype.kind not in "biuf"]
+    values = shown.columns.drop(labels)
+    parts = max(-(-len(values) // max(_MOST_COLUMNS - len(labels), 4)), 1)
+    if parts == 1:
+        return [shown]
+    return [shown[[*labels, *names]] for names in np.array_split(values.to_numpy(), parts)]
 
 
 def _numeric(column: pd.Series) -> bool:

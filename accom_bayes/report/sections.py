@@ -33,6 +33,7 @@ class Section:
     notes: list[str] = field(default_factory=list)
     traces: dict[str, Fit | xr.DataTree] = field(default_factory=dict)
     references: list[str] = field(default_factory=list)
+    lead: str = ""
     skipped: str = ""
 
 
@@ -103,15 +104,17 @@ def groups(study: Study) -> Section:
     study.done["groups"] = column
     caption = f"Each {column} fitted apart, with 95% intervals."
     figure = style.forest(result.estimates, "group", mark=style.PLACEBO)
-    return _section(study, result, "groups", (figure, caption))
+    section = _section(study, result, "groups", (figure, caption))
+    section.tables["groups-sizes"] = section.tables.pop("groups-groups")
+    return section
 
 
 def conversations(study: Study) -> Section:
     own = study.fit.conversations(seed=study.seed)
-    means = {"beta1": "is more like its partner than like strangers", "beta3": "converges"}
+    means = {"beta1": "are more like the partner's than strangers'", "beta3": "converge"}
     sentences = [
-        f"{side(row['direction'], capital=True)} {means[row['term']]} in {row['estimate']:.0%} of "
-        f"conversations ({row['lower']:.0%} to {row['upper']:.0%})."
+        f"{side(row['direction'], capital=True)}'s turns {means[row['term']]} in "
+        f"{row['estimate']:.0%} of conversations ({row['lower']:.0%} to {row['upper']:.0%})."
         for row in own.share_positive.to_dict("records")
         if row["term"] in means
     ]
@@ -190,6 +193,6 @@ def _section(
     return Section(
         result.sentences,
         {name: figure} if figure else {},
-        {name if key == "estimates" else f"{name}_{key}": t for key, t in result.tables.items()},
+        {name if key == "estimates" else f"{name}-{key}": t for key, t in result.tables.items()},
         [note for note in result.footnotes if note not in shared],
     )

@@ -1,0 +1,137 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import accom_bayes as ab
+from accom_bayes.controls.simulation import save_messages
+
+ROW = {"direction", "term", "estimate", "sd", "lower", "upper"}
+
+
+@pytest.fixture(scope="module")
+def chats(tmp_path_factory):
+    path = tmp_path_factory.mktemp("chats") / "chats.jsonl"
+    save_messages(ab.simulate("model-adapts", 60, turns=7, seed=5), path)
+    return path
+
+
+@pytest.fixture
+def as_json(accom):
+    def run(*arguments):
+        code, out, err = accom(*arguments, "--json")
+        assert code == 0, err
+        return json.loads(out)
+
+    return run
+
+
+def test_help_loads_no_heavy_library():
+    code = (
+        "import sys; from accom_bayes.cli import parser; parser().format_help();"
+        "print({'numpy', 'pandas', 'polars', 'pymc', 'matplotlib'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_from_chats_to_a_saved_fit_and_back(as_json, chats, tmp_path):
+    found = as_json("fit", chats, "-o", tmp_path / "fit.nc", "--seed", 1)
+    rows = {(row["direction"], row["term"]): row for row in found["estimates"]}
+    assert all(set(row) >= ROW for row in rows.values())
+    assert rows["model", "beta1"]["lower"] > rows["user", "beta1"]["upper"]
+    assert rows["model", "uptake"]["lower"] > 0.2 > rows["user", "uptake"]["upper"]
+    assert found["diagnostics"]["converged"]
+    assert {row["term"] for row in found["contrasts"]} == {"beta1", "beta3", "uptake"}
+    assert as_json("summary", tmp_path / "fit.nc", "--ppc", tmp_path / "ppc.png") == found
+    assert (tmp_path / "ppc.png").read_bytes().startswith(b"\x89PNG")
+
+    assert as_json("similarities", chats, "-o", tmp_path / "t.csv")["rows"] == 60 * 6 * 2 * 2
+    assert as_json("fit", tmp_path / "t.csv", "--seed", 1)["estimates"] == found["estimates"]
+
+
+def test_the_paper_baseline_always_carries_its_placebo(as_json, chats):
+    found = as_json("fit", chats, "--model", "paper", "--seed", 1)
+    effects = [row for row in found["estimates"] if row["term"] in ("beta1", "beta3")]
+    assert found["baseline"] == "paper"
+    assert len(effects) == 4
+    assert all(isinstance(row["placebo"], float) for row in effects)
+
+
+def test_a_prior_from_the_command_line_is_used(as_json, chats):
+    prior = "direction:turn_c=Normal(mu=0.5, sigma=0.00001)"
+    rows = as_json("fit", chats, "--prior", prior, "--seed", 1)["estimates"]
+    assert [r["estimate"] for r in rows if r["term"] == "beta3"] == pytest.approx([0.5] * 2, 1e-3)
+
+
+def test_placebo_and_uptake_save_what_they_print(as_json, chats, tmp_path):
+    found = as_json("placebo", chats, "--splices", 20, "--seed", 1, "-o", tmp_path / "out")
+    saved = pd.read_csv(tmp_path / "out/placebo_estimates.csv")
+    assert saved["placebo"].tolist() == pytest.approx([r["placebo"] for r in found["estimates"]])
+    assert (tmp_path / "out/placebo.png").exists()
+    found = as_json("uptake", chats, "--overall", "--seed", 1, "-o", tmp_path / "u.csv")
+    assert len(found["estimates"]) == len(pd.read_csv(tmp_path / "u.csv")) == 2
+
+
+def test_simulate_writes_what_it_says(as_json, tmp_path):
+    path = tmp_path / "chats.csv"
+    said = as_json("simulate", "-o", path, "--conversations", 7, "--turns", 3, "--user-adapts", 0.5)
+    assert (said["world"]["user"], said["turns"]) == (0.5, 42)
+    assert as_json("inspect", path)["turns"] == 42
+
+
+def messages(conversations, roles=("user", "assistant"), text="I think the plan is {} for you"):
+    rows = [
+        {"conversation": c, "role": roles[t % len(roles)], "text": text.format(f"w{c}x{t}")}
+        for c in range(conversations)
+        for t in range(6)
+    ]
+    return pd.DataFrame(rows).to_csv(index=False)
+
+
+SPANISH = "hola, el plan es muy bueno para la casa de los niños, pero no está listo {}"
+BAD = {
+    "empty": ("a.jsonl", "", [], "empty"),
+    "truncated": ("a.json", '[{"messages": [{"role": "user", "content": "hel', [], "a.json"),
+    "no text column": ("a.csv", "conversation,role,n\n1,user,2\n", [], "--column"),
+    "one speaker": ("a.csv", messages(12, ["user"]), [], "speaker"),
+    "too few for a baseline": ("a.csv", messages(2), [], "Too few conversations"),
+    "too few for an interval": ("a.csv", messages(6), [], "at least 10"),
+    "window": ("a.csv", messages(12), ["--turns", "20-30"], "No conversation reaches"),
+    "language": ("a.csv", messages(12, text=SPANISH), [], "--lexicon"),
+    "prior": (None, "", ["--prior", "directon=Normal(mu=0, sigma=1)"], "Did you mean"),
+    "model": (None, "", ["--model", "pared"], "paired"),
+    "seed": (None, "", ["--seed", "-1"], "whole number"),
+}
+
+
+@pytest.mark.parametrize("case", BAD)
+def test_bad_input_names_its_cause_and_keeps_the_old_output(accom, chats, tmp_path, case):
+    name, content, options, cause = BAD[case]
+    source, output = tmp_path / name if name else chats, tmp_path / "fit.nc"
+    if name:
+        source.write_text(content, encoding="utf-8")
+    output.write_text("earlier")
+    code, out, err = accom("fit", source, "-o", output, *options)
+    assert (code, out, output.read_text()) == (2, "", "earlier")
+    assert cause in err
+
+
+def test_an_input_is_never_the_output(accom, tmp_path):
+    (path := tmp_path / "a.csv").write_text(messages(12))
+    code, _, err = accom("similarities", path, "-o", path)
+    assert (code, path.read_text()) == (2, messages(12))
+    assert "also an input" in err
+
+
+def test_options_that_a_saved_table_would_ignore_are_refused(accom, chats, tmp_path):
+    accom("similarities", chats, "-o", table := tmp_path / "t.parquet")
+    for arguments in (
+        ["fit", table, "--baseline", "turn"],
+        ["fit", table, "--sample", "20"],
+        ["placebo", table],
+    ):
+        code, _, err = accom(*arguments)
+        assert code == 2
+        assert "the conversations" in err

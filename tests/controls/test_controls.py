@@ -1,0 +1,105 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import binom
+
+import accom_bayes as ab
+from accom_bayes.controls.splice import splice
+from accom_bayes.controls.worlds import WORLDS, simulate_turns
+from accom_bayes.errors import TooLittleData
+
+
+def by_term(table):
+    return table.set_index(["direction", "term"])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_splice_gives_each_opener_one_strangers_turns_in_place(seed):
+    turns = simulate_turns(WORLDS["heavy-users"], 30, turns=4, seed=seed)
+    # Each turn's length becomes its row, so that it can be followed.
+    turns = replace(turns, measured=replace(turns.features, tokens=np.arange(len(turns.turn))))
+    spliced = splice(turns, np.random.default_rng(seed))
+    source, opener = spliced.features.tokens, np.asarray(turns.direction == "user")
+    assert spliced.usable.all()
+    assert sorted(source) == list(range(len(source)))
+    assert (turns.position[source] == turns.position).all()
+    assert (source[opener] == np.flatnonzero(opener)).all()
+    host, donor = turns.conversation[~opener], turns.conversation[source][~opener]
+    assert (turns.cluster[host] != turns.cluster[donor]).all()
+    assert len(set(zip(host, donor, strict=True))) == 30
+
+
+def test_the_placebo_exposes_drift_under_the_paper_baseline():
+    turns = simulate_turns(WORLDS["drift"], 600, seed=1)
+    result = ab.placebo(turns, baseline="paper", splices=40, seed=1)
+    row = by_term(result.estimates).loc["user", "beta3"]
+    assert row["upper"] < 0 or row["lower"] > 0
+    assert row["placebo_lower"] < row["least_squares"] < row["placebo_upper"]
+    assert "beta3" not in result.overall
+
+
+def test_real_accommodation_stands_clear_of_the_placebo():
+    result = ab.placebo(simulate_turns(WORLDS["model-adapts"], 80, seed=1), splices=39, seed=1)
+    row = by_term(result.estimates).loc["model", "beta1"]
+    assert row["p_value"] == pytest.approx(1 / 40)
+    assert row["placebo_lower"] < 0 < row["placebo_upper"] < row["lower"]
+    assert "beta1 for the model" in result.overall
+
+
+def test_the_ladder_tells_length_and_quotation_from_style():
+    messages = ab.simulate("lengths", 200, turns=4, seed=1)
+    lengths = ab.ladder(ab.read(messages), seed=1)
+    rows = lengths.estimates.query("direction == 'model' and term == 'beta1'").set_index("control")
+    assert rows.loc["turn baseline", "estimate"] > rows.loc["matched baseline", "estimate"]
+    assert rows["placebo"].notna().tolist() == [True] + [False] * (len(rows) - 1)
+    assert (lengths.length_coordination.query("term == 'beta1'")["lower"] > 0).all()
+
+    replies = messages["role"] == "assistant"
+    messages.loc[replies, "text"] += " " + messages["text"].shift()[replies]
+    quoting = ab.ladder(ab.read(messages), turns="1-2", seed=1).estimates
+    rows = quoting.query("direction == 'model' and term == 'beta1'").set_index("control")
+    assert rows.loc["matched baseline", "lower"] > 0.1
+    assert abs(rows.loc["copied spans removed", "estimate"]) < 0.04
+
+
+def test_uptake_by_category_finds_the_category_that_is_followed():
+    rng = np.random.default_rng(0)
+    turns = simulate_turns(WORLDS["nothing"], 150, seed=1)
+    counts, tokens = turns.features.values[:, [0, 6]].copy(), turns.features.tokens
+    model = np.flatnonzero(turns.direction == "model")
+    heard = counts[model - 1, 1] / tokens[model - 1]
+    counts[model, 1] = rng.binomial(tokens[model], 0.035 + heard / 2)
+    turns = replace(turns, measured=replace(turns.features, values=counts, names=("i", "article")))
+    result = ab.uptake(turns, seed=1)
+    found = result.estimates.set_index(["direction", "category"])
+    assert found.loc[("model", "article"), "estimate"] == pytest.approx(0.5, abs=0.1)
+    assert abs(found.drop([("model", "article"), ("model", "all")])["estimate"]).max() < 0.1
+    assert result.contrasts["lower"].item() > 0
+
+
+def test_a_small_corpus_gets_beta1_and_a_reason_for_no_uptake():
+    table = ab.similarities(simulate_turns(WORLDS["both-adapt"], 12, turns=5, seed=1))
+    result = ab.Model(table).fit(1).result()
+    assert set(result.estimates["term"]) == {"beta1", "beta3"}
+    assert not any("adapts," in sentence for sentence in result.sentences)
+    assert any("at least 120 replies" in note for note in result.notes)
+    with pytest.raises(TooLittleData, match="at least 120"):
+        ab.uptake(table)
+
+
+def test_a_slice_of_the_calibration(tmp_path):
+    script, log = Path(__file__).parents[2] / "benchmarks/calibration.py", tmp_path / "log"
+    options = ["--log", log, "--corpora", "3", "--sizes", "40", "--jobs", "1"]
+    printed = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
+    assert "model-adapts at 40: uptake names that side in 3 of 3" in printed.stdout
+    assert "user-adapts at 40: uptake names that side in 3 of 3" in printed.stdout
+    rows = pd.json_normalize([*map(json.loads, log.read_text().splitlines())], "rows", "world")
+    null = rows[(rows["baseline"] == "matched") & (rows["world"] != rows["direction"] + "-adapts")]
+    assert len(null) == 3 * (4 * 6 + 2 + 1 + 1)
+    assert ((null["lower"] > 0) | (null["upper"] < 0)).sum() <= binom.ppf(0.999, len(null), 0.05)

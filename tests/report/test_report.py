@@ -1,0 +1,109 @@
+import html
+import os
+import re
+import shutil
+
+import pandas as pd
+import pytest
+
+import accom_bayes as ab
+from accom_bayes.errors import TooLittleData
+from accom_bayes.report import page
+from accom_bayes.report.sections import Section
+
+SCRIPT, FORMULA = "<script>document.title='ran'</script>", "=1+$x_{$"
+SECRETS = ("xylophonic", "user-1", "simulated-")
+WORDS = {"article": ["the", "an"], "pronoun": ["i", "me", "my", "you", "your"], "and": ["and"]}
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    messages = ab.simulate("model-adapts", 40, turns=6, seed=2)
+    messages["text"] += " xylophonic"
+    messages["speaker"] = messages["user_id"] + messages["role"]
+    messages["role"] = messages["role"].map({"user": FORMULA, "assistant": SCRIPT})
+    messages["site"] = (messages.index // 12 % 2).map({0: "<b>north</b>", 1: "@south"})
+    return ab.read(messages)
+
+
+@pytest.fixture(scope="module")
+def folder(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report")
+    ab.write_report(corpus, folder, seed=1, by="site", lexicon=WORDS, measure="lsm", turns="1-5")
+    return folder
+
+
+def text_of(folder):
+    return html.unescape(re.sub("<[^>]*>", "", (folder / "report.html").read_text("utf-8")))
+
+
+def test_in_a_browser_the_page_is_whole_offline_and_inert(folder):
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("ACCOM_BROWSER") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("needs chromium on PATH, or ACCOM_BROWSER")
+    errors, requests, address = [], [], (folder / "report.html").as_uri()
+    with sync_playwright() as browsers:
+        tab = browsers.chromium.launch(executable_path=chromium).new_page()
+        tab.on("console", lambda message: errors.append(message.text))
+        tab.on("pageerror", errors.append)
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto(address)
+        assert tab.title() == "Who accommodates whom?"
+        assert SCRIPT in tab.inner_text("body")
+        assert tab.locator("script, b").count() == 0
+        widths = tab.eval_on_selector_all("img", "images => images.map(i => i.naturalWidth)")
+    assert len(widths) >= 8 and min(widths) > 0
+    assert errors == []
+    assert [url for url in requests if not url.startswith("data:")] == [address]
+
+
+def test_every_link_has_its_file_and_the_numbers_agree(folder):
+    links = set(re.findall(r'href="(\w+/[^"]+)"', (folder / "report.html").read_text("utf-8")))
+    assert links == {path.relative_to(folder).as_posix() for path in folder.glob("*/*")}
+    saved = pd.read_csv(folder / "tables/estimates.csv")
+    loaded = ab.load(folder / "traces/fit.nc").summary()
+    assert saved["estimate"].tolist() == pytest.approx(loaded["estimate"].tolist())
+    assert "'" + FORMULA in set(saved["direction"])
+    assert r"=1+\$x\_\{\$" in (folder / "tables/estimates.tex").read_text("utf-8")
+
+
+def test_no_file_holds_message_text_or_an_id(folder):
+    for path in (path for path in folder.rglob("*.*") if path.suffix != ".png"):
+        assert not any(secret.encode() in path.read_bytes() for secret in SECRETS), path
+
+
+def test_the_answer_and_the_methods_follow_the_numbers_and_options(folder):
+    text = text_of(folder)
+    assert f"Role “{SCRIPT}” adapts; inconclusive for role “{FORMULA}”." in text
+    for phrase in ("Language Style Matching", "turns 1-5", "grouped by site", "(seed 1)"):
+        assert phrase in text
+    assert "cosine" not in text
+
+
+def test_a_saved_fit_gives_the_sections_it_can_and_clears_stale_files(accom, folder, tmp_path):
+    again = shutil.copytree(folder, tmp_path / "again")
+    (again / "figures/mine.png").write_text("mine")
+    code, out, _ = accom("report", folder / "traces/fit.nc", "-o", again)
+    assert code == 0
+    assert "Not in the report: placebo" in out
+    assert "this report is from a saved fit" in text_of(again)
+    kept = {path.name for path in again.glob("figures/*.png")}
+    assert kept == {"mine.png", "posteriors.png", "spread.png", "predictive_check.png"}
+
+
+def test_a_failure_while_writing_leaves_the_old_report(tmp_path, monkeypatch):
+    chapters = {"One": {"Two": Section(tables={"t": pd.DataFrame({"a": [1.0]})})}}
+    page.publish(chapters, tmp_path, "first")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    chapters["One"]["Two"].tables["t"] *= 2
+    monkeypatch.setattr(page, "_render", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        page.publish(chapters, tmp_path, "second")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_a_corpus_that_supports_nothing_is_an_error(tmp_path):
+    with pytest.raises(TooLittleData, match="Too few conversations"):
+        ab.write_report(ab.read(ab.simulate(conversations=4)), tmp_path)
