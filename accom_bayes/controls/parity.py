@@ -9,7 +9,7 @@ import pandas as pd
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.intervals import COLUMNS
 from accom_bayes.errors import InputError
-from accom_bayes.frequentist.clustered import robust_ols
+from accom_bayes.frequentist.clustered import clustered_p
 from accom_bayes.frequentist.equation import equation_one
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.results import Result, interval, number
@@ -18,6 +18,10 @@ from accom_bayes.results import Result, interval, number
 MAX_SHIFT, MAX_SD_DIFFERENCE = 0.2, 0.1
 # Beyond this mixedlm takes minutes, and `reml` stands in for it.
 MIXEDLM_CONVERSATIONS = 10_000
+_REPEATS = (
+    "The paper's analyses take conversations to be independent, but here people repeat. "
+    "`p_clustered` and the default model allow for that; the other columns do not."
+)
 PLACEBO_NOTE = (
     "`placebo` is what the `paper` baseline gives when the partner is a stranger too, so that no "
     "one can have adapted. Read each estimate against it, not against zero."
@@ -64,7 +68,7 @@ def frequentist_check(
     mixedlm = facts["conversations"] <= MIXEDLM_CONVERSATIONS
     equation = equation_one(table, mixedlm=mixedlm)
     estimates = equation.estimates
-    estimates.insert(7, "p_clustered", robust_ols(table)["p"])
+    estimates.insert(7, "p_clustered", clustered_p(table))
     estimates = compared(estimates, posterior.summary())
     tables = {
         "estimates": estimates,
@@ -80,6 +84,7 @@ def frequentist_check(
         "Equation 1 takes every conversation to have the same gap, and a pair's two rows to be "
         "unrelated, so its errors can be too small or too large. `p_clustered` and the default "
         "`paired` model assume neither.",
+        *[_REPEATS] * (facts["clusters"] < facts["conversations"]),
         *[PLACEBO_NOTE] * ("placebo" in estimates),
         *unconverged(equation.variances),
         f"The posterior converged: {posterior.diagnostics}. Seed {posterior.seed}.",

@@ -10,15 +10,35 @@ from accom_bayes.frequentist.reml import products_by_group
 RESAMPLES = 1000
 
 
-def clusters(rows: pd.DataFrame) -> np.ndarray:
-    """Conversations numbered from 0, with those that share a person as one."""
-    return pd.factorize(rows["cluster" if "cluster" in rows else "conversation"])[0]
+def clusters(rows: pd.DataFrame, *, people: bool = False) -> np.ndarray:
+    """Conversations numbered from 0. With `people`, those that share a person count as one."""
+    return pd.factorize(rows["cluster" if people and "cluster" in rows else "conversation"])[0]
 
 
-def cluster_sums(rows: pd.DataFrame) -> np.ndarray:
+def cluster_sums(rows: pd.DataFrame, *, people: bool = False) -> np.ndarray:
     """X'[X y] of each cluster of one direction."""
-    x = design(rows)
-    return products_by_group(x, np.column_stack([x, rows["similarity"]]), clusters(rows))
+    x, group = design(rows), clusters(rows, people=people)
+    return products_by_group(x, np.column_stack([x, rows["similarity"]]), group)
+
+
+def jackknife(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients and leave-one-cluster-out errors.
+
+    Clusters of people can be very unequal, and the usual robust errors then collapse.
+    """
+    total, size = sums.sum(axis=0), len(sums)
+    beta = solve(total)
+    return beta, np.sqrt(((solve(total - sums) - beta) ** 2).sum(axis=0) * (size - 1) / size)
+
+
+def clustered_p(table: pd.DataFrame) -> np.ndarray:
+    """P-values of each direction's terms that assume only that different people are independent."""
+    found = []
+    for _, rows in directions(table):
+        sums = cluster_sums(rows, people=True)
+        beta, sd = jackknife(sums)
+        found.append(2 * stats.t.sf(np.abs(beta) / np.where(sd > 0, sd, np.nan), len(sums) - 1))
+    return np.concatenate(found)
 
 
 def solve(sums: np.ndarray) -> np.ndarray:
@@ -27,7 +47,7 @@ def solve(sums: np.ndarray) -> np.ndarray:
 
 
 def robust_ols(table: pd.DataFrame) -> pd.DataFrame:
-    """Cluster-robust errors, with the small-sample correction of Stata and statsmodels."""
+    """Errors robust by conversation, with the small-sample correction of Stata and statsmodels."""
     found = []
     for direction, rows in directions(table):
         sums = cluster_sums(rows)
@@ -41,24 +61,24 @@ def robust_ols(table: pd.DataFrame) -> pd.DataFrame:
 def bootstrap(
     table: pd.DataFrame, rng: np.random.Generator, resamples: int = RESAMPLES
 ) -> pd.DataFrame:
-    """Resample whole clusters, and give 95% BCa intervals. Turn keeps the sample's centre."""
+    """Resample conversations, and give 95% BCa intervals. Turn keeps the sample's centre."""
     found = []
     for direction, rows in directions(table):
         sums = cluster_sums(rows)
         total, size = sums.sum(axis=0), len(sums)
         drawn = [sums[rng.integers(size, size=size)].sum(axis=0) for _ in range(resamples)]
         each = zip(TERMS, solve(total), solve(np.array(drawn)).T, solve(total - sums).T)  # noqa: B905
-        for term, estimate, again, jackknife in each:
-            lower, upper = bca(estimate, again, jackknife)
+        for term, estimate, again, left_out in each:
+            lower, upper = bca(estimate, again, left_out)
             values = {"estimate": estimate, "sd": again.std(ddof=1), "lower": lower, "upper": upper}
             found.append({"direction": direction, "term": term, **values})
     return with_placebo(pd.DataFrame(found), table)
 
 
-def bca(estimate: float, resampled: np.ndarray, jackknife: np.ndarray) -> np.ndarray:
+def bca(estimate: float, resampled: np.ndarray, left_out: np.ndarray) -> np.ndarray:
     """Efron's bias-corrected and accelerated 95% interval."""
     bias = stats.norm.ppf(np.mean(resampled < estimate) / 2 + np.mean(resampled <= estimate) / 2)
-    away = jackknife.mean() - jackknife
+    away = left_out.mean() - left_out
     if not (np.isfinite(bias) and away.any()):
         return np.full(2, np.nan)
     acceleration = (away**3).sum() / (6 * (away**2).sum() ** 1.5)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from accom_bayes.frequentist.clustered import clusters, reweighted
+from accom_bayes.frequentist.clustered import clusters, jackknife, reweighted
 from accom_bayes.frequentist.equation import directions
 from accom_bayes.frequentist.reml import products_by_group
 
@@ -17,11 +17,10 @@ def means_by_turn(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFram
     """The mean of a column at each direction and turn, with a cluster-robust 95% interval."""
     found = []
     for (direction, turn), part in rows.groupby(["direction", "turn"], observed=True):
-        values = part[column].to_numpy(float)
-        totals = np.bincount(clusters(part), values - values.mean())
-        size = len(totals)
-        sd = np.sqrt(totals @ totals * size / (size - 1)) / len(values) if size > 1 else np.nan
-        found.append({"direction": direction, "turn": turn, **_t(values.mean(), sd, size - 1)})
+        group = clusters(part, people=True)
+        sums = np.column_stack([np.bincount(group), np.bincount(group, part[column])])
+        (mean,), (sd,) = jackknife(sums[:, None])
+        found.append({"direction": direction, "turn": turn, **_t(mean, sd, len(sums) - 1)})
     return pd.DataFrame(found)
 
 
@@ -53,8 +52,7 @@ def slope_test(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
 
 def length_and_similarity(table: pd.DataFrame, lengths: pd.Series) -> pd.DataFrame:
     """Each conversation's mean similarity by direction, and its `length` from `lengths`, by id."""
-    keys = list(table.columns.intersection(["direction", "conversation", "cluster"]))
-    grouped = own_rows(table).groupby(keys, observed=True)
+    grouped = own_rows(table).groupby(["direction", "conversation"], observed=True)
     means = grouped["similarity"].mean().reset_index()
     return means.assign(length=lengths[means["conversation"]].to_numpy(float))
 

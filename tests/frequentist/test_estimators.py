@@ -78,6 +78,18 @@ def test_robust_errors_match_statsmodels(user):
     assert_allclose(ours[["estimate", "sd", "p"]].T, [peer.params, peer.bse, peer.pvalues])
 
 
+def test_one_dominant_person_does_not_make_noise_significant(user):
+    rng, rows = np.random.default_rng(6), user.assign(cluster=np.maximum(user["cluster"], 52))
+    p = [
+        clustered.clustered_p(rows.assign(similarity=rng.normal(size=len(rows))))
+        for _ in range(100)
+    ]
+    assert np.mean(np.array(p) < 0.05) < 0.08
+    # With many like clusters it is the usual robust test.
+    robust, t = clustered.robust_ols(user), stats.t.isf(clustered.clustered_p(user) / 2, 59)
+    assert_allclose(t, (robust["estimate"] / robust["sd"]).abs(), rtol=0.03)
+
+
 def test_bca_matches_scipy_on_a_skewed_statistic():
     sample = np.random.default_rng(3).lognormal(size=40)
     peer = stats.bootstrap((sample,), np.var, n_resamples=1000, rng=np.random.default_rng(0))
