@@ -99,6 +99,8 @@ def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
     formulas = [
         text.simplify(f, one_direction=one_direction, one_turn=one_turn) for f in spec.formulas
     ]
+    if spec.name in ("paired", "joint", "uptake"):
+        formulas[0] = _for_short_conversations(formulas[0], frame, facts)
     grouped_by = {factor for formula in formulas for factor in text.factors(formula)}
     # The paper treats conversations as independent, and its spec is there to replicate it.
     if (
@@ -111,6 +113,31 @@ def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
         spec = replace(spec, priors=priors)
     formulas = [" ".join(formula.split()) for formula in formulas]
     return replace(spec, formula=formulas[0], auxiliary=formulas[1:])
+
+
+def _for_short_conversations(formula: str, frame: pd.DataFrame, facts: dict[str, Any]) -> str:
+    """Drop the group effects that so few replies cannot tell from noise, and say so."""
+    pairs = frame[frame["is_within"] == 1]
+    replies = pairs.groupby([_clusters(pairs), "direction"], observed=True).size()
+    # What the thinnest direction has in each of its MIN_CLUSTERS richest conversations.
+    enough = replies.groupby("direction", observed=True).nlargest(MIN_CLUSTERS).min()
+    common, plus, group = " ".join(formula.split()).partition(" + (")
+    if not plus or enough > 2:
+        return formula
+    shared = enough == 1 and "gap" in frame
+    if not shared and "turn_c" not in group:
+        return formula
+    thinned = text.simplify(f"y ~ 1 + ({group}", one_direction=shared, one_turn=True)
+    simpler = common + thinned.removeprefix("y ~ 1")
+    if shared and len(pairs) == _clusters(pairs).nunique():
+        simpler = common
+    if simpler != formula:
+        note = (
+            f"Few conversations have more than {('one reply', 'two replies')[enough - 1]} a side "
+            f"here, so the model has fewer group effects: {simpler}."
+        )
+        facts["notes"] = [*facts["notes"], note]
+    return simpler
 
 
 def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Index]:

@@ -13,6 +13,7 @@ import accom_bayes as ab
 from accom_bayes.controls.splice import splice
 from accom_bayes.controls.worlds import WORLDS, simulate_turns
 from accom_bayes.errors import TooLittleData
+from accom_bayes.pairs.gaps import clustered, gaps
 
 
 def by_term(table):
@@ -103,3 +104,23 @@ def test_a_slice_of_the_calibration(tmp_path):
     null = rows[(rows["baseline"] == "matched") & (rows["world"] != rows["direction"] + "-adapts")]
     assert len(null) == 3 * (4 * 6 + 2 + 1 + 1)
     assert ((null["lower"] > 0) | (null["upper"] < 0)).sum() <= binom.ppf(0.999, len(null), 0.05)
+
+
+@pytest.mark.parametrize(
+    ("window", "group"),
+    [
+        ("1-3", "(0 + direction + direction:turn_c | conversation)"),
+        ("1-2", "(0 + direction | conversation)"),
+        ("1", "(1 | conversation)"),
+        ("0", ""),
+    ],
+)
+def test_short_conversations_get_the_group_effects_that_they_can_show(window, group):
+    turns = simulate_turns(WORLDS["both-adapt"], 200, turns=4, seed=1)
+    table = ab.similarities(turns, turns=window)
+    fit = ab.Model(table).fit(1, uptake=False)
+    assert "".join(fit.model.spec.formula.partition("(")[1:]) == group
+    theirs = by_term(clustered(gaps(table))).loc["model", "beta1"]
+    ours = by_term(fit.summary()).loc["model", "beta1"]
+    assert ours["estimate"] == pytest.approx(theirs["estimate"], abs=0.2 * theirs["sd"])
+    assert ours["sd"] == pytest.approx(theirs["sd"], rel=0.15)
