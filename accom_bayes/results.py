@@ -47,7 +47,8 @@ class Result:
 
     @property
     def footnotes(self) -> list[str]:
-        return self.notes + [f"Left out: {n:,} {why}." for why, n in self.left_out.items()]
+        counted = (f"{n:,}{' of the' * (n == 1)} {why}" for why, n in self.left_out.items())
+        return self.notes + [f"Left out: {what}." for what in counted]
 
 
 def heading(name: str) -> str:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import partial
+from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +48,8 @@ def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) ->
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=size, layout="constrained")
+    # Jupyter would otherwise draw it only once pyplot had been used.
+    figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
     axes = figure.subplots(rows, columns, squeeze=False, **shared)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
@@ -97,3 +101,8 @@ def save_figure(figure: Figure, path: PathLike) -> None:
         raise InputError(f"{path}: name a figure .png, .svg or .pdf.")
     with atomic(path) as scratch:
         figure.savefig(scratch, dpi=150)
+
+
+def _png(figure: Figure) -> bytes:
+    figure.savefig(buffer := BytesIO(), format="png")
+    return buffer.getvalue()
