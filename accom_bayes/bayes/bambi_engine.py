@@ -3,9 +3,11 @@
 Bambi is imported here and nowhere else, and this module only when a model needs it.
 """
 
+import inspect
 import logging
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -15,6 +17,7 @@ import nutpie
 import pandas as pd
 import psutil
 import pymc as pm
+import pytensor
 import xarray as xr
 
 from accom_bayes.bayes import bounded
@@ -115,7 +118,7 @@ class Bambi:
                 extra_namespace=NAMESPACE,
             )
             model.build()
-        except (TypeError, ValueError) as error:
+        except (TypeError, ValueError, NotImplementedError) as error:
             raise SpecError(f"Bambi cannot build this model: {error}") from error
         return model
 
@@ -183,14 +186,14 @@ class Bambi:
                     noise = part[term.name].copy(data=rng.normal(size=part[term.name].shape))
                     part[term.name] = noise * part[term.variable]
             tree = xr.DataTree.from_dict({"posterior": part})
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", category=FutureWarning, module="bambi")
+            with _drawing():
                 self.model.predict(tree, kind="response", random_seed=int(rng.integers(2**31)))
             yield from tree["posterior_predictive"].to_dataset()[self.spec.response].values[0]
 
     def predict_prior(self, draws: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         seed = int(rng.integers(2**31))
-        prior = self.model.prior_predictive(draws, var_names=self._variables, random_seed=seed)
+        with _drawing():
+            prior = self.model.prior_predictive(draws, var_names=self._variables, random_seed=seed)
         return self.predict(prior["prior"].to_dataset(), rng, new_groups=False)
 
     @property
@@ -204,10 +207,26 @@ class Bambi:
         return max(_VALUES_AT_ONCE // len(self.frame), 1)
 
 
+@contextmanager
+def _drawing() -> Iterator[None]:
+    """Compiling would take far longer than the random draws themselves."""
+    with pytensor.config.change_flags(mode="FAST_COMPILE"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", category=FutureWarning, module="bambi")
+        yield
+
+
 def _prior(name: str, prior: Prior) -> Any:
     distribution = getattr(pm, prior["dist"], None)
     if not (isinstance(distribution, type) and issubclass(distribution, pm.Distribution)):
         raise SpecError(f"The prior for {name!r} names {prior['dist']!r}: PyMC has no such one.")
+    # Bambi would ignore a misspelt argument, and so leave that argument's default in force.
+    signature = inspect.signature(distribution.dist).parameters.values()
+    known = [item.name for item in signature if item.kind is item.POSITIONAL_OR_KEYWORD]
+    if unknown := set(prior) - {"dist", *known}:
+        raise SpecError(
+            f"In the prior for {name!r}, {prior['dist']} has no {min(unknown)!r}. It takes: "
+            f"{', '.join(known)}."
+        )
     arguments = {
         key: _prior(name, value) if isinstance(value, dict) else np.asarray(value, dtype=float)
         for key, value in prior.items()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.intervals import describe, sign
-from accom_bayes.errors import InputError
+from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.results import Result, interval
 
 COMPARED = ("beta1", "beta3", "uptake")
@@ -42,6 +42,8 @@ def compare(
     for term in (t for t in COMPARED if t in first and t in second):
         size = min(len(first[term]), len(second[term]))
         a, b = first[term][:size], second[term][:size]
+        if np.allclose(a, b, rtol=1e-9, atol=1e-14):
+            continue  # equal by the formula, which is no finding
         draws[term] = a - b
         row: dict[str, Any] = {"contrast": " - ".join(names), "term": term, **describe(a - b)}
         if rope and term in rope:
@@ -54,7 +56,7 @@ def compare(
             row |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), quantiles, strict=True))
         rows.append(row)
     if not rows:
-        raise InputError(f"{names[0]} and {names[1]} have no estimate in common.")
+        raise TooLittleData(f"No estimate of this model can differ between {' and '.join(names)}.")
     return Contrast(pd.DataFrame(rows), draws, _sentence(names, rows[0]))
 
 

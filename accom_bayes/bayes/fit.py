@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.sampling import Diagnostics
 from accom_bayes.bayes.sentences import sentences
 from accom_bayes.bayes.spec import shipped
-from accom_bayes.errors import InputError
+from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.output import PathLike
 from accom_bayes.results import Result
 
@@ -129,8 +130,12 @@ class Fit:
         return compare((str(a), str(b)), first, second, rope)
 
     def contrasts(self, rope: float | None = None) -> list[Contrast]:
-        """Every pair of directions."""
-        return [self.contrast(b, a, rope) for a, b in combinations(self.directions, 2)]
+        """Every pair of directions that the model lets differ."""
+        found = []
+        for a, b in combinations(self.directions, 2):
+            with suppress(TooLittleData):
+                found.append(self.contrast(b, a, rope))
+        return found
 
     def conversations(self, draws: int = 400, seed: int = 0) -> Result:
         """Each conversation's own beta1 and beta3, and the share in which they are positive."""

@@ -1,0 +1,112 @@
+"""Is the collapsed engine's posterior the right one, and are its widths right on real chats?
+
+    python benchmarks/sbc.py ranks [--fits 300]
+    python benchmarks/sbc.py widths data/wildchat.jsonl.gz [--lexicon FILE]
+
+`ranks` is simulation-based calibration: draw parameters from the prior and data from them, with
+none of the package's code, and see whether the truth's rank among posterior draws is uniform.
+`widths` sets posterior sds beside least-squares errors clustered by conversation.
+"""
+
+import argparse
+import sys
+
+import numpy as np
+import pandas as pd
+import statsmodels.formula.api as smf
+from scipy import stats
+
+import accom_bayes as ab
+from accom_bayes.pairs.gaps import centre_turns, gaps
+
+CONVERSATIONS, TURNS, RANKS, BINS = 25, 6, 100, 10
+SIDES = np.array(["user", "model"])
+PRIORS = {
+    "direction": {"dist": "Normal", "mu": 0, "sigma": 0.1},
+    "direction:turn_c": {"dist": "Normal", "mu": 0, "sigma": 0.02},
+    "sigma_direction": {"dist": "Normal", "mu": -2, "sigma": 0.4},
+    "direction|conversation": {"dist": "HalfNormal", "sigma": 0.1},
+    "direction:turn_c|conversation": {"dist": "HalfNormal", "sigma": 0.02},
+}
+
+
+def simulate(rng):
+    """True values by name, and a long table with a fifth of its pairs missing."""
+    truth = {}
+    for name, prior in PRIORS.items():
+        value = rng.normal(prior.get("mu", 0), prior["sigma"], 2)
+        truth |= {f"{name}_sigma": abs(value)} if "|" in name else {name: value}
+    beta1, beta3, log_sigma, *sds = truth.values()
+    scatter = stats.wishart(5, np.eye(4)).rvs(random_state=rng)  # its correlations are LKJ(1)
+    correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
+    u = rng.multivariate_normal(np.zeros(4), correlation, CONVERSATIONS) * np.concatenate(sds)
+
+    grid = np.indices((CONVERSATIONS, 2, TURNS)).reshape(3, -1)
+    chat, side, turn = grid[:, rng.random(grid.shape[1]) < 0.8]
+    centred = turn - (np.bincount(side, turn) / np.bincount(side))[side]
+    mean = beta1[side] + u[chat, side] + (beta3[side] + u[chat, 2 + side]) * centred
+    pairs = pd.DataFrame({"conversation": chat, "direction": SIDES[side], "turn": turn})
+    pairs = pairs.assign(pair=pairs.index, measure="cosine")
+    own = pairs.assign(is_within=1, similarity=rng.normal(mean, np.exp(log_sigma[side])))
+    truth |= {"correlation": correlation[np.tril_indices(4, -1)], "own effect": u[chat[0]]}
+    return truth, pd.concat([own, pairs.assign(is_within=0, similarity=0.0)], ignore_index=True)
+
+
+def ranks(args):
+    found = []
+    for seed in range(args.fits):
+        rng = np.random.default_rng(seed)
+        truth, table = simulate(rng)
+        fit = ab.Model(table, priors=PRIORS).fit(seed, uptake=False, draws=500)
+        posterior = fit.thinned(RANKS - 1)
+        draws = {name: variable.values[0] for name, variable in posterior.items()}
+        draws["own effect"] = next(fit.model.backend.group_effects(posterior, rng))[1][:, 0]
+        found.append(
+            {
+                f"{name}[{i}]": rank
+                for name, value in truth.items()
+                for i, rank in enumerate((draws[name] < value).sum(axis=0))
+            }
+        )
+    found = pd.DataFrame(found)
+    counts = found.apply(lambda rank: np.bincount(rank * BINS // RANKS, minlength=BINS)).T
+    counts["p"] = stats.chisquare(counts, axis=1).pvalue
+    print(counts.round(3).to_string())
+    least, inside = counts["p"].min(), found.stack().between(5, RANKS - 6).mean()
+    print(f"{args.fits} fits. Least of {len(counts)} p-values for uniform ranks: {least:.3f}.")
+    print(f"90% intervals held the truth {inside:.1%} of the time.")
+    return least * len(counts) > 0.01
+
+
+def widths(args):
+    table = ab.similarities(ab.read(args.corpus), lexicon=args.lexicon)
+    pairs = centre_turns(gaps(table))
+    ols = smf.ols("gap ~ 0 + direction + direction:turn_c", pairs)
+    ols = ols.fit(cov_type="cluster", cov_kwds={"groups": pairs["cluster"]})
+    first, second = pairs["direction"].cat.categories
+    sides = {first: [1, 0], second: [0, 1], f"{second} - {first}": [-1, 1]}
+    errors = ols.t_test(np.kron(np.eye(2), [*sides.values()])).sd
+    rows = pd.MultiIndex.from_product([["beta1", "beta3"], sides])
+    found = pd.DataFrame({"clustered error": errors}, rows)
+    models = {"paired": {}, "uncorrelated": {"correlated": False}, "joint": {"spec": "joint"}}
+    for name, options in models.items():
+        fit = ab.Model(table, **options).fit(seed=1, uptake=False)
+        draws = [fit.draws(first), fit.draws(second), fit.contrast(second, first).draws]
+        found[name] = [d[term].std() for term in ("beta1", "beta3") for d in draws] / errors
+    print(f"Posterior sd as a multiple of that error, {pairs['cluster'].nunique()} conversations:")
+    print(found.round(dict.fromkeys(models, 2)).to_string())
+    return (abs(found["paired"] - 1) <= 0.15).all()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    commands = parser.add_subparsers(required=True)
+    command = commands.add_parser("ranks")
+    command.add_argument("--fits", type=int, default=300)
+    command.set_defaults(run=ranks)
+    command = commands.add_parser("widths")
+    command.add_argument("corpus")
+    command.add_argument("--lexicon")
+    command.set_defaults(run=widths)
+    args = parser.parse_args()
+    sys.exit(None if args.run(args) else "The target is missed.")

@@ -1,0 +1,114 @@
+"""Saved fits."""
+
+import json
+from pathlib import Path
+
+import arviz as az
+import h5py
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import accom_bayes as ab
+from accom_bayes.cli import main
+from accom_bayes.errors import InputError, SpecError
+
+GOLDEN = Path(__file__).parent / "golden"
+SECRET = "zebra"
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A fit and its file, from chats whose text, ids, people and metadata all say SECRET."""
+    messages = ab.simulate("both-adapt", conversations=40, seed=1)
+    number = pd.factorize(messages["conversation"])[0]
+    messages = pd.DataFrame(
+        {
+            "conversation": [f"{SECRET}-chat-{n}" for n in number],
+            "role": messages["role"],
+            "user_id": np.where(
+                messages["role"] == "user", [f"{SECRET}-{n // 2}" for n in number], None
+            ),
+            "text": messages["text"] + f" {SECRET}",
+            "town": [f"{SECRET}ville {n % 3}" for n in number],
+        }
+    )
+    table = ab.similarities(ab.read(messages))
+    assert table["town"].str.contains(SECRET).all() and table["cluster"].nunique() == 20
+    fit, path = ab.Model(table).fit(seed=1), tmp_path_factory.mktemp("fit") / "fit.nc"
+    fit.save(path)
+    return fit, path
+
+
+def rewritten(path, target, **attrs):
+    tree = xr.load_datatree(path)
+    tree.attrs |= attrs
+    tree.to_netcdf(target)
+    return target
+
+
+def test_a_loaded_fit_equals_the_saved_one(saved, same_fit):
+    fit, path = saved
+    loaded = ab.load(path)
+    same_fit(loaded, fit)
+    same_fit(loaded.uptake, fit.uptake)
+    xr.testing.assert_identical(loaded.log_likelihood(), fit.log_likelihood())
+
+
+def test_plain_arviz_opens_it_and_it_says_how_it_was_made(saved):
+    fit, path = saved
+    with az.from_netcdf(path) as tree:
+        summary = az.summary(tree, var_names=["beta1"], round_to="none")
+        assert tree.attrs["accom_format_version"] == 1 and tree.attrs["seed"] == 1
+        assert json.loads(tree.attrs["spec"])["formula"] == fit.model.spec.formula
+        assert json.loads(tree.attrs["priors"]) == fit.model.spec.priors
+        assert json.loads(tree.attrs["versions"])["arviz"] == az.__version__
+        assert tree.attrs["lexicon_hash"]
+    np.testing.assert_allclose(summary["mean"], fit.summary().query("term == 'beta1'")["estimate"])
+
+
+def test_it_holds_no_text_and_no_id(saved):
+    with h5py.File(saved[1]) as file:
+        held = [dict(file.attrs)]
+        file.visititems(lambda name, item: held.append((name, dict(item.attrs))))
+        file.visititems(
+            lambda _, item: held.append(item[()].tolist()) if hasattr(item, "shape") else None
+        )
+    assert "conversation" in repr(held) and SECRET not in repr(held)
+
+
+def test_a_trace_of_format_1_still_opens(capsys):
+    """golden/format_1.nc stands for users' files: never write it again."""
+    assert main(["summary", str(GOLDEN / "format_1.nc"), "--json"]) == 0
+    found = pd.DataFrame(json.loads(capsys.readouterr().out)["estimates"])
+    stored = xr.load_datatree(GOLDEN / "format_1.nc")
+    for term, group in [("beta1", ""), ("beta3", ""), ("uptake", "uptake_")]:
+        expected = stored[f"{group}posterior"][term].mean(["chain", "draw"])
+        np.testing.assert_allclose(found[found["term"] == term]["estimate"], expected)
+    # The design that is rebuilt from the file must still give its coefficients the same meaning.
+    fit = ab.load(GOLDEN / "format_1.nc")
+    pd.testing.assert_frame_equal(
+        fit.summary(by="direction"), fit.summary().query("term != 'uptake'").reset_index(drop=True)
+    )
+    assert len(fit.conversations(20).effects) == 4 * 30
+
+
+def test_a_formula_in_a_trace_is_checked_like_any_other(saved, tmp_path):
+    spec = json.dumps({"formula": "gap ~ np.loadtxt('absent')"})
+    with pytest.raises(SpecError, match="calls np.loadtxt"):
+        ab.load(rewritten(saved[1], tmp_path / "fit.nc", spec=spec))
+
+
+def test_files_that_are_not_whole_fits_are_named_as_such(saved, tmp_path):
+    whole = saved[1].read_bytes()
+    (tmp_path / "half.nc").write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "empty.nc").touch()
+    xr.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc")
+    rewritten(saved[1], tmp_path / "newer.nc", accom_format_version=2)
+    rewritten(saved[1], tmp_path / "damaged.nc", about="{")
+    says = {"half": "not a whole", "empty": "not a whole", "other": "not a fit"}
+    says |= {"newer": "upgrade", "damaged": "damaged fit", "absent": "no such file"}
+    for name, message in says.items():
+        with pytest.raises(InputError, match=message):
+            ab.load(tmp_path / f"{name}.nc")
