@@ -13,6 +13,7 @@ import sys
 import tempfile
 import warnings
 from pathlib import Path
+from statistics import median
 from time import perf_counter, process_time
 
 PAPER_SIZE, LARGE = 1319, 100_000
@@ -47,7 +48,7 @@ def collapsed(path, **options):
     from accom_bayes.bayes import Model
 
     table = pd.read_parquet(path)
-    start = perf_counter()
+    start, used = perf_counter(), process_time()
     model = Model(table, **options)
     density = model.backend.density
     built = perf_counter()
@@ -57,6 +58,7 @@ def collapsed(path, **options):
     return {
         "building": built - start,
         "sampling": perf_counter() - compiled,
+        "fit cpu": process_time() - used,
         "ess": fit.diagnostics.min_ess_bulk,
         "rhat": fit.diagnostics.max_rhat,
     }
@@ -102,9 +104,9 @@ def further_fits():
     for chosen in [*options, {"turns": "1-5"}, {"turns": "4-10"}]:
         table = ab.similarities(turns, **chosen)
         for name, seconds in found.items():
-            start = perf_counter()
+            start, used = perf_counter(), process_time()
             ab.Model(table).fit(seed=1, uptake=name != "alone")
-            seconds.append(perf_counter() - start)
+            seconds.append((perf_counter() - start, process_time() - used))
     return found
 
 
@@ -154,9 +156,11 @@ def peer(folder):
 def further(_):
     found = apart(further_fits)
     for name in ("alone", "with uptake"):
-        seconds = sorted(found[name])
-        middle = seconds[len(seconds) // 2]
-        print(f"Further fits, {name}: median {middle:.2f} s, most {seconds[-1]:.2f} s (target 2)")
+        clock, cpu = zip(*found[name], strict=True)
+        print(
+            f"Further fits, {name}: median {median(clock):.2f} s (CPU {median(cpu):.2f}), "
+            f"most {max(clock):.2f} s (CPU {max(cpu):.2f}); target 2"
+        )
 
 
 def scale(folder):
@@ -175,7 +179,7 @@ def irregular(folder):
     for n in (250, 1000, 4000):
         run = apart(collapsed, table(folder, n, keep=0.7), formula=IRREGULAR)
         show(f"{n:,} irregular conversations", run)
-        print(f"  {(run['building'] + run['sampling']) / n * 1000:.1f} ms a conversation")
+        print(f"  {run['fit cpu'] / n * 1000:.1f} ms of CPU a conversation, from table to fit")
 
 
 if __name__ == "__main__":

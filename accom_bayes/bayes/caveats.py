@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 
 def caveats(model: Model) -> list[str]:
-    spec, design, notes = model.spec, model.design, []
-    if spec.name in shipped() and model.rows.about["baseline"] != spec.baseline:
+    spec, design, facts, notes = model.spec, model.design, model.rows.about, []
+    if spec.name in shipped() and facts["baseline"] != spec.baseline:
         notes.append(f"The `{spec.name}` spec normally uses the `{spec.baseline}` baseline.")
     if spec.response == "similarity":
         notes.append(
@@ -23,7 +23,8 @@ def caveats(model: Model) -> list[str]:
             "vary by conversation. The `paired` spec allows for it."
         )
     if not {"conversation", "cluster"} & {n for factor in design.groups for n in factor.split(":")}:
-        notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
+        if facts["pairs"] > facts["clusters"]:
+            notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
     elif len(model.estimands.directions) > 1 and not spec.correlated:
         notes.append("Group effects are independent here, so contrasts may be too wide.")
     x = design.mean.x[:, design.mean.x.any(axis=0)]

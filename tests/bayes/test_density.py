@@ -105,7 +105,7 @@ def random_case(request, simulated):
     """Seed 0 has many conversations of each design, the others hardly two alike."""
     case, seed = request.param
     options, *columns = CASES[case]
-    size = {"conversations": 60, "turns": 2, "keep": 0.9} if seed == 0 else {"conversations": 14}
+    size = {"conversations": 50, "turns": 3, "keep": 0.9} if seed == 0 else {"conversations": 14}
     spec = load_spec(options.get("spec", "paired"))
     spec = replace(spec, lkj=(1, 2.5, 0.7)[seed])
     model = ab.Model(simulated(seed, **size), **options | {"spec": spec})
