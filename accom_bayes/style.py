@@ -20,7 +20,10 @@ BLUE, VERMILION, GREEN, PURPLE = "#0072B2", "#D55E00", "#009E73", "#CC79A7"
 ORANGE, SKY, GREY = "#E69F00", "#56B4E9", "#666666"
 _PALETTE = (BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY)
 FIGURE_FORMATS = (".png", ".svg", ".pdf")
-PLACEBO = ("placebo", "Strangers alone (placebo)")
+CATEGORIES = {
+    **{"i": "first person singular", "we": "first person plural", "you": "second person"},
+    **{"third": "third person", "connective": "discourse connective"},
+}
 TERMS = {
     "beta1": "Likeness beyond strangers (beta1)",
     "beta3": "Its change per turn (beta3)",
@@ -56,14 +59,11 @@ def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) ->
     return figure, axes
 
 
-def forest(estimates: pd.DataFrame, by: str, *, mark: tuple[str, str] | None = None) -> Figure:
-    """95% intervals with a row for each value of `by`, a panel a term and a colour a direction.
-
-    `mark` names a column to show as a cross on each interval, and its label.
-    """
+def forest(estimates: pd.DataFrame, by: str) -> Figure:
+    """95% intervals with a row for each value of `by`, a panel a term and a colour a direction."""
     terms = [term for term in TERMS if term in set(estimates["term"])]
     labels, hues = list(dict.fromkeys(estimates[by])), colours(estimates["direction"])
-    size = (2 + 3.2 * len(terms), 1.3 + (0.12 + 0.14 * len(hues)) * len(labels))
+    size = (max(2 + 3.2 * len(terms), 7), 1.3 + (0.12 + 0.14 * len(hues)) * len(labels))
     figure, axes = panels(1, len(terms), size, sharey=True)
     for ax, term in zip(axes[0], terms, strict=True):
         ax.axvline(0, color=GREY, linewidth=0.8)
@@ -72,11 +72,12 @@ def forest(estimates: pd.DataFrame, by: str, *, mark: tuple[str, str] | None = N
             y = [labels.index(v) + 0.6 * ((i + 0.5) / len(hues) - 0.5) for v in rows[by]]
             ax.hlines(y, rows["lower"], rows["upper"], color=colour)
             ax.plot(rows["estimate"], y, "o", color=colour, markersize=4, label=replies(direction))
-            if mark and mark[0] in rows:
-                ax.plot(rows[mark[0]], y, "x", color="black", markersize=5, label=mark[1])
+            if "placebo" in rows:
+                ax.plot(rows["placebo"], y, "kx", markersize=5, label="Strangers alone (placebo)")
         ax.set_xlabel(TERMS[term])
         ax.locator_params(axis="x", nbins=5)
-    axes[0, 0].set_yticks(range(len(labels)), [plain(label) for label in labels])
+    words = CATEGORIES if by == "category" else {}
+    axes[0, 0].set_yticks(range(len(labels)), [plain(words.get(v, v)) for v in labels])
     axes[0, 0].set_ylim(len(labels) - 0.5, -0.5)
     legend(figure)
     return figure

@@ -19,10 +19,17 @@ class Contrast:
 
     table: pd.DataFrame
     draws: dict[str, np.ndarray]
-    sentence: str
+    sentences: dict[str, str]
+
+    @property
+    def sentence(self) -> str:
+        """About the first term, which is beta1 where there is one."""
+        return next(iter(self.sentences.values()))
 
     def _result(self) -> Result:
-        return Result(self.table["contrast"].iloc[0], {"contrasts": self.table}, [self.sentence])
+        return Result(
+            self.table["contrast"].iloc[0], {"contrasts": self.table}, [*self.sentences.values()]
+        )
 
     def __repr__(self) -> str:
         return repr(self._result())
@@ -57,7 +64,7 @@ def compare(
         rows.append(row)
     if not rows:
         raise TooLittleData(f"No estimate of this model can differ between {' and '.join(names)}.")
-    return Contrast(pd.DataFrame(rows), draws, _sentence(names, rows[0]))
+    return Contrast(pd.DataFrame(rows), draws, {r["term"]: _sentence(names, r) for r in rows})
 
 
 def _sentence(names: tuple[str, str], row: dict[str, Any]) -> str:

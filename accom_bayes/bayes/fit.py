@@ -205,7 +205,8 @@ class Fit:
             f"`{facts['baseline']}` baseline: {facts['pairs']:,} pairs in "
             f"{facts['conversations']:,} conversations",
             tables,
-            sentences(estimates) + [c.sentence for c in contrasts],
+            sentences(estimates)
+            + [s for c in contrasts for term, s in c.sentences.items() if term != "beta3"],
             notes,
             (self.uptake.model.rows.about["left_out"] if self.uptake else {}) | facts["left_out"],
             {

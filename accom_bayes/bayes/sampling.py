@@ -4,7 +4,7 @@ import ctypes
 import logging
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -87,6 +87,13 @@ def diagnose(draws: np.ndarray, diverging: np.ndarray) -> Diagnostics:
             int(np.sum(diverging)),
             *draws.shape[:2],
         )
+
+
+def worst(several: Iterable[Diagnostics]) -> dict[str, Any]:
+    """The least favourable value of each diagnostic."""
+    each = [found.to_dict() for found in several]
+    high = ("max_rhat", "divergences")
+    return {name: (max if name in high else min)(d[name] for d in each) for name in each[0]}
 
 
 def until_converged[T](

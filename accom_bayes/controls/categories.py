@@ -11,6 +11,7 @@ import pandas as pd
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.intervals import describe, sign
+from accom_bayes.bayes.sampling import worst
 from accom_bayes.bayes.sentences import side
 from accom_bayes.controls.parity import PLACEBO_NOTE, beside, modelled_rows, unconverged
 from accom_bayes.corpus import Corpus
@@ -249,12 +250,9 @@ def _result(
         sentences,
         notes + made.get("notes", []),
         left_out,
-        {"baseline": facts["baseline"], "seed": seed, "diagnostics": worst(fits)},
+        {
+            "baseline": facts["baseline"],
+            "seed": seed,
+            "diagnostics": worst(f.diagnostics for f in fits),
+        },
     )
-
-
-def worst(fits: Sequence[Fit]) -> dict[str, Any]:
-    """The least favourable value of each diagnostic."""
-    table = pd.DataFrame(fit.diagnostics.to_dict() for fit in fits)
-    high = ("max_rhat", "divergences")
-    return {name: (c.max() if name in high else c.min()).item() for name, c in table.items()}

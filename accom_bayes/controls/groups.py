@@ -11,8 +11,9 @@ import pandas as pd
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.contrasts import compare
 from accom_bayes.bayes.rows import MIN_CLUSTERS
+from accom_bayes.bayes.sampling import worst
 from accom_bayes.controls import parity
-from accom_bayes.controls.categories import Source, usual_spec, worst
+from accom_bayes.controls.categories import Source, usual_spec
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.frequentist.equation import equation_one
@@ -223,7 +224,13 @@ def _compared(
         _sentences(contrasts),
         [*notes, f"All {len(every)} fits converged. Seed {seed}.", *made.get("notes", [])],
         left_out,
-        facts | {"by": column, "model": first.spec.name, "seed": seed, "diagnostics": worst(every)},
+        facts
+        | {
+            "by": column,
+            "model": first.spec.name,
+            "seed": seed,
+            "diagnostics": worst(f.diagnostics for f in every),
+        },
     )
 
 

@@ -11,8 +11,8 @@ import pandas as pd
 from accom_bayes import style
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.intervals import sign
+from accom_bayes.bayes.sampling import worst
 from accom_bayes.bayes.sentences import side
-from accom_bayes.controls.categories import worst
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import TooLittleData
 from accom_bayes.pairs import Turns, long_table, measure_turns
@@ -45,7 +45,7 @@ class Ladder(Result):
         return f"The conclusion depends on the window or another control for {', '.join(changes)}."
 
     def plot(self) -> "Figure":
-        return style.forest(self.estimates, "control", mark=style.PLACEBO)
+        return style.forest(self.estimates, "control")
 
 
 def ladder(
@@ -97,7 +97,7 @@ def ladder(
         sentences,
         [*notes, *facts["notes"]],
         facts["left_out"],
-        {"diagnostics": worst(checked), "seed": seed},
+        {"diagnostics": worst(fit.diagnostics for fit in checked), "seed": seed},
     )
 
 

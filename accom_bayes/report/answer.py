@@ -32,7 +32,8 @@ def who_adapts(study: Study) -> Section:
             said.append(f"{' and '.join(sides)} {several if len(sides) > 1 else one}")
     if unclear := by_sign.get(0):
         said.append(f"inconclusive for {' and '.join(unclear)}" if said else "inconclusive")
-    return Section(sentences(rows), lead=_capital("; ".join(said)))
+    more = [c.sentences["uptake"] for c in study.fit.contrasts() if "uptake" in c.sentences]
+    return Section(sentences(rows) + more, lead=_capital("; ".join(said)))
 
 
 def how_sure(study: Study) -> Section:

@@ -26,7 +26,7 @@ from accom_bayes.frequentist.equation import directions
 from accom_bayes.frequentist.trends import conversation_slopes, means_by_turn, own_rows
 from accom_bayes.pairs.gaps import gaps, one_measure
 from accom_bayes.results import number
-from accom_bayes.style import GREY, TERMS, colours, forest, panels, plain, replies
+from accom_bayes.style import CATEGORIES, GREY, TERMS, colours, forest, panels, plain, replies
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,10 +43,6 @@ _STRANGERS = {
     "turn": "strangers, same position",
     "matched": "strangers, same position and length",
     "drawn": "strangers, same position and length",
-}
-_CATEGORIES = {
-    **{"i": "first person singular", "we": "first person plural", "you": "second person"},
-    **{"third": "third person", "connective": "discourse connective"},
 }
 
 
@@ -114,7 +110,7 @@ def rate_over_turns(rates: pd.DataFrame, category: str = "i") -> Figure:
     figure, ((ax,),) = panels(1, 1, (6, 3.8))
     for direction, colour in colours(rows["direction"]).items():
         _band(ax, rows[rows["direction"] == direction], colour, replies(direction), "o-")
-    ax.set(xlabel="Turn", ylabel=f"Share of words: {plain(_CATEGORIES.get(category, category))}")
+    ax.set(xlabel="Turn", ylabel=f"Share of words: {plain(CATEGORIES.get(category, category))}")
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     ax.legend(frameon=False)
     return figure
@@ -138,7 +134,7 @@ def battery_figures(battery: Battery) -> dict[str, Figure]:
 
 def _measure(table: pd.DataFrame) -> str:
     name = str(table["measure"].iloc[0])
-    return _MEASURES.get(name, f"Similarity in {plain(_CATEGORIES.get(name, name))}")
+    return _MEASURES.get(name, f"Similarity in {plain(CATEGORIES.get(name, name))}")
 
 
 def _by_direction(rows: pd.DataFrame, **shared: Any) -> tuple[Figure, list[tuple[Any, Any, str]]]:
@@ -168,8 +164,4 @@ def _forest(result: Any, label: str, term: str | None) -> Figure:
     rows = table[table["term"].isin(TERMS) & ((table["term"] == term) | (term is None))]
     if label not in rows or rows.empty:
         raise InputError(f"This figure needs {term or 'estimates'} by {label}, and there are none.")
-    if label == "category":
-        rows = rows.assign(category=rows["category"].replace(_CATEGORIES))
-    figure = forest(rows, label, mark=("placebo", "Strangers alone (placebo)"))
-    figure.set_figwidth(max(figure.get_figwidth(), 7))  # one panel is narrower than its legend
-    return figure
+    return forest(rows, label)

@@ -6,7 +6,6 @@ import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
-from accom_bayes import style
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.sentences import side
 from accom_bayes.controls.categories import by_category
@@ -56,7 +55,7 @@ def estimates(study: Study) -> Section:
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
     return Section(
-        [contrast.sentence for contrast in fit.contrasts()],
+        [said for contrast in fit.contrasts() for said in contrast.sentences.values()],
         {"posteriors": (figures.posteriors(fit), caption)},
         {name: table for name, table in tables.items() if name != "variances"},
         notes,
@@ -91,7 +90,7 @@ def categories(study: Study) -> Section:
     result = by_category(study.corpus, **study.keywords("measure"))
     study.done["categories"] = result
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
-    figure = style.forest(result.estimates, "category", mark=style.PLACEBO)
+    figure = paper_figures.category_effects(result)
     return _section(study, result, "categories", (figure, caption))
 
 
@@ -101,9 +100,11 @@ def groups(study: Study) -> Section:
         result = by_group(study.table, column, seed=study.seed, effort=study.effort)
     else:
         result = by_group(study.corpus, column, **study.keywords())
+    if result.contrasts.empty:
+        raise TooLittleData(f"Only one {column} has enough conversations, so none are compared.")
     study.done["groups"] = column
     caption = f"Each {column} fitted apart, with 95% intervals."
-    figure = style.forest(result.estimates, "group", mark=style.PLACEBO)
+    figure = paper_figures.group_effects(result)
     section = _section(study, result, "groups", (figure, caption))
     section.tables["groups-sizes"] = section.tables.pop("groups-groups")
     return section
