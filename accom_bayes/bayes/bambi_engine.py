@@ -220,7 +220,7 @@ def _prior(name: str, prior: Prior) -> Any:
     if not (isinstance(distribution, type) and issubclass(distribution, pm.Distribution)):
         raise SpecError(f"The prior for {name!r} names {prior['dist']!r}: PyMC has no such one.")
     # Bambi would ignore a misspelt argument, and so leave that argument's default in force.
-    signature = inspect.signature(distribution.dist).parameters.values()
+    signature = inspect.signature(getattr(pm, prior["dist"]).dist).parameters.values()
     known = [item.name for item in signature if item.kind is item.POSITIONAL_OR_KEYWORD]
     if unknown := set(prior) - {"dist", *known}:
         raise SpecError(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from accom_bayes.bayes.intervals import describe, sign
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.results import Result, interval
+from accom_bayes.results import Result, interval, number
 
 COMPARED = ("beta1", "beta3", "uptake")
 
@@ -43,6 +43,7 @@ def compare(
     first: dict[str, np.ndarray],
     second: dict[str, np.ndarray],
     rope: dict[str, float] | None = None,
+    placebos: tuple[dict[str, float], dict[str, float]] = ({}, {}),
 ) -> Contrast:
     """First less second, for each term that both have. `rope` holds half-widths by term."""
     rows, draws = [], {}
@@ -61,6 +62,8 @@ def compare(
         if sign(*np.quantile(b, [0.005, 0.995])):
             quantiles = np.quantile(a / b, [0.5, 0.025, 0.975])
             row |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), quantiles, strict=True))
+        if term in placebos[0] and term in placebos[1]:
+            row["placebo"] = placebos[0][term] - placebos[1][term]
         rows.append(row)
     if not rows:
         raise TooLittleData(f"No estimate of this model can differ between {' and '.join(names)}.")
@@ -69,7 +72,10 @@ def compare(
 
 def _sentence(names: tuple[str, str], row: dict[str, Any]) -> str:
     term, (a, b) = row["term"], names
-    numbers = f"({a} less {b}: {interval(row)})"
+    alone = (
+        f"; strangers alone give {number(row['placebo'], signed=True)}" if "placebo" in row else ""
+    )
+    numbers = f"({a} less {b}: {interval(row)}{alone})"
     if row.get("p_in_rope", 0) >= 0.95:
         same = f"practically the same for {a} and {b}, within {row['rope']:g}"
         return f"{term.capitalize()} is {same} {numbers}."

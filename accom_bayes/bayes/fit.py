@@ -67,6 +67,11 @@ class Fit:
             found |= self.uptake.draws(direction)
         return {term: draws for term, draws in found.items() if not np.isnan(draws[0])}
 
+    def placebos(self, direction: str) -> dict[str, float]:
+        """By term, what strangers alone give under the `paper` baseline."""
+        stored = self.model.rows.about.get("placebo", [])
+        return {term: value for side, term, value in stored if side == direction}
+
     def summary(self, by: str | None = None, ci_prob: float = CI_PROB) -> pd.DataFrame:
         """One row for each direction and term, or also for each value of a predictor `by`."""
         if not 0 < ci_prob < 1:
@@ -123,7 +128,8 @@ class Fit:
             span = max(np.ptp(self.model.design.distinct["turn"]), 1)
             rope = {"beta1": float(rope), "beta3": float(rope / span)}
         if by == "direction" and not where:
-            return compare((a, b), self.draws(a), self.draws(b), rope)
+            placebos = self.placebos(a), self.placebos(b)
+            return compare((a, b), self.draws(a), self.draws(b), rope, placebos)
         first, second = (
             self.model.estimands.cell(self.posterior, (where or {}) | {by: v}) for v in (a, b)
         )

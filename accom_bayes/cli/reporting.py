@@ -32,7 +32,8 @@ def _report(args: argparse.Namespace) -> None:
     from accom_bayes.bayes import load
     from accom_bayes.report.build import write_report
 
-    keywords = options.given(args, "seed", "by") | {"effort": options.effort(args)}
+    keywords = options.given(args, "seed", "by")
+    keywords["effort"] = options.effort(args)
     if Path(args.inputs[0]).suffix.lower() == ".nc":
         if len(args.inputs) > 1:
             raise InputError("A report starts from one saved fit.")

@@ -189,13 +189,10 @@ def _compared(
         why = f"pairs in groups not fitted (each needs {MIN_CLUSTERS} independent conversations)"
         left_out[why] = int(sizes.loc[~sizes["fitted"], "pairs"].sum())
 
-    summaries = {group: fit.summary() for group, fit in fits.items()}
-    estimates = pd.concat([_labelled(s, group) for group, s in summaries.items()])
-    contrasts = _between_groups(
-        fits, summaries, rope, int(table["turn"].max() - table["turn"].min())
-    )
+    estimates = pd.concat([_labelled(fit.summary(), group) for group, fit in fits.items()])
+    contrasts = _between_groups(fits, rope, int(table["turn"].max() - table["turn"].min()))
     inside = [
-        _labelled(_contrast(fit.contrast(a, b, rope).table, summaries[g], a, summaries[g], b), g)
+        _labelled(fit.contrast(a, b, rope).table, g)
         for g, fit in fits.items()
         for b, a in combinations(fit.directions, 2)
     ]
@@ -238,9 +235,7 @@ def _labelled(table: pd.DataFrame, group: Any) -> pd.DataFrame:
     return table.assign(group=group)[["group", *table.columns.drop("group", errors="ignore")]]
 
 
-def _between_groups(
-    fits: dict[str, Fit], summaries: dict[str, pd.DataFrame], rope: float | None, span: int
-) -> pd.DataFrame:
+def _between_groups(fits: dict[str, Fit], rope: float | None, span: int) -> pd.DataFrame:
     ropes = None if rope is None else {"beta1": rope, "beta3": rope / max(span, 1)}
     pairs = list(combinations(fits, 2))
     found = [pd.DataFrame()]
@@ -248,16 +243,12 @@ def _between_groups(
         # Corpora may name their sides differently, as in user against opener.
         sides = [(d, d) for d in fits[a].directions if d in fits[b].directions]
         for x, y in sides or product(fits[a].directions, fits[b].directions):
-            table = compare((a, b), fits[a].draws(x), fits[b].draws(y), ropes).table
+            placebos = fits[a].placebos(x), fits[b].placebos(y)
+            table = compare((a, b), fits[a].draws(x), fits[b].draws(y), ropes, placebos).table
             table = table.drop(columns=["ratio", "ratio_lower", "ratio_upper"], errors="ignore")
             table.insert(1, "direction", x if x == y else f"{x} - {y}")
-            found.append(_contrast(table, summaries[a], x, summaries[b], y))
+            found.append(table)
     return pd.concat(found, ignore_index=True)
-
-
-def _contrast(table: Any, first: pd.DataFrame, x: str, second: pd.DataFrame, y: str) -> Any:
-    a, b = first[first["direction"] == x], second[second["direction"] == y]
-    return parity.with_placebo_difference(table, a, b)
 
 
 def _shown(sizes: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -148,14 +148,6 @@ def unconverged(variances: pd.DataFrame) -> list[str]:
     return [f"REML did not converge for {direction}: do not rely on it." for direction in failed]
 
 
-def with_placebo_difference(contrasts: pd.DataFrame, a: pd.DataFrame, b: pd.DataFrame) -> Any:
-    """Add the contrast between the placebo values of two sets of estimates, if they have any."""
-    if "placebo" not in a or "placebo" not in b:
-        return contrasts
-    difference = a.set_index("term")["placebo"] - b.set_index("term")["placebo"]
-    return contrasts.assign(placebo=contrasts["term"].map(difference))
-
-
 def _check_same_rows(given: Model, model: Model) -> None:
     def content(m: Model) -> tuple[list[Any], float]:
         frame = m.rows.frame
@@ -188,7 +180,7 @@ def _contrasts(estimates: pd.DataFrame, fit: Fit) -> pd.DataFrame:
         table = fit.contrast(a, b).table.drop(columns=["rope", "p_in_rope"], errors="ignore")
         table = table[table["term"] != "uptake"]
         table = table.assign(frequentist_ratio=table["term"].map(ratio[["beta1"]]))
-        found.append(with_placebo_difference(table, first, second))
+        found.append(table)
     return pd.concat(found, ignore_index=True)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.intervals import COLUMNS
-from accom_bayes.bayes.sampling import Diagnostics
+from accom_bayes.bayes.sampling import Diagnostics, worst
 from accom_bayes.coordination.published import Row
 
 if TYPE_CHECKING:
@@ -47,9 +47,7 @@ class Headline:
         if not self.diagnostics:
             return {}
         each = pd.DataFrame([{"category": c, **d.to_dict()} for c, d in self.diagnostics.items()])
-        worst = {"converged": bool(each["converged"].all()), "max_rhat": each["max_rhat"].max()}
-        worst |= {name: each[name].min() for name in ("min_ess_bulk", "min_ess_tail")}
-        return worst | {"divergences": int(each["divergences"].sum()), "by_category": each}
+        return worst(self.diagnostics.values()) | {"by_category": each}
 
     def idata(self) -> "xr.DataTree":
         """Draws of the overall parameters. A model that ran longer is thinned to fit the rest."""

@@ -222,7 +222,7 @@ def _rows(
         "turn": turns.turn[replies].astype(np.int32)[pair],
         "pair": pair,
         "measure": _labels([m.name for m in chosen], 2 * len(replies)),
-        "is_within": np.tile(np.int8([1, 0]), len(pair) // 2),
+        "is_within": np.tile(np.array([1, 0], np.int8), len(pair) // 2),
         "similarity": np.stack([within, between], axis=-1).ravel(),
         "focal_tokens": tokens[replies][pair],
         "partner_tokens": tokens[partner][pair],

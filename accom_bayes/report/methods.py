@@ -139,7 +139,7 @@ def _model(fit: Fit) -> list[str]:
         )
     if "correlation" in fit.posterior:
         said.append(
-            f"Group effects were correlated (LKJ prior, eta {spec.lkj:g}; Lewandowski et al., 2009)."
+            f"Group effects had an LKJ({spec.lkj:g}) correlation prior (Lewandowski et al., 2009)."
         )
     if fit.uptake:
         said.append(

@@ -55,7 +55,8 @@ def test_the_paper_baseline_always_carries_its_placebo(as_json, chats):
     found = as_json("fit", chats, "--model", "paper", "--seed", 1)
     effects = [row for row in found["estimates"] if row["term"] in ("beta1", "beta3")]
     assert found["baseline"] == "paper"
-    assert len(effects) == 4
+    effects += [row for row in found["contrasts"] if row["term"] != "uptake"]
+    assert len(effects) == 6
     assert all(isinstance(row["placebo"], float) for row in effects)
 
 

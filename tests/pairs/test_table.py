@@ -14,7 +14,7 @@ from accom_bayes.pairs.matching import additive_expectation, blocks
 from accom_bayes.pairs.paper import draw_anywhere
 
 WORDS = {"i": ["i"], "article": ["the"]}
-# Rates of (i, article): prompts (1/2, 0), (0, 1/2), (1/4, 1/4); replies (1/4, 1/4), (0, 1/2), (0, 0).
+# Rates (i, the): prompts (1/2, 0), (0, 1/2), (1/4, 1/4); replies (1/4, 1/4), (0, 1/2), (0, 0).
 TINY = [
     ("i walk", "i walk the dog"),
     ("the dog", "the cat"),
