@@ -132,6 +132,9 @@ def _beside(
 def _verdict(statistics: pd.DataFrame, by_turn: pd.DataFrame) -> list[str]:
     inside = by_turn["observed"].between(by_turn["lower"], by_turn["upper"])
     said = [f"{inside.sum()} of {len(inside)} means by turn lie within 95% of the replicates."]
+    means = statistics[statistics["statistic"] == _STATISTICS[0]]
+    if not means["observed"].between(means["lower"], means["upper"]).all():
+        said.append("The replicates miss a direction's overall mean, so the model may not suit it.")
     zeros = statistics[statistics["statistic"] == _STATISTICS[-1]]
     if (missed := (zeros["observed"] - zeros["upper"]).max()) > 0.01:
         said.append(

@@ -76,6 +76,7 @@ def test_a_prior_combines_with_the_data_as_the_conjugate_formula_says(table):
     expected = (y.sum() / sigma**2 - 0.02 * 0.01**-2) / precision
     assert fit.summary()["estimate"][0] == pytest.approx(expected, abs=0.15 * precision**-0.5)
     assert "Nothing varies by conversation" in repr(fit)
+    assert "miss a direction's overall mean" in repr(fit.ppc())
     assert fit.contrasts() == []  # the formula makes the directions equal, not the data
 
 
