@@ -47,7 +47,10 @@ def simulate(rng):
     mean = beta1[side] + u[chat, side] + (beta3[side] + u[chat, 2 + side]) * centred
     pairs = pd.DataFrame({"conversation": chat, "direction": SIDES[side], "turn": turn})
     pairs = pairs.assign(pair=pairs.index, measure="cosine")
-    own = pairs.assign(is_within=1, similarity=rng.normal(mean, np.exp(log_sigma[side])))
+    r = truth["residual_correlation"] = rng.uniform(-1, 1, 1)
+    noise = rng.multivariate_normal([0, 0], [[1, *r], [*r, 1]], (CONVERSATIONS, TURNS))
+    gap = mean + np.exp(log_sigma[side]) * noise[chat, turn, side]
+    own = pairs.assign(is_within=1, similarity=gap)
     truth |= {"correlation": correlation[np.tril_indices(4, -1)], "own effect": u[chat[0]]}
     return truth, pd.concat([own, pairs.assign(is_within=0, similarity=0.0)], ignore_index=True)
 
@@ -59,7 +62,9 @@ def ranks(args):
         truth, table = simulate(rng)
         fit = ab.Model(table, priors=PRIORS).fit(seed, uptake=False, draws=500)
         posterior = fit.thinned(RANKS - 1)
-        draws = {name: variable.values[0] for name, variable in posterior.items()}
+        draws = {
+            name: variable.values.reshape(RANKS - 1, -1) for name, variable in posterior.items()
+        }
         draws["own effect"] = next(fit.model.backend.group_effects(posterior, rng))[1][:, 0]
         found.append(
             {

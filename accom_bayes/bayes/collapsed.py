@@ -8,8 +8,11 @@ import psutil
 import xarray as xr
 from scipy import sparse
 
+from accom_bayes.bayes import exchanges
 from accom_bayes.bayes.density import CONSTANT_SIGMA, Density, prior_rows
 from accom_bayes.bayes.design import MEAN, Design, Term, stacked
+from accom_bayes.bayes.exchanges import RESIDUAL_CORRELATION
+from accom_bayes.bayes.kernel import PLAIN, SQUARED
 from accom_bayes.bayes.sampling import Diagnostics, Effort, sample_density
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.bayes.statistics import MAX_CLASSES, Statistics, residual_classes
@@ -54,8 +57,14 @@ class Collapsed:
         self.spec, self.design = spec, design
 
     @cached_property
+    def exchanges(self) -> np.ndarray:
+        """The pairs of rows whose residuals are correlated."""
+        wanted = self.spec.correlated and self.spec.response == "gap" and self.design.mean.group
+        return exchanges.find(self.design) if wanted else exchanges.NONE
+
+    @cached_property
     def data(self) -> Statistics:
-        return Statistics(self.design)
+        return Statistics(self.design, self.exchanges)
 
     @cached_property
     def density(self) -> Density:
@@ -83,9 +92,11 @@ class Collapsed:
         """(chain, draw, parameter) values under Bambi's names."""
         terms = _terms(self.design)
         effects = [name for term in self.design.mean.group for name in term.column_names]
-        if draws.shape[-1] > sum(len(term.labels) for term in terms):
+        if self.density.lkj:
             pairs = [f"{a} ~ {b}" for i, a in enumerate(effects) for b in effects[:i]]
             terms.append(Term(CORRELATION, pairs, f"{CORRELATION}_dim", slice(0, 0)))
+        if self.exchanges.size:
+            terms.append(Term(RESIDUAL_CORRELATION, ["0"], None, slice(0, 0)))
         variables, at = {}, 0
         coords: dict[str, object] = {"chain": range(draws.shape[0]), "draw": range(draws.shape[1])}
         for term in terms:
@@ -110,13 +121,18 @@ class Collapsed:
     def log_likelihood(self, posterior: xr.Dataset) -> np.ndarray:
         """(draw, group) log density of each whole group, its own effects integrated out."""
         c, sigma, _ = self._parameters(posterior)
-        outer = np.einsum("dk,di,dj->dkij", sigma**-2, c, c).reshape(len(c), -1)
+        outer = np.einsum("dk,di,dj->dkij", self._precision(posterior), c, c).reshape(len(c), -1)
+        # An exchange has two squared rows, which share its determinant.
+        each_row = np.log(sigma * np.sqrt(2 * np.pi)) * (self.data.role == PLAIN)
+        each_row += np.outer(
+            np.log1p(-(_correlation(posterior) ** 2)) / 4, self.data.role == SQUARED
+        )
         each = sparse.eye_array(len(self.data.pattern), format="csr")
         out = np.empty((len(c), each.shape[0]))
         for groups, lower, whitened, _ in self._conditionals(posterior):
             rows, squares = self.data.squares_by(each[groups])
             out[:, groups] = (
-                -np.log(sigma * np.sqrt(2 * np.pi)) @ rows.T
+                -each_row @ rows.T
                 - 0.5 * outer @ squares.reshape(len(rows), -1).T
                 - np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum(axis=-1)
                 + 0.5 * (whitened**2).sum(axis=-1)
@@ -135,9 +151,11 @@ class Collapsed:
                 effects = rng.normal(size=(len(data.pattern), len(root))) @ root.T
             else:
                 effects = np.concatenate([u[0] for _, u in self.group_effects(one, rng)])
-            y = rng.normal(
-                (design.mean.x @ (data.offset - c[:-1]))[design.row], sigma[data.kind][design.row]
-            )
+            noise, (first, second) = rng.normal(size=len(design.y)), self.exchanges
+            (r,) = _correlation(one)
+            noise[second] = r * noise[first] + np.sqrt(1 - r**2) * noise[second]
+            y = (design.mean.x @ (data.offset - c[:-1]))[design.row]
+            y += noise * sigma[data.kind][design.row]
             for z, u in zip(design.mean.z.T, effects.T, strict=True):
                 y += z[design.row] * u[data.group]
             yield y
@@ -153,29 +171,40 @@ class Collapsed:
         sigma = residual_sd(self.design, posterior, self.data.sigma_design)
         return c, sigma, covariance_root(self.design, posterior)
 
+    def _precision(self, posterior: xr.Dataset) -> np.ndarray:
+        """(draw, class) weight of each class of rows."""
+        sigma = residual_sd(self.design, posterior, self.data.sigma_design)
+        return sigma**-2 * exchanges.factors(_correlation(posterior))[:, self.data.role]
+
     def _conditionals(
         self, posterior: xr.Dataset
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         """Slices of groups with chol(M) and chol(M)^-1 L'b, in the kernel's notation, and L."""
         data = self.data
-        c, sigma, root = self._parameters(posterior)
+        (c, _, root), precision = self._parameters(posterior), self._precision(posterior)
         q = root.shape[-1]
         step = max(_VALUES_AT_ONCE // max(root.size, 1), 1)
         for start in range(0, len(data.pattern), step):
             groups = slice(start, start + step)
             patterns, index = np.unique(data.pattern[groups], return_inverse=True)
-            a = np.tensordot(sigma**-2, data.zz[patterns], (1, 1))
+            a = np.tensordot(precision, data.zz[patterns], (1, 1))
             lower = np.linalg.cholesky(np.eye(q) + root.swapaxes(1, 2)[:, None] @ a @ root[:, None])
-            weights = sigma[:, :, None] ** -2 * c[:, None, :]
+            weights = precision[:, :, None] * c[:, None, :]
             b = np.tensordot(weights, data.zxy[groups], ((1, 2), (1, 3)))
             whitened = np.einsum("dgij,dgj->dgi", np.linalg.inv(lower)[:, index], b @ root)
             yield groups, lower[:, index], whitened, root
 
 
+def _correlation(posterior: xr.Dataset) -> np.ndarray:
+    if RESIDUAL_CORRELATION in posterior:
+        return posterior[RESIDUAL_CORRELATION].values.ravel()
+    return np.zeros(posterior.sizes["chain"] * posterior.sizes["draw"])
+
+
 def residual_sd(design: Design, posterior: xr.Dataset, x: np.ndarray | None) -> np.ndarray:
     """(draw, row of `x`) sigma, where `x` is in the columns of sigma's formula if it has one."""
     if "sigma" not in design.predictors:
-        return stacked(posterior, [CONSTANT_SIGMA])
+        return stacked(posterior, [CONSTANT_SIGMA]).repeat(1 if x is None else len(x), axis=1)
     assert x is not None
     return np.exp(stacked(posterior, design.predictors["sigma"].common) @ x.T)
 

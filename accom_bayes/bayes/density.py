@@ -47,24 +47,32 @@ def prior_rows(term: Term, prior: Prior) -> np.ndarray | None:
 class Density:
     """Calling it gives the log posterior and its gradient.
 
-    Parameters come in the order of `terms`, followed by the correlations below the diagonal.
+    Parameters come in the order of `terms`, then the correlations below the diagonal, and then
+    that of the residuals if the data has exchanges.
     """
 
     def __init__(self, data: Statistics, priors: list[np.ndarray], lkj: float | None) -> None:
         p, s, q = len(data.offset), data.sigma_design.shape[1], data.zz.shape[-1]
         self._sds = slice(p + s, p + s + q)
         self.lkj = lkj if q > 1 else None
-        sigma = np.sqrt(np.maximum(data.squares[:, -1, -1] / data.rows, 1e-6 * data.y.var()))
-        zz = np.einsum("g,gkii->i", data.size, data.zz) / data.size.sum() + 1e-12
+        self._exchanges, self._eta = data.exchanges.shape[1], float(lkj or 1)
+        plain = data.role == kernel.PLAIN
+        squares, rows, sigma_design = (
+            data.squares[plain],
+            data.rows[plain],
+            data.sigma_design[plain],
+        )
+        sigma = np.sqrt(np.maximum(squares[:, -1, -1] / rows, 1e-6 * data.y.var()))
+        zz = np.einsum("g,gkii->i", data.size, data.zz[:, plain]) / data.size.sum() + 1e-12
 
         # Each coordinate is centred on a quick estimate and scaled by about its standard error.
         table = np.zeros((p + s + q, 3))
-        information = np.einsum("kii,k->i", data.squares[:, :p, :p], sigma**-2)
+        information = np.einsum("kii,k->i", squares[:, :p, :p], sigma**-2)
         table[:p, kernel.OFFSET] = data.offset
         self.priors = np.concatenate(priors)
         table[:p, kernel.SCALE] = (information + self.priors[:p, 2] ** -2) ** -0.5
-        table[p : p + s, kernel.OFFSET] = np.linalg.lstsq(data.sigma_design, np.log(sigma))[0]
-        table[p : p + s, kernel.SCALE] = (2 * data.rows @ data.sigma_design**2 + 1) ** -0.5
+        table[p : p + s, kernel.OFFSET] = np.linalg.lstsq(sigma_design, np.log(sigma))[0]
+        table[p : p + s, kernel.SCALE] = (2 * rows @ sigma_design**2 + 1) ** -0.5
         if "sigma" not in data.design.predictors:
             table[p, kernel.TRANSFORM] = kernel.EXP
         # Softplus bends at the smallest sd that the data could detect: on a log scale, the wall
@@ -75,14 +83,15 @@ class Density:
 
         # Partial correlations are nearly independent if the best-determined effects come first.
         # LKJ is the same prior in any order.
-        signal = (data.zxy[..., -1].sum(axis=1) ** 2).mean(axis=0) / zz
+        signal = (data.zxy[..., -1][:, plain].sum(axis=1) ** 2).mean(axis=0) / zz
         self._order = order = np.argsort(-signal, kind="stable")
         self._back = np.r_[: p + s, p + s + np.argsort(order)]
         self._table = np.hstack([table, self.priors])[np.argsort(self._back)]
         items, pattern = data.items()
         arrays = (
+            data.role,
             data.sigma_design,
-            data.rows,
+            data.rows * plain,
             data.squares,
             data.zz[:, :, order][..., order].transpose(1, 2, 3, 0),
             data.size,
@@ -90,9 +99,10 @@ class Density:
             pattern,
         )
         contiguous = (np.array(a, order="C") for a in arrays)
-        self._arguments: list[Any] = [self._table, float(lkj or 1), *contiguous]
+        self._arguments: list[Any] = [self._table, self._eta, self._exchanges, *contiguous]
         self.cost = items.size + 10 * len(data.size) * q**3
-        self.start = np.zeros(p + s + q + (q * (q - 1) // 2 if self.lkj else 0))
+        self._end = p + s + q + (q * (q - 1) // 2 if self.lkj else 0)
+        self.start = np.zeros(self._end + bool(self._exchanges))
         self.start[self._sds] = 2
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
@@ -105,8 +115,9 @@ class Density:
         values[..., self._sds] = (scale * np.logaddexp(0, plain))[..., self._sds]
         values[..., transform == kernel.EXP] = np.exp(values[..., transform == kernel.EXP])
         back = np.argsort(self._order)
-        below = self._correlations(np.tanh(x[..., len(scale) :]), back)
-        return np.concatenate([values[..., self._back], below], axis=-1)
+        below = self._correlations(np.tanh(x[..., len(scale) : self._end]), back)
+        residual = np.tanh(x[..., self._end :] / np.sqrt(self._exchanges + 1))
+        return np.concatenate([values[..., self._back], below, residual], axis=-1)
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> np.ndarray:
         """(size, parameter) draws, laid out as `constrain` does."""
@@ -124,6 +135,8 @@ class Density:
             shape = self.lkj + (q - 2 - np.tril_indices(q, -1)[1]) / 2
             partial = 2 * rng.beta(shape, shape, (size, len(shape))) - 1
             columns += list(self._correlations(partial, np.arange(q)).T)
+        if self._exchanges:
+            columns.append(2 * rng.beta(self._eta, self._eta, size) - 1)
         return np.column_stack(columns)
 
     @staticmethod

@@ -121,10 +121,10 @@ class Design:
     def terms(self) -> list[Term]:
         return [term for p in self.predictors.values() for term in (*p.common, *p.group)]
 
-    def by_group(self, group: np.ndarray, values: np.ndarray | None = None) -> sparse.csr_array:
-        """(group, distinct row) sums of `values`, or counts."""
-        values = np.ones(len(group)) if values is None else values
-        return sparse.csr_array((values, (group, self.row)), (group.max() + 1, len(self.weight)))
+    def by_group(self, group: np.ndarray) -> sparse.csr_array:
+        """(group, distinct row) counts."""
+        shape = (group.max() + 1, len(self.weight))
+        return sparse.csr_array((np.ones(len(group)), (group, self.row)), shape)
 
 
 def stacked(posterior: Any, terms: list[Term]) -> np.ndarray:

@@ -17,6 +17,7 @@ from accom_bayes.bayes.collapsed import (
     residual_sd,
 )
 from accom_bayes.bayes.design import stacked
+from accom_bayes.bayes.exchanges import RESIDUAL_CORRELATION
 from accom_bayes.bayes.intervals import COLUMNS, describe
 from accom_bayes.errors import SpecError
 from accom_bayes.results import Result
@@ -50,6 +51,8 @@ def variances(model: Model, posterior: xr.Dataset) -> pd.DataFrame:
         found += [("", f"variance of {n}", v) for n, v in zip(names, values, strict=True)]
     if CORRELATION in posterior and len(model.estimands.directions) == 2:
         found += _across_directions(model, posterior)
+    if RESIDUAL_CORRELATION in posterior:
+        found.append(("both", "residual correlation", posterior[RESIDUAL_CORRELATION].values))
     table = pd.DataFrame({"direction": d, "term": t, **describe(v)} for d, t, v in found)
     return table.reindex(columns=["direction", "term", *COLUMNS])
 

@@ -20,6 +20,7 @@ from numba import njit
 TRANSFORM, OFFSET, SCALE, FAMILY, FIRST, SECOND, THIRD = range(7)
 LINEAR, SOFTPLUS, EXP = range(3)
 NORMAL, STUDENT, GAMMA = range(3)
+PLAIN, SQUARED, CROSSED = range(3)  # a class of rows; see `exchanges`
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
@@ -75,6 +76,8 @@ def log_posterior(
     x: np.ndarray,
     table: np.ndarray,
     lkj: float,
+    exchanges: int,
+    role: np.ndarray,
     sigma_design: np.ndarray,
     rows: np.ndarray,
     squares: np.ndarray,
@@ -86,7 +89,7 @@ def log_posterior(
     """Up to the priors' constants. See `Statistics` for the data arguments.
 
     `x` is unconstrained: coefficients, the residual sd's terms, group sds, and then any partial
-    correlations on the atanh scale, row by row.
+    correlations on the atanh scale, row by row, and last the residuals' if there are `exchanges`.
     """
     classes, q, _, patterns = zz.shape
     p, s, count = squares.shape[1] - 1, sigma_design.shape[1], len(pattern)
@@ -121,7 +124,7 @@ def log_posterior(
             d_value[i] = (first - 1) / value[i] - second
 
     # The correlations' Cholesky factor. Under LKJ the partial correlations are independent betas.
-    correlated = len(x) > plain
+    correlated = len(x) > plain + min(exchanges, 1)
     unit, d_unit = np.zeros((q, q)), np.zeros((q, q))
     root = np.zeros((q, q, patterns))
     at = plain
@@ -140,8 +143,15 @@ def log_posterior(
             for g in range(patterns):
                 root[i, j, g] = value[p + s + i] * unit[i, j]
 
+    # The residuals' correlation is tanh(angle), with the LKJ prior too.
+    step = 1.0 / math.sqrt(exchanges + 1.0)
+    angle = step * x[len(x) - 1] if exchanges else 0.0
+    sinh, cosh = math.sinh(angle), math.cosh(angle)
+    total += (exchanges - 2 * lkj) * math.log(cosh)
+    d_angle = (exchanges - 2 * lkj) * sinh / cosh
+
     # The residual is [X y] c.
-    c, w = np.zeros(p + 1), np.zeros(classes)
+    c, w, w_angle = np.zeros(p + 1), np.zeros(classes), np.zeros(classes)
     for i in range(p + 1):
         c[i] = table[i, OFFSET] - value[i] if i < p else 1.0
     constant_sigma = table[p, TRANSFORM] == EXP
@@ -151,6 +161,10 @@ def log_posterior(
         for j in range(s):
             log_sigma += math.log(value[p]) if constant_sigma else sigma_design[k, j] * value[p + j]
         w[k] = math.exp(-2 * log_sigma)
+        if role[k] == SQUARED:
+            w[k], w_angle[k] = w[k] * sinh * sinh, w[k] * 2 * sinh * cosh
+        elif role[k] == CROSSED:
+            w[k], w_angle[k] = -w[k] * sinh * cosh, -w[k] * (sinh * sinh + cosh * cosh)
         total -= rows[k] * (log_sigma + 0.5 * math.log(2 * math.pi))
         for i in range(q):
             for j in range(q):
@@ -201,6 +215,7 @@ def log_posterior(
             for j in range(q):
                 for g in range(patterns):
                     d_w -= 0.5 * el[i, j, g] * zz[k, i, j, g]
+        d_angle += w_angle[k] * d_w
         d_log_sigma = -rows[k] - 2 * w[k] * d_w
         for j in range(s):
             d_value[p + j] += d_log_sigma * (1 / value[p] if constant_sigma else sigma_design[k, j])
@@ -219,4 +234,6 @@ def log_posterior(
 
     for i in range(plain):
         gradient[i] += d_value[i] * slope[i]
+    if exchanges:
+        gradient[len(x) - 1] = step * d_angle
     return total, gradient

@@ -12,6 +12,7 @@ import xarray as xr
 from accom_bayes.bayes import collapsed
 from accom_bayes.bayes.design import Design
 from accom_bayes.bayes.estimands import DIRECTION, TERMS, Estimands
+from accom_bayes.bayes.exchanges import RESIDUAL_CORRELATION
 from accom_bayes.bayes.fit import Fit
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.priors import format_prior, resolve_priors
@@ -99,6 +100,7 @@ class Model:
         if unknown := set(list(self.design.predictors)[1:]) - set(others):
             raise SpecError(f"The {spec.family} family has no parameter {unknown.pop()!r}.")
         taken = {*TERMS, DIRECTION, collapsed.CORRELATION, "chain", "draw", "mu", *others}
+        taken.add(RESIDUAL_CORRELATION)
         if clash := taken & {term.name for term in self.design.terms}:
             raise SpecError(f"A trace has its own {min(clash)!r}: rename that column.")
         constants = [name for name in others if name not in self.design.predictors]
@@ -175,6 +177,8 @@ class Model:
         priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
         if self.spec.correlated and self.design.mean.z.shape[1] > 1:
             priors.append(f"correlation ~ LKJ(eta={self.spec.lkj})")
+        if isinstance(self.backend, collapsed.Collapsed) and self.backend.exchanges.size:
+            priors.append(f"{RESIDUAL_CORRELATION} ~ LKJ(eta={self.spec.lkj})")
         return "\n".join(
             [
                 f"Model `{self.spec.name}`: {self.spec.family} family, {self._engine_line}",

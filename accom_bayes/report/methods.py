@@ -141,6 +141,8 @@ def _model(fit: Fit) -> list[str]:
         said.append(
             f"Group effects had an LKJ({spec.lkj:g}) correlation prior (Lewandowski et al., 2009)."
         )
+    if "residual_correlation" in fit.posterior:
+        said.append("The residuals of the two directions at one turn were allowed to correlate.")
     if fit.uptake:
         said.append(
             "Uptake, our measure of who adapts, is how much more a reply's rates follow the "

@@ -6,6 +6,7 @@ import arviz as az
 import numpy as np
 import pytest
 from scipy import stats
+from scipy.linalg import block_diag
 
 import accom_bayes as ab
 from accom_bayes.bayes.spec import load_spec
@@ -70,6 +71,9 @@ def dense(rows, y, values, x, z, s):
     x, z, s = x(rows), z(rows), s and s(rows)
     widths = [x.shape[1], 1 if s is None else s.shape[1], z.shape[1]]
     beta, scale, sds, below = np.split(values, np.cumsum(widths))
+    # Group effects' correlations come in 0, 1, 6 or 28; one more is the residuals'.
+    between = len(sds) * (len(sds) - 1) // 2
+    below, r = (below[:-1], below[-1]) if len(below) > between else (below, 0)
     sigma = np.full(len(rows), scale[0]) if s is None else np.exp(s @ scale)
     correlation = np.zeros((len(sds), len(sds)))
     if len(below):
@@ -79,8 +83,12 @@ def dense(rows, y, values, x, z, s):
     parts = []
     for i in rows.groupby("conversation").indices.values():
         shared = covariance @ z[i].T
-        parts.append((y[i] - x[i] @ beta, z[i] @ shared + np.diag(sigma[i] ** 2), shared))
-    return correlation, covariance, parts
+        turn = rows["turn"].to_numpy()[i]
+        noise = np.outer(sigma[i], sigma[i]) * (
+            r * (turn[:, None] == turn) + (1 - r) * np.eye(len(i))
+        )
+        parts.append((y[i] - x[i] @ beta, z[i] @ shared + noise, shared))
+    return block_diag(correlation, [[1, r], [r, 1]]), covariance, parts
 
 
 def log_densities(parts):
@@ -146,7 +154,7 @@ def test_log_likelihood_of_each_conversation_is_the_dense_one(random_case):
 def test_group_effects_come_from_the_exact_conditional(table):
     model, size = ab.Model(table), 4000
     rng, engine = np.random.default_rng(0), model.backend
-    values = engine.density.constrain(engine.density.start + rng.normal(size=16) * 0.5)
+    values = engine.density.constrain(engine.density.start + rng.normal(size=17) * 0.5)
     posterior = engine.labelled(np.tile(values, (1, size, 1)))
     effects = np.concatenate([u for _, u in engine.group_effects(posterior, rng)], axis=1)
     _, prior, parts = dense(model.rows.frame, model.design.y, values, lines, lines, sides)
@@ -159,31 +167,34 @@ def test_group_effects_come_from_the_exact_conditional(table):
 
 
 def test_own_effects_are_the_dense_conditional_means_under_their_own_ids(fit, table):
-    rows, posterior = fit.model.rows.frame, fit.thinned(200)
+    rows, posterior = fit.model.rows.frame, fit.thinned(800)
     names = ["direction", "direction:turn_c", "sigma_direction"]
     names += ["direction|conversation_sigma", "direction:turn_c|conversation_sigma", "correlation"]
-    own = []
-    for values in np.hstack([posterior[name].values[0] for name in names]):
-        parts = dense(rows, fit.model.design.y, values, lines, lines, sides)[2]
+    own, spread = [], []
+    for values in np.column_stack(
+        [posterior[n].values[0] for n in [*names, "residual_correlation"]]
+    ):
+        _, prior, parts = dense(rows, fit.model.design.y, values, lines, lines, sides)
+        spread.append([prior - shared @ np.linalg.solve(v, shared.T) for _, v, shared in parts])
         own.append([values[:4] + shared @ np.linalg.solve(v, r) for r, v, shared in parts])
-    own = np.mean(own, axis=0)
     result = fit.conversations(draws=4000)
     found = result.effects.set_index(["direction", "term", "conversation"]).sort_index()
+    shares = result.share_positive.set_index(["direction", "term"])["estimate"]
     for side, direction in enumerate(["user", "model"]):
         # A conversation's beta1 is its mean gap over the turns that it has.
         middle = rows[rows["direction"] == direction].groupby("conversation")["turn_c"].mean()
-        slope = own[middle.index, 2 + side]
+        level, slope = (np.tile(np.eye(4)[i], (len(middle), 1)) for i in (side, 2 + side))
         ids = table["conversation"].unique()[middle.index]
-        for term, expected in {
-            "beta1": own[middle.index, side] + slope * middle,
+        for term, w in {
+            "beta1": level + slope * middle.to_numpy()[:, None],
             "beta3": slope,
         }.items():
+            mean = np.einsum("dgi,gi->dg", np.array(own)[:, middle.index], w)
+            variance = np.einsum("gi,dgij,gj->dg", w, np.array(spread)[:, middle.index], w)
             mine = found.loc[direction, term].loc[ids]
-            assert (abs(mine["estimate"] - np.asarray(expected)) < 0.2 * mine["sd"]).all()
-    shares = result.share_positive.set_index(["direction", "term"])["estimate"]
-    chance = stats.norm.cdf(found["estimate"] / found["sd"])
-    expected = found.assign(chance=chance).groupby(["direction", "term"])["chance"].mean()
-    np.testing.assert_allclose(shares, expected[shares.index], atol=0.03)
+            assert (abs(mine["estimate"] - mean.mean(axis=0)) < 0.2 * mine["sd"]).all()
+            share = stats.norm.cdf(mean / np.sqrt(variance)).mean()
+            assert shares[direction, term] == pytest.approx(share, abs=0.03)
 
 
 @pytest.mark.filterwarnings("ignore:Estimated shape parameter")
@@ -197,7 +208,26 @@ def test_loo_prefers_the_model_that_made_the_data(simulated):
     trees = {name: fit.log_likelihood() for name, fit in fits.items()}
     loo = az.loo(trees["true"])
     assert loo.n_data_points == 100
-    assert 8 < loo.p < 20  # it has 16 parameters
+    assert 8 < loo.p < 20  # it has 17 parameters
     compared = az.compare(trees)
     assert list(compared.index) == ["true", "intercepts"]
     assert abs(compared["elpd_diff"].iloc[1]) > 2 * compared["dse"].iloc[1]
+
+
+def test_shared_noise_in_an_exchange_is_found_replicated_and_narrows_contrasts(simulated):
+    table = simulated(3, conversations=300, keep=1, sds=(0.1, 0.1, 0, 0))
+    exchange = table.groupby(["conversation", "turn"]).ngroup()
+    shared = np.random.default_rng(0).normal(0, 0.15, exchange.max() + 1)[exchange]
+    fit = ab.Model(table.assign(similarity=table["similarity"] + shared * table["is_within"])).fit(
+        1
+    )
+    truth = 0.15**2 / np.sqrt((0.15**2 + 0.1**2) * (0.15**2 + 0.15**2))
+    assert fit.posterior["residual_correlation"].mean() == pytest.approx(truth, abs=0.05)
+    # The shared part cancels in a difference of slopes, over turns whose squares sum to 17.5.
+    error = np.sqrt((0.1**2 + 0.15**2) / (300 * 17.5))
+    assert fit.contrast("model", "user").draws["beta3"].std() == pytest.approx(error, rel=0.15)
+
+    engine = fit.model.backend
+    again = next(engine.predict(fit.thinned(2), np.random.default_rng(0), new_groups=True))
+    seen, made = (np.std(np.diff(y[engine.exchanges], axis=0)) for y in (fit.model.design.y, again))
+    assert made == pytest.approx(seen, rel=0.1)
