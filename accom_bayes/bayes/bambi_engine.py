@@ -26,7 +26,7 @@ from accom_bayes.bayes.priors import Prior
 from accom_bayes.bayes.sampling import (
     Diagnostics,
     Effort,
-    _log_progress,
+    log_progress,
     diagnose,
     show_progress,
     until_converged,
@@ -139,7 +139,7 @@ class Bambi:
                 seed=seed,
                 save_warmup=False,
                 progress_bar=show_progress(),
-                progress_callback=_log_progress,
+                progress_callback=log_progress,
                 progress_rate=500 if show_progress() else 30_000,
             )
             posterior = trace["posterior"].to_dataset()[self._variables].drop_attrs()

@@ -171,7 +171,7 @@ def sample_density(
             seed=seed,
             save_warmup=False,
             progress_bar=show_progress(),
-            progress_callback=_log_progress,
+            progress_callback=log_progress,
             progress_rate=500 if show_progress() else 10_000,
         )
         draws = constrain(mode + trace["posterior"]["z"].values @ scale.T)
@@ -192,7 +192,7 @@ def _keep_thread_state() -> None:
         ctypes.pythonapi.PyGILState_Ensure()
 
 
-def _log_progress(chains: list[Any]) -> None:
+def log_progress(chains: list[Any]) -> None:
     """Without a terminal there is no bar, so a slow run reports in lines."""
     done = sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains)
     if not show_progress() and done < 1 and sum(c.runtime_ms for c in chains) > 5000:
