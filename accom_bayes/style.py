@@ -84,13 +84,18 @@ def forest(estimates: pd.DataFrame, by: str) -> Figure:
 
 
 def replies(direction: str) -> str:
-    return "All replies" if direction == "all" else f"Replies by {plain(direction)}"
+    return "All replies" if direction == "all" else f"Replies by {role(direction)}"
+
+
+def role(direction: str) -> str:
+    return f"role {direction}" if direction.isdigit() else plain(direction)
 
 
 def legend(figure: Figure) -> None:
     """One legend below all panels, with each label once."""
     pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
     handles = {label: handle for pair in pairs for handle, label in pair}
+    handles = dict(sorted(handles.items(), key=lambda item: not item[0].startswith("Replies")))
     columns = min(len(handles), 4)
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False

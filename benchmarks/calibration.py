@@ -58,9 +58,11 @@ def trial(job: tuple[int, str, int, Path]) -> dict:
     record = {"world": world, "size": size, "number": number}
     try:
         model = ab.Model(long_table(turns), "uptake" if world in ALIKE else "paired")
-        found = [model.fit(seed).summary().assign(baseline="matched")]
+        fit = model.fit(seed)
     except ab.AccomError as error:
         return record | {"rows": [], "declined": str(error)}
+    record |= {"declined": fit.why_no_uptake} if fit.why_no_uptake else {}
+    found = [fit.summary().assign(baseline="matched")]
     if world not in ALIKE:
         table = long_table(turns, baseline="paper", seed=seed, extras=False)
         found.append(clustered(gaps(table)).assign(baseline="paper"))
@@ -108,7 +110,7 @@ def report(records: list[dict]) -> str:
     chance = pd.Series(binom.sf(counts["sum"] - 1, counts["size"], 0.05), counts.index)
     worst = chance.idxmin()
     said.append(
-        f"Highest of {len(counts)} cells: {worst}, {counts['sum'][worst]} of "
+        f"Highest of {len(counts)} cells: {' '.join(map(str, worst))}, {counts['sum'][worst]} of "
         f"{counts['size'][worst]}. At a true 5%, some cell is that high with probability "
         f"{1 - (1 - chance.min()) ** len(counts):.2f}."
     )

@@ -71,7 +71,7 @@ def compare(
 
 
 def _sentence(names: tuple[str, str], row: dict[str, Any]) -> str:
-    term, (a, b) = row["term"], names
+    term, (a, b) = row["term"], (f"“{name}”" if name.isdigit() else name for name in names)
     alone = (
         f"; strangers alone give {number(row['placebo'], signed=True)}" if "placebo" in row else ""
     )

@@ -211,8 +211,7 @@ class Fit:
             f"`{facts['baseline']}` baseline: {facts['pairs']:,} pairs in "
             f"{facts['conversations']:,} conversations",
             tables,
-            sentences(estimates)
-            + [s for c in contrasts for term, s in c.sentences.items() if term != "beta3"],
+            sentences(estimates) + [said for c in contrasts for said in c.sentences.values()],
             notes,
             (self.uptake.model.rows.about["left_out"] if self.uptake else {}) | facts["left_out"],
             {

@@ -44,11 +44,12 @@ class PredictiveCheck(Result):
                 ax.fill_between(
                     rows[x], rows["lower"], rows["upper"], label="95% of replicates", **band
                 )
+                ax.plot(rows[x], rows["predicted"], color=colour, linewidth=1)
                 line = {"drawstyle": "steps-mid"} if step else {"marker": "o", "markersize": 4}
                 ax.plot(
                     rows[x], rows["observed"], color="black", linewidth=1, label="Observed", **line
                 )
-            column[0].set(title=f"Replies by {style.plain(direction)}", xlabel=what[response])
+            column[0].set(title=style.replies(direction), xlabel=what[response])
             column[1].set(xlabel="Turn")
             column[1].locator_params(axis="x", integer=True)
         axes[0, 0].set_ylabel("Share of rows")

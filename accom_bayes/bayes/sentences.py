@@ -29,6 +29,7 @@ _SAYS = {
 def side(direction: str, *, capital: bool = False) -> str:
     usual = direction in ("user", "model", "opener", "responder")
     name = f"the {direction}" if usual else f"role “{direction}”"
+    name = f"role {direction}" if direction.isdigit() else name
     name = "the speaker" if direction == "all" else name
     return name[0].upper() + name[1:] if capital else name
 

@@ -21,6 +21,7 @@ from accom_bayes.pairs import Turns, about, similarities
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window
 from accom_bayes.results import Result
+from accom_bayes.style import CATEGORIES
 
 log = logging.getLogger(__name__)
 
@@ -229,7 +230,7 @@ def _result(
         signs = np.array(list(map(sign, rows["lower"] - null, rows["upper"] - null)))
         level = "its placebo" if null.any() else "zero"
         clear = [
-            f"{word} {level} in {', '.join(rows['category'][signs == value])}"
+            f"{word} {level} in {_listed(rows['category'], signs == value)}"
             for word, value in (("above", 1), ("below", -1))
             if value in signs
         ]
@@ -256,3 +257,9 @@ def _result(
             "diagnostics": worst(f.diagnostics for f in fits),
         },
     )
+
+
+def _listed(categories: pd.Series, chosen: np.ndarray) -> str:
+    if chosen.all() and len(chosen) > 1:
+        return "every category"
+    return ", ".join(categories[chosen].replace(CATEGORIES))

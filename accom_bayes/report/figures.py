@@ -33,7 +33,7 @@ def posteriors(fit: Fit) -> Figure:
             ax.set_visible(difference is not None)
             if difference is not None:
                 _density(ax, difference, style.GREY, "Difference")
-                ax.set_xlabel(f"{term.capitalize()}: {style.plain(b)} less {style.plain(a)}")
+                ax.set_xlabel(f"{term.capitalize()}: {style.role(b)} less {style.role(a)}")
     for ax in axes.flat:
         ax.axvline(0, color="black", linewidth=0.8)
         ax.spines["left"].set_visible(False)

@@ -39,7 +39,8 @@ class Section:
 def trajectories(study: Study) -> Section:
     caption = (
         "Mean similarity of a reply to the turn it answers, and to strangers' turns, with 95% "
-        "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes."
+        "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes. "
+        "The lines rise and fall together, so that distance is better known than the bands suggest."
     )
     return Section(figures={"trajectories": (paper_figures.trajectories(study.table), caption)})
 
@@ -87,7 +88,8 @@ def controls(study: Study) -> Section:
 def categories(study: Study) -> Section:
     if study.fit.model.rows.about["measure"] == "syntax":
         raise TooLittleData("The syntax measure has no categories of words.")
-    result = by_category(study.corpus, **study.keywords("measure"))
+    terms = ["beta1", "beta3", *["uptake"] * bool(study.fit.uptake)]
+    result = by_category(study.corpus, terms=terms, **study.keywords("measure"))
     study.done["categories"] = result
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
     figure = paper_figures.category_effects(result)
