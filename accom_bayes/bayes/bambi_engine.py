@@ -26,8 +26,8 @@ from accom_bayes.bayes.priors import Prior
 from accom_bayes.bayes.sampling import (
     Diagnostics,
     Effort,
-    log_progress,
     diagnose,
+    log_progress,
     show_progress,
     until_converged,
 )
