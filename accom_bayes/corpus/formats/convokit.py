@@ -10,14 +10,15 @@ from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats import json_file, table
 from accom_bayes.corpus.formats.message_lists import mixed
-from accom_bayes.corpus.formats.records import Record, records
+from accom_bayes.corpus.formats.records import records
 from accom_bayes.corpus.metadata import canonical
 from accom_bayes.errors import InputError
 
 UTTERANCES = ("utterances.jsonl", "utterances.json")
 COMPANIONS = ("speakers.json", "users.json", "conversations.json", "corpus.json", "index.json")
 _OLD_NAMES = {"user": "speaker", "root": "conversation_id", "reply-to": "reply_to"}
-_OWN = ("id", "conversation_id", "speaker", "text", "reply_to", "timestamp")
+_NAMES = ("id", "conversation_id", "speaker", "text", "reply_to", "timestamp")
+_OWN = _OLD_NAMES | {name: name for name in _NAMES}
 
 
 def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Batch]:
@@ -31,7 +32,7 @@ def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Batc
     if (listed := beside.get("conversations.json")) and "conversation" not in named:
         described = _attributes(listed, "conversation")
     about = table.Table("convokit", file.name, file.stem, "line", individuals=True)
-    frames = json_file.frames(map(_utterance, records(file)), file.name)
+    frames = json_file.frames(records(file), file.name, _utterance)
     for batch in table.batches(frames, about, replace(context, named=named)):
         if described is not None and batch.metadata is not None:
             own = batch.metadata.drop(described.columns[1:], strict=False)
@@ -39,18 +40,17 @@ def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Batc
         yield batch
 
 
-def _utterance(record: Record) -> Record:
-    line, fields = record
-    if not isinstance(fields, dict):
-        return record
+def _utterance(fields: dict) -> dict:
     meta = fields.get("meta")
-    scalars = _scalars(meta) if isinstance(meta, dict) else {}
-    renamed = {_OLD_NAMES.get(key, key): value for key, value in fields.items()}
-    return line, scalars | {key: renamed[key] for key in _OWN if key in renamed}
+    row = _scalars(meta) if isinstance(meta, dict) else {}
+    for key, value in fields.items():
+        if key in _OWN:
+            row[_OWN[key]] = value
+    return row
 
 
 def _scalars(fields: dict) -> dict:
-    return {key: value for key, value in fields.items() if not isinstance(value, list | dict)}
+    return {key: value for key, value in fields.items() if type(value) not in (list, dict)}
 
 
 def _attributes(file: File, key: str) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """JSON and JSON Lines: finds which of the formats in JSON a file holds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any
 
@@ -74,8 +74,11 @@ def _inside(record: dict, named: Named) -> list | None:
     return None
 
 
-def frames(found: Iterable[Record], name: str) -> Iterator[pl.DataFrame]:
-    """Records with one message each, as frames."""
+def frames(
+    found: Iterable[Record], name: str, flatten: Callable[[dict], dict] | None = None
+) -> Iterator[pl.DataFrame]:
+    """Records with one message each, as frames. `flatten` makes a new row of a record."""
+    flatten = flatten or _flat
     held: list[dict] = []
     keys: dict[str, None] = {}
     size = 0
@@ -89,8 +92,9 @@ def frames(found: Iterable[Record], name: str) -> Iterator[pl.DataFrame]:
         if not isinstance(record, dict):
             error = InputError if keys or held else NotConversations
             raise error(f"{name}, line {line}: expected an object. Mend or remove that record.")
-        held.append(_flat(record) | {table.LINE: line})
-        size += sum(len(value) for value in record.values() if isinstance(value, str))
+        held.append(row := flatten(record))
+        row[table.LINE] = line
+        size += sum([len(value) for value in record.values() if type(value) is str])
         if size > BATCH_CHARACTERS or len(held) >= BATCH_ROWS:
             yield frame()
             held, size = [], 0

@@ -1,6 +1,7 @@
 """Records that each hold a conversation as a list of messages: OpenAI's, WildChat's, LMSYS's."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -219,7 +220,10 @@ def _batch(held: dict[str, list[Conversation]], about: Table) -> Batch:
 
 def mixed(values: list[Any]) -> pl.Series:
     """A column from JSON values: numbers or booleans if all of them are, otherwise text."""
-    kinds = {type(value) for value in values} - {type(None)}
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        with suppress(UnicodeEncodeError):  # half of an emoji, which `text_of` mends
+            return pl.Series(values, dtype=pl.String)
     if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
         return pl.Series(values)
     if float in kinds and kinds <= {int, float}:

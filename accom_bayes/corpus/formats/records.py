@@ -82,6 +82,9 @@ class _Scanner:
 
     def peek(self) -> str:
         """The next character that is not space, or nothing at the end."""
+        if self._text.startswith("\n{", self._at):  # the usual case, between JSON Lines
+            self._at, self._line = self._at + 1, self._line + 1
+            return "{"
         while True:
             if space := _SPACE.match(self._text, self._at):
                 self._advance(space.end())
@@ -93,7 +96,7 @@ class _Scanner:
         return end >= 0 and not self._text[self._at : end].rstrip().endswith("]")
 
     def value(self) -> Record:
-        self.peek()
+        """The value that `peek` has just found the start of."""
         while True:
             try:
                 value, end = self._decode(self._text, self._at)
@@ -107,7 +110,8 @@ class _Scanner:
                     raise self.invalid(error.msg.removesuffix(" at"), line) from None
             except ValueError:
                 raise self.invalid("a number is too long") from None
-        if _deeper_than(value, limits.JSON_DEPTH):
+        opened = self._text.count("{", self._at, end) + self._text.count("[", self._at, end)
+        if opened > limits.JSON_DEPTH and _deeper_than(value, limits.JSON_DEPTH):
             raise self._too_deep()
         line = self._line
         self._advance(end)
