@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -107,3 +108,16 @@ def test_a_failure_while_writing_leaves_the_old_report(tmp_path, monkeypatch):
 def test_a_corpus_that_supports_nothing_is_an_error(tmp_path):
     with pytest.raises(TooLittleData, match="Too few conversations"):
         ab.write_report(ab.read(ab.simulate(conversations=4)), tmp_path)
+
+
+def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path):
+    rng = np.random.default_rng(0)
+    messages = ab.simulate("both-adapt", 40, turns=12, words=8, seed=1)
+    people = np.array([rng.choice(8, 2, replace=False) for _ in range(40)])
+    chosen = people[messages.index // 24, messages.index % 2]
+    messages = messages[["conversation", "text"]].assign(user_id=[f"user-1{n}" for n in chosen])
+    result = ab.write_report(ab.read(messages), tmp_path, seed=1, lexicon={"the": ["the"]})
+    assert "Too few conversations" in result.facts["skipped"]["Partners against strangers"]
+    assert (tmp_path / "traces/coordination.nc").exists()
+    assert (tmp_path / "figures/coordination_posterior.png").exists()
+    assert "user-1" not in text_of(tmp_path)
