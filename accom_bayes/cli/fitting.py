@@ -80,7 +80,8 @@ def _summary(args: argparse.Namespace) -> None:
 def _show_fit(args: argparse.Namespace, fit: Any) -> None:
     from accom_bayes.style import save_figure
 
-    check = fit.ppc()
+    # On a very large corpus, the usual 100 replicates would take longer than the fit.
+    check = fit.ppc(100 if len(fit.model.rows.frame) < 500_000 else 40)
     show(args, fit.result(args.rope, check))
     if args.ppc:
         save_figure(check.plot(), args.ppc)

@@ -61,9 +61,9 @@ def test_the_paper_baseline_always_carries_its_placebo(as_json, chats):
 
 
 def test_a_prior_from_the_command_line_is_used(as_json, chats):
-    prior = "direction:turn_c=Normal(mu=0.5, sigma=0.00001)"
+    prior = "direction:turn_c=Normal(mu=0.005, sigma=0.000001)"
     rows = as_json("fit", chats, "--prior", prior, "--seed", 1)["estimates"]
-    assert [r["estimate"] for r in rows if r["term"] == "beta3"] == pytest.approx([0.5] * 2, 1e-3)
+    assert [r["estimate"] for r in rows if r["term"] == "beta3"] == pytest.approx([0.005] * 2, 1e-3)
 
 
 def test_placebo_and_uptake_save_what_they_print(as_json, chats, tmp_path):
