@@ -3,7 +3,7 @@
     python benchmarks/coordination_convokit.py FOLDER --convokit-python PYTHON [--posterior]
 
 PYTHON is the interpreter of an environment that has ConvoKit. It runs this same file, and hands
-back which of its markers each utterance has, never the words. CPU seconds leave out imports.
+back which of its markers each utterance has, never the words. Times leave out imports.
 """
 
 import argparse
@@ -25,12 +25,12 @@ def as_convokit(folder: str, out: str) -> None:
     from convokit.coordination import Coordination
     from convokit.coordination.coordinationScore import CoordinationWordCategories as names
 
-    start = time.process_time()
+    start = time.perf_counter()
     corpus, coordination = Corpus(filename=folder), Coordination()
-    loading = time.process_time() - start
+    loading = time.perf_counter() - start
     coordination.fit(corpus)
     coordination.summarize(corpus)
-    seconds = time.process_time() - start
+    seconds = time.perf_counter() - start
     scores = coordination.pairwise_scores(
         corpus, corpus.speaking_pairs(), target_thresh=THRESHOLD, utterances_thresh=THRESHOLD
     )
@@ -48,11 +48,12 @@ def as_ours(folder: str, posterior: str, out: str) -> None:
     from accom_bayes.coordination import analyse
     from accom_bayes.corpus import read
 
-    start = time.process_time()
+    start, used = time.perf_counter(), time.process_time()
     corpus = read(folder)
-    reading = time.process_time() - start
+    reading = time.perf_counter() - start
     analyse(corpus, posterior=posterior == "yes", cache=False)
-    Path(out).write_text(json.dumps([time.process_time() - start, reading]))
+    times = [time.perf_counter() - start, reading, time.process_time() - used]
+    Path(out).write_text(json.dumps(times))
 
 
 def child(python: str, *arguments: str) -> tuple[object, float, float]:
@@ -98,12 +99,14 @@ def main() -> None:
     parser.add_argument("--posterior", action="store_true", help="time the posteriors too")
     args = parser.parse_args()
     (peer, loading, *tables), _, _ = child(args.convokit_python, "as_convokit", args.folder)
-    print(f"ConvoKit's load, fit and summarize: {peer:.1f} CPU seconds, {loading:.1f} loading.")
+    print(f"ConvoKit's load, fit and summarize: {peer:.1f} seconds, {loading:.1f} loading.")
     for posterior in ["no", "yes"][: 1 + args.posterior]:
-        (seconds, reading), whole, peak = child(sys.executable, "as_ours", args.folder, posterior)
+        (seconds, reading, cpu), whole, peak = child(
+            sys.executable, "as_ours", args.folder, posterior
+        )
         print(
-            f"Ours, {'with' if posterior == 'yes' else 'without'} posteriors: {seconds:.1f} CPU "
-            f"seconds, {reading:.1f} reading. ConvoKit takes {peer / seconds:.1f} times as long, "
+            f"Ours, {'with' if posterior == 'yes' else 'without'} posteriors: {seconds:.1f} "
+            f"seconds ({cpu:.1f} of CPU), {reading:.1f} reading. ConvoKit takes {peer / seconds:.1f} times as long, "
             f"or {(peer - loading) / (seconds - reading):.1f} times once both have loaded. "
             f"{whole:.1f} s for the whole process, {peak:.2f} GB at most."
         )

@@ -8,6 +8,7 @@ from accom_bayes.bayes.design import Design
 from accom_bayes.bayes.kernel import CROSSED, PLAIN, SQUARED
 
 MAX_CLASSES = 64
+_GROUPS_AT_ONCE = 2000
 
 
 def residual_classes(design: Design) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +81,8 @@ class Statistics:
     ) -> list[sparse.csr_array]:
         """(group, distinct row) counts, sums of y, and sums of its square."""
         shape = (self.group.max() + 1, rows)
-        return [sparse.csr_array((v, (group, row)), shape) for v in (np.ones(len(y)), y, y**2)]
+        at = (group.astype(np.int32), row.astype(np.int32))  # which halves the indices' memory
+        return [sparse.csr_array((v, at), shape) for v in (np.ones(len(y)), y, y**2)]
 
     def squares_by(self, sets: np.ndarray | sparse.sparray) -> tuple[np.ndarray, np.ndarray]:
         """Row counts and [X y]'[X y] by class, for each row of `sets`, which selects groups."""
@@ -103,7 +105,10 @@ class Statistics:
         order = np.argsort(self.pattern, kind="stable")
         found = []
         for members in np.split(order, np.cumsum(self.size[:-1]).astype(int)):
-            block = flat[members]
+            # Triangular factors of slices keep the sum, in little memory.
+            slices = np.array_split(members, len(members) // _GROUPS_AT_ONCE + 1)
+            parts = [flat[s] if len(slices) == 1 else np.linalg.qr(flat[s], "r") for s in slices]
+            block = np.concatenate(parts)
             if len(members) > 1 and block.size:
                 _, lengths, axes = np.linalg.svd(block / scale, full_matrices=False)
                 block = (lengths[:, None] * axes * scale)[lengths > 1e-10 * lengths[0]]

@@ -231,3 +231,11 @@ def test_shared_noise_in_an_exchange_is_found_replicated_and_narrows_contrasts(s
     again = next(engine.predict(fit.thinned(2), np.random.default_rng(0), new_groups=True))
     seen, made = (np.std(np.diff(y[engine.exchanges], axis=0)) for y in (fit.model.design.y, again))
     assert made == pytest.approx(seen, rel=0.1)
+
+
+def test_many_conversations_of_one_design_keep_their_likelihood(simulated):
+    engine = ab.Model(simulated(0, conversations=4500, turns=3, keep=1)).backend
+    items, _ = engine.data.items()
+    few, many = (a.reshape(len(a), -1) for a in (items, engine.data.zxy))
+    assert len(few) < 30
+    np.testing.assert_allclose(few.T @ few, many.T @ many, rtol=1e-8, atol=1e-6)
