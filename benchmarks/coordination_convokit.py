@@ -106,7 +106,8 @@ def main() -> None:
         )
         print(
             f"Ours, {'with' if posterior == 'yes' else 'without'} posteriors: {seconds:.1f} "
-            f"seconds ({cpu:.1f} of CPU), {reading:.1f} reading. ConvoKit takes {peer / seconds:.1f} times as long, "
+            f"seconds ({cpu:.1f} of CPU), {reading:.1f} reading. "
+            f"ConvoKit takes {peer / seconds:.1f} times as long, "
             f"or {(peer - loading) / (seconds - reading):.1f} times once both have loaded. "
             f"{whole:.1f} s for the whole process, {peak:.2f} GB at most."
         )

@@ -15,7 +15,7 @@ from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
 from accom_bayes.pairs.uptake import MIN_REPLIES
 
 RESPONSES = ("gap", "similarity", "uptake")
-# The smallest corpus at which the intervals' calibration is checked.
+# With fewer, the spread between conversations rests on its prior.
 MIN_CLUSTERS = 10
 _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
 

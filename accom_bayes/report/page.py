@@ -25,7 +25,7 @@ type Chapters = dict[str, dict[str, Section]]
 
 PAGE = "report.html"
 _MANIFEST = ".report-files.json"
-_MOST_COLUMNS = 13
+_MOST_CHARACTERS = 110
 _OURS = re.compile(r"(figures|tables|traces)/[\w-]+\.(svg|png|csv|tex|nc)")
 
 
@@ -106,7 +106,8 @@ def _pieces(table: pd.DataFrame) -> list[pd.DataFrame]:
     shown = readable(table)
     labels = [name for name in shown if table[name].dtype.kind not in "biuf"]
     values = shown.columns.drop(labels)
-    parts = max(-(-len(values) // max(_MOST_COLUMNS - len(labels), 4)), 1)
+    width = sum(max(9, *map(len, str(name).split("_"))) for name in values)
+    parts = max(-(-width // max(_MOST_CHARACTERS - 9 * len(labels), 40)), 1)
     if parts == 1:
         return [shown]
     return [shown[[*labels, *names]] for names in np.array_split(values.to_numpy(), parts)]
