@@ -32,6 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     try:
         args.run(args)
+    except BrokenPipeError:  # as when piped to `head`
+        return 141
     except (AccomError, OSError) as error:
         print(f"accom: {error}", file=sys.stderr)
         return 3 if isinstance(error, ConvergenceError) else 2
