@@ -5,6 +5,7 @@ import glob
 import gzip
 import io
 import lzma
+import re
 import shutil
 import tarfile
 import tempfile
@@ -96,7 +97,8 @@ class File:
                     )
                 if number == 1 and line[1:4:2] == "\0\0":
                     raise self._misencoded()
-                yield line
+                # A log saved from a terminal has colour codes, which would hide who speaks.
+                yield re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
 
     def _misencoded(self) -> InputError:
         return InputError(

@@ -140,3 +140,11 @@ def test_labels_that_recur_in_every_conversation_are_not_people():
 
     assert people(list("ABABAB")) == [-1] * 6
     assert people(["ann", "bo", "cy", "di", "ann", "ed"]) == [0, 1, 2, 3, 0, 4]
+
+
+def test_colour_codes_from_a_terminal_change_nothing(save):
+    lines = ["Ana: we can go", "Bo: if you like", "Ana: I do", "Bo: then we go"]
+    coloured = [f"\x1b[1;32m{line}\x1b[0m" for line in lines]
+    assert read(save("chat.txt", "\n".join(coloured))).texts().to_list() == [
+        line.partition(": ")[2] for line in lines
+    ]
