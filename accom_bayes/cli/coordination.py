@@ -4,10 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from accom_bayes.cli.options import add_command, add_seed_option, given
+from accom_bayes.cli.options import add_command, add_seed_option, check_output, given
 from accom_bayes.cli.printing import add_json_option, show
 from accom_bayes.cli.reading import add_reading_options, extraction_options, read_corpus
-from accom_bayes.errors import InputError
 
 
 def register(commands: Any) -> None:
@@ -31,9 +30,11 @@ def register(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from accom_bayes.coordination import analyse
+    from accom_bayes.coordination.result import SAVED
     from accom_bayes.output import write_csv
 
-    _check_outputs(args)
+    tables = [args.output / f"{name}.csv" for name in SAVED] if args.output else []
+    check_output(args, *tables, args.named_pairs)
     result = analyse(
         read_corpus(args),
         args.lexicon,
@@ -53,17 +54,3 @@ def run(args: argparse.Namespace) -> None:
         for name, draw in FIGURES.items():
             save_figure(draw(result), args.output / f"{name}.png")
     show(args, result)
-
-
-def _check_outputs(args: argparse.Namespace) -> None:
-    """Fail before the long part, and never write over an input."""
-    from accom_bayes.coordination.result import SAVED
-
-    targets = [args.output / f"{name}.csv" for name in SAVED] if args.output else []
-    inputs = {Path(path).resolve() for path in (*args.inputs, args.speakers, args.lexicon) if path}
-    for target in filter(None, [*targets, args.named_pairs]):
-        if target.resolve() in inputs:
-            raise InputError(f"{target} is also an input: name another output.")
-        if target.is_dir():
-            raise InputError(f"{target} is a folder: name a file for the output.")
-        target.parent.mkdir(parents=True, exist_ok=True)

@@ -131,16 +131,15 @@ def read_table(args: argparse.Namespace) -> pd.DataFrame:
     return source if hasattr(source, "columns") else similarities(source, **options)
 
 
-def check_output(args: argparse.Namespace) -> None:
-    """Fail before the long part, and never write over an input."""
-    if not args.output:
-        return
-    target = Path(args.output)
-    if target.exists() and any(Path(p).exists() and target.samefile(p) for p in args.inputs):
-        raise InputError(f"{target} is also an input: name another output.")
-    if target.is_dir():
-        raise InputError(f"{target} is a folder: name a file for the output.")
-    target.parent.mkdir(parents=True, exist_ok=True)
+def check_output(args: argparse.Namespace, *targets: Path | None) -> None:
+    """Fail before the long part, and never write over an input. The usual target is `-o`."""
+    inputs = [Path(path) for path in (*args.inputs, args.speakers, args.lexicon) if path]
+    for target in filter(None, targets or [args.output]):
+        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
+            raise InputError(f"{target} is also an input: name another output.")
+        if target.is_dir():
+            raise InputError(f"{target} is a folder: name a file for the output.")
+        target.parent.mkdir(parents=True, exist_ok=True)
 
 
 def refuse_for_saved(args: argparse.Namespace, kind: str) -> None:
