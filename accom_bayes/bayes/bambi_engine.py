@@ -24,11 +24,11 @@ from accom_bayes.bayes import bounded
 from accom_bayes.bayes.design import MEAN, NAMESPACE, Design
 from accom_bayes.bayes.priors import Prior
 from accom_bayes.bayes.sampling import (
+    STATS,
     Diagnostics,
     Effort,
     diagnose,
-    log_progress,
-    show_progress,
+    run_nutpie,
     until_converged,
 )
 from accom_bayes.bayes.spec import Spec
@@ -41,7 +41,6 @@ _VALUES_AT_ONCE = 500_000
 # Those of Bambi's that suit a continuous response, and whose `mu` is its mean.
 _FAMILIES = ("gaussian", "t", "beta", bounded.NAME)
 _FACTOR = "__factor_dim"
-_STATS = ["diverging", "energy", "depth", "n_steps", "step_size"]
 
 
 def family(name: str) -> Any:
@@ -81,8 +80,6 @@ def memory_needed(design: Design) -> float:
 
 
 class Bambi:
-    name = "bambi"
-
     def __init__(self, spec: Spec, design: Design, frame: pd.DataFrame) -> None:
         self.spec, self.design, self.frame = spec, design, frame
 
@@ -129,21 +126,10 @@ class Bambi:
         compiled = nutpie.compile_pymc_model(graph, var_names=self._variables)
 
         def attempt(effort: Effort) -> tuple[tuple[xr.Dataset, xr.Dataset], Diagnostics]:
-            trace = nutpie.sample(
-                compiled,
-                draws=effort.draws,
-                tune=effort.tune,
-                chains=effort.chains,
-                target_accept=effort.target_accept,
-                cores=min(effort.chains, psutil.cpu_count() or 1),
-                seed=seed,
-                save_warmup=False,
-                progress_bar=show_progress(),
-                progress_callback=log_progress,
-                progress_rate=500 if show_progress() else 30_000,
-            )
+            cores = min(effort.chains, psutil.cpu_count() or 1)
+            trace = run_nutpie(compiled, effort, seed, cores, log_every=30)
             posterior = trace["posterior"].to_dataset()[self._variables].drop_attrs()
-            stats = trace["sample_stats"].to_dataset()[_STATS].drop_attrs()
+            stats = trace["sample_stats"].to_dataset()[STATS].drop_attrs()
             factors = [dim for dim in posterior.dims if str(dim).endswith(_FACTOR)]
             # Each of thousands of group effects would fail now and then by chance alone.
             checked = [

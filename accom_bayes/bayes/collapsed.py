@@ -51,8 +51,6 @@ def _terms(design: Design) -> list[Term]:
 
 
 class Collapsed:
-    name = "collapsed"
-
     def __init__(self, spec: Spec, design: Design) -> None:
         self.spec, self.design = spec, design
 

@@ -38,6 +38,11 @@ class Contrast:
         return self._result()._repr_html_()
 
 
+def check_rope(rope: float | None) -> None:
+    if rope is not None and not rope >= 0:
+        raise InputError(f"A ROPE is a half-width, at least 0, not {rope}.")
+
+
 def compare(
     names: tuple[str, str],
     first: dict[str, np.ndarray],
@@ -55,8 +60,7 @@ def compare(
         draws[term] = a - b
         row: dict[str, Any] = {"contrast": " - ".join(names), "term": term, **describe(a - b)}
         if rope and term in rope:
-            if not rope[term] >= 0:
-                raise InputError(f"A ROPE is a half-width, at least 0, not {rope[term]}.")
+            check_rope(rope[term])
             row |= {"rope": rope[term], "p_in_rope": float(np.mean(abs(a - b) <= rope[term]))}
         # A ratio's interval is unbounded when its denominator may be zero.
         if sign(*np.quantile(b, [0.005, 0.995])):

@@ -51,6 +51,10 @@ class Fit:
     def directions(self) -> list[str]:
         return self.model.estimands.directions
 
+    @property
+    def left_out(self) -> dict[str, int]:
+        return (self.uptake.left_out if self.uptake else {}) | self.model.rows.about["left_out"]
+
     def draws(self, direction: str) -> dict[str, np.ndarray]:
         """Each term's draws for one direction, uptake included."""
         if direction not in self.directions:
@@ -213,7 +217,7 @@ class Fit:
             tables,
             sentences(estimates) + [said for c in contrasts for said in c.sentences.values()],
             notes,
-            (self.uptake.model.rows.about["left_out"] if self.uptake else {}) | facts["left_out"],
+            self.left_out,
             {
                 "diagnostics": self.diagnostics.to_dict(),
                 "model": spec.name,

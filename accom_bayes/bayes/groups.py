@@ -125,7 +125,9 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
 def log_likelihood(model: Model, posterior: xr.Dataset) -> xr.Dataset:
     if why := likelihood_obstacle(model.spec, model.design):
         raise SpecError(f"A conversation's effects cannot be integrated out, because {why}.")
-    engine = Collapsed(model.spec, model.design)
+    engine = model.backend
+    if not isinstance(engine, Collapsed):
+        engine = Collapsed(model.spec, model.design)
     shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(engine.data.pattern))
     if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 2:
         raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")

@@ -1,7 +1,6 @@
 """`Model`: a spec bound to data. Building one never samples."""
 
 import logging
-import secrets
 from dataclasses import fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -17,7 +16,7 @@ from accom_bayes.bayes.fit import Fit
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.priors import format_prior, resolve_priors
 from accom_bayes.bayes.rows import Rows, prepare
-from accom_bayes.bayes.sampling import Effort
+from accom_bayes.bayes.sampling import Effort, choose_seed
 from accom_bayes.bayes.spec import Spec, load_spec
 from accom_bayes.errors import ConvergenceError, InputError, SpecError, TooLittleData
 from accom_bayes.output import PathLike
@@ -142,7 +141,7 @@ class Model:
         """
         if unknown := set(effort) - {item.name for item in fields(Effort)}:
             raise InputError(f"Unknown sampling option {min(unknown)!r}.")
-        seed = secrets.randbelow(2**31) if seed is None else seed
+        seed = choose_seed(seed)
         if seed < 0:
             raise InputError(f"A seed cannot be negative: {seed}.")
         log.info(

@@ -54,12 +54,7 @@ class PredictiveCheck(Result):
             column[1].locator_params(axis="x", integer=True)
         axes[0, 0].set_ylabel("Share of rows")
         axes[1, 0].set_ylabel("Mean uptake" if response == "uptake" else "Mean gap over strangers")
-        figure.legend(
-            *axes[0, 0].get_legend_handles_labels(),
-            loc="outside lower center",
-            ncols=2,
-            frameon=False,
-        )
+        style.legend(figure)
         figure.suptitle(self.title)
         return figure
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import secrets
 import sys
 import threading
 from collections.abc import Callable, Iterable
@@ -19,6 +20,7 @@ type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
+STATS = ["diverging", "energy", "depth", "n_steps", "step_size"]
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,30 @@ def until_converged[T](
             effort = replace(effort, draws=max(2 * effort.draws, 500), tune=2 * effort.tune)
 
 
-def show_progress() -> bool:
+def choose_seed(seed: int | None) -> int:
+    return secrets.randbelow(2**31) if seed is None else seed
+
+
+def run_nutpie(model: Any, effort: Effort, seed: int, cores: int, log_every: int = 10) -> Any:
+    """One run of a compiled model. Without a terminal, progress comes every `log_every` seconds."""
+    import nutpie
+
+    return nutpie.sample(
+        model,
+        draws=effort.draws,
+        tune=effort.tune,
+        chains=effort.chains,
+        target_accept=effort.target_accept,
+        cores=cores,
+        seed=seed,
+        save_warmup=False,
+        progress_bar=_show_progress(),
+        progress_callback=_log_progress,
+        progress_rate=500 if _show_progress() else 1000 * log_every,
+    )
+
+
+def _show_progress() -> bool:
     return log.isEnabledFor(logging.INFO) and sys.stderr.isatty()
 
 
@@ -136,7 +161,6 @@ def sample_density(
     `constrain` maps (chain, draw, coordinate) to the parameters that are checked and returned.
     More than one core pays only for a costly density that releases the GIL.
     """
-    import nutpie
     from nutpie.compiled_pyfunc import from_pyfunc
 
     mode, scale = _laplace(logp_and_grad, start)
@@ -161,22 +185,9 @@ def sample_density(
     )
 
     def attempt(effort: Effort) -> tuple[Run, Diagnostics]:
-        trace = nutpie.sample(
-            model,
-            draws=effort.draws,
-            tune=effort.tune,
-            chains=effort.chains,
-            target_accept=effort.target_accept,
-            cores=cores,
-            seed=seed,
-            save_warmup=False,
-            progress_bar=show_progress(),
-            progress_callback=log_progress,
-            progress_rate=500 if show_progress() else 10_000,
-        )
+        trace = run_nutpie(model, effort, seed, cores)
         draws = constrain(mode + trace["posterior"]["z"].values @ scale.T)
-        kept = ("diverging", "energy", "depth", "n_steps", "step_size")
-        stats = {name: trace["sample_stats"][name].values for name in kept}
+        stats = {name: trace["sample_stats"][name].values for name in STATS}
         found = diagnose(draws, stats["diverging"])
         return Run(draws, stats, found), found
 
@@ -192,10 +203,10 @@ def _keep_thread_state() -> None:
         ctypes.pythonapi.PyGILState_Ensure()
 
 
-def log_progress(chains: list[Any]) -> None:
+def _log_progress(chains: list[Any]) -> None:
     """Without a terminal there is no bar, so a slow run reports in lines."""
     done = sum(c.finished_draws for c in chains) / sum(c.total_draws for c in chains)
-    if not show_progress() and done < 1 and sum(c.runtime_ms for c in chains) > 5000:
+    if not _show_progress() and done < 1 and sum(c.runtime_ms for c in chains) > 5000:
         log.info("Sampling: %.0f%%", 100 * done)
 
 

@@ -51,9 +51,13 @@ def verdict(row: dict[str, Any]) -> int:
 
 
 def _sentence(row: dict[str, Any]) -> str:
-    who = side(row["direction"])
-    words = {"side": who, "replies": f"{who}'s replies"}
-    words |= {key.capitalize(): value[0].upper() + value[1:] for key, value in words.items()}
+    who, first = side(row["direction"]), side(row["direction"], capital=True)
+    words = {
+        "side": who,
+        "Side": first,
+        "replies": f"{who}'s replies",
+        "Replies": f"{first}'s replies",
+    }
     found = sign(row["lower"], row["upper"])
     text = f"{_SAYS[row['term']][found].format(**words)} ({row['term']} {interval(row)})."
     placebo = row.get("placebo")

@@ -7,7 +7,6 @@ from typing import Any
 
 from accom_bayes.cli import options
 from accom_bayes.cli.printing import add_json_option, show
-from accom_bayes.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -55,13 +54,13 @@ def _similarities(args: argparse.Namespace) -> None:
 
 def _fit(args: argparse.Namespace) -> None:
     from accom_bayes.bayes import Model
+    from accom_bayes.bayes.contrasts import check_rope
 
     if args.by or args.measure == "categories":
         from accom_bayes.cli.comparing import fit_several
 
         return fit_several(args)
-    if args.rope is not None and not args.rope >= 0:
-        raise InputError(f"A ROPE is a half-width, at least 0, not {args.rope}.")
+    check_rope(args.rope)
     options.check_output(args)
     model = Model(options.read_table(args), **options.model_options(args))
     fit = model.fit(args.seed, **options.effort(args))

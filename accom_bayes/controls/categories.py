@@ -1,7 +1,6 @@
 """Beta1, beta3 and uptake in each category of words, partially pooled across categories."""
 
 import logging
-import secrets
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import pandas as pd
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.intervals import describe, sign
-from accom_bayes.bayes.sampling import worst
+from accom_bayes.bayes.sampling import choose_seed, worst
 from accom_bayes.bayes.sentences import side
 from accom_bayes.controls.parity import PLACEBO_NOTE, beside, modelled_rows, unconverged
 from accom_bayes.corpus import Corpus
@@ -72,7 +71,7 @@ def by_category(
         pairing |= {"measure": "categories", "baseline": baseline, "turns": turns, "seed": seed}
         source = similarities(source, **pairing)
     parts = category_tables(source)
-    seed = secrets.randbelow(2**31) if seed is None else seed
+    seed = choose_seed(seed)
     options = {"spec": usual_spec(source)} | (model or {})
     responses: dict[str, Any] = {"beta1 and beta3": options} if set(wanted) - {"uptake"} else {}
     responses |= {"uptake": {"spec": "uptake"}} if "uptake" in wanted else {}

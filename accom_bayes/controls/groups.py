@@ -1,7 +1,6 @@
 """Comparing groups of conversations: topics, models, corpora or a column of your own."""
 
 import logging
-import secrets
 from dataclasses import replace
 from itertools import combinations, product
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.contrasts import compare
+from accom_bayes.bayes.contrasts import check_rope, compare
 from accom_bayes.bayes.rows import MIN_CLUSTERS
-from accom_bayes.bayes.sampling import worst
+from accom_bayes.bayes.sampling import choose_seed, worst
 from accom_bayes.controls import parity
 from accom_bayes.controls.categories import Source, usual_spec
 from accom_bayes.corpus import Corpus
@@ -64,8 +63,7 @@ def by_group(
     --------
     >>> ab.by_group(corpus, "topic", seed=1).contrasts
     """
-    if rope is not None and not rope >= 0:
-        raise InputError(f"A ROPE is a half-width, at least 0, not {rope}.")
+    check_rope(rope)
     table, sizes = _grouped(source, column, measure, baseline=baseline, seed=seed, **pairing)
     options = {"spec": usual_spec(table)} | (model or {})
     return _compared(table, sizes, column, seed, options, {"uptake": uptake} | (effort or {}), rope)
@@ -162,7 +160,7 @@ def _compared(
     fitting: dict[str, Any],
     rope: float | None,
 ) -> Result:
-    seed = secrets.randbelow(2**31) if seed is None else seed
+    seed = choose_seed(seed)
     made, fits, notes = about(table), {}, []
     left_out = dict(made["left_out"])
     for i, group in enumerate(sizes.index[sizes["independent"] >= MIN_CLUSTERS]):
@@ -174,7 +172,7 @@ def _compared(
             continue
         # Each fit takes two seeds, and groups' draws must be independent to be subtracted.
         fit = fits[group] = model.fit(seed + 2 * i, **fitting)
-        dropped = (fit.uptake or fit).model.rows.about["left_out"] | model.rows.about["left_out"]
+        dropped = fit.left_out
         for why in dropped.keys() - made["left_out"].keys():
             left_out[why] = left_out.get(why, 0) + dropped[why]
         notes += [f"No uptake for {group}. {fit.why_no_uptake}"] * bool(fit.why_no_uptake)

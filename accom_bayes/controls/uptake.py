@@ -9,7 +9,7 @@ from accom_bayes import style
 from accom_bayes.bayes import Model
 from accom_bayes.controls.categories import by_category
 from accom_bayes.corpus import Corpus
-from accom_bayes.pairs import Turns, about, similarities
+from accom_bayes.pairs import Turns, similarities
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.results import Result
 
@@ -66,5 +66,4 @@ def uptake(
         notes.append("Categories are partially pooled, which pulls noisy ones toward the rest.")
     facts = fit.model.rows.about
     title = f"Uptake in {facts['pairs']:,} replies from {facts['conversations']:,} conversations"
-    left_out = about(source).get("left_out", {}) | overall.left_out
-    return Uptake(title, tables, sentences, notes, left_out, overall.facts)
+    return Uptake(title, tables, sentences, notes, fit.left_out, overall.facts)

@@ -1,7 +1,7 @@
 """Similarity between the features of two turns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -68,8 +68,8 @@ def measures(names: str | Sequence[str] | None, features: Features) -> list[Meas
 
 def _dense(name: str, features: Features) -> Measure:
     if name in features.names:
-        column = features.names.index(name)
-        return Measure(name, rates(features)[:, column].copy(), lambda a, b: 1 - np.abs(a - b))
+        alone = replace(features, values=features.values[:, [features.names.index(name)]])
+        return Measure(name, rates(alone)[:, 0], lambda a, b: 1 - np.abs(a - b))
     if name == "cosine":
         return Measure(name, unit_vectors(features), _dot)
     if name == "lsm":

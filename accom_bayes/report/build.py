@@ -1,12 +1,12 @@
 """`write_report`: run the study, section by section, and publish it to a folder."""
 
 import logging
-import secrets
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from accom_bayes.bayes import Fit
+from accom_bayes.bayes.sampling import choose_seed
 from accom_bayes.errors import AccomError, TooLittleData
 from accom_bayes.output import PathLike
 from accom_bayes.report import answer, methods, sections
@@ -79,7 +79,7 @@ def write_report(
     >>> ab.write_report(ab.read("chats.jsonl"), "study", seed=1)
     """
     if seed is None:
-        seed = source.seed if isinstance(source, Fit) else secrets.randbelow(2**31)
+        seed = source.seed if isinstance(source, Fit) else choose_seed(None)
     study = Study(source, seed, by, model or {}, effort or {}, pairing)
     Path(folder).mkdir(parents=True, exist_ok=True)
     try:

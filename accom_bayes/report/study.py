@@ -64,7 +64,7 @@ class Study:
 
     @property
     def left_out(self) -> dict[str, int]:
-        return self.fit.result().left_out if "fit" in vars(self) else {}
+        return self.fit.left_out if "fit" in vars(self) else {}
 
     @property
     def _kind(self) -> str:
