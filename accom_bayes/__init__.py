@@ -21,7 +21,7 @@ _HOMES = {
     "placebo": "controls.placebo",
     "ladder": "controls.ladder",
     "uptake": "controls.uptake",
-    "simulate": "controls.simulation",
+    "simulate": "simulation.text",
     "power": "controls.power",
     "write_report": "report.build",
 }

@@ -28,6 +28,7 @@ TERMS = {
     "beta1": "Likeness beyond strangers (beta1)",
     "beta3": "Its change per turn (beta3)",
     "uptake": "Share of a change taken up (uptake)",
+    "net_uptake": "Following minus leading (net uptake)",
 }
 _FIXED = {"user": BLUE, "opener": BLUE, "model": VERMILION, "responder": VERMILION}
 

@@ -1,4 +1,4 @@
-"""How often the default 95% intervals miss zero where the truth is zero.
+"""How often the default fit makes a claim that is false of a world with a known truth.
 
     python benchmarks/calibration.py --data FOLDER --log calibration.jsonl
 
@@ -19,32 +19,61 @@ import pandas as pd
 from scipy.stats import binom
 
 import accom_bayes as ab
-from accom_bayes.controls.splice import splice
-from accom_bayes.controls.worlds import WORLDS, simulate_turns
+from accom_bayes.bayes.spec import load_spec, score_spec
 from accom_bayes.pairs import Turns, long_table, measure_turns
-from accom_bayes.pairs.gaps import clustered, gaps
+from accom_bayes.pairs.gaps import centre_turns, clustered, gaps
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.splice import splice
+from accom_bayes.simulation.text import cut_monologues
+from accom_bayes.simulation.worlds import WORLDS
+from accom_bayes.verdict import CLEAR, grades
 
-NULL = ("nothing", "drift", "lengths", "heavy-users")
-# Partners are alike in these, so only uptake has a true zero: on every side but the one named.
-ALIKE = {"shared-style": None, "model-adapts": "model", "user-adapts": "user"}
 REAL = {
     "wildchat": ("wildchat.jsonl.gz", {}),
     "switchboard": ("switchboard.tar.gz", {}),
     "persuasion": ("persuasion.csv.gz", {"conversation": "B2", "role": "B4", "text": "Unit"}),
 }
+MONOLOGUE = "wildchat-monologue"
+# In these every term is truly zero.
+NULL = ("nothing", "drift", "lengths", "heavy-users", "two-tasks", "repeated-dyads", *REAL)
+# In these partners are alike, or unlike, so beta1 is not zero. Each names the side that follows.
+ALIKE = {
+    **dict.fromkeys(["shared-style", "early-endings", "farewells", "quoting", "mirror"]),
+    **dict.fromkeys(["topic", "quick-topic", "monologue", MONOLOGUE]),
+    **dict.fromkeys(["script", "user-leads-topic", "topic-model-follows"], "model"),
+    **{"mirror-model-follows": "model", "model-adapts": "model", "user-adapts": "user"},
+}
+TERMS = ("beta1", "beta3", "uptake", "net_uptake")
+UNEQUAL_WORDS = 39  # which gives turns of 15 and 100 words
 
 
 @cache
-def real(name: str, data: Path) -> Turns:
+def real(name: str, data: Path) -> tuple[ab.Corpus, Turns]:
     file, columns = REAL[name]
-    return measure_turns(ab.read(data / file, columns=columns))
+    read = ab.read(data / file, columns=columns)
+    return read, measure_turns(read)
+
+
+@cache
+def answers(data: Path) -> pd.Series:
+    """All that the model wrote in each English conversation, code and all."""
+    read, turns = real("wildchat", data)
+    rows = turns.usable & (turns.direction == "model")
+    texts = pd.Series(read.texts(rows).to_list())
+    return texts.groupby(turns.conversation[rows]).agg("\n".join)
 
 
 def corpus(world: str, size: int, seed: int, data: Path) -> Turns:
-    if world in WORLDS:
-        return simulate_turns(WORLDS[world], size, seed=seed)
     rng = np.random.default_rng(seed)
-    turns = splice(real(world, data), rng)
+    if world in WORLDS:
+        words = UNEQUAL_WORDS if WORLDS[world].longer > 1 else 30
+        if WORLDS[world].quoting:
+            return measure_turns(ab.read(ab.simulate(world, size, words=words, seed=seed)))
+        return simulate_turns(WORLDS[world], size, words=words, seed=seed)
+    if world == MONOLOGUE:
+        texts = answers(data).sample(size, random_state=rng)
+        return measure_turns(ab.read(cut_monologues(texts, seed=seed)))
+    turns = splice(real(world, data)[1], rng)
     replies = turns.replies((1, 10))
     paired = replies[turns.usable[replies] & turns.usable[turns.partner[replies]]]
     chosen = rng.choice(np.unique(turns.conversation[paired]), size, replace=False)
@@ -52,21 +81,28 @@ def corpus(world: str, size: int, seed: int, data: Path) -> Turns:
 
 
 def trial(job: tuple[int, str, int, Path]) -> dict:
+    """The default fit's models and seeds, but for those that no claim in this world rests on."""
     number, world, size, data = job
     seed = crc32(f"{world} {size} {number}".encode()) // 2
     turns = corpus(world, size, seed, data)
-    record = {"world": world, "size": size, "number": number}
-    try:
-        model = ab.Model(long_table(turns), "uptake" if world in ALIKE else "paired")
-        fit = model.fit(seed)
-    except ab.AccomError as error:
-        return record | {"rows": [], "declined": str(error)}
-    record |= {"declined": fit.why_no_uptake} if fit.why_no_uptake else {}
-    found = [fit.summary().assign(baseline="matched")]
-    if world not in ALIKE:
-        table = long_table(turns, baseline="paper", seed=seed, extras=False)
-        found.append(clustered(gaps(table)).assign(baseline="paper"))
-    kept = ["baseline", "direction", "term", "estimate", "sd", "lower", "upper"]
+    table = long_table(turns, within="task" if world == "two-tasks" else None)
+    specs = {1: score_spec("uptake"), 3: score_spec("net_uptake")}
+    if world in (*NULL, "early-endings"):
+        specs[0] = load_spec("paired")
+    found, record = [], {"world": world, "size": size, "number": number}
+    for offset, spec in specs.items():
+        try:
+            fit = ab.Model(table, spec).fit(seed + offset, uptake=False)
+            found.append(fit.summary().assign(baseline="matched"))
+        except ab.AccomError as error:
+            record["declined"] = str(error)
+    if not found:
+        return record | {"rows": [], "claims": []}
+    record["claims"] = grades(pd.concat(found)).reset_index().to_dict("records")
+    if 0 in specs:
+        pairs = gaps(long_table(turns, baseline="paper", seed=seed, extras=False))
+        found.append(clustered(centre_turns(pairs, pooled=True)).assign(baseline="paper"))
+    kept = ["baseline", "direction", "term", "estimate", "sd", "lower", "upper", "verdict"]
     return record | {"rows": pd.concat(found)[kept].to_dict("records")}
 
 
@@ -74,50 +110,55 @@ def read_log(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def report(records: list[dict]) -> str:
-    rows = pd.json_normalize(records, "rows", ["world", "size", "number"])
-    rows["missed"] = (rows["lower"] > 0) | (rows["upper"] < 0)
-    adapts = rows["direction"] == rows["world"].map(ALIKE)
-    null, ours = rows[~adapts], rows[~adapts & (rows["baseline"] == "matched")]
-    columns = [("matched", t) for t in ("beta1", "beta3", "uptake")]
-    columns += [("paper", "beta1"), ("paper", "beta3")]
-    cells = null.groupby(["world", "size", "baseline", "term", "direction"], sort=False)["missed"]
-    rates = (
-        cells.mean()
-        .groupby(level=[0, 1, 2, 3])
-        .agg(lambda sides: " / ".join(f"{100 * rate:.1f}" for rate in sides))
-    )
-    corpora = rows.groupby(["world", "size"])["number"].nunique()
-    lines = [
-        ["world", "conversations", "corpora", "beta1", "beta3", "uptake"]
-        + ["`paper` beta1", "`paper` beta3"],
-        ["---"] * 8,
-    ]
-    for world, size in product([*NULL, *ALIKE, *REAL], sorted(set(rows["size"]))):
-        if (world, size) in corpora:
-            found = [rates.get((world, size, *column), "") for column in columns]
-            lines.append([world, size, corpora[world, size], *found])
-    for size, part in null.groupby("size"):
-        pooled = part.groupby(["baseline", "term"])["missed"].mean()
-        lines.append(
-            ["**all**", size, "", *(f"{100 * pooled.get(c, np.nan):.1f}" for c in columns)]
-        )
-    said = ["| " + " | ".join(map(str, line)) + " |" for line in lines] + [""]
+def markdown(rates: pd.Series, worlds: tuple[str, ...]) -> str:
+    """Rates by world, size, column and direction, as per cents for one side / the other."""
+    cells = rates.groupby(level=[0, 1, 2]).agg(lambda r: " / ".join(f"{100 * v:.1f}" for v in r))
+    columns = list(rates.index.unique(2))
+    table = cells.unstack().reindex(columns=columns).fillna("")
+    lines = [["world", "conversations", *columns], ["---"] * (2 + len(columns))]
+    lines += [[w, *row] for w in worlds if w in table.index for row in table.loc[w].itertuples()]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
 
-    for size, part in ours.groupby("size"):
-        said.append(f"Pooled at {size}: {part['missed'].mean():.1%} of {len(part):,} intervals.")
-    counts = ours.groupby(["world", "size", "term", "direction"])["missed"].agg(["sum", "size"])
-    chance = pd.Series(binom.sf(counts["sum"] - 1, counts["size"], 0.05), counts.index)
-    worst = chance.idxmin()
-    said.append(
-        f"Highest of {len(counts)} cells: {' '.join(map(str, worst))}, {counts['sum'][worst]} of "
-        f"{counts['size'][worst]}. At a true 5%, some cell is that high with probability "
-        f"{1 - (1 - chance.min()) ** len(counts):.2f}."
+
+def report(records: list[dict]) -> str:
+    keys = ["world", "size", "column", "direction"]
+    rows = pd.json_normalize(records, "rows", ["world", "size"])
+    ours = rows["baseline"] == "matched"
+    rows["column"] = rows["term"].where(ours, "`paper` " + rows["term"])
+    rows["missed"] = rows["verdict"].isin(CLEAR).where(ours, rows["lower"] * rows["upper"] > 0)
+    ending = (rows["world"] == "early-endings") & (rows["term"] == "beta3")
+    null = rows[rows["world"].isin(NULL) | ending].astype({"missed": float})
+    null = null.sort_values(
+        "column", key=lambda c: c.map({t: i for i, t in enumerate(TERMS)}), kind="stable"
     )
-    for (world, size), part in rows[adapts].groupby(["world", "size"]):
-        named = (part["lower"] > 0).sum()
-        said.append(f"{world} at {size}: uptake names that side in {named} of {len(part)}.")
-    said.append(f"Declined or not converged: {sum('declined' in r for r in records)}.")
+    said = [markdown(null.groupby(keys, sort=False)["missed"].mean(), (*NULL, "early-endings"))]
+
+    claims = pd.json_normalize(records, "claims", ["world", "size"])
+    long = claims.melt(["world", "size", "direction"], ["tracks", "follows"], "column")
+    said.append(markdown(long.groupby(keys, sort=False)["value"].mean(), tuple(ALIKE)))
+
+    for (size, baseline), part in null.groupby(["size", "baseline"]):
+        each = ", ".join(f"{t} {r:.1%}" for t, r in part.groupby("term")["missed"].mean().items())
+        said.append(f"{baseline} at {size}: {part['missed'].mean():.1%} of {len(part):,} ({each}).")
+    counts = null[ours[null.index]].groupby(keys)["missed"].agg(["sum", "size"])
+    chance = pd.Series(binom.sf(counts["sum"] - 1, counts["size"], 0.05), counts.index)
+    if len(chance):
+        worst = chance.idxmin()
+        said.append(
+            f"Highest of {len(counts)} cells: {' '.join(map(str, worst))}, "
+            f"{counts['sum'][worst]:.0f} of {counts['size'][worst]}. At a true 5%, some cell is "
+            f"that high with probability {1 - (1 - chance.min()) ** len(counts):.2f}."
+        )
+    idle = claims[claims["direction"] != claims["world"].map(ALIKE)]
+    rates = idle.groupby(["world", "size", "direction"])["follows"].mean()
+    said.append(
+        f"An idle side follows in {idle['follows'].mean():.1%} of {len(idle):,}; at most in "
+        f"{rates.max():.1%} ({' '.join(map(str, rates.idxmax()))})."
+    )
+    runs = pd.DataFrame(records).reindex(columns=["world", "size", "declined"])
+    declined = runs.groupby(["world", "size"])["declined"].count()
+    said.append(f"Corpora a cell: at least {runs.value_counts(['world', 'size']).min()}.")
+    said.append(f"Declined or not converged: {declined[declined > 0].to_dict() or 'none'}.")
     return "\n".join(said)
 
 
@@ -125,12 +166,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--data", type=Path, help="the folder with the three real corpora")
-    parser.add_argument("--worlds", nargs="+", choices=[*NULL, *ALIKE, *REAL])
+    parser.add_argument("--worlds", nargs="+", choices=[*NULL, *ALIKE])
     parser.add_argument("--sizes", nargs="+", type=int, default=[40, 500])
     parser.add_argument("--corpora", type=int, default=200, help="0 only prints the table")
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
-    worlds = args.worlds or [*NULL, *ALIKE, *(REAL if args.data else ())]
+    worlds = args.worlds or [w for w in (*NULL, *ALIKE) if args.data or w in WORLDS]
     done = {(r["number"], r["world"], r["size"]) for r in read_log(args.log)}
     jobs = product(range(args.corpora), worlds, args.sizes)
     with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:

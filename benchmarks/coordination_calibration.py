@@ -22,6 +22,7 @@ from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.posterior import ALL, EVERYONE
 from accom_bayes.coordination.wording import SEARCH_LEVEL, findings
 from accom_bayes.errors import ConvergenceError
+from accom_bayes.verdict import CLEAR, POSITIVE
 
 CONFOUNDED = Forum(homophily=0.6, length_coupling=0.6)
 SCENARIOS = {
@@ -50,11 +51,14 @@ def trial(scenario: str, number: int) -> dict[str, float]:
     contrast = findings(headline.table("contrasts"))
     found = {
         "converged": True,
-        "accommodation": findings(adjusted[adjusted["direction"] == EVERYONE]).any(),
+        "accommodation": findings(adjusted[adjusted["direction"] == EVERYONE]).isin(CLEAR).any(),
         "influence": min(headline.influence_p.values()) <= SEARCH_LEVEL,
     }
     found["either"] = found["accommodation"] or found["influence"]
-    found |= {"groups differ": contrast.any(), "members follow more": (contrast > 0).any()}
+    found |= {
+        "groups differ": contrast.isin(CLEAR).any(),
+        "members follow more": (contrast == POSITIVE).any(),
+    }
 
     # The interval of each direction against the planted log odds, in the same units.
     rows = adjusted.set_index("direction")

@@ -27,7 +27,8 @@ def write_table(path, conversations, keep=1.0):
     import numpy as np
 
     import accom_bayes as ab
-    from accom_bayes.controls.worlds import WORLDS, simulate_turns
+    from accom_bayes.simulation.counts import simulate_turns
+    from accom_bayes.simulation.worlds import WORLDS
 
     table = ab.similarities(simulate_turns(WORLDS["both-adapt"], conversations, seed=1))
     kept = np.random.default_rng(1).random(table["pair"].max() + 1) < keep
@@ -95,7 +96,8 @@ def stock_bambi(path):
 def further_fits():
     """Seconds from table to `Fit` for each category and two windows, after one first fit."""
     import accom_bayes as ab
-    from accom_bayes.controls.worlds import WORLDS, simulate_turns
+    from accom_bayes.simulation.counts import simulate_turns
+    from accom_bayes.simulation.worlds import WORLDS
 
     turns = simulate_turns(WORLDS["both-adapt"], PAPER_SIZE, seed=1)
     ab.Model(ab.similarities(turns)).fit(seed=1)

@@ -27,6 +27,8 @@ def caveats(model: Model) -> list[str]:
             notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
     elif len(model.estimands.directions) > 1 and not spec.correlated:
         notes.append("Group effects are independent here, so contrasts may be too wide.")
+    if "beta3" in model.estimands.recipes and not model.slopes_within:
+        notes.append("Beta3 pools conversations here, so pairs that stop early can produce it.")
     x = design.mean.x[:, design.mean.x.any(axis=0)]
     if np.linalg.matrix_rank(x / np.abs(x).max(axis=0)) < design.mean.x.shape[1]:
         notes.append("The data cannot tell some coefficients apart, so those rest on their priors.")

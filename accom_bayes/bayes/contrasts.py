@@ -1,35 +1,61 @@
 """Differences between two directions or groups, from their posterior draws."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import describe, sign
+from accom_bayes.bayes.intervals import describe
+from accom_bayes.bayes.sentences import capital, named
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.results import Result, interval, number
+from accom_bayes.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR, judged, verdict
 
-COMPARED = ("beta1", "beta3", "uptake")
+COMPARED = ("beta1", "beta3", "uptake", "net_uptake")
+# By default a difference is negligible below this share of the larger of the two effects.
+_SMALL = 0.1
+_SAYS = {
+    POSITIVE: "{term} is higher for {a} than for {b}",
+    NEGATIVE: "{term} is lower for {a} than for {b}",
+    NEGLIGIBLE: "{term} is practically the same for {a} and {b}, within {rope:.2g}",
+    UNCLEAR: "it is unclear whether {term} differs between {a} and {b}",
+}
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What one direction or group has, by term. `sizes` are negligible where no effect is clear."""
+
+    name: str
+    draws: dict[str, np.ndarray]
+    placebos: dict[str, float]
+    sizes: dict[str, float]
 
 
 @dataclass(frozen=True, repr=False)
 class Contrast:
     """`table` has a row for each term, and `draws` the posterior of each difference."""
 
+    names: tuple[str, str]
     table: pd.DataFrame
     draws: dict[str, np.ndarray]
-    sentences: dict[str, str]
+
+    @property
+    def sentences(self) -> dict[str, str]:
+        return {row["term"]: sentence(self.names, row) for row in self.table.to_dict("records")}
 
     @property
     def sentence(self) -> str:
         """About the first term, which is beta1 where there is one."""
         return next(iter(self.sentences.values()))
 
+    def among(self, comparisons: int) -> "Contrast":
+        """With verdicts that allow for its being one of so many."""
+        return replace(self, table=judged(self.table, comparisons))
+
     def _result(self) -> Result:
-        return Result(
-            self.table["contrast"].iloc[0], {"contrasts": self.table}, [*self.sentences.values()]
-        )
+        return Result(" - ".join(self.names), {"contrasts": self.table}, [*self.sentences.values()])
 
     def __repr__(self) -> str:
         return repr(self._result())
@@ -43,47 +69,45 @@ def check_rope(rope: float | None) -> None:
         raise InputError(f"A ROPE is a half-width, at least 0, not {rope}.")
 
 
-def compare(
-    names: tuple[str, str],
-    first: dict[str, np.ndarray],
-    second: dict[str, np.ndarray],
-    rope: dict[str, float] | None = None,
-    placebos: tuple[dict[str, float], dict[str, float]] = ({}, {}),
-) -> Contrast:
-    """First less second, for each term that both have. `rope` holds half-widths by term."""
-    rows, draws = [], {}
-    for term in (t for t in COMPARED if t in first and t in second):
-        size = min(len(first[term]), len(second[term]))
-        a, b = first[term][:size], second[term][:size]
+def compare(first: Effects, second: Effects, rope: dict[str, float]) -> Contrast:
+    """First minus second, for each term that both have. `rope` holds half-widths by term."""
+    rows, draws, names = [], {}, (first.name, second.name)
+    for term in (t for t in COMPARED if t in first.draws and t in second.draws):
+        size = min(len(first.draws[term]), len(second.draws[term]))
+        a, b = first.draws[term][:size], second.draws[term][:size]
         if np.allclose(a, b, rtol=1e-9, atol=1e-14):
             continue  # equal by the formula, which is no finding
         draws[term] = a - b
         row: dict[str, Any] = {"contrast": " - ".join(names), "term": term, **describe(a - b)}
-        if rope and term in rope:
-            check_rope(rope[term])
-            row |= {"rope": rope[term], "p_in_rope": float(np.mean(abs(a - b) <= rope[term]))}
+        if (margin := rope.get(term, _margin(term, first, second))) is not None:
+            row |= {"rope": margin, "p_in_rope": float(np.mean(abs(a - b) <= margin))}
         # A ratio's interval is unbounded when its denominator may be zero.
-        if sign(*np.quantile(b, [0.005, 0.995])):
+        if term != "net_uptake" and np.quantile(b, [0.005, 0.995]).prod() > 0:
             quantiles = np.quantile(a / b, [0.5, 0.025, 0.975])
             row |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), quantiles, strict=True))
-        if term in placebos[0] and term in placebos[1]:
-            row["placebo"] = placebos[0][term] - placebos[1][term]
+        if term in first.placebos and term in second.placebos:
+            row["placebo"] = first.placebos[term] - second.placebos[term]
         rows.append(row)
     if not rows:
         raise TooLittleData(f"No estimate of this model can differ between {' and '.join(names)}.")
-    return Contrast(pd.DataFrame(rows), draws, {r["term"]: _sentence(names, r) for r in rows})
+    return Contrast(names, judged(pd.DataFrame(rows)), draws)
 
 
-def _sentence(names: tuple[str, str], row: dict[str, Any]) -> str:
-    term, (a, b) = row["term"], (f"“{name}”" if name.isdigit() else name for name in names)
-    alone = (
-        f"; strangers alone give {number(row['placebo'], signed=True)}" if "placebo" in row else ""
-    )
-    numbers = f"({a} less {b}: {interval(row)}{alone})"
-    if row.get("p_in_rope", 0) >= 0.95:
-        same = f"practically the same for {a} and {b}, within {row['rope']:g}"
-        return f"{term.capitalize()} is {same} {numbers}."
-    if not (side := sign(row["lower"], row["upper"])):
-        return f"It is unclear whether {term} differs between {a} and {b} {numbers}."
-    relation = "higher" if side > 0 else "lower"
-    return f"{term.capitalize()} is {relation} for {a} than for {b} {numbers}."
+def _margin(term: str, *compared: Effects) -> float | None:
+    rows = [describe(c.draws[term]) | {"placebo": c.placebos.get(term, 0)} for c in compared]
+    if clear := [abs(row["estimate"] - row["placebo"]) for row in rows if verdict(row) in CLEAR]:
+        return float(f"{_SMALL * max(clear):.2g}")
+    return compared[0].sizes.get(term)
+
+
+def sentence(names: tuple[str, str], row: dict[Any, Any]) -> str:
+    a, b = (f"“{name}”" if name.isdigit() else name for name in names)
+    claim, figures = _SAYS[row["verdict"]], f"{a} minus {b}: {interval(row)}"
+    if pd.notna(row.get("placebo")):
+        figures += f"; strangers alone give {number(row['placebo'], signed=True)}"
+        if row["verdict"] == NEGLIGIBLE:
+            claim += " of their placebos"
+    text = claim.format(term=named(row["term"]), a=a, b=b, rope=row.get("rope"))
+    if row["term"] == "uptake" and row["verdict"] in CLEAR:
+        return capital(f"{text} ({figures}). Unequal turn lengths alone can do that.")
+    return capital(f"{text} ({figures}).")

@@ -19,16 +19,17 @@ from accom_bayes.bayes.design import MEAN, Design, stacked
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
+from accom_bayes.pairs.uptake import SCORES
 
 DIRECTION = "replier"  # `direction` itself names a coefficient
-TERMS = ("beta0", "beta1", "beta2", "beta3", "uptake")
+TERMS = ("beta0", "beta1", "beta2", "beta3", *SCORES)
 
 # Each term as weights on the prediction at (is_within, shift in turn).
 type Recipe = dict[tuple[int, float], int]
 
 _LEVEL: Recipe = {(1, 0): 1}
 _RECIPES: dict[str, dict[str, Recipe]] = {
-    "uptake": {"uptake": _LEVEL},
+    **{score: {score: _LEVEL} for score in SCORES},
     "gap": {"beta1": _LEVEL, "beta3": {(1, 0.5): 1, (1, -0.5): -1}},
     "similarity": {
         "beta0": {(0, 0): 1},
@@ -49,6 +50,7 @@ class Estimands:
         shaping = ("zoi", "coi") if spec.family == bounded.NAME else ()
         formulas = [f for f in spec.auxiliary if f.partition("~")[0].strip() in shaping]
         used = {name for f in (spec.formula, *formulas) for name in text.predictors(f)}
+        self.clock = "turn" if "turn" in used else "turn_c"
         # A term that the formula fixes at zero is not an estimate.
         absent = set() if used & {"turn", "turn_c"} and self._has_slope() else {"beta2", "beta3"}
         if spec.response == "similarity" and "is_within" not in used:
@@ -77,20 +79,24 @@ class Estimands:
             for term, draws in self.draws(posterior, ["direction"])[1].items()
         }
 
-    def draws(
-        self, posterior: xr.Dataset, by: list[str]
-    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-        """The cells of `by`, and each term's (draw, cell) values: NaN for a slope on one turn."""
-        distinct = self.design.distinct
-        if unknown := set(by) - set(distinct.columns):
-            raise InputError(f"{unknown.pop()!r} is not a predictor in this model's formula.")
+    def cells(self, by: list[str]) -> pd.DataFrame:
+        """Each combination of these predictors' values that the rows have."""
         by = list(dict.fromkeys(by))
-        grouped = distinct.groupby(by, observed=True)
-        cells = grouped["turn"].nunique()
+        if unknown := set(by) - set(self.design.distinct.columns):
+            raise InputError(f"{unknown.pop()!r} is not a predictor in this model's formula.")
+        cells = self.design.distinct.groupby(by, observed=True).size().index.to_frame(index=False)
         if len(cells) > _MAX_CELLS:
             raise InputError(
                 f"{' by '.join(by)} has {len(cells):,} values: cut it into a few bins."
             )
+        return cells
+
+    def draws(
+        self, posterior: xr.Dataset, by: list[str]
+    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
+        """The cells of `by`, and each term's (draw, cell) values: NaN for a slope on one turn."""
+        distinct, cells = self.design.distinct, self.cells(by)
+        grouped = distinct.groupby(list(cells), observed=True)
         weights = np.zeros((len(cells), len(distinct)))
         weights[grouped.ngroup(), np.arange(len(distinct))] = self.design.weight
         weights /= weights.sum(axis=1, keepdims=True)
@@ -106,8 +112,8 @@ class Estimands:
                     for part, expected in self._expected(posterior, self.setting(*setting))
                 )
             if term in ("beta2", "beta3"):
-                found[term][:, cells.to_numpy() == 1] = np.nan
-        return cells.index.to_frame(index=False), found
+                found[term][:, grouped[self.clock].nunique().to_numpy() == 1] = np.nan
+        return cells, found
 
     def cell(self, posterior: xr.Dataset, where: dict[str, Any]) -> dict[str, np.ndarray]:
         """Each term's draws over the rows whose predictors have these values."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
 
@@ -13,35 +13,46 @@ import xarray as xr
 
 from accom_bayes.bayes import groups
 from accom_bayes.bayes.caveats import caveats
-from accom_bayes.bayes.contrasts import Contrast, compare
+from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
 from accom_bayes.bayes.intervals import CI_PROB, describe
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.sampling import Diagnostics
-from accom_bayes.bayes.sentences import sentences
+from accom_bayes.bayes.sentences import sentences, who_follows
 from accom_bayes.bayes.spec import shipped
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.output import PathLike
+from accom_bayes.pairs.gaps import least_squares
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
+from accom_bayes.verdict import grades, judged
 
 if TYPE_CHECKING:
     from accom_bayes.bayes.model import Model
 
-# A hundredth of the range of these measures; single categories vary far less, so get no default.
-_DEFAULT_ROPE = dict.fromkeys(("cosine", "lsm", "syntax"), 0.01)
+type Rope = float | dict[str, float] | None
+
+# Half the least beta1 that we have measured between people. Single categories vary far less, so
+# they get no default.
+_NEGLIGIBLE = dict.fromkeys(("cosine", "lsm", "syntax"), 0.005)
+_NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(repr=False, eq=False)
 class Fit:
-    """`idata` is a plain ArviZ tree; `uptake` is the fit of the directed measure, if any."""
+    """`idata` is a plain ArviZ tree; `scores` has the fits of uptake and its kin, by term."""
 
     model: Model
     idata: xr.DataTree
     diagnostics: Diagnostics
     seed: int
-    uptake: Fit | None = None
+    scores: dict[str, Fit] = field(default_factory=dict)
     why_no_uptake: str = ""
+
+    @property
+    def parts(self) -> list[Fit]:
+        return [self, *self.scores.values()]
 
     @property
     def posterior(self) -> xr.Dataset:
@@ -52,8 +63,15 @@ class Fit:
         return self.model.estimands.directions
 
     @property
+    def comparisons(self) -> int:
+        """How many estimates of a term a reader picks from. Two sides are two questions."""
+        return len(self.directions) if len(self.directions) > 2 else 1
+
+    @property
     def left_out(self) -> dict[str, int]:
-        return (self.uptake.left_out if self.uptake else {}) | self.model.rows.about["left_out"]
+        return {
+            w: n for fit in self.parts[::-1] for w, n in fit.model.rows.about["left_out"].items()
+        }
 
     def draws(self, direction: str) -> dict[str, np.ndarray]:
         """Each term's draws for one direction, uptake included."""
@@ -61,50 +79,75 @@ class Fit:
             raise InputError(
                 f"No direction {direction!r}. There are: {', '.join(self.directions)}."
             )
-        posterior = self.posterior
         found = {
-            t: posterior[t].sel({DIRECTION: direction}).values.ravel()
-            for t in TERMS
-            if t in posterior
+            term: fit.posterior[term].sel({DIRECTION: direction}).values.ravel()
+            for fit in self.parts
+            if direction in fit.directions
+            for term in TERMS
+            if term in fit.posterior
         }
-        if self.uptake and direction in self.uptake.directions:
-            found |= self.uptake.draws(direction)
         return {term: draws for term, draws in found.items() if not np.isnan(draws[0])}
 
-    def placebos(self, direction: str) -> dict[str, float]:
-        """By term, what strangers alone give under the `paper` baseline."""
-        stored = self.model.rows.about.get("placebo", [])
-        return {term: value for side, term, value in stored if side == direction}
+    def effects(self, name: str, where: dict[str, Any]) -> Effects:
+        """The terms over the rows whose predictors have these values."""
+        if list(where) == ["direction"]:
+            draws = self.draws(where["direction"])
+        else:
+            draws = self.model.estimands.cell(self.posterior, where)
+            for fit in self.scores.values():
+                with suppress(InputError):  # their formula may lack these predictors
+                    draws |= fit.model.estimands.cell(fit.posterior, where)
+        sizes = self.by_term(_NEGLIGIBLE.get(self.model.rows.about["measure"]))
+        return Effects(
+            name, draws, self._placebos(where), sizes | dict.fromkeys(SCORES, _NEGLIGIBLE_SHARE)
+        )
 
-    def summary(self, by: str | None = None, ci_prob: float = CI_PROB) -> pd.DataFrame:
-        """One row for each direction and term, or also for each value of a predictor `by`."""
+    def _placebos(self, where: dict[str, Any]) -> dict[str, float]:
+        """By term, what strangers alone give under the `paper` baseline."""
+        frame, stored = self.model.rows.frame, self.model.rows.about.get("placebo", [])
+        if "placebo" not in frame:  # trace format 1 has each direction's alone
+            kept = [row for row in stored if row[0] == where.get("direction", row[0])]
+            return pd.DataFrame(kept, columns=[0, 1, 2]).groupby(1)[2].mean().to_dict()
+        rows = frame[(frame[list(where)].astype(str) == [*map(str, where.values())]).all(axis=1)]
+        return least_squares(rows.assign(direction=0), "placebo").dropna().droplevel(0).to_dict()
+
+    def by_term(self, rope: Rope) -> dict[str, float]:
+        """A size of beta1 is spread over the window for beta3, which is a change per turn."""
+        if isinstance(rope, int | float):
+            span = max(np.ptp(self.model.design.distinct["turn"]), 1)
+            rope = {"beta1": float(rope), "beta3": float(rope / span)}
+        for size in (rope or {}).values():
+            check_rope(size)
+        return rope or {}
+
+    def summary(
+        self, by: str | None = None, ci_prob: float = CI_PROB, rope: Rope = None
+    ) -> pd.DataFrame:
+        """One row for each direction and term, or also for each value of a predictor `by`.
+
+        With more than two directions, or with `by`, verdicts allow for the number of them.
+        """
         if not 0 < ci_prob < 1:
             raise InputError(f"ci_prob must be between 0 and 1, not {ci_prob}.")
-        if by is not None:
-            cells, found = self.model.estimands.draws(self.posterior, ["direction", by])
-            return pd.DataFrame(
-                {**cell, "term": term, **describe(draws[:, i], ci_prob)}
-                for i, cell in enumerate(cells.to_dict("records"))
-                for term, draws in found.items()
-                if not np.isnan(draws[0, i])
-            )
-        table = pd.DataFrame(
-            {"direction": direction, "term": term, **describe(draws, ci_prob)}
-            for direction in self.directions
-            for term, draws in self.draws(direction).items()
-        )
-        if placebo := self.model.rows.about.get("placebo"):
-            table = table.merge(
-                pd.DataFrame(placebo, columns=["direction", "term", "placebo"]), how="left"
-            )
-        return table
+        cells, rows = self.model.estimands.cells(["direction", by or "direction"]), []
+        for cell in cells.to_dict("records"):
+            found = self.effects("", cell)
+            sizes = found.sizes | self.by_term(rope)
+            for term, draws in found.draws.items():
+                known = {"placebo": found.placebos.get(term), "rope": sizes.get(term)}
+                rows.append({**cell, "term": term, **describe(draws, ci_prob), **known})
+        table = pd.DataFrame(rows).astype({"placebo": float, "rope": float})
+        if table["placebo"].isna().all():
+            table = table.drop(columns="placebo")
+        return judged(table, len(cells) if by else self.comparisons)
 
     def coefficients(self) -> pd.DataFrame:
         """The formula's own common effects, on the scale of its link."""
         terms = [t for p in self.model.design.predictors.values() for t in p.common]
         names = [name for term in terms for name in term.column_names]
         values = stacked(self.posterior, terms).T
-        return pd.DataFrame({"term": n, **describe(v)} for n, v in zip(names, values, strict=True))
+        rows = ({"term": n, **describe(v)} for n, v in zip(names, values, strict=True))
+        return judged(pd.DataFrame(rows))
 
     def variances(self) -> pd.DataFrame:
         """Variance components and ICC by direction, and correlations between group effects."""
@@ -114,30 +157,21 @@ class Fit:
         self,
         a: str,
         b: str,
-        rope: float | dict[str, float] | None = None,
+        rope: Rope = None,
         *,
         by: str = "direction",
         where: dict[str, Any] | None = None,
     ) -> Contrast:
-        """Direction `a` less direction `b`, or two values of another predictor, `by`.
+        """Direction `a` minus direction `b`, or two values of another predictor, `by`.
 
         `rope` is the largest difference in beta1 that counts as none. For beta3 it is spread over
-        the window, since beta3 is a change per turn. A dict sets it by term. `where` keeps to the
-        rows with some predictors' values.
+        the window, since beta3 is a change per turn. A dict sets it by term. By default it is a
+        tenth of the larger effect. `where` keeps to the rows with some predictors' values.
 
         >>> fit.contrast("code", "writing", by="topic", where={"direction": "model"})
         """
-        rope = _DEFAULT_ROPE.get(self.model.rows.about["measure"]) if rope is None else rope
-        if isinstance(rope, int | float):
-            span = max(np.ptp(self.model.design.distinct["turn"]), 1)
-            rope = {"beta1": float(rope), "beta3": float(rope / span)}
-        if by == "direction" and not where:
-            placebos = self.placebos(a), self.placebos(b)
-            return compare((a, b), self.draws(a), self.draws(b), rope, placebos)
-        first, second = (
-            self.model.estimands.cell(self.posterior, (where or {}) | {by: v}) for v in (a, b)
-        )
-        return compare((str(a), str(b)), first, second, rope)
+        first, second = (self.effects(str(v), (where or {}) | {by: v}) for v in (a, b))
+        return compare(first, second, self.by_term(rope))
 
     def contrasts(self, rope: float | None = None) -> list[Contrast]:
         """Every pair of directions that the model lets differ."""
@@ -145,7 +179,7 @@ class Fit:
         for a, b in combinations(self.directions, 2):
             with suppress(TooLittleData):
                 found.append(self.contrast(b, a, rope))
-        return found
+        return [contrast.among(len(found)) for contrast in found]
 
     def conversations(self, draws: int = 400, seed: int = 0) -> Result:
         """Each conversation's own beta1 and beta3, and the share in which they are positive."""
@@ -192,7 +226,7 @@ class Fit:
     def result(self, rope: float | None = None, check: PredictiveCheck | None = None) -> Result:
         """Everything that `accom summary` prints."""
         facts, spec = self.model.rows.about, self.model.spec
-        estimates, contrasts = self.summary(), self.contrasts(rope)
+        estimates, contrasts = self.summary(rope=rope), self.contrasts(rope)
         tables = {
             "estimates": estimates,
             "contrasts": pd.concat([pd.DataFrame(), *(c.table for c in contrasts)]),
@@ -200,12 +234,15 @@ class Fit:
         }
         if spec.name not in shipped():
             tables["coefficients"] = self.coefficients()
+        said = sentences(estimates, self.model.slopes_within) + who_follows(estimates)[1]
+        # Who follows whom is answered by net uptake, never by a contrast of raw uptakes.
+        said += [text for c in contrasts for t, text in c.sentences.items() if t not in SCORES]
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}.", *facts["notes"]]
         if check:
             tables["predictive_check"] = check.statistics
             notes.insert(1, " ".join(["Predictive check:", *check.sentences]))
         if self.why_no_uptake:
-            notes.append(f"Who adapts cannot be said. {self.why_no_uptake}")
+            notes.append(f"Who follows whom cannot be said. {self.why_no_uptake}")
         notes += caveats(self.model)
         described: dict[str, Any] = {
             key: facts[key] for key in ("measure", "baseline", "pairs", "conversations", "clusters")
@@ -215,10 +252,11 @@ class Fit:
             f"`{facts['baseline']}` baseline: {facts['pairs']:,} pairs in "
             f"{facts['conversations']:,} conversations",
             tables,
-            sentences(estimates) + [said for c in contrasts for said in c.sentences.values()],
+            said,
             notes,
             self.left_out,
             {
+                "claims": grades(estimates).reset_index(),
                 "diagnostics": self.diagnostics.to_dict(),
                 "model": spec.name,
                 "engine": self.model.engine,

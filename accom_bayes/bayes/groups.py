@@ -20,6 +20,7 @@ from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.exchanges import RESIDUAL_CORRELATION
 from accom_bayes.bayes.intervals import COLUMNS, describe
 from accom_bayes.errors import SpecError
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
 
 if TYPE_CHECKING:
@@ -83,7 +84,7 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
     varying = {
         term: columns
         for term, columns in model.estimands.columns.items()
-        if term in ("beta1", "beta3", "uptake") and columns[1].any()
+        if term in ("beta1", "beta3", *SCORES) and columns[1].any()
     }
     if not varying:
         raise SpecError("In this model neither beta1 nor beta3 varies by conversation.")
@@ -116,8 +117,8 @@ def own_effects(model: Model, posterior: xr.Dataset, rng: np.random.Generator) -
         for (d, t), (above, seen) in positive.items()
     ).drop(columns="p_direction")
     note = (
-        "A conversation converges where its beta3 is positive. `share_positive` counts true "
-        "effects, draw by draw, and not the estimates."
+        "`share_positive` counts true effects, draw by draw, and not the estimates. It rests on "
+        "their being normal, and is near a half where there is no effect."
     )
     return Result(f"Effects by {factor}", {"share_positive": shares, "effects": table}, [note])
 

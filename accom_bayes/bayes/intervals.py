@@ -17,8 +17,3 @@ def describe(draws: np.ndarray, ci_prob: float = CI_PROB) -> dict[str, float]:
         "upper": float(upper),
         "p_direction": float(max((flat > 0).mean(), (flat < 0).mean())),
     }
-
-
-def sign(lower: float, upper: float) -> int:
-    """+1 or -1 where an interval is clear of zero, otherwise 0."""
-    return int(lower > 0) - int(upper < 0)

@@ -17,10 +17,11 @@ from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.priors import format_prior, resolve_priors
 from accom_bayes.bayes.rows import Rows, prepare
 from accom_bayes.bayes.sampling import Effort, choose_seed
-from accom_bayes.bayes.spec import Spec, load_spec
+from accom_bayes.bayes.spec import Spec, load_spec, score_spec
 from accom_bayes.errors import ConvergenceError, InputError, SpecError, TooLittleData
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import one_measure
+from accom_bayes.pairs.uptake import SCORES
 
 if TYPE_CHECKING:
     from accom_bayes.bayes.bambi_engine import Bambi
@@ -72,6 +73,7 @@ class Model:
             chosen = replace(chosen, name="custom", formula=main, auxiliary=others)
         if correlated is not None:
             chosen = replace(chosen, correlated=correlated)
+        self._given = chosen
         self._table: pd.DataFrame | None = one_measure(table, measure)
         rows, chosen = prepare(self._table, replace(chosen, priors=chosen.priors | (priors or {})))
         self._bind(rows, chosen, engine)
@@ -137,7 +139,7 @@ class Model:
         """Sample until converged, or raise `ConvergenceError`.
 
         `effort` takes `draws`, `tune`, `chains`, `target_accept` and `retries`. With `uptake`,
-        the directed measure is fitted too, where the table supports it.
+        uptake, reversed uptake and net uptake are fitted too, where the table has them.
         """
         if unknown := set(effort) - {item.name for item in fields(Effort)}:
             raise InputError(f"Unknown sampling option {min(unknown)!r}.")
@@ -146,7 +148,7 @@ class Model:
             raise InputError(f"A seed cannot be negative: {seed}.")
         log.info(
             "Fitting `%s` to %s pairs with the %s.",
-            self.spec.name,
+            self.spec.response if self.spec.response in SCORES else self.spec.name,
             f"{self.rows.about['pairs']:,}",
             self._engine_line,
         )
@@ -156,12 +158,23 @@ class Model:
         posterior = posterior.assign(self.estimands.variables(posterior))
         groups = {"posterior": posterior, "sample_stats": stats}
         fit = Fit(self, xr.DataTree.from_dict(groups), diagnostics, seed)
-        if uptake and self._table is not None and self.spec.response != "uptake":
+        wanted = uptake and self._table is not None and self.spec.response not in SCORES[1:]
+        like = self._given if wanted and self.spec.response == "uptake" else None
+        for offset, score in enumerate(SCORES if wanted else (), 1):
             try:
-                fit.uptake = Model(self._table, "uptake").fit(seed + 1, **effort)
+                if score != self.spec.response:
+                    model = Model(self._table, score_spec(score, like))
+                    fit.scores[score] = model.fit(seed + offset, uptake=False, **effort)
             except (TooLittleData, ConvergenceError) as reason:
                 fit.why_no_uptake = str(reason)
+                if score == "uptake":
+                    break
         return fit
+
+    @property
+    def slopes_within(self) -> bool:
+        """Whether beta3 is a change within conversations, which early endings do not produce."""
+        return self.rows.about.get("slopes") == "within" and self.estimands.clock == "turn_c"
 
     def prior_check(self, draws: int = 100, seed: int = 0) -> PredictiveCheck:
         """A predictive check of the priors alone, before any fit."""

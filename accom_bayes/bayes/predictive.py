@@ -11,7 +11,7 @@ import xarray as xr
 
 from accom_bayes import style
 from accom_bayes.errors import InputError
-from accom_bayes.results import Result
+from accom_bayes.results import Result, heading
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -32,8 +32,9 @@ class PredictiveCheck(Result):
         assert self.distribution is not None
         colours = style.colours(self.by_turn["direction"])
         figure, axes = style.panels(2, len(colours), (max(4.2 * len(colours), 6), 6), sharey="row")
-        what = {"gap": "Own partner less strangers", "similarity": "Similarity", "uptake": "Uptake"}
+        what = {"gap": "Own partner less strangers", "similarity": "Similarity"}
         response = self.facts["response"]
+        label = what.get(response, heading(response))
         for (direction, colour), column in zip(colours.items(), axes.T, strict=True):
             for ax, table, x in zip(
                 column, (self.distribution, self.by_turn), ("value", "turn"), strict=True
@@ -49,11 +50,13 @@ class PredictiveCheck(Result):
                 ax.plot(
                     rows[x], rows["observed"], color="black", linewidth=1, label="Observed", **line
                 )
-            column[0].set(title=style.replies(direction), xlabel=what[response])
+            column[0].set(title=style.replies(direction), xlabel=label)
             column[1].set(xlabel="Turn")
             column[1].locator_params(axis="x", integer=True)
         axes[0, 0].set_ylabel("Share of rows")
-        axes[1, 0].set_ylabel("Mean uptake" if response == "uptake" else "Mean gap over strangers")
+        axes[1, 0].set_ylabel(
+            "Mean gap over strangers" if response in what else f"Mean {label.lower()}"
+        )
         style.legend(figure)
         figure.suptitle(self.title)
         return figure

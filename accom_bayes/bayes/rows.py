@@ -11,10 +11,10 @@ from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError, TooLittleData
 from accom_bayes.pairs import about
-from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
-from accom_bayes.pairs.uptake import MIN_REPLIES
+from accom_bayes.pairs.gaps import centre_turns, gaps
+from accom_bayes.pairs.uptake import SCORES
 
-RESPONSES = ("gap", "similarity", "uptake")
+RESPONSES = ("gap", "similarity", *SCORES)
 # With fewer, the spread between conversations rests on its prior.
 MIN_CLUSTERS = 10
 _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
@@ -39,43 +39,53 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     facts["measure"] = str(table["measure"].iloc[0])
     facts["baseline"] = str(table["baseline"].iloc[0]) if "baseline" in table else "unknown"
     pairs = gaps(table)
-    if spec.response == "uptake":
-        pairs = _scored(pairs, facts)
+    if spec.response in SCORES:
+        pairs = _scored(pairs, spec.response, facts)
     pairs = _without_thin_directions(pairs, facts)
-    if "placebo" in pairs and spec.response != "uptake":
-        facts["placebo"] = [
-            [*key, v] for key, v in least_squares(pairs, "placebo").dropna().items()
-        ]
     frame = table[table["pair"].isin(pairs["pair"])] if spec.response == "similarity" else pairs
-    frame = centre_turns(frame.assign(direction=frame["direction"].cat.remove_unused_categories()))
+    frame = frame.assign(direction=frame["direction"].cat.remove_unused_categories())
+    frame = centre_turns(frame, pooled=spec.published)
+    facts["slopes"] = "pooled" if spec.published else "within"
+    if not spec.published and frame["turn"].nunique() > 1 and not frame["turn_c"].any():
+        note = (
+            "There is no beta3: it needs conversations with two replies a side before their last."
+        )
+        facts["notes"] = [*facts["notes"], note]
     facts |= {"pairs": len(pairs), "conversations": int(pairs["conversation"].nunique())}
     facts["clusters"] = int(_clusters(pairs).nunique())
     spec = _adapted(spec, frame, facts)
-    frame, ids = _columns(frame, spec)
-    _check_response(frame[spec.response], spec)
-    return Rows(frame, facts, ids), spec
+    kept, ids = _columns(frame, spec)
+    _check_response(kept[spec.response], spec)
+    if "placebo" in frame and spec.response not in SCORES:
+        kept["placebo"] = frame["placebo"].to_numpy()
+    return Rows(kept, facts, ids), spec
 
 
 def _clusters(pairs: pd.DataFrame) -> pd.Series:
     return pairs["cluster" if "cluster" in pairs else "conversation"]
 
 
-def _scored(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
+def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFrame:
     if "uptake" not in pairs:
         raise TooLittleData(
             "Uptake needs features such as function-word rates; this table has none."
         )
-    scored = pairs[pairs["uptake"].notna()]
-    if scored.empty:
-        raise TooLittleData(
-            f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns "
-            "by each speaker, and this corpus has fewer."
-        )
-    unscored = {
-        "replies from uptake (too early in their conversation, or too few)": len(pairs)
-        - len(scored)
+    if score not in pairs or pairs[score].isna().all():
+        missing = f"This table has no {score} scores: start from the conversations."
+        raise TooLittleData(facts.get("why_no_score", {}).get(score, missing))
+    scored = pairs[pairs[score].notna()]
+    if score == "uptake":
+        unscored = {
+            "replies from uptake (too early, too few, scripted, or near a lone code fence)": pairs[
+                score
+            ].isna()
+        }
+    else:
+        why = "replies from net uptake (not the end of five alternating turns, or too few)"
+        unscored = {why: pairs[score].isna() & pairs["uptake"].notna()}
+    facts["left_out"] = facts["left_out"] | {
+        w: int(n.sum()) for w, n in unscored.items() if n.any()
     }
-    facts["left_out"] = facts["left_out"] | {why: n for why, n in unscored.items() if n}
     return scored
 
 
@@ -106,7 +116,7 @@ def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
     if (
         facts["clusters"] < facts["conversations"]
         and "cluster" not in grouped_by
-        and spec.name != "paper"
+        and not spec.published
     ):
         formulas = [text.regroup(f, {"conversation": "cluster"}) for f in formulas]
         priors = {name.replace("|conversation", "|cluster"): p for name, p in spec.priors.items()}

@@ -1,7 +1,7 @@
 """A model's definition: Bambi formulas, family, priors, and the baseline it is meant for."""
 
 import tomllib
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, get_origin
 
@@ -42,6 +42,11 @@ class Spec:
         return [self.formula, *self.auxiliary]
 
     @property
+    def published(self) -> bool:
+        """Whether it follows the first paper: independent conversations, and one pooled slope."""
+        return self.baseline == "paper"
+
+    @property
     def response(self) -> str:
         return self.formula.partition("~")[0].strip()
 
@@ -70,3 +75,9 @@ def load_spec(source: Spec | PathLike) -> Spec:
     if "formula" not in given:
         raise SpecError(f"{path}: a spec needs a 'formula'.")
     return Spec(**given)
+
+
+def score_spec(score: str, like: Spec | None = None) -> Spec:
+    """The spec of uptake, or `like`, with another score as its response and default priors."""
+    spec = like or load_spec("uptake")
+    return replace(spec, formula=f"{score} ~{spec.formula.partition('~')[2]}", priors={})

@@ -15,14 +15,17 @@ from accom_bayes.bayes.sampling import Diagnostics
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic
+from accom_bayes.pairs.uptake import SCORES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LIBRARIES = ("arviz", "bambi", "formulae", "numba", "numpy", "nutpie", "pandas", "pymc", "xarray")
-_UPTAKE = "uptake_"
 
 
 def save(fit: Fit, path: PathLike) -> None:
-    groups = _groups(fit, "") | (_groups(fit.uptake, _UPTAKE) if fit.uptake else {})
+    groups, records = _groups(fit, ""), _record(fit, "")
+    for score, part in fit.scores.items():
+        groups |= _groups(part, f"{score}_")
+        records |= _record(part, f"{score}_")
     versions = {"accom_bayes": __version__} | {name: version(name) for name in _LIBRARIES}
     tree = xr.DataTree.from_dict(groups)
     tree.attrs = {
@@ -30,8 +33,7 @@ def save(fit: Fit, path: PathLike) -> None:
         "versions": json.dumps(versions),
         "lexicon_hash": fit.model.rows.about.get("features", {}).get("lexicon_hash", ""),
         "why_no_uptake": fit.why_no_uptake,
-        **_record(fit, ""),
-        **(_record(fit.uptake, _UPTAKE) if fit.uptake else {}),
+        **records,
     }
     packed = {
         f"/{name}": {key: {"zlib": True, "complevel": 1} for key in group.data_vars}
@@ -58,8 +60,11 @@ def load(path: PathLike) -> Fit:
     try:
         fit = _restore(tree, "")
         fit.why_no_uptake = tree.attrs["why_no_uptake"]
-        if f"{_UPTAKE}posterior" in tree.children:
-            fit.uptake = _restore(tree, _UPTAKE)
+        fit.scores = {s: _restore(tree, f"{s}_") for s in SCORES if f"{s}_posterior" in tree}
+        if found == 1 and "uptake" in fit.draws(fit.directions[0]):
+            fit.why_no_uptake = (
+                "This fit was saved without net uptake: fit the conversations again."
+            )
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error
     except (KeyError, TypeError, ValueError) as error:

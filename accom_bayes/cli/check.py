@@ -134,7 +134,7 @@ def _battery(args: argparse.Namespace) -> Checked:
         syntax=args.syntax and (args.pipeline or True),
         mixedlm=args.mixedlm,
         effort=options.effort(args),
-        **options.given(args, "by", "turns", "seed", "lexicon", "tokeniser"),
+        **options.given(args, "by", "turns", "within", "seed", "lexicon", "tokeniser"),
         **options.extraction_options(args),
     )
     return result, lambda: battery_figures(result)

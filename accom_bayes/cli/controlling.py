@@ -12,14 +12,14 @@ log = logging.getLogger(__name__)
 
 
 def register(commands: Any) -> None:
-    summary = "set beta1 and beta3 against speakers spliced with strangers"
+    summary = "set each effect against speakers spliced with strangers"
     parser = _command(commands, "placebo", summary, _placebo, baseline=True)
     parser.add_argument("--splices", type=int, metavar="N", help="(200)")
 
-    summary = "beta1 and beta3 under each baseline, window and control"
+    summary = "each effect under each baseline, window and control"
     _command(commands, "controls", summary, _controls)
 
-    summary = "who adapts: the directed measure, overall and by category"
+    summary = "who follows whom: uptake and net uptake, overall and by category"
     parser = _command(commands, "uptake", summary, _uptake)
     parser.add_argument("--overall", action="store_true", help="skip the categories")
 

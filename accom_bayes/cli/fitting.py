@@ -18,7 +18,7 @@ def register(commands: Any) -> None:
     parser.add_argument("-o", "--output", required=True, type=Path, help=".parquet or .csv")
     add_json_option(parser)
 
-    summary = "estimate beta1, beta3 and uptake for each direction, from chats or a saved table"
+    summary = "estimate who is alike, and who follows whom, from chats or a saved table"
     parser = options.add_command(commands, "fit", summary, _fit)
     options.add_table_options(parser)
     options.add_model_options(parser)
@@ -32,7 +32,9 @@ def register(commands: Any) -> None:
 
 
 def _add_summary_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--rope", type=float, metavar="X", help="less difference is none (0.01)")
+    parser.add_argument(
+        "--rope", type=float, metavar="X", help="a smaller beta1, or difference, is negligible"
+    )
     parser.add_argument("--ppc", type=Path, metavar="FIGURE", help="draw the predictive check")
     add_json_option(parser)
 

@@ -19,7 +19,7 @@ _EFFORT = ("draws", "tune", "chains", "target_accept")
 # These decide how text becomes a table, so they cannot change a saved one.
 _NEED_TEXT = (
     *("lexicon", "tokeniser", "pipeline", "column", "language", "ai_model", "min_exchanges"),
-    *("sample", "speakers", "any_language"),
+    *("sample", "speakers", "any_language", "within"),
 )
 _NEED_TABLE = ("measure", "baseline", "turns", "model", "formula", "prior", "uncorrelated", "by")
 
@@ -46,6 +46,12 @@ def add_table_options(parser: argparse.ArgumentParser, *, baseline: bool = True)
             help="where strangers come from (default: the model's own, usually matched)",
         )
     option("--turns", metavar="A-B", help="the window, in each speaker's own turns (1-10)")
+    option(
+        "--within",
+        action="append",
+        metavar="COLUMN",
+        help="strangers share this too, besides the corpus and the AI model (repeatable)",
+    )
     option("--tokeniser", choices=("default", "paper"), help="paper under the paper baseline")
     option("--pipeline", metavar="NAME", help="spaCy's, for --measure syntax (en_core_web_sm)")
 
@@ -97,7 +103,7 @@ def table_options(args: argparse.Namespace) -> dict[str, Any]:
         from accom_bayes.bayes.spec import load_spec
 
         options = given(load_spec(args.model), "baseline", "tokeniser")  # type: ignore[arg-type]
-    options |= given(args, "measure", "baseline", "turns", "tokeniser", "lexicon", "seed")
+    options |= given(args, "measure", "baseline", "turns", "within", "tokeniser", "lexicon", "seed")
     if args.pipeline and args.measure != "syntax":
         raise InputError("--pipeline goes with --measure syntax.")
     return options | given(args, "pipeline") | extraction_options(args)

@@ -6,6 +6,7 @@ from typing import Any
 
 from accom_bayes.cli import options
 from accom_bayes.cli.printing import add_json_option, show
+from accom_bayes.simulation.worlds import WORLDS, choose_world
 
 
 def register(commands: Any) -> None:
@@ -17,8 +18,7 @@ def register(commands: Any) -> None:
         "--world",
         default="both-adapt",
         metavar="NAME",
-        help="both-adapt (default), nothing, drift, lengths, heavy-users, shared-style, "
-        "model-adapts, user-adapts or growing",
+        help=f"one of {', '.join(WORLDS)} (both-adapt)",
     )
     option("--conversations", type=int, metavar="N", help="(200)")
     for side in ("user", "model"):
@@ -30,8 +30,8 @@ def register(commands: Any) -> None:
     parser = options.add_command(commands, "power", summary, _power)
     option = parser.add_argument
     option("--effect", required=True, type=float, metavar="X", help="the term's true value")
-    option("--term", choices=("beta1", "beta3", "uptake"), help="(beta1)")
-    option("--direction", choices=("user", "model"), help="the side that adapts (model)")
+    option("--term", choices=("beta1", "beta3", "uptake", "net_uptake"), help="(beta1)")
+    option("--direction", choices=("user", "model"), help="the side that follows (model)")
     option("--conversations", type=int, nargs="+", metavar="N", help="one number or several (100)")
     option("--corpora", type=int, metavar="N", help="studies to simulate (200)")
     _add_shape(parser)
@@ -47,9 +47,8 @@ def _add_shape(parser: argparse.ArgumentParser) -> None:
 def _simulate(args: argparse.Namespace) -> None:
     from dataclasses import asdict
 
-    from accom_bayes.controls.simulation import save_messages, simulate
-    from accom_bayes.controls.worlds import choose_world
     from accom_bayes.results import Result
+    from accom_bayes.simulation.text import save_messages, simulate
 
     world = choose_world(args.world, args.user, args.model)
     messages = simulate(world, **options.given(args, "conversations", "turns", "words", "seed"))

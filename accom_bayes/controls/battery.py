@@ -21,8 +21,9 @@ from accom_bayes.frequentist.equation import TERMS, directions, equation_one
 from accom_bayes.pairs import Turns, long_table, measure_turns, similarities
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.pairs.table import PAPER_SEED
-from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, parse_window
+from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, Within, parse_window
 from accom_bayes.results import Result
+from accom_bayes.verdict import judged
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +55,7 @@ def replicate(
     by: str | None = None,
     turns: str | int | Window = DEFAULT_WINDOW,
     seed: int | None = None,
+    within: Within = None,
     seeds: int = 10,
     syntax: bool | str = False,
     mixedlm: bool = False,
@@ -86,7 +88,7 @@ def replicate(
     recipe, usual = (measure_turns(corpus, baseline=b, **options) for b in ("paper", "matched"))
     if by:
         check_column(recipe.conversations, by)
-    run = _Run(recipe, window, seed, mixedlm, effort or {})
+    run = _Run(recipe, window, within, seed, mixedlm, effort or {})
     main = parity.frequentist_check(run.table, seed=seed, **run.effort)
     run.add("descriptives", descriptives.descriptives(recipe, run.table))
     run.add("attrition", descriptives.attrition(run.table))
@@ -97,14 +99,23 @@ def replicate(
     if syntax:
         extraction |= {"pipeline": None if syntax is True else syntax, "tokeniser": tokeniser}
         parsed = similarities(
-            corpus, measure="syntax", baseline="paper", turns=window, seed=seed, **extraction
+            corpus,
+            measure="syntax",
+            baseline="paper",
+            turns=window,
+            within=within,
+            seed=seed,
+            **extraction,
         )
         with run.step("syntax"):
             check = parity.frequentist_check(parsed, seed=seed, **run.effort)
             run.add("syntax_estimates", check.estimates)
             run.add("syntax_variances", check.variances)
     with run.step("the default model"):
-        run.add("default", run.fit(long_table(usual, window=window), uptake=True).summary())
+        run.add(
+            "default",
+            run.fit(long_table(usual, window=window, within=within), uptake=True).summary(),
+        )
     for section in (run.categories, run.trends, run.survivorship, run.robustness):
         section()
     run.baseline_seeds(seeds)
@@ -136,10 +147,16 @@ class _Run:
     """The rows that the analyses share, and what they have found so far."""
 
     def __init__(
-        self, turns: Turns, window: Window, seed: int, mixedlm: bool, effort: dict[str, Any]
+        self,
+        turns: Turns,
+        window: Window,
+        within: Within,
+        seed: int,
+        mixedlm: bool,
+        effort: dict[str, Any],
     ) -> None:
         self.turns, self.window, self.seed = turns, window, seed
-        self.mixedlm, self.effort = mixedlm, effort
+        self.within, self.mixedlm, self.effort = within, mixedlm, effort
         self.rng = np.random.default_rng(seed)
         self.every = self.draw(seed)
         self.table = one_measure(self.every, "cosine")
@@ -151,9 +168,17 @@ class _Run:
         self.notes: list[str] = []
 
     def draw(self, seed: int) -> pd.DataFrame:
-        return long_table(self.turns, ["cosine", "categories"], "paper", self.window, None, seed)
+        return long_table(
+            self.turns, ["cosine", "categories"], "paper", self.window, self.within, seed
+        )
 
     def add(self, name: str, table: pd.DataFrame, **labels: Any) -> None:
+        if (
+            {"estimate", "lower", "upper"} <= set(table)
+            and "verdict" not in table
+            and "term" in table
+        ):
+            table = judged(table)
         self.parts.setdefault(name, []).append(table.assign(**labels)[[*labels, *table.columns]])
 
     @contextmanager
@@ -207,7 +232,9 @@ class _Run:
             first, last = table["turn"].min(), table["turn"].max()
             if first < last:
                 with self.step(f"slopes over {name}"):
-                    same_turn = long_table(self.turns, None, "turn", (first, last), extras=False)
+                    same_turn = long_table(
+                        self.turns, None, "turn", (first, last), self.within, extras=False
+                    )
                     placebo = trends.slope_test(same_turn[same_turn["is_within"] == 0])
                     placebo = placebo[["direction"]].assign(placebo=placebo["estimate"])
                     found = self._slopes(variants.without_baseline(table))
@@ -215,7 +242,7 @@ class _Run:
 
     def _slopes(self, table: pd.DataFrame) -> pd.DataFrame:
         """The t-test of conversations' slopes, beside a model in which slopes vary."""
-        fit = self.fit(table)
+        fit = self.fit(table, replace(load_spec("paired"), baseline="paper"))
         summary = fit.summary().query("term == 'beta3'").assign(term="slope")
         tested = trends.slope_test(trends.own_rows(parity.modelled_rows(table, fit.directions)))
         shares = fit.conversations().share_positive.query("term == 'beta3'")
@@ -283,7 +310,9 @@ class _Run:
             if column not in self.turns.conversations:
                 raise TooLittleData("These turns have no such column.")
             options: dict[str, Any] = {"baseline": "paper", "turns": self.window, "seed": self.seed}
-            result = check_groups(self.turns, column, effort=self.effort, **options)
+            result = check_groups(
+                self.turns, column, within=self.within, effort=self.effort, **options
+            )
             self.add("groups", _gap_terms(result.estimates))
             self.add("group_contrasts", result.contrasts)
             self.add("group_sizes", result.groups)
@@ -295,7 +324,7 @@ def _gap_terms(estimates: pd.DataFrame) -> pd.DataFrame:
 
 
 def _across_seeds(runs: pd.DataFrame) -> pd.DataFrame:
-    clear = (runs["posterior_lower"] > 0) | (runs["posterior_upper"] < 0)
+    clear = (runs["posterior_lower"] > 0) | (runs["posterior_upper"] < 0)  # as the paper counts
     runs = runs.assign(significant=runs["p"] < 0.05, clear=clear)
     grouped = runs[runs["term"] == "beta3"].groupby(["measure", "direction", "term"], sort=False)
     return grouped.agg(

@@ -9,9 +9,10 @@ import pandas as pd
 
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.contrasts import COMPARED
-from accom_bayes.bayes.intervals import describe, sign
+from accom_bayes.bayes.intervals import describe
 from accom_bayes.bayes.sampling import choose_seed, worst
-from accom_bayes.bayes.sentences import side
+from accom_bayes.bayes.sentences import named, side
+from accom_bayes.bayes.spec import score_spec
 from accom_bayes.controls.parity import PLACEBO_NOTE, beside, modelled_rows, unconverged
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import AccomError, ConvergenceError, InputError, TooLittleData
@@ -19,8 +20,10 @@ from accom_bayes.frequentist.equation import directions, equation_one, pooled_sd
 from accom_bayes.pairs import Turns, about, similarities
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
 from accom_bayes.style import CATEGORIES
+from accom_bayes.verdict import NEGATIVE, POSITIVE, judged
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +54,7 @@ def by_category(
     ----------
     source : a corpus, measured turns, or a long table of categories, which brings its own
         baseline and window.
-    terms : any of `beta1`, `beta3` and `uptake`.
+    terms : any of `beta1`, `beta3`, `uptake` and `net_uptake`.
     model : keywords for `Model`. The spec is `paper` under that baseline, otherwise `paired`.
     effort : keywords for `Model.fit`.
     **pairing : `lexicon` and other keywords for `similarities`.
@@ -73,8 +76,8 @@ def by_category(
     parts = category_tables(source)
     seed = choose_seed(seed)
     options = {"spec": usual_spec(source)} | (model or {})
-    responses: dict[str, Any] = {"beta1 and beta3": options} if set(wanted) - {"uptake"} else {}
-    responses |= {"uptake": {"spec": "uptake"}} if "uptake" in wanted else {}
+    responses: dict[str, Any] = {"beta1 and beta3": options} if set(wanted) - set(SCORES) else {}
+    responses |= {score: {"spec": score_spec(score)} for score in SCORES if score in wanted}
 
     found, failed, fits = [], [], []
     for i, (category, table) in enumerate(parts.items()):
@@ -83,7 +86,7 @@ def by_category(
             try:
                 if (table["similarity"] == 1).all():
                     raise TooLittleData("It never occurs in the turns compared.")
-                fit = Model(table, **keywords).fit(seed + 2 * i + j, uptake=False, **effort or {})
+                fit = Model(table, **keywords).fit(seed + 4 * i + j, uptake=False, **effort or {})
             except (TooLittleData, ConvergenceError) as error:
                 failed.append((category, what, error))
                 continue
@@ -93,6 +96,7 @@ def by_category(
         raise _commonest([error for *_, error in failed])
     unpooled = pd.concat(found, ignore_index=True).drop_duplicates(_LABELS)
     estimates = pooled(unpooled[unpooled["term"].isin(wanted)], np.random.default_rng(seed))
+    estimates = judged(estimates, len(estimates[["direction", "category"]].drop_duplicates()))
     missing = pd.DataFrame(failed, columns=["category", "terms", "why"]).astype(str)
     return _result(estimates, missing, fits, about(source), seed)
 
@@ -119,6 +123,7 @@ def check_categories(
     estimates = _labels_first(pd.concat(found, ignore_index=True))
     tests = estimates.groupby("term")["p"].transform("size")
     estimates.insert(8, "p_bonferroni", np.minimum(estimates["p"] * tests, 1))
+    estimates = judged(estimates, tests.max())
     notes.append(
         "`estimate` to `p` are equation 1 by REML, for each category alone; `posterior` is pooled, "
         f"so the two need not agree. Bonferroni's correction is for {tests.max()} tests a term. "
@@ -224,22 +229,21 @@ def _result(
 ) -> Result:
     sentences = []
     for (term, direction), rows in estimates.groupby(["term", "direction"], sort=False):
-        # Under the `paper` baseline, no effect means the placebo value.
-        null = rows["placebo"].fillna(0) if "placebo" in rows else pd.Series(0, rows.index)
-        signs = np.array(list(map(sign, rows["lower"] - null, rows["upper"] - null)))
-        level = "its placebo" if null.any() else "zero"
+        level = "zero and its placebo" if rows.filter(["placebo"]).any(axis=None) else "zero"
         clear = [
-            f"{word} {level} in {_listed(rows['category'], signs == value)}"
-            for word, value in (("above", 1), ("below", -1))
-            if value in signs
+            f"{word} {level} in {_listed(rows['category'], rows['verdict'] == found)}"
+            for word, found in (("above", POSITIVE), ("below", NEGATIVE))
+            if (rows["verdict"] == found).any()
         ]
         said = "; and ".join(clear) or f"clear of {level} in no category"
-        sentences.append(f"For {side(str(direction))}, pooled {term} is {said}.")
+        sentences.append(f"For {side(str(direction))}, pooled {named(str(term))} is {said}.")
     facts = fits[0].model.rows.about
     left_out = {why: n for fit in fits for why, n in fit.model.rows.about["left_out"].items()}
     notes = [
         "Categories are partially pooled on a standardised scale, which pulls noisy ones toward "
-        "the rest. Beta1 and beta3 are in each category's own units, 1 - |difference in rate|.",
+        "the rest, and verdicts allow for their number. Talk about one speaker is I on one side "
+        "and you on the other, which lowers uptake in those two, whoever follows whom.",
+        "Beta1 and beta3 are in each category's own units, 1 - |difference in rate|.",
         *[PLACEBO_NOTE] * ("placebo" in estimates),
         f"All {len(fits)} fits shown converged. Seed {seed}.",
     ]

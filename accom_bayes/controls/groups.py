@@ -8,9 +8,10 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.contrasts import check_rope, compare
+from accom_bayes.bayes.contrasts import check_rope, compare, sentence
 from accom_bayes.bayes.rows import MIN_CLUSTERS
 from accom_bayes.bayes.sampling import choose_seed, worst
+from accom_bayes.bayes.sentences import who_follows
 from accom_bayes.controls import parity
 from accom_bayes.controls.categories import Source, usual_spec
 from accom_bayes.corpus import Corpus
@@ -20,7 +21,8 @@ from accom_bayes.pairs import Turns, about, similarities
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.pairs.table import COLUMNS
 from accom_bayes.pairs.turns import unmeasured_turns
-from accom_bayes.results import Result, interval, number
+from accom_bayes.results import Result
+from accom_bayes.verdict import CLEAR, judged
 
 log = logging.getLogger(__name__)
 
@@ -89,11 +91,12 @@ def check_groups(
         found.append(_labelled(parity.compared(equation.estimates, posterior), group))
         notes += [f"{group}: {note}" for note in parity.unconverged(equation.variances)]
     estimates = pd.concat(found, ignore_index=True)
+    estimates = judged(estimates, estimates["group"].nunique())
     notes.append("`estimate` to `p` are from statsmodels' mixedlm; contrasts are posteriors.")
     return replace(
         result,
         tables=result.tables | {"estimates": estimates},
-        sentences=[parity.verdict(estimates), *result.sentences],
+        sentences=[parity.agreement(estimates), *result.sentences],
         notes=notes + result.notes,
         facts=result.facts | {"agrees": bool(estimates["agrees"].all())},
     )
@@ -118,7 +121,9 @@ def _grouped(
         ).conversations
         check_column(described, column)
         unmatched = (column, pairing.get("baseline")) == ("topic", "paper")
-        pairing = {"within": None if unmatched else column} | pairing
+        named = pairing.get("within") or []
+        named = [named] if isinstance(named, str) else list(named)
+        pairing["within"] = named if unmatched else list(dict.fromkeys([column, *named]))
         table = similarities(source, measure=measure, **pairing)
     else:
         raise InputError("by_group() takes a corpus or a similarity table.")
@@ -170,8 +175,8 @@ def _compared(
         except TooLittleData as reason:
             notes.append(f"{group} was not fitted. {reason}")
             continue
-        # Each fit takes two seeds, and groups' draws must be independent to be subtracted.
-        fit = fits[group] = model.fit(seed + 2 * i, **fitting)
+        # Each fit takes four seeds, and groups' draws must be independent to be subtracted.
+        fit = fits[group] = model.fit(seed + 4 * i, **fitting)
         dropped = fit.left_out
         for why in dropped.keys() - made["left_out"].keys():
             left_out[why] = left_out.get(why, 0) + dropped[why]
@@ -188,21 +193,28 @@ def _compared(
         left_out[why] = int(sizes.loc[~sizes["fitted"], "pairs"].sum())
 
     estimates = pd.concat([_labelled(fit.summary(), group) for group, fit in fits.items()])
-    contrasts = _between_groups(fits, rope, int(table["turn"].max() - table["turn"].min()))
+    contrasts, said = _between_groups(fits, rope)
     inside = [
         _labelled(fit.contrast(a, b, rope).table, g)
         for g, fit in fits.items()
         for b, a in combinations(fit.directions, 2)
     ]
+    estimates = judged(estimates.reset_index(drop=True), len(fits))
+    for group, rows in estimates.groupby("group", sort=False):
+        if short := who_follows(rows)[0]:
+            said.append(f"In “{group}”: {short}")
     tables = {
-        "estimates": estimates.reset_index(drop=True),
+        "estimates": estimates,
         "contrasts": contrasts,
-        "direction_contrasts": pd.concat([pd.DataFrame(), *inside], ignore_index=True),
+        "direction_contrasts": judged(
+            pd.concat([pd.DataFrame(), *inside], ignore_index=True), len(inside)
+        ),
         "groups": _shown(sizes, column),
     }
     first = next(iter(fits.values())).model
     facts = {key: first.rows.about[key] for key in ("measure", "baseline")}
-    if made.get("within") != column:
+    matched = column in (made.get("within") or ())
+    if not matched:
         notes.append(
             "Strangers come from all groups, so beta1 includes whatever style a group shares. "
             "To match them, start from the conversations and use the `matched` baseline."
@@ -210,13 +222,13 @@ def _compared(
     if "cluster" in table and table.groupby("cluster")["group"].nunique().max() > 1:
         notes.append("Some people are in several groups. Contrasts treat groups as independent.")
     notes += [parity.PLACEBO_NOTE] * ("placebo" in estimates)
-    every = [*fits.values(), *(fit.uptake for fit in fits.values() if fit.uptake)]
+    every = [part for fit in fits.values() for part in fit.parts]
     return Result(
         f"Model `{first.spec.name}` by {column}, {facts['measure']} against the "
         f"`{facts['baseline']}` baseline, with strangers from "
-        + ("the same group" if made.get("within") == column else "all groups"),
+        + ("the same group" if matched else "all groups"),
         tables,
-        _sentences(contrasts),
+        said,
         [*notes, f"All {len(every)} fits converged. Seed {seed}.", *made.get("notes", [])],
         left_out,
         facts
@@ -233,20 +245,32 @@ def _labelled(table: pd.DataFrame, group: Any) -> pd.DataFrame:
     return table.assign(group=group)[["group", *table.columns.drop("group", errors="ignore")]]
 
 
-def _between_groups(fits: dict[str, Fit], rope: float | None, span: int) -> pd.DataFrame:
-    ropes = None if rope is None else {"beta1": rope, "beta3": rope / max(span, 1)}
+def _between_groups(fits: dict[str, Fit], rope: float | None) -> tuple[pd.DataFrame, list[str]]:
     pairs = list(combinations(fits, 2))
-    found = [pd.DataFrame()]
+    found, names = [], []
     for b, a in pairs if len(fits) <= _ALL_PAIRS else pairs[: len(fits) - 1]:
         # Corpora may name their sides differently, as in user against opener.
         sides = [(d, d) for d in fits[a].directions if d in fits[b].directions]
         for x, y in sides or product(fits[a].directions, fits[b].directions):
-            placebos = fits[a].placebos(x), fits[b].placebos(y)
-            table = compare((a, b), fits[a].draws(x), fits[b].draws(y), ropes, placebos).table
+            effects = fits[a].effects(a, {"direction": x}), fits[b].effects(b, {"direction": y})
+            table = compare(*effects, fits[a].by_term(rope)).table
             table = table.drop(columns=["ratio", "ratio_lower", "ratio_upper"], errors="ignore")
             table.insert(1, "direction", x if x == y else f"{x} - {y}")
             found.append(table)
-    return pd.concat(found, ignore_index=True)
+            names += [(a, b)] * len(table)
+    if not found:
+        return pd.DataFrame(), [
+            "Only one group is large enough to fit: there is nothing to compare."
+        ]
+    contrasts = judged(pd.concat(found, ignore_index=True), len(names))
+    clear = contrasts[contrasts["verdict"].isin(CLEAR)]
+    said = [
+        f"Allowing for their number, {len(clear)} of {len(contrasts)} contrasts between groups are "
+        f"clear of zero{' and of their placebo' if 'placebo' in contrasts else ''}."
+    ]
+    for i, row in clear.nlargest(6, "p_direction").sort_index().to_dict("index").items():
+        said.append(f"Replies by {row['direction']}. {sentence(names[i], row)}")
+    return contrasts, said
 
 
 def _shown(sizes: pd.DataFrame, column: str) -> pd.DataFrame:
@@ -258,23 +282,3 @@ def _shown(sizes: pd.DataFrame, column: str) -> pd.DataFrame:
         return shown
     rest = {"group": f"({(~named).sum():,} too small to name)", **sizes[~named].sum()}
     return pd.concat([shown, pd.DataFrame([rest | {"fitted": False}])], ignore_index=True)
-
-
-def _sentences(contrasts: pd.DataFrame) -> list[str]:
-    if contrasts.empty:
-        return ["Only one group is large enough to fit, so there is nothing to compare."]
-    null = contrasts["placebo"].fillna(0) if "placebo" in contrasts else 0
-    clear = contrasts[(contrasts["lower"] > null) | (contrasts["upper"] < null)]
-    found = [
-        f"{len(clear)} of {len(contrasts)} contrasts between groups are clear of "
-        f"{'their placebo' if 'placebo' in contrasts else 'zero'}. They are not corrected for "
-        "their number: chance alone gives about one in twenty."
-    ]
-    for row in clear.nlargest(6, "p_direction").sort_index().to_dict("records"):
-        text = (
-            f"{row['term'].capitalize()} for {row['direction']}, {row['contrast']}: {interval(row)}"
-        )
-        if pd.notna(row.get("placebo")):
-            text += f"; strangers alone give {number(row['placebo'], signed=True)}"
-        found.append(text + ".")
-    return found

@@ -1,4 +1,4 @@
-"""Beta1 and beta3 under one control after another."""
+"""Each term under one control after another."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -10,15 +10,18 @@ import pandas as pd
 
 from accom_bayes import style
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.intervals import sign
+from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.sampling import worst
-from accom_bayes.bayes.sentences import side
+from accom_bayes.bayes.sentences import capital, listed, named, side
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import TooLittleData
+from accom_bayes.features.content import net_of_content
 from accom_bayes.pairs import Turns, long_table, measure_turns
 from accom_bayes.pairs.measures import LENGTH
-from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, parse_window
+from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, Within, choose_extractor, parse_window
+from accom_bayes.pairs.uptake import MIN_REPLIES, stretches
 from accom_bayes.results import Result, interval
+from accom_bayes.verdict import NEGATIVE, POSITIVE
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,22 +30,28 @@ log = logging.getLogger(__name__)
 
 MAIN = "matched baseline"
 
-type Rung = tuple[str, Callable[[], pd.DataFrame]]
+_GAPS, _UPTAKES = ("beta1", "beta3"), ("uptake", "net_uptake")
+
+type Rung = tuple[str, tuple[str, ...], Callable[[], pd.DataFrame]]
 
 
 @dataclass(frozen=True, repr=False)
 class Ladder(Result):
     @property
     def overall(self) -> str:
-        rows = self.estimates[self.estimates["baseline"] == "matched"]
-        changes = [
-            f"{term} for {side(direction)}"
-            for (term, direction), signs in _signs(rows)
-            if signs.nunique() > 1
-        ]
-        if not changes:
-            return "No conclusion changes with the window or the other controls."
-        return f"The conclusion depends on the window or another control for {', '.join(changes)}."
+        """It claims robustness only if no control disagrees, and then names what was tested."""
+        verdicts = list(_by_control(self.estimates))
+        changes = [f"{named(t)} for {side(d)}" for (t, d), v in verdicts if v.nunique() > 1]
+        if changes:
+            return f"The verdict depends on a control for {listed(changes)}."
+        tested: dict[str, dict[str, None]] = {}
+        for (term, _), found in verdicts:
+            if len(found) > 1:
+                tested.setdefault(_quoted(found.index.drop(MAIN)), {})[named(term)] = None
+        return " ".join(
+            f"The verdicts on {listed(terms)} are the same with {controls}."
+            for controls, terms in tested.items()
+        )
 
     def plot(self) -> "Figure":
         return style.forest(self.estimates, "control")
@@ -53,6 +62,7 @@ def ladder(
     *,
     measure: str | None = None,
     turns: str | int | Window = DEFAULT_WINDOW,
+    within: Within = None,
     seed: int | None = None,
     effort: dict[str, Any] | None = None,
     **measuring: Any,
@@ -68,22 +78,26 @@ def ladder(
     window = parse_window(turns)
     measured = measure_turns(corpus, measure=measure, **measuring)
 
-    def fitted(table: pd.DataFrame) -> Fit:
-        return Model(table).fit(seed, uptake=False, **effort or {})
+    def fitted(table: pd.DataFrame, spec: str = "paired", uptake: bool = False) -> Fit:
+        return Model(table, spec).fit(seed, uptake=uptake, **effort or {})
 
-    main = fitted(long_table(measured, measure, window=window, extras=False))
+    main = fitted(long_table(measured, measure, window=window, within=within), uptake=True)
     seed, fits, notes = main.seed, {}, []
-    for name, make in _rungs(corpus, measured, measure, window, measuring):
+    for name, terms, make in _rungs(corpus, measured, measure, window, within, measuring):
         log.info("Control: %s.", name)
+        spec = "paired" if "beta1" in terms else "uptake"
         try:
-            fits[name] = main if name == MAIN else fitted(make())
+            fits[name] = main if name == MAIN else fitted(make(), spec, "uptake" in terms)
         except TooLittleData as reason:
             notes.append(f"No result for “{name}”. {reason}")
-    checked = list(fits.values())
+        else:
+            if fits[name].why_no_uptake:
+                notes.append(f"Who follows was not tested for “{name}”. {fits[name].why_no_uptake}")
+    checked = [part for fit in fits.values() for part in fit.parts]
     estimates = pd.concat((_rows(name, fit) for name, fit in fits.items()), ignore_index=True)
     tables, sentences = {"estimates": estimates}, list(_verdicts(estimates))
     try:
-        lengths = fitted(long_table(measured, LENGTH, "turn", window, extras=False))
+        lengths = fitted(long_table(measured, LENGTH, "turn", window, within, extras=False))
     except TooLittleData as reason:
         notes.append(f"No result for length coordination. {reason}")
     else:
@@ -102,21 +116,43 @@ def ladder(
 
 
 def _rungs(
-    corpus: Corpus, turns: Turns, measure: str | None, window: Window, measuring: dict[str, Any]
+    corpus: Corpus,
+    turns: Turns,
+    measure: str | None,
+    window: Window,
+    within: Within,
+    measuring: dict[str, Any],
 ) -> Iterator[Rung]:
-    def rung(source: Turns = turns, baseline: str = "matched", window: Window = window) -> Any:
-        return lambda: long_table(source, measure, baseline, window, extras=baseline == "paper")
+    """Uptake uses no strangers and no copied runs, so controls of those test the gap alone."""
 
-    for baseline in ("paper", "turn", "matched"):
-        yield f"{baseline} baseline", rung(baseline=baseline)
+    def rung(source: Turns = turns, baseline: str = "matched", window: Window = window) -> Any:
+        return lambda: long_table(source, measure, baseline, window, within)
+
+    for baseline in ("paper", "turn"):
+        yield f"{baseline} baseline", _GAPS, rung(baseline=baseline)
+    yield MAIN, COMPARED, rung()
     for first, last in _other_windows(window, int(turns.turn[turns.usable].max())):
-        yield f"turns {first}-{last}", rung(window=(first, last))
+        yield f"turns {first}-{last}", COMPARED, rung(window=(first, last))
     if turns.features.about.get("extractor") != "function_words":
         return
     worded = turns.usable & (turns.features.values.sum(axis=1) > 0)
-    yield "turns with function words", rung(replace(turns, usable=worded))
+    yield "turns with function words", COMPARED, rung(replace(turns, usable=worded))
     if isinstance(corpus, Corpus) and "extractor" not in measuring:
-        yield "copied spans removed", rung(measure_turns(corpus, drop_copied=True, **measuring))
+        yield (
+            "copied spans removed",
+            _GAPS,
+            rung(measure_turns(corpus, drop_copied=True, **measuring)),
+        )
+        counter: Any = choose_extractor(
+            None, "matched", measuring.get("lexicon"), measuring.get("tokeniser")
+        )
+        five, complete, _ = stretches(turns, turns.replies(window))
+        rows = np.unique(five[:, complete])
+        if len(rows) < MIN_REPLIES:
+            return
+        cluster = pd.factorize(turns.key[rows], sort=True)[0]
+        own = net_of_content(corpus, counter, turns.own, rows, cluster, turns.direction.codes[rows])
+        yield "net of content words", _UPTAKES, rung(replace(turns, own_words=own))
 
 
 def _other_windows(window: Window, reached: int) -> list[Window]:
@@ -128,42 +164,42 @@ def _other_windows(window: Window, reached: int) -> list[Window]:
 
 
 def _rows(name: str, fit: Fit) -> pd.DataFrame:
-    facts, rows = fit.model.rows.about, fit.summary().drop(columns="p_direction")
-    rows.insert(0, "baseline", facts["baseline"])
+    rows = fit.summary().drop(columns="p_direction").loc[lambda t: t["term"].isin(COMPARED)]
+    rows.insert(0, "baseline", fit.model.rows.about["baseline"])
     rows.insert(0, "control", name)
-    return rows.assign(
-        pairs=rows["direction"].map(fit.model.rows.frame["direction"].value_counts())
-    )
+    frames = (fit.scores.get(term, fit).model.rows.frame for term in rows["term"])
+    pairs = [(f["direction"] == d).sum() for f, d in zip(frames, rows["direction"], strict=True)]
+    return rows.assign(pairs=pairs)
 
 
-def _signs(estimates: pd.DataFrame) -> Any:
-    """For each term and direction, the sign under each control."""
-    signed = estimates.assign(sign=list(map(sign, estimates["lower"], estimates["upper"])))
-    return signed.set_index("control").groupby(["term", "direction"], sort=False)["sign"]
+def _by_control(estimates: pd.DataFrame) -> Iterator[tuple[Any, pd.Series]]:
+    """For each term and direction of the main fit, the verdict under each control."""
+    grouped = estimates.set_index("control").groupby(["term", "direction"], sort=False)["verdict"]
+    return ((key, found) for key, found in grouped if MAIN in found)
+
+
+def _quoted(controls: pd.Index) -> str:
+    return listed([f"“{control}”" for control in controls])
 
 
 def _verdicts(estimates: pd.DataFrame) -> Iterator[str]:
-    words = {1: "positive", -1: "negative", 0: "unclear"}
-    for (term, direction), signs in _signs(estimates):
-        if MAIN not in signs:
-            continue
-        what = f"{term.capitalize()} for {side(direction)} is {words[signs[MAIN]]}"
-        others = signs[signs != signs[MAIN]]
-        but = [
-            f"{words[s]} with {', '.join(f'“{c}”' for c in others.index[others == s])}"
-            for s in np.unique(others)
-        ]
-        yield f"{what} by default, but {'; '.join(but)}." if but else f"{what} under every control."
+    for (term, direction), found in _by_control(estimates):
+        what = f"{capital(named(term))} for {side(direction)} is {found[MAIN]} by default"
+        others = found[found != found[MAIN]]
+        if len(others):
+            but = [f"{v} with {_quoted(others.index[others == v])}" for v in others.unique()]
+            yield f"{what}, but {'; '.join(but)}."
+        elif len(found) > 1:
+            yield f"{what}, and with {_quoted(found.index.drop(MAIN))}."
 
 
 def _about_lengths(estimates: pd.DataFrame) -> list[str]:
     says = {
-        1: "are closer in length to the turn they answer than to a stranger's",
-        -1: "are further in length from the turn they answer than from a stranger's",
-        0: "show no clear coordination",
+        POSITIVE: "are closer in length to the turn they answer than to a stranger's",
+        NEGATIVE: "are further in length from the turn they answer than from a stranger's",
     }
     return [
-        f"Length: {side(row['direction'])}'s replies {says[sign(row['lower'], row['upper'])]} "
-        f"({interval(row)})."
+        f"Length: {side(row['direction'])}'s replies "
+        f"{says.get(row['verdict'], 'show no clear coordination')} ({interval(row)})."
         for row in estimates[estimates["term"] == "beta1"].to_dict("records")
     ]

@@ -13,6 +13,7 @@ from accom_bayes.frequentist.clustered import clustered_p
 from accom_bayes.frequentist.equation import equation_one
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.results import Result, interval, number
+from accom_bayes.verdict import judged
 
 # Agreement: means within this many standard errors, and sds within this share of them.
 MAX_SHIFT, MAX_SD_DIFFERENCE = 0.2, 0.1
@@ -69,7 +70,7 @@ def frequentist_check(
     equation = equation_one(table, mixedlm=mixedlm)
     estimates = equation.estimates
     estimates.insert(7, "p_clustered", clustered_p(table))
-    estimates = compared(estimates, posterior.summary())
+    estimates = judged(compared(estimates, posterior.summary()))
     tables = {
         "estimates": estimates,
         "variances": _variances(equation.variances, posterior),
@@ -94,7 +95,7 @@ def frequentist_check(
         f"`{facts['baseline']}` baseline: {facts['pairs']:,} pairs in "
         f"{facts['conversations']:,} conversations",
         tables,
-        [verdict(estimates), *_sentences(estimates)],
+        [agreement(estimates), *_sentences(estimates)],
         notes + facts["notes"],
         facts["left_out"],
         {key: facts[key] for key in ("measure", "baseline", "pairs", "conversations")}
@@ -125,7 +126,7 @@ def compared(frequentist: pd.DataFrame, posterior: pd.DataFrame) -> pd.DataFrame
     return both.assign(shift=shift, sd_ratio=ratio, agrees=agrees)
 
 
-def verdict(estimates: pd.DataFrame) -> str:
+def agreement(estimates: pd.DataFrame) -> str:
     """Whether the two forms agree, from the columns that `compared` adds."""
     apart = estimates[~estimates["agrees"]]
     if apart.empty:
@@ -178,7 +179,7 @@ def _contrasts(estimates: pd.DataFrame, fit: Fit) -> pd.DataFrame:
         first, second = (estimates[estimates["direction"] == d] for d in (a, b))
         ratio = first.set_index("term")["estimate"] / second.set_index("term")["estimate"]
         table = fit.contrast(a, b).table.drop(columns=["rope", "p_in_rope"], errors="ignore")
-        table = table[table["term"] != "uptake"]
+        table = table[table["term"].isin(["beta1", "beta3"])]
         table = table.assign(frequentist_ratio=table["term"].map(ratio[["beta1"]]))
         found.append(table)
     return pd.concat(found, ignore_index=True)

@@ -9,14 +9,16 @@ import pandas as pd
 
 from accom_bayes import style
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.sentences import side
-from accom_bayes.controls.splice import splice
+from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.bayes.sentences import capital, listed, named, side
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs import Turns, long_table, measure_turns
-from accom_bayes.pairs.gaps import gaps, least_squares, one_measure
-from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, parse_window
+from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares, one_measure
+from accom_bayes.pairs.turns import DEFAULT_WINDOW, Window, Within, parse_window
 from accom_bayes.results import Result, interval, number
+from accom_bayes.simulation.splice import splice
+from accom_bayes.verdict import CLEAR, POSITIVE, UNCLEAR, judged
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,15 +38,17 @@ class Placebo(Result):
     @property
     def overall(self) -> str:
         rows = self.estimates.to_dict("records")
-        clear = [f"{row['term']} for {side(row['direction'])}" for row in rows if _clear(row)]
+        clear = [
+            f"{named(r['term'])} for {side(r['direction'])}" for r in rows if r["verdict"] in CLEAR
+        ]
         if not clear:
             return "No effect stands clear of the placebo, in which partners never met."
-        return f"Clear of the placebo, in which partners never met: {', '.join(clear)}."
+        return f"Clear of the placebo, in which partners never met: {listed(clear)}."
 
     def plot(self) -> "Figure":
         assert self.null is not None
         hues, terms = style.colours(self.estimates["direction"]), self.estimates["term"].unique()
-        size = (4.2 * len(terms), 0.9 + 1.3 * len(hues))
+        size = (3.4 * len(terms), 0.9 + 1.3 * len(hues))
         figure, axes = style.panels(len(hues), len(terms), size, sharex="col")
         for row in self.estimates.to_dict("records"):
             direction, term = row["direction"], row["term"]
@@ -70,13 +74,14 @@ def placebo(
     measure: str | None = None,
     baseline: str = "matched",
     turns: str | int | Window = DEFAULT_WINDOW,
+    within: Within = None,
     splices: int = 200,
     seed: int | None = None,
     fit: Fit | None = None,
     effort: dict[str, Any] | None = None,
     **measuring: Any,
 ) -> Placebo:
-    """Set beta1 and beta3 against their values when speakers are spliced with strangers.
+    """Set each term against their values when speakers are spliced with strangers.
 
     `fit` saves fitting the real corpus again, `effort` goes to `Model.fit`, and the other
     keywords are those of `similarities`.
@@ -89,25 +94,33 @@ def placebo(
         raise InputError(f"A placebo needs at least {MIN_SPLICES} splices, not {splices}.")
     window = parse_window(turns)
     measured = measure_turns(corpus, measure=measure, baseline=baseline, **measuring)
-    table = one_measure(long_table(measured, measure, baseline, window, seed=seed, extras=False))
-    fit = fit or Model(table).fit(seed, uptake=False, **effort or {})
+    table = one_measure(long_table(measured, measure, baseline, window, within, seed))
+    fit = fit or Model(table).fit(seed, **effort or {})
+    estimates = fit.summary().loc[lambda rows: rows["term"].isin(COMPARED)].reset_index(drop=True)
+    keys = pd.MultiIndex.from_frame(estimates[["direction", "term"]])
+
+    def terms(rows: pd.DataFrame) -> pd.Series:
+        pairs = centre_turns(gaps(rows), pooled=not fit.model.slopes_within)
+        means = pairs.groupby("direction")[list(pairs.filter(COMPARED))].mean().stack()
+        return pd.concat([least_squares(pairs), means]).reindex(keys)
 
     rng, null = np.random.default_rng(fit.seed), []
+    stratum = measured.strata(within, baseline)[0]
     for done in range(splices):
         if done % 100 == 0:
             log.info("Splicing speakers with strangers: %d of %d.", done, splices)
-        spliced, draw = splice(measured, rng), int(rng.integers(2**31))
+        spliced, draw = splice(measured, rng, stratum), int(rng.integers(2**31))
         try:
-            fake = long_table(spliced, measure, baseline, window, seed=draw, extras=False)
+            null.append(
+                terms(long_table(spliced, measure, baseline, window, within, draw, placebo=False))
+            )
         except TooLittleData:
             raise TooLittleData("Too few conversations have the same roles to splice.") from None
-        null.append(least_squares(gaps(fake)))
 
-    estimates = fit.summary().query("term in ('beta1', 'beta3')").reset_index(drop=True)
-    keys = pd.MultiIndex.from_frame(estimates[["direction", "term"]])
-    spread = pd.DataFrame(null).reindex(columns=keys)
-    against = _against(least_squares(gaps(table))[keys], spread)
-    estimates = estimates.assign(baseline=baseline, **against).drop(columns="p_direction")
+    spread = pd.DataFrame(null)
+    estimates = estimates.assign(baseline=baseline, **_against(terms(table), spread))
+    estimates = judged(estimates.drop(columns=["p_direction", "rope"]), fit.comparisons)
+    estimates["verdict"] = estimates["verdict"].where(estimates["placebo"].notna(), UNCLEAR)
     facts = fit.model.rows.about
     return Placebo(
         f"Placebo for the `{baseline}` baseline: {splices} splices of "
@@ -138,17 +151,11 @@ def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: column.to_numpy() for name, column in columns.items()}
 
 
-def _clear(row: dict[str, Any]) -> bool:
-    # Splicing also breaks up repeated people, so its p-value alone would be too small.
-    return row["p_value"] <= 0.05 and not row["lower"] <= row["placebo"] <= row["upper"]
-
-
 def _sentence(row: dict[str, Any]) -> str:
-    what = f"{row['term'].capitalize()} for {side(row['direction'])} ({interval(row)})"
+    what = f"{capital(named(row['term']))} for {side(row['direction'])} ({interval(row)})"
     if pd.isna(row["placebo"]):
-        return f"{what} has no placebo: too few strangers hold that role."
-    verdict = "is above" if row["estimate"] > row["placebo"] else "is below"
-    return (
-        f"{what} {verdict if _clear(row) else 'cannot be told from'} what spliced strangers give "
-        f"({number(row['placebo'], signed=True)})."
-    )
+        return f"{what} has no placebo: the splices have too few such replies."
+    alone = f"what spliced strangers give ({number(row['placebo'], signed=True)})"
+    if row["verdict"] not in CLEAR:
+        return f"{what} is not clear of both zero and {alone}."
+    return f"{what} is {'above' if row['verdict'] == POSITIVE else 'below'} {alone}."

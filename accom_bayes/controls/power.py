@@ -10,16 +10,16 @@ import pandas as pd
 from scipy import optimize, stats
 
 from accom_bayes.bayes.rows import MIN_CLUSTERS
-from accom_bayes.controls.simulation import quick_estimates, true_effects
-from accom_bayes.controls.worlds import SIDES, World
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs.uptake import MIN_REPLIES
+from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
 from accom_bayes.results import Result
+from accom_bayes.simulation.text import quick_estimates, true_effects
+from accom_bayes.simulation.worlds import SIDES, World
 
 log = logging.getLogger(__name__)
 
 # The fewest turns a side for which each term exists.
-_TURNS_NEEDED = {"beta1": 2, "beta3": 3, "uptake": 3}
+_TURNS_NEEDED = {"beta1": 2, "beta3": 3, "uptake": 3, "net_uptake": 3}
 
 
 def power(
@@ -39,8 +39,8 @@ def power(
     ----------
     effect : the true value of `term`, in its own units.
     conversations : the planned number, or several to compare.
-    term : `beta1`, `beta3` or `uptake`.
-    direction : the side that adapts, `user` or `model`.
+    term : `beta1`, `beta3`, `uptake` or `net_uptake`.
+    direction : the side that follows, `user` or `model`.
     turns, words : turns a side in each conversation, and words in the median turn.
     corpora : how many studies to simulate for each number of conversations.
 
@@ -56,7 +56,7 @@ def power(
         log.info("Simulating %d studies of %d conversations.", corpora, size)
         seeds = np.random.SeedSequence([seed, size]).generate_state(corpora)
         studies = pd.concat(
-            quick_estimates(world, size, turns, words, int(s), term == "uptake") for s in seeds
+            quick_estimates(world, size, turns, words, int(s), term in SCORES) for s in seeds
         )
         studies = studies[(studies["direction"] == direction) & (studies["term"] == term)]
         found = int((studies["lower"] > 0).sum())
@@ -87,12 +87,14 @@ def _check(
     effect: float, sizes: list[int], term: str, direction: str, turns: int, corpora: int
 ) -> None:
     if term not in _TURNS_NEEDED or direction not in SIDES:
-        raise InputError("The term is beta1, beta3 or uptake, and the direction user or model.")
+        raise InputError(
+            "The term is beta1, beta3, uptake or net_uptake, and the direction user or model."
+        )
     if not effect >= 0 or corpora < 1 or not sizes:
         raise InputError("Give an effect of at least 0, and at least one study to simulate.")
     if turns < _TURNS_NEEDED[term]:
         raise TooLittleData(f"Estimating {term} takes at least {_TURNS_NEEDED[term]} turns a side.")
-    least = max(MIN_CLUSTERS, -(-MIN_REPLIES // (turns - 2)) if term == "uptake" else 0)
+    least = max(MIN_CLUSTERS, -(-MIN_REPLIES // (turns - 2)) if term in SCORES else 0)
     if min(sizes) < least:
         raise TooLittleData(f"No estimate of {term} is given for fewer than {least} conversations.")
 
@@ -108,7 +110,7 @@ def _world_with(effect: float, term: str, direction: str, turns: int, words: flo
     def excess(share: float) -> float:
         if share == 0:
             return -effect
-        found = true_effects(world(share), turns, words, uptake=term == "uptake")
+        found = true_effects(world(share), turns, words, uptake=term in SCORES)
         return found[direction, term] - effect
 
     if excess(0.9) < 0:

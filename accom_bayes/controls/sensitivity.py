@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.intervals import sign
 from accom_bayes.bayes.priors import widened
+from accom_bayes.bayes.sentences import listed, named, side
 from accom_bayes.results import Result
 
 _FACTORS = {"a third as wide": 1 / 3, "three times as wide": 3}
@@ -19,23 +19,26 @@ def prior_sensitivity(fit: Fit, **effort: Any) -> Result:
     found = {_AS_FITTED: fit.summary()}
     for name, factor in _FACTORS.items():
         again = _refitted(fit, factor, effort)
-        again.uptake = fit.uptake and _refitted(fit.uptake, factor, effort)
+        again.scores = {t: _refitted(part, factor, effort) for t, part in fit.scores.items()}
         found[name] = again.summary()
     estimates = pd.concat(found, names=["priors", None]).reset_index(0).reset_index(drop=True)
     estimates = estimates.drop(columns=["p_direction", "placebo"], errors="ignore")
-    estimates["sign"] = list(map(sign, estimates["lower"], estimates["upper"]))
-    first = estimates.groupby(["direction", "term"])[["estimate", "sd", "sign"]].transform("first")
+    first = estimates.groupby(["direction", "term"])[["estimate", "sd", "verdict"]].transform(
+        "first"
+    )
     shift = ((estimates["estimate"] - first["estimate"]) / first["sd"]).abs().max()
-    changed = estimates[estimates.pop("sign") != first["sign"]]
+    changed = estimates[estimates["verdict"] != first["verdict"]]
     said = (
         f"With priors a third as wide or three times as wide, no estimate moves by more than "
         f"{shift:.2f} posterior sds"
     )
     if changed.empty:
-        said += ", and no conclusion changes."
+        said += ", and no verdict changes."
     else:
-        names = dict.fromkeys(f"{row.term} for {row.direction}" for row in changed.itertuples())
-        said += f". Whether the interval covers zero changes for {', '.join(names)}."
+        names = dict.fromkeys(
+            f"{named(row.term)} for {side(row.direction)}" for row in changed.itertuples()
+        )
+        said += f". The verdict changes for {listed(names)}."
     return Result("Sensitivity to priors", {"estimates": estimates}, [said])
 
 

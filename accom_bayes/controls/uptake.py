@@ -1,4 +1,4 @@
-"""Who adapts: uptake for each direction, overall and by category."""
+"""Who follows whom: uptake and net uptake for each direction, overall and by category."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -7,6 +7,7 @@ import pandas as pd
 
 from accom_bayes import style
 from accom_bayes.bayes import Model
+from accom_bayes.bayes.sentences import MEANING
 from accom_bayes.controls.categories import by_category
 from accom_bayes.corpus import Corpus
 from accom_bayes.pairs import Turns, similarities
@@ -18,10 +19,6 @@ if TYPE_CHECKING:
 
 OVERALL = "all"
 _WHOLE = ("cosine", "lsm")
-MEANING = (
-    "Uptake is the share of a change in the partner's rates that the next reply takes up. It sees "
-    "turn-to-turn adaptation only, and a topic that moves both speakers at once still counts."
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +35,7 @@ def uptake(
     effort: dict[str, Any] | None = None,
     **pairing: Any,
 ) -> Uptake:
-    """The posterior of uptake for each direction and their contrast, then each category's.
+    """Uptake, reversed uptake and net uptake for each direction, then for each category.
 
     `source` is a corpus or a long table, `effort` goes to `Model.fit`, and the other keywords are
     those of `similarities`.
@@ -59,11 +56,11 @@ def uptake(
     tables["estimates"].insert(1, "category", OVERALL if first else names[0])
     sentences, notes = overall.sentences, [MEANING, *overall.notes]
     if categories and first and set(names) - set(_WHOLE):
-        each = by_category(source, terms="uptake", seed=fit.seed, effort=effort)
+        each = by_category(source, terms=("uptake", "net_uptake"), seed=fit.seed, effort=effort)
         tables["estimates"] = pd.concat([tables["estimates"], each.estimates], ignore_index=True)
         tables["not_estimated"] = each.not_estimated
         sentences = sentences + each.sentences
-        notes.append("Categories are partially pooled, which pulls noisy ones toward the rest.")
+        notes += each.notes[:1]
     facts = fit.model.rows.about
     title = f"Uptake in {facts['pairs']:,} replies from {facts['conversations']:,} conversations"
     return Uptake(title, tables, sentences, notes, fit.left_out, overall.facts)

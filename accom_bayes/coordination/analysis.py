@@ -17,6 +17,7 @@ from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.people import People
 from accom_bayes.coordination.posterior import ALL, EVERYONE, TABLES, Headline
 from accom_bayes.coordination.result import Coordination
+from accom_bayes.coordination.wording import with_verdicts
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import FunctionWords, extract
@@ -132,6 +133,10 @@ def analyse(
         "status": status.correlations(influence, exchanges.ends, attributes),
         "prediction": status.prediction(influence, exchanges.ends, attributes, folds),
     }
+    tables["adjusted"] = with_verdicts(
+        tables["adjusted"], tables["adjusted"]["direction"] == EVERYONE
+    )
+    tables |= {t: with_verdicts(tables[t]) for t in ("contrasts", "accommodation", "cohesion")}
     settings = {"lexicon": words.lexicon.name, "lexicon_hash": words.lexicon.hash, "by": by}
     result = Coordination(
         "Coordination",
@@ -157,7 +162,7 @@ def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     parts += [tables[t].assign(term=t, direction=EVERYONE) for t in ("accommodation", "cohesion")]
     table = pd.concat([part for part in parts if len(part)], ignore_index=True)
     columns = ["direction", "term", "category", *COLUMNS, "p_direction", "p_value", "pairs"]
-    return table.reindex(columns=[*columns, "note"]).astype({"pairs": "Int64"})
+    return table.reindex(columns=[*columns, "verdict", "note"]).astype({"pairs": "Int64"})
 
 
 def marked(

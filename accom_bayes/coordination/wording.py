@@ -3,11 +3,10 @@
 from typing import Any
 
 import pandas as pd
-from scipy import stats
 
-from accom_bayes.bayes.intervals import sign
 from accom_bayes.coordination.posterior import ALL, EVERYONE, is_main
 from accom_bayes.results import Result, interval
+from accom_bayes.verdict import NEGATIVE, POSITIVE, UNCLEAR, verdict
 
 # Only the main estimate is judged by its 95% interval. Everything else is a search among
 # categories, and each such search may err this often, so that a corpus of noise stays quiet.
@@ -15,15 +14,17 @@ SEARCH_LEVEL = 0.01
 
 
 def findings(table: pd.DataFrame) -> pd.Series:
-    """+1, -1 or 0 for each posterior in `table` that has an estimate."""
+    """The verdict of each row that has an estimate. The main rows share the 5%."""
     table = table.dropna(subset="estimate")
     main = is_main(table)
-    limit = stats.norm.isf(SEARCH_LEVEL / 2 / max(1, (~main).sum()))
-    clear = main | (table["estimate"].abs() > limit * table["sd"])
-    if main.sum() > 1:  # several contrasts share the 5%
-        clear &= ~main | (table["p_direction"] > 1 - 0.025 / main.sum())
-    signs = [sign(row.lower, row.upper) for row in table.itertuples()]
-    return pd.Series(signs, index=table.index, dtype=int) * clear
+    tried = main.map({True: main.sum(), False: (~main).sum() * 0.05 / SEARCH_LEVEL})
+    return pd.Series(map(verdict, table.to_dict("records"), tried), table.index, dtype="str")
+
+
+def with_verdicts(table: pd.DataFrame, apart: pd.Series | None = None) -> pd.DataFrame:
+    """The table with `findings`, judged apart for each value of `apart`."""
+    parts = [table] if apart is None else [rows for _, rows in table.groupby(apart)]
+    return table.assign(verdict=pd.concat([pd.Series(dtype="str"), *map(findings, parts)]))
 
 
 def influenced(influence: pd.DataFrame) -> list[str]:
@@ -46,37 +47,39 @@ def sentences(result: Result) -> list[str]:
 
 
 def _accommodation(overall: pd.DataFrame) -> str:
-    found, text = findings(overall), "Allowing for the lengths of prompt and reply:"
+    found, text = overall["verdict"].dropna(), "Allowing for the lengths of prompt and reply:"
     rows = overall.loc[found.index]
     main = is_main(rows)
     for row in rows[main].itertuples():
-        verdict = {
-            1: "people accommodate",
-            0: "there is no clear sign of accommodation overall",
-            -1: "people diverge",
+        said = {
+            POSITIVE: "people accommodate",
+            UNCLEAR: "there is no clear sign of accommodation overall",
+            NEGATIVE: "people diverge",
         }[found[row.Index]]
         what = "a category" if row.category == ALL else f"the category {row.category!r}"
         text = (
-            f"{text[:-1]}, {verdict}. When a prompt has {what}, the chance that the reply has it "
+            f"{text[:-1]}, {said}. When a prompt has {what}, the chance that the reply has it "
             f"changes{' on average' * (row.category == ALL)} by {interval(row._asdict())}."
         )
     if not main.all():
         text += " " + _standouts(
             rows[~main], found, "Accommodation is clear", "Divergence is clear"
         )
+    if POSITIVE in set(found):
+        text += " A topic that moves both people would look the same."
     return text
 
 
 def _groups(result: Result) -> list[str]:
     table, out = result.contrasts, []
-    found = findings(table)
+    found = table["verdict"]
     for (first, second), rows in table.groupby(["direction", "versus"], sort=False):
         main, parts = is_main(table)[rows.index], []
         for row in rows[main].itertuples():
-            verdict = {1: "higher", 0: "not clearly different", -1: "lower"}[found[row.Index]]
-            link = "than" if found[row.Index] else "and"
+            said = {POSITIVE: "higher", NEGATIVE: "lower"}.get(row.verdict, "not clearly different")
+            link = "and" if row.verdict == UNCLEAR else "than"
             parts.append(
-                f"Accommodation is {verdict} for {first} {link} for {second}: the difference is "
+                f"Accommodation is {said} for {first} {link} for {second}: the difference is "
                 f"{interval(row._asdict())}."
             )
         if not main.all():
@@ -92,7 +95,7 @@ def _standouts(rows: pd.DataFrame, found: pd.Series, above: str, below: str) -> 
     """Name the categories that survive the allowance for how many were tried."""
     parts = [
         f"{phrase} in {_list(names)}."
-        for phrase, side in ((above, 1), (below, -1))
+        for phrase, side in ((above, POSITIVE), (below, NEGATIVE))
         if len(names := rows.loc[found[rows.index] == side, "category"])
     ]
     return " ".join(parts) or "No single category stands out, given how many were tried."
@@ -119,13 +122,13 @@ def _influence(result: Result) -> str:
 def _symmetry(result: Result) -> list[str]:
     # Where no one is seen to follow, the shares would describe only the prior.
     overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE].dropna(subset="estimate")
-    main = overall.loc[is_main(overall) & (findings(overall) > 0), "category"]
+    main = overall.loc[is_main(overall) & (overall["verdict"] == POSITIVE), "category"]
     rows = result.symmetry[result.symmetry["category"].isin(main)]
     shares = [
         f"{r.kind} {r.estimate:.0%} ({r.lower:.0%} to {r.upper:.0%})" for r in rows.itertuples()
     ]
     rope = result.facts["settings"]["rope"]
-    lead = f"Counting less than {rope:g} as not adapting, the shares of dyads are"
+    lead = f"Counting less than {rope:g} as none, the shares of dyads are"
     return [f"{lead}: {', '.join(shares)}. They depend on that threshold."] if shares else []
 
 

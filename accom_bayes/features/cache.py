@@ -21,11 +21,11 @@ def default_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "accom_bayes"
 
 
-def key_of(version: str, columns: list[pl.Series]) -> str:
+def key_of(version: str, texts: pl.Series, links: np.ndarray | None = None) -> str:
     digest = hashlib.sha256(version.encode())
-    for column in columns:
-        digest.update(column.str.len_bytes().to_numpy().astype("<u8").tobytes())
-        digest.update(column.str.join().cast(pl.Binary).item())
+    digest.update(texts.str.len_bytes().to_numpy().astype("<u8").tobytes())
+    digest.update(texts.str.join().cast(pl.Binary).item())
+    digest.update(b"" if links is None else links.astype("<i8").tobytes())
     return digest.hexdigest()
 
 

@@ -84,8 +84,7 @@ def count_words(
     version = f"function_words {counter.version}"
     job = shards.Job("Counting words", counter.count, version, "threads", size, counter.drop_copied)
     store = _cache(cache, slow=corpus.sizes.sum() > _WORTH_CACHING * size)
-    parts = shards.run(job, corpus, np.arange(len(corpus.turns)), store, scheduler)
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return shards.joined(shards.run(job, corpus, np.arange(len(corpus.turns)), store, scheduler))
 
 
 def other_language(corpus: Corpus, counter: FunctionWords, counted: Arrays) -> np.ndarray:

@@ -11,7 +11,7 @@ from accom_bayes.features import language
 from accom_bayes.features.lexicon import Lexicon, load_lexicon
 from accom_bayes.features.matcher import matcher_for
 from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.tokens import check_tokeniser, copied, tokenise
+from accom_bayes.features.tokens import Words, check_tokeniser, copied, tokenise
 from accom_bayes.output import PathLike
 
 _REVISION = 4  # raise it whenever the same text would give other counts
@@ -60,22 +60,30 @@ class FunctionWords:
             return np.zeros((0, len(self.names)), np.int32)
         return self.count(pl.Series(values=texts, dtype=pl.String))["values"]
 
-    def count(self, texts: pl.Series, prompts: pl.Series | None = None) -> Arrays:
-        """`values` and `tokens`, with evidence of each text's language from before any dropping."""
-        matcher = matcher_for(self.lexicon, self.tokeniser)
+    def count(self, texts: pl.Series, partner: np.ndarray | None = None) -> Arrays:
+        """`values` and `tokens`, with evidence of each text's language from before any dropping.
+
+        With `partner`, the text that each answers, copied runs are dropped.
+        """
         words = tokenise(texts, self.tokeniser)
+        result = self.tally(words)
+        if partner is not None:
+            kept = self.tally(words, ~copied(words, partner))
+            result |= {name: kept[name] for name in ("values", "tokens")}
+        return result
+
+    def tally(self, words: Words, kept: np.ndarray | None = None) -> Arrays:
+        """Counts for each text, of all its words or of those `kept`."""
+        matcher = matcher_for(self.lexicon, self.tokeniser)
         vocabulary = matcher.vocabulary(words)
         codes = vocabulary.table.find(words.hashes)
-        terms = matcher.match(words, codes, vocabulary)
+        terms = matcher.match(words, codes if kept is None else codes * kept, vocabulary)
         found = np.flatnonzero(terms >= 0)
         result = language.evidence(words, vocabulary.marker.take(codes), found)
-        result["tokens"] = result["words"]
-        if prompts is not None:
-            kept = ~copied(words, tokenise(prompts, self.tokeniser))
-            terms = matcher.match(words, codes * kept, vocabulary)
-            found, result["tokens"] = np.flatnonzero(terms >= 0), words.count(np.flatnonzero(kept))
+        result["tokens"] = result["words"] if kept is None else words.count(np.flatnonzero(kept))
         hits = np.ones(len(found), np.int32), terms[found], np.searchsorted(found, words.edges)
-        result["values"] = csr_array(hits, (len(texts), len(matcher.numbers))) @ matcher.categories
+        shape = (len(words.edges) - 1, len(matcher.numbers))
+        result["values"] = csr_array(hits, shape) @ matcher.categories
         return {name: array.astype(np.int32) for name, array in result.items()}
 
     def __repr__(self) -> str:

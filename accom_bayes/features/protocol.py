@@ -63,6 +63,13 @@ class Features:
     left_out: dict[str, int]
     about: dict[str, Any]
 
+    @property
+    def rates(self) -> np.ndarray:
+        """Counts as shares of each turn's words, and other vectors as they are."""
+        if self.kind == "counts":
+            return self.values / np.maximum(self.tokens, 1)[:, None]
+        return np.asarray(self.values, dtype=float)
+
 
 def as_arrays(result: Any, kind: str, turns: int) -> Arrays:
     """An extractor's result, checked, in a form that can be cached and sent between machines."""

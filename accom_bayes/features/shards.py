@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-import polars as pl
+import pandas as pd
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
@@ -24,20 +24,25 @@ _CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Job:
-    """`function` takes a shard's texts, and with `prompts` those that they answer as well."""
+    """`function` takes a shard's texts, and if `linked` which of them each one answers."""
 
     title: str
     function: Callable[..., Arrays]
     version: str | None  # None if results must not be cached
     local: Literal["inline", "threads", "processes"]
     shard_bytes: int
-    prompts: bool = False
+    linked: bool = False
 
 
-def cut(corpus: Corpus, rows: np.ndarray, size: int = SHARD_BYTES) -> list[np.ndarray]:
-    """Rows in runs of about `size` bytes of text."""
+def cut(
+    corpus: Corpus, rows: np.ndarray, size: int = SHARD_BYTES, whole: bool = False
+) -> list[np.ndarray]:
+    """Rows in runs of about `size` bytes of text; with `whole`, never cutting a conversation."""
     sizes = corpus.sizes[rows]
     shard = (np.cumsum(sizes) - sizes) // size
+    if whole:
+        conversation = corpus.turns["conversation"].to_numpy()[rows]
+        shard = shard[np.searchsorted(conversation, conversation)]
     return np.split(rows, np.flatnonzero(np.diff(shard)) + 1) if len(rows) else []
 
 
@@ -45,7 +50,7 @@ def run(
     job: Job, corpus: Corpus, rows: np.ndarray, cache: Cache | None, scheduler: str | None
 ) -> list[Arrays]:
     """Each shard's result, in order. Only a few shards' text is in memory at a time."""
-    shards = cut(corpus, rows, job.shard_bytes)
+    shards = cut(corpus, rows, job.shard_bytes, job.linked)
     results: dict[int, Arrays] = {}
     pending: dict[Future, tuple[int, str | None]] = {}
     reused, reported = 0, time.monotonic()
@@ -67,8 +72,11 @@ def run(
     with ExitStack() as stack:
         workers = None
         for number, shard in enumerate(shards):
-            texts = _texts(corpus, shard, job.prompts)
-            key = key_of(job.version, texts) if cache and job.version else None
+            texts: list[Any] = [
+                corpus.texts(shard),
+                *([_links(corpus, shard)] if job.linked else []),
+            ]
+            key = key_of(job.version, *texts) if cache and job.version else None
             if cache and key and (found := cache.load(key)):
                 results[number], reused = found, reused + 1
             elif not scheduler and (job.local == "inline" or len(shards) == 1):
@@ -84,12 +92,13 @@ def run(
     return [results[number] for number in range(len(shards))]
 
 
-def _texts(corpus: Corpus, rows: np.ndarray, prompts: bool) -> list[pl.Series]:
-    if not prompts:
-        return [corpus.texts(rows)]
-    partner = corpus.turns["partner"].to_numpy()[rows]
-    answered = corpus.texts(np.where(partner < 0, rows, partner))
-    return [corpus.texts(rows), answered.set(pl.Series(partner < 0), "")]
+def joined(parts: list[Arrays]) -> Arrays:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _links(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
+    """The place among `rows` of the turn that each answers, or -1."""
+    return pd.Index(rows).get_indexer(corpus.turns["partner"].to_numpy()[rows])
 
 
 @contextmanager

@@ -5,7 +5,7 @@ because making a string of each word would take most of the time.
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from unicodedata import category
 
 import numpy as np
@@ -17,6 +17,7 @@ from accom_bayes.errors import InputError
 
 TOKENISERS = ("default", "paper")
 COPIED_WORDS = 5
+_SHORTEST_QUOTE = 3
 
 # A fence that is never closed runs to the end, as when a reply is cut off.
 _CODE = r"```(?:[^`]|``?[^`])*`{0,3}"
@@ -43,6 +44,11 @@ class Words:
     hashes: np.ndarray
     edges: np.ndarray  # each text's first word, then the number of words
     other_script: np.ndarray  # about how many words each text has outside the Latin alphabet
+
+    @cached_property
+    def text(self) -> np.ndarray:
+        """The text that each word is in."""
+        return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
 
     def count(self, positions: np.ndarray) -> np.ndarray:
         """How many of these words, given in order, each text has."""
@@ -155,28 +161,54 @@ def _hashes(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarr
     for offset in range(8, _HASHED_BYTES, 8):
         left = sizes[longer] - offset
         more = eights[starts[longer] + offset] & _MASKS.take(left, mode="clip")
-        so_far = hashes[longer]
-        hashes[longer] = ((so_far ^ (so_far >> 32)) * _ODD + more) * _ODD
+        hashes[longer] = _mixed(hashes[longer], more)
         longer = longer[left > 8]
     return hashes
 
 
-def copied(words: Words, prompts: Words) -> np.ndarray:
-    """Which words lie in a run of `COPIED_WORDS` that the text's own prompt also has."""
-    firsts, runs = _runs(words)
-    found = firsts[runs.is_in(_runs(prompts)[1].implode()).to_numpy()]
-    mask = np.zeros(len(words.hashes), bool)
-    for offset in range(COPIED_WORDS):
-        mask[found + offset] = True
+def runs(words: Words, size: int, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each run of `size` words in a mask of texts: where it starts, its text, and its hash."""
+    ends = words.text[size - 1 :]
+    firsts = np.flatnonzero((words.text[: len(ends)] == ends) & texts[ends])
+    hashes = np.zeros(len(firsts), np.uint64)
+    for offset in range(size):
+        hashes = _mixed(hashes, words.hashes[firsts + offset])
+    return firsts, words.text[firsts], hashes
+
+
+def copied(words: Words, partner: np.ndarray, *, mutual: bool = False) -> np.ndarray:
+    """Which words lie in a run that their text shares with the one it answers, `partner` or -1.
+
+    With `mutual` the run is marked in both, and a whole text of three or four words is a run too.
+    """
+    length, mask = np.diff(words.edges), np.zeros(len(words.hashes), bool)
+    longest = np.minimum(np.minimum(length, length[partner]), COPIED_WORDS) * (partner >= 0)
+    for size in range(_SHORTEST_QUOTE if mutual else COPIED_WORDS, COPIED_WORDS + 1):
+        texts = longest == size
+        texts[partner[texts]] = True
+        firsts, text, hashes = runs(words, size, texts)
+        source = np.where(longest == size, partner, -1)[text]
+        said, heard = (pl.Series(_mixed(hashes, t.astype(np.uint64))) for t in (text, source))
+        found = heard.is_in(said.implode())
+        if mutual:
+            found |= said.is_in(heard.filter(found).implode())
+        mask[firsts[found.to_numpy(), None] + np.arange(size)] = True
     return mask
 
 
-def _runs(words: Words) -> tuple[np.ndarray, pl.Series]:
-    """The word that each run starts at, and the run's hash, salted with the number of its text."""
-    text = np.repeat(np.arange(len(words.edges) - 1), np.diff(words.edges))
-    ends = text[COPIED_WORDS - 1 :]
-    firsts = np.flatnonzero(text[: len(ends)] == ends)
-    runs = text[firsts].astype(np.uint64)
-    for offset in range(COPIED_WORDS):
-        runs = (runs ^ (runs >> 32)) * _ODD + words.hashes[firsts + offset]
-    return firsts, pl.Series(runs)
+def signatures(words: Words) -> np.ndarray:
+    """A number for each text that a repeat of it shares, and likely one with a word or two added.
+
+    It is the least hash of the text's runs, or for a shorter text a hash of all its words.
+    """
+    place = np.arange(len(words.hashes)) - words.edges[words.text]
+    found = np.zeros(len(words.edges) - 1, np.uint64)
+    np.add.at(found, words.text, _mixed(words.hashes, place.astype(np.uint64)))
+    _, text, hashes = runs(words, COPIED_WORDS, np.ones(len(found), bool))
+    found[text] = hashes
+    np.minimum.at(found, text, hashes)
+    return found
+
+
+def _mixed(so_far: np.ndarray, more: np.ndarray) -> np.ndarray:
+    return ((so_far ^ (so_far >> 32)) * _ODD + more) * _ODD

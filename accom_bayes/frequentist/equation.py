@@ -11,7 +11,7 @@ from scipy import stats
 
 from accom_bayes.errors import TooLittleData
 from accom_bayes.frequentist.reml import Solution, reml
-from accom_bayes.pairs.gaps import gaps, least_squares
+from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ def with_placebo(estimates: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     estimates = estimates.reset_index(drop=True)
     if "placebo" not in table:
         return estimates
-    placebo = least_squares(gaps(table), "placebo").to_dict()
+    placebo = least_squares(centre_turns(gaps(table), pooled=True), "placebo").to_dict()
     keys = zip(estimates["direction"], estimates["term"], strict=True)
     return estimates.assign(placebo=[placebo.get(key, np.nan) for key in keys])
 

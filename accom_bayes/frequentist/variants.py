@@ -5,8 +5,8 @@ import pandas as pd
 
 from accom_bayes.errors import TooLittleData
 from accom_bayes.pairs import Turns, about, long_table
-from accom_bayes.pairs.measures import rates
 from accom_bayes.pairs.turns import Window, ordered_directions
+from accom_bayes.pairs.uptake import SCORES
 
 THRESHOLDS = (7, 9)
 
@@ -16,7 +16,12 @@ def from_turn_zero(turns: Turns, table: pd.DataFrame, seed: int) -> pd.DataFrame
     first = about(table)["window"][0]
     try:
         early = long_table(
-            turns, list(table["measure"].unique()), "paper", (0, first - 1), None, seed
+            turns,
+            list(table["measure"].unique()),
+            "paper",
+            (0, first - 1),
+            about(table)["within"],
+            seed,
         )
     except TooLittleData:
         return table
@@ -47,7 +52,7 @@ def thresholds(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def without_baseline(table: pd.DataFrame) -> pd.DataFrame:
     """The table with strangers at 0, so that a model of the gap is one of the value itself."""
-    table = table.drop(columns=["placebo", "uptake"], errors="ignore")
+    table = table.drop(columns=["placebo", *SCORES], errors="ignore")
     return table.assign(similarity=table["similarity"] * table["is_within"])
 
 
@@ -67,5 +72,5 @@ def rate_tables(turns: Turns, window: Window) -> dict[str, pd.DataFrame]:
     )
     return {
         name: without_baseline(layout.assign(measure=name, similarity=rate[rows]))
-        for name, rate in zip(turns.features.names, rates(turns.features).T, strict=True)
+        for name, rate in zip(turns.features.names, turns.features.rates.T, strict=True)
     }

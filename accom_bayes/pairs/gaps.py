@@ -5,6 +5,7 @@ import pandas as pd
 
 from accom_bayes.errors import InputError
 from accom_bayes.pairs.turns import ordered_directions
+from accom_bayes.pairs.uptake import SCORES
 
 REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity")
 
@@ -47,31 +48,45 @@ def gaps(table: pd.DataFrame) -> pd.DataFrame:
     return within.assign(gap=gap)
 
 
-def centre_turns(rows: pd.DataFrame) -> pd.DataFrame:
-    """Add `turn_c`: the turn less its direction's mean."""
-    mean = rows.groupby("direction", observed=True)["turn"].transform("mean")
-    return rows.assign(turn_c=rows["turn"] - mean)
+def centre_turns(rows: pd.DataFrame, *, pooled: bool = False) -> pd.DataFrame:
+    """Add `turn_c`, whose slope is beta3: the turn less its mean in that side of the conversation.
+
+    Where conversations end at different turns, what was said last may be why. So each last pair
+    is then left out of that mean, and gets 0. With `pooled`, it is the first paper's: the turn
+    less its direction's mean.
+    """
+    turn = rows["turn"].astype(float)
+    keys = [rows["direction"]] if pooled else [rows["direction"], rows["conversation"]]
+    if not pooled:
+        last = turn.groupby(keys, observed=True).transform("max")
+        uneven = last.groupby(rows["direction"], observed=True).transform("nunique") > 1
+        turn = turn.mask(uneven & (turn == last))
+    centred = turn - turn.groupby(keys, observed=True).transform("mean")
+    return rows.assign(turn_c=centred.fillna(0))
 
 
 def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
-    """Mean (beta1) and slope on turn (beta3) of a column, indexed by direction and term."""
+    """Mean (beta1) and slope on `turn_c` (beta3) of a column, indexed by direction and term."""
     found = {}
-    for direction, rows in pairs[["direction", "turn", column]].dropna().groupby("direction"):
-        turn, value = rows["turn"] - rows["turn"].mean(), rows[column]
+    for direction, rows in pairs[["direction", "turn_c", column]].dropna().groupby("direction"):
+        turn, value = rows["turn_c"] - rows["turn_c"].mean(), rows[column]
         found[direction, "beta1"] = value.mean()
         found[direction, "beta3"] = turn @ value / (turn @ turn) if turn.any() else np.nan
     return pd.Series(found, dtype=float)
 
 
 def clustered(pairs: pd.DataFrame, column: str = "gap") -> pd.DataFrame:
-    """`least_squares` with 95% intervals that are robust to the clusters, as rows of estimates."""
+    """`least_squares` with 95% intervals that are robust to the clusters, as rows of estimates.
+
+    Of a score such as `uptake` it gives the mean alone, under that name.
+    """
     from scipy.stats import t
 
     found = []
-    rows = pairs[["direction", "turn", "cluster", column]].dropna()
+    rows = pairs[["direction", "turn_c", "cluster", column]].dropna()
     estimates = least_squares(rows, column)
     for direction, side in rows.groupby("direction"):
-        turn = side["turn"] - side["turn"].mean()
+        turn = side["turn_c"] - side["turn_c"].mean()
         level, slope = estimates[direction][["beta1", "beta3"]]
         residual = side[column] - level - np.nan_to_num(slope) * turn
         for term, x in (("beta1", np.ones(len(side))), ("beta3", turn.to_numpy())):
@@ -80,4 +95,5 @@ def clustered(pairs: pd.DataFrame, column: str = "gap") -> pd.DataFrame:
                 sd = np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / (x @ x)
                 value, half = estimates[direction, term], t.ppf(0.975, len(sums) - 1) * sd
                 found.append((direction, term, value, sd, value - half, value + half))
-    return pd.DataFrame(found, columns=["direction", "term", "estimate", "sd", "lower", "upper"])
+    table = pd.DataFrame(found, columns=["direction", "term", "estimate", "sd", "lower", "upper"])
+    return table.query("term == 'beta1'").assign(term=column) if column in SCORES else table

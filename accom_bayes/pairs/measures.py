@@ -40,15 +40,9 @@ class Measure:
         return self(left[:, :, None], right[:, None, :])
 
 
-def rates(features: Features) -> np.ndarray:
-    if features.kind == "counts":
-        return features.values / np.maximum(features.tokens, 1)[:, None]
-    return np.asarray(features.values, dtype=float)
-
-
 def unit_vectors(features: Features) -> np.ndarray:
     """Rates scaled to length 1. A turn with no function word stays zero: its cosine is 0."""
-    values = rates(features)
+    values = features.rates
     norm = np.sqrt(np.einsum("ij,ij->i", values, values))
     return values / np.where(norm > 0, norm, 1)[:, None]
 
@@ -69,11 +63,11 @@ def measures(names: str | Sequence[str] | None, features: Features) -> list[Meas
 def _dense(name: str, features: Features) -> Measure:
     if name in features.names:
         alone = replace(features, values=features.values[:, [features.names.index(name)]])
-        return Measure(name, rates(alone)[:, 0], lambda a, b: 1 - np.abs(a - b))
+        return Measure(name, alone.rates[:, 0], lambda a, b: 1 - np.abs(a - b))
     if name == "cosine":
         return Measure(name, unit_vectors(features), _dot)
     if name == "lsm":
-        return Measure(name, rates(features), _style_matching)
+        return Measure(name, features.rates, _style_matching)
     if name == LENGTH:
         return Measure(name, features.tokens[:, None].astype(float), _style_matching)
     raise InputError(

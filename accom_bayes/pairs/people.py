@@ -30,6 +30,11 @@ def cluster_people(
         )
         person = np.where(np.isin(person, fixtures.unique()), -1, person)
     seats = seats[(seats["load"] > 1) & ~seats["person"].isin(fixtures)]
+    if person.max() < 0 and not notes:
+        notes.append(
+            "No one is identified across conversations, so all are taken to be different people. "
+            "If some repeat, intervals are too narrow: name their ids with --column person=NAME."
+        )
     if seats.empty:
         return np.arange(total), person, notes
 

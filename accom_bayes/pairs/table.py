@@ -16,18 +16,19 @@ from accom_bayes.pairs.turns import (
     DEFAULT_WINDOW,
     Turns,
     Window,
+    Within,
     choose_extractor,
     measure_turns,
     parse_window,
     unmeasured_turns,
 )
-from accom_bayes.pairs.uptake import uptake_scores
+from accom_bayes.pairs.uptake import SCORES, uptake_scores, why_none
 
 BASELINES = ("matched", "turn", "paper", "drawn")
 PAPER_SEED = 42
 COLUMNS = (
     *("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity"),
-    *("focal_tokens", "partner_tokens", "baseline", "cluster", "uptake", "placebo"),
+    *("focal_tokens", "partner_tokens", "baseline", "cluster", *SCORES, "placebo"),
 )
 # Names that models and saved tables add, which a metadata column must not shadow.
 _RESERVED = (*COLUMNS, "gap", "turn_c", "about")
@@ -43,7 +44,7 @@ def similarities(
     tokeniser: str | None = None,
     pipeline: str | None = None,
     extractor: Any = None,
-    within: str | None = None,
+    within: Within = None,
     seed: int | None = None,
     **extraction: Any,
 ) -> pd.DataFrame:
@@ -58,7 +59,7 @@ def similarities(
     tokeniser : `default` or `paper`; `paper` under the `paper` baseline unless given.
     pipeline : the spaCy pipeline for `syntax`, in place of `en_core_web_sm`.
     extractor : any feature extractor, in place of function words.
-    within : a metadata column; strangers then come from the same group.
+    within : metadata columns that strangers must share, besides the corpus and the AI model.
     seed : for the baselines that draw, `paper` and `drawn`.
     **extraction : `cache` and `scheduler`, as for `features.extract`.
 
@@ -84,7 +85,9 @@ def similarities(
     drawn = None
     if baseline == "paper":
         drawn = np.full(len(plan.turn), -1)
-        drawn[replies] = draw_anywhere(plan, replies, plan.groups(within), _generator(seed))
+        drawn[replies] = draw_anywhere(
+            plan, replies, plan.strata(within, baseline)[0], _generator(seed)
+        )
         rows.append(drawn[replies])
     needed = np.isin(np.arange(len(plan.turn)), np.concatenate(rows))
     measured = plan.with_features(extract(corpus, extractor, needed=needed, **extraction))
@@ -96,16 +99,17 @@ def long_table(
     measure: str | Sequence[str] | None = None,
     baseline: str = "matched",
     window: Window = DEFAULT_WINDOW,
-    within: str | None = None,
+    within: Within = None,
     seed: int | None = None,
     *,
     drawn: np.ndarray | None = None,
     extras: bool = True,
+    placebo: bool = True,
 ) -> pd.DataFrame:
     """The table from measured turns. Without `extras` it has no uptake and no placebo."""
     _check_baseline(baseline)
     chosen = measures(measure, turns.features)
-    stratum = turns.groups(within)
+    stratum, shared = turns.strata(within, baseline)
     candidates = turns.replies(window)
     replies = _usable(turns, candidates)
     if not len(replies):
@@ -136,21 +140,23 @@ def long_table(
         raise TooLittleData(
             f"Too few conversations for the `{baseline}` baseline: the corpus has "
             f"{len(turns.conversations)}, and a reply needs strangers to be compared with (two "
-            "at its position, in conversations that share no person with it)."
+            "at its position, in conversations that share no person with it"
+            + (f" and have the same {' and '.join(shared)})." if shared else ").")
         )
     left_out["pairs with too few strangers to compare with"] = int((~found).sum())
     replies, between = replies[found], between[:, found]
 
-    values = {}
+    values, why = {}, {}
     if extras and turns.features.kind != "set":
-        values["uptake"] = _uptake(turns, replies, stratum, chosen)
-    if extras and strangers is not None and baseline == "paper":
+        values, why = _uptake(turns, replies, stratum, chosen), why_none(turns, replies)
+    if extras and placebo and strangers is not None and baseline == "paper":
         values["placebo"] = placebo_gaps(turns, replies, strangers[found], stratum, chosen, rng)
     table = _rows(turns, replies, chosen, between, baseline, values)
     table.attrs["accom"] = {
         "features": turns.features.about,
         "window": list(window),
-        "within": within,
+        "within": shared,
+        "why_no_score": why,
         "baseline_seed": None if strangers is None else PAPER_SEED if seed is None else seed,
         "left_out": {k: int(n) for k, n in (turns.left_out | left_out).items() if n},
         "notes": list(turns.notes),
@@ -195,12 +201,12 @@ def _why_no_pairs(turns: Turns, window: Window) -> str:
 
 def _uptake(
     turns: Turns, replies: np.ndarray, stratum: np.ndarray, chosen: list[Measure]
-) -> np.ndarray:
+) -> dict[str, np.ndarray]:
     names = turns.features.names
     rows = [names.index(m.name) + 1 if m.name in names else 0 for m in chosen]
-    scores = uptake_scores(turns, replies, stratum, any(rows))[rows]
-    scores[[m.name == LENGTH and m.name not in names for m in chosen]] = np.nan
-    return scores
+    scores = uptake_scores(turns, replies, stratum)[:, rows]
+    scores[:, [m.name == LENGTH and m.name not in names for m in chosen]] = np.nan
+    return dict(zip(SCORES, scores, strict=True))
 
 
 def _rows(

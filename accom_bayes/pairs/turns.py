@@ -1,6 +1,7 @@
 """A corpus reduced to arrays: what each turn answers, who said it, and its features."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -11,12 +12,15 @@ import pandas as pd
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features, FunctionWords, Syntax, extract, topics
+from accom_bayes.features.own_words import OwnWords, own_words
 from accom_bayes.pairs.people import cluster_people
 
 type Window = tuple[int, int]
+type Within = str | Sequence[str] | None
 
 DEFAULT_WINDOW = (1, 10)
 _CHOOSING = ("measure", "baseline", "lexicon", "tokeniser", "pipeline", "drop_copied")
+_ALWAYS_WITHIN = ["source", "model"]
 _FIRST = ("user", "model", "opener", "responder")
 
 
@@ -38,6 +42,7 @@ class Turns:
     conversations: pd.DataFrame
     cluster: np.ndarray
     measured: Features | None = None
+    own_words: OwnWords | None = None
     left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
 
@@ -65,6 +70,10 @@ class Turns:
     def features(self) -> Features:
         assert self.measured is not None
         return self.measured
+
+    @cached_property
+    def own(self) -> OwnWords:
+        return self.own_words or OwnWords.of(self.features)
 
     def with_features(self, features: Features) -> "Turns":
         return replace(
@@ -122,16 +131,25 @@ class Turns:
     def _partners_person(self) -> np.ndarray:
         return np.where(self.partner >= 0, self.person[self.partner], -1)
 
-    def groups(self, column: str | None) -> np.ndarray:
-        """For each turn, a code for its conversation's value of a metadata column."""
-        if column is None:
-            return np.zeros(len(self.turn), dtype=int)
-        if column not in self.conversations:
-            known = [c for c in self.conversations.columns if c not in ("conversation", "key")]
+    def strata(self, within: Within, baseline: str = "matched") -> tuple[np.ndarray, list[str]]:
+        """A code for each turn that its strangers share, and the columns that it comes from."""
+        described = self.conversations.drop(columns=["conversation", "key"])
+        named = [within] if isinstance(within, str) else list(within or ())
+        if unknown := [name for name in named if name not in described]:
             raise InputError(
-                f"No column {column!r} describes whole conversations. These do: {', '.join(known)}."
+                f"No column {unknown[0]!r} describes whole conversations. These do: "
+                f"{', '.join(described)}."
             )
-        return pd.factorize(self.conversations[column], sort=True)[0][self.conversation]
+        usual = described.filter([] if baseline == "paper" else _ALWAYS_WITHIN)
+        if "source" in usual:
+            # An input too small to hold strangers is a conversation or two, not a corpus.
+            size = usual.groupby("source")["source"].transform("size")
+            usual["source"] = usual["source"].where(size > 2)
+        keys = usual.loc[:, usual.nunique(dropna=False) > 1].assign(**described[named])
+        if keys.columns.empty:
+            return np.zeros(len(self.turn), dtype=int), []
+        code = keys.groupby(list(keys), dropna=False).ngroup().to_numpy()
+        return code[self.conversation], list(keys)
 
 
 def unmeasured_turns(corpus: Corpus) -> Turns:
@@ -168,8 +186,12 @@ def measure_turns(source: Corpus | Turns, *, extractor: Any = None, **options: A
     if not isinstance(source, Corpus):
         raise InputError("Expected a corpus: pass your conversations to ab.read() first.")
     choice = {name: options.pop(name) for name in _CHOOSING if name in options}
-    features = extract(source, extractor or choose_extractor(**choice), **options)
-    return unmeasured_turns(source).with_features(features)
+    extractor = extractor or choose_extractor(**choice)
+    turns = unmeasured_turns(source).with_features(extract(source, extractor, **options))
+    if turns.features.kind == "set":
+        return turns
+    own = own_words(source, extractor, turns.features, options.get("scheduler"))
+    return replace(turns, own_words=own)
 
 
 def ordered_directions(values: pd.Series) -> pd.Categorical:

@@ -1,49 +1,108 @@
 """Uptake: the share of a change in the partner's style that the next reply takes up.
 
 Shared style, and a partner who mirrors the speaker, make a reply resemble the partner's last two
-turns alike. Only adapting makes it resemble the latest one more. So the reply is regressed on the
-difference between those turns, holding their mean and the speaker's own history fixed.
+turns alike. So the reply is regressed on the difference between those turns, holding their mean
+and the speaker's own history fixed.
+
+A topic that moves both speakers gives uptake too, but as much when the same five turns are read
+backwards. Net uptake is the difference between the two readings.
 
 It works on plain rates, whose expectation does not depend on a turn's length. Unit vectors shrink
 in short turns, so with them shared style and coupled lengths together pass for uptake.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from accom_bayes.pairs.measures import rates
 from accom_bayes.pairs.turns import Turns
 
+SCORES = ("uptake", "reversed_uptake", "net_uptake")
 # Below this many replies a direction, the regression would use up too much of the data.
 MIN_REPLIES = 120
 # A turn of this many words counts half as much as a very long one.
 _HALF_WEIGHT = 20
 
 
-def uptake_scores(
-    turns: Turns, replies: np.ndarray, stratum: np.ndarray, by_category: bool
-) -> np.ndarray:
-    """(1 + categories, pair) scores, overall first, whose mean in a direction is its uptake.
+def uptake_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+    """(score, 1 + categories, pair) values, pooled first, whose mean in a direction is that term.
 
-    NaN where a reply lacks two earlier turns on either side.
+    NaN where a reply has none.
     """
-    style = rates(turns.features)
-    scores = np.full((1 + by_category * style.shape[1], len(replies)), np.nan)
-    own, latest = turns.previous[replies], turns.partner[replies]
-    history = np.stack([own, turns.previous[own], latest, turns.previous[latest]])
-    complete = ((history >= 0) & turns.usable[history]).all(axis=0)
-    side = stratum[replies] * len(turns.direction.categories) + turns.direction.codes[replies]
-    for code in np.unique(side[complete]):
-        chosen = complete & (side == code)
-        if chosen.sum() >= MIN_REPLIES:
-            reply, change, leverage = _residuals(turns, style, replies[chosen], history[:, chosen])
-            product, square = reply * change, change**2
-            scores[0, chosen] = _slope(
-                product.sum(axis=0), square.sum(axis=0), leverage.mean(axis=0)
-            )
-            if by_category:
-                scores[1:, chosen] = _slope(product, square, leverage)
+    scores = np.full((len(SCORES), 1 + len(turns.own.pooled), len(replies)), np.nan)
+    five, complete, mutual = stretches(turns, replies)
+    for cell in _cells(turns.direction.codes[replies], stratum[replies], complete):
+        scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum)
+        both = cell[mutual[cell]]
+        if len(both) >= MIN_REPLIES:
+            if len(both) < len(cell):
+                forward = _scores(turns, five[:, both], stratum)
+            scores[1][:, both] = backward = _scores(turns, five[::-1, both], stratum)
+            scores[2][:, both] = forward - backward
     return scores
+
+
+def stretches(turns: Turns, replies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(5, pair) rows of each reply and the two turns by each speaker before it, latest first.
+
+    Then whether all five were measured, and whether each answers the next, between two roles:
+    only then do they read the same way backwards.
+    """
+    latest, own = turns.partner[replies], turns.previous[replies]
+    five = np.stack([replies, latest, own, turns.previous[latest], turns.previous[own]])
+    complete = ((five >= 0) & (turns.usable & ~turns.own.doubtful)[five]).all(axis=0)
+    side = turns.direction.codes
+    mutual = (turns.partner[five[:-1]] == five[1:]).all(axis=0) & (side[replies] != side[latest])
+    return five, complete, complete & mutual
+
+
+def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
+    """By term, why a table would have no score of that kind."""
+    _, complete, mutual = stretches(turns, replies)
+    side = turns.direction.codes[replies]
+    scored, reversible = (int(np.bincount(side, rows).max()) for rows in (complete, mutual))
+    copies = (
+        ", none with a lone code fence or an inseparable quotation"
+        if turns.own.doubtful.any()
+        else ""
+    )
+    if scored < MIN_REPLIES:
+        why = (
+            f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns "
+            f"by each speaker{copies}, and the turns analysed have {scored}."
+        )
+    elif not turns.own.pooled.any():
+        why = "Overall uptake leaves out the categories of I and you, and there are no others."
+    else:
+        why = "Uptake needs turns that vary, and these follow a script or copy each other."
+    if scored < MIN_REPLIES or reversible >= MIN_REPLIES:
+        return dict.fromkeys(SCORES, why)
+    net = (
+        f"Net uptake needs at least {MIN_REPLIES} replies that end five alternating turns between "
+        f"two different roles, and the turns analysed have {reversible}."
+    )
+    return dict(zip(SCORES, (why, net, net), strict=True))
+
+
+def _cells(side: np.ndarray, stratum: np.ndarray, complete: np.ndarray) -> Iterator[np.ndarray]:
+    """The replies of each regression. Strata too small for their own share one."""
+    rows = pd.DataFrame({"side": side, "stratum": stratum})[complete]
+    rows.loc[rows.groupby(["side", "stratum"]).transform("size") < MIN_REPLIES, "stratum"] = -1
+    for _, cell in rows.groupby(["side", "stratum"]):
+        if len(cell) >= MIN_REPLIES:
+            yield cell.index.to_numpy()
+
+
+def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+    reply, change, leverage = _residuals(turns, five, stratum)
+    product, square, pooled = reply * change, change**2, turns.own.pooled
+    overall = pooled @ product, pooled @ square, pooled @ leverage / max(pooled.sum(), 1)
+    found = np.vstack([_slope(*overall), _slope(product, square, leverage)])
+    # Replies that a script fixes, or in a category that never occurs, leave nothing to explain.
+    found[np.r_[pooled @ reply.var(axis=1), reply.var(axis=1)] < 1e-20] = np.nan
+    return found
 
 
 def _slope(product: np.ndarray, square: np.ndarray, leverage: np.ndarray) -> np.ndarray:
@@ -58,53 +117,84 @@ def _slope(product: np.ndarray, square: np.ndarray, leverage: np.ndarray) -> np.
     return slope + influence - influence.mean(axis=-1, keepdims=True)
 
 
-def _residuals(
-    turns: Turns, style: np.ndarray, reply: np.ndarray, history: np.ndarray
-) -> np.ndarray:
+def _residuals(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarray:
     """(3, category, pair): the reply and the partner's change cleared of controls, and leverage."""
-    own, older, latest, earlier = history
-    tokens = turns.features.tokens
+    reply, latest, own, earlier, older = range(5)
+    tokens = turns.own.tokens[five]
     trust = tokens / (tokens + _HALF_WEIGHT)
     both = np.maximum(trust[latest] + trust[earlier], 1e-9)
     weight = np.sqrt(trust[reply] * trust[latest] * trust[earlier] / both)[:, None]
     longer = (tokens[latest] - tokens[earlier]) / np.maximum(tokens[latest] + tokens[earlier], 1)
-    length = _standard(np.log1p(tokens[[reply, *history]]).T).T
-    powers = [length[i] ** power for i in (0, 3, 4) for power in (1, 2, 3)]
-    shared = _basis(
-        weight * np.column_stack([_positions(turns, reply, earlier), *length[1:3], *powers])
+    length = _standard(np.log1p(tokens).T).T
+    powers = [length[i] ** power for i in (reply, latest, earlier) for power in (1, 2, 3)]
+    recurring = _recurring(turns, five[own], stratum, weight[:, 0])
+    shared = weight * np.column_stack(
+        [_positions(turns, five), length[own], length[older], *powers]
     )
-    history_weights = np.stack([trust, tokens]) * turns.usable
-    totals = np.maximum(_running(turns, history_weights.T)[own].T, 1e-9)
-    found = np.empty((3, style.shape[1], len(reply)))
-    for k, x in enumerate(style.T):
-        x = x - np.average(x[reply], weights=trust[reply] + 1e-9)
-        means = _running(turns, (history_weights * x).T)[own].T / totals
+    shared = _basis(shared - recurring @ (recurring.T @ shared))
+    running = _running_means(turns, five)
+    found = np.empty((3, len(turns.own.pooled), five.shape[1]))
+    for k, rate in enumerate(turns.own.rates.T):
+        centre = np.average(rate[five[reply]], weights=trust[reply] + 1e-9)
+        x = rate[five] - centre
         partner, change = (x[latest] + x[earlier]) / 2, x[latest] - x[earlier]
         # A long turn shows its speaker's style better, so each turn's weight follows its length.
         by_length = [x[own] * trust[own], x[older] * trust[older], partner * both, change * longer]
-        controls = [x[own], x[older], *means, partner, *by_length]
+        controls = [x[own], x[older], *(running[..., k] - centre), partner, *by_length]
         columns = weight * np.column_stack([x[reply], change, *controls])
-        columns -= shared @ (shared.T @ columns)
+        columns -= recurring @ (recurring.T @ columns) + shared @ (shared.T @ columns)
         basis = _basis(columns[:, 2:])
         found[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
         found[2, k] = (basis**2).sum(axis=1)
-    found[2] += (shared**2).sum(axis=1)
+    found[2] += (shared**2).sum(axis=1) + (recurring**2).sum(axis=1)
     # At a fixed mean, the latest turn moves by half of the change.
     found[1] /= 2
     return found
 
 
-def _positions(turns: Turns, reply: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """Columns that absorb drift: one a turn for the first ten, then a curve in position."""
-    turn = turns.turn[reply]
+def _recurring(
+    turns: Turns, own: np.ndarray, stratum: np.ndarray, weight: np.ndarray
+) -> sparse.csr_array:
+    """Orthonormal fixed effects for the speaker's last turn, where other conversations have it too.
+
+    In a script one question foretells the next, and so does the answer to it. Other replies get
+    the effect of their stratum.
+    """
+    code = pd.factorize(turns.own.signature[own])[0]
+    recurs = pd.Series(turns.conversation[own]).groupby(code).transform("nunique") > 1
+    group = pd.factorize(np.where(recurs, code, -1 - stratum[own]))[0]
+    size = np.sqrt(np.bincount(group, weight**2))[group]
+    return sparse.csr_array((weight / np.maximum(size, 1e-12), (np.arange(len(group)), group)))
+
+
+def _positions(turns: Turns, five: np.ndarray) -> np.ndarray:
+    """Columns that absorb drift: one a turn for the first ten and the last few, then a curve."""
+    last = five[np.argmax(turns.turn[five[[0, 4], 0]]) * 4]
+    turn = turns.turn[last]
     steps = np.minimum(turn - turn.min(), 10)
-    place = _standard(np.log1p(turns.position[np.column_stack([reply, earlier])]))
-    dummies = steps[:, None] == np.unique(steps)
-    return np.column_stack([dummies, place, place**2, turns.turn[earlier] == 0])
+    place = _standard(np.log1p(turns.position[five[[0, 3]].T]))
+    left = (np.bincount(turns.conversation)[turns.conversation[last]] - turns.position[last])[
+        :, None
+    ]
+    opening = turns.turn[five[[1, 3]].T] == 0
+    closing = [left == np.arange(1, 5), 1 / left]
+    return np.column_stack([steps[:, None] == np.unique(steps), place, place**2, opening, *closing])
 
 
-def _running(turns: Turns, values: np.ndarray) -> np.ndarray:
-    return pd.DataFrame(values).groupby(turns.voice).cumsum().to_numpy()
+def _running_means(turns: Turns, five: np.ndarray) -> np.ndarray:
+    """(2, pair, category) means of the speaker's turns so far, in the order that `five` is read.
+
+    Only turns in some stretch count, so that both readings have as much history.
+    """
+    rows, place = np.unique(five[::2], return_inverse=True)
+    tokens = turns.own.tokens[rows]
+    weights = np.column_stack([tokens / (tokens + _HALF_WEIGHT), tokens])
+    values = np.column_stack([np.ones(len(rows)), turns.own.rates[rows]])
+    terms = pd.DataFrame((weights[:, :, None] * values[:, None]).reshape(len(rows), -1))
+    step = 1 if turns.turn[five[0, 0]] > turns.turn[five[4, 0]] else -1
+    sums = terms[::step].groupby(turns.voice[rows][::step]).cumsum().to_numpy()[::step]
+    sums = sums[place[1]].reshape(five.shape[1], 2, -1).swapaxes(0, 1)
+    return sums[..., 1:] / np.maximum(sums[..., :1], 1e-9)
 
 
 def _standard(columns: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ type Builder = Callable[[Study], Section]
 _ANSWER: dict[str, Builder] = {
     "Are partners more alike than strangers?": answer.alike,
     "Does that grow as they talk?": answer.growing,
-    "Who adapts?": answer.who_adapts,
+    "Who follows whom?": answer.following,
     "How sure is that?": answer.how_sure,
 }
 _EVIDENCE: dict[str, dict[str, Builder]] = {

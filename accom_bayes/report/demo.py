@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from accom_bayes.controls.simulation import save_messages, simulate, true_effects
-from accom_bayes.controls.worlds import WORLDS
 from accom_bayes.corpus import read
 from accom_bayes.report.build import write_report
 from accom_bayes.results import Result
+from accom_bayes.simulation.text import save_messages, simulate, true_effects
+from accom_bayes.simulation.worlds import WORLDS
 
 log = logging.getLogger(__name__)
 

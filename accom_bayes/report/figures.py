@@ -10,6 +10,7 @@ from scipy.stats import gaussian_kde
 
 from accom_bayes import style
 from accom_bayes.bayes import Fit
+from accom_bayes.results import heading
 
 # Beyond this many directions, the contrasts are too many to draw.
 _MOST_CONTRASTED = 3
@@ -33,7 +34,7 @@ def posteriors(fit: Fit) -> Figure:
             ax.set_visible(difference is not None)
             if difference is not None:
                 _density(ax, difference, style.GREY, "Difference")
-                ax.set_xlabel(f"{term.capitalize()}: {style.role(b)} less {style.role(a)}")
+                ax.set_xlabel(f"{heading(term)}: {style.role(b)} minus {style.role(a)}")
     for ax in axes.flat:
         ax.axvline(0, color="black", linewidth=0.8)
         ax.spines["left"].set_visible(False)

@@ -72,7 +72,7 @@ def methods(study: Study) -> Section:
     text = " ".join([*_data(fit.model.rows.about), *_model(fit), *_further(study)])
     priors = pd.DataFrame(
         {"response": spec.response, "term": name, "prior": format_prior(prior)}
-        for spec in (f.model.spec for f in (fit, fit.uptake) if f)
+        for spec in (f.model.spec for f in fit.parts)
         for name, prior in spec.priors.items()
     )
     return Section(
@@ -98,8 +98,9 @@ def _data(facts: dict[str, Any]) -> list[str]:
     if baseline := _BASELINES.get(facts["baseline"]):
         seed = facts.get("baseline_seed")
         said.append(f"It was compared with {baseline}{'' if seed is None else f' (seed {seed})'}.")
-    if facts.get("within"):
-        said.append(f"Strangers shared the conversation's {facts['within']}.")
+    if within := facts.get("within"):
+        shared = within if isinstance(within, str) else " and ".join(within)
+        said.append(f"Strangers shared the conversation's {shared}.")
     return said
 
 
@@ -143,11 +144,18 @@ def _model(fit: Fit) -> list[str]:
         )
     if "residual_correlation" in fit.posterior:
         said.append("The residuals of the two directions at one turn were allowed to correlate.")
-    if fit.uptake:
+    if fit.model.slopes_within:
         said.append(
-            "Uptake, our measure of who adapts, is how much more a reply's rates follow the "
-            "partner's latest turn than the one before, given the speaker's own history, position "
-            "and the turns' lengths; it had a hierarchical model of its own."
+            "Beta3 is a slope within conversations; where these ended at different turns, it "
+            "leaves out each one's last reply."
+        )
+    if "net_uptake" in fit.scores:
+        said.append(
+            "Uptake is how much more a reply's rates resemble the partner's latest turn than the "
+            "one before, given the speaker's own history, position, the turns' lengths and any "
+            "turn that recurs across conversations. It leaves out runs of five words shared by "
+            "adjacent turns, and overall the categories of I and you. Net uptake is uptake minus "
+            "its value in the same turns read backwards. Each had a hierarchical model of its own."
         )
     how = (
         "with the group effects integrated out"
@@ -171,7 +179,7 @@ def _further(study: Study) -> list[str]:
         )
     if "ladder" in done:
         controls = ", ".join(done["ladder"].estimates["control"].unique())
-        said.append(f"A model of the gap was fitted under each of these controls: {controls}.")
+        said.append(f"The models were fitted again under each of these controls: {controls}.")
     if "categories" in done:
         said.append("Categories were fitted apart, then partially pooled on a standardised scale.")
     if "groups" in done:

@@ -7,16 +7,16 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from accom_bayes.bayes import Fit
-from accom_bayes.bayes.sentences import side
+from accom_bayes.bayes.sentences import MEANING, side
 from accom_bayes.controls.categories import by_category
 from accom_bayes.controls.groups import by_group
 from accom_bayes.controls.ladder import ladder
 from accom_bayes.controls.parity import frequentist_check
 from accom_bayes.controls.placebo import placebo
 from accom_bayes.controls.sensitivity import prior_sensitivity
-from accom_bayes.controls.uptake import MEANING
 from accom_bayes.coordination import analyse
 from accom_bayes.errors import TooLittleData
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.report.study import Study
 from accom_bayes.results import Result
@@ -51,12 +51,12 @@ def estimates(study: Study) -> Section:
     tables = fit.result().tables
     notes = [
         "Beta1 says that partners are alike, which a shared topic or one side's mirroring also "
-        f"brings about. Only uptake says who adapts. {MEANING}",
+        f"brings about. {MEANING}",
         "p_direction is the probability that the effect has the sign of its estimate, and "
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
     return Section(
-        [said for contrast in fit.contrasts() for said in contrast.sentences.values()],
+        [s for c in fit.contrasts() for term, s in c.sentences.items() if term not in SCORES],
         {"posteriors": (figures.posteriors(fit), caption)},
         {name: table for name, table in tables.items() if name != "variances"},
         notes,
@@ -70,7 +70,7 @@ def spliced(study: Study) -> Section:
     result = study.done["placebo"] = placebo(corpus, fit=same, **study.keywords())
     caption = (
         "Grey: the effects when each speaker is spliced with a stranger's turns, so that no one "
-        "can have adapted. Colour: the real effect and its 95% interval."
+        "can have followed anyone. Colour: the real effect and its 95% interval."
     )
     return _section(study, result, "placebo", (result.plot(), caption))
 
@@ -88,7 +88,7 @@ def controls(study: Study) -> Section:
 def categories(study: Study) -> Section:
     if study.fit.model.rows.about["measure"] == "syntax":
         raise TooLittleData("The syntax measure has no categories of words.")
-    terms = ["beta1", "beta3", *["uptake"] * bool(study.fit.uptake)]
+    terms = ["beta1", "beta3", *study.fit.scores.keys() & {"uptake", "net_uptake"}]
     result = by_category(study.corpus, terms=terms, **study.keywords("measure"))
     study.done["categories"] = result
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
@@ -114,19 +114,17 @@ def groups(study: Study) -> Section:
 
 def conversations(study: Study) -> Section:
     own = study.fit.conversations(seed=study.seed)
-    means = {"beta1": "are more like the partner's than strangers'", "beta3": "converge"}
     sentences = [
-        f"{side(row['direction'], capital=True)}'s turns {means[row['term']]} in "
-        f"{row['estimate']:.0%} of conversations ({row['lower']:.0%} to {row['upper']:.0%})."
-        for row in own.share_positive.to_dict("records")
-        if row["term"] in means
+        f"For {side(row['direction'])}'s replies, {row['estimate']:.0%} of the variance lies "
+        f"between conversations ({row['lower']:.0%} to {row['upper']:.0%})."
+        for row in study.fit.variances().query("term == 'icc'").to_dict("records")
     ]
     caption = "Each conversation's own estimate, which the model pulls toward the corpus's mean."
     return Section(
         sentences,
         {"spread": (figures.spread(own.effects), caption)},
         {"variances": study.fit.variances(), "share_positive": own.share_positive},
-        ["With no effect at all, these shares would be near a half."],
+        own.sentences,
     )
 
 
@@ -157,7 +155,7 @@ def predictive(study: Study) -> Section:
 
 
 def convergence(study: Study) -> Section:
-    fits = {fit.model.spec.name: fit for fit in (study.fit, study.fit.uptake) if fit}
+    fits = {study.fit.model.spec.name: study.fit} | study.fit.scores
     rows = [{"model": name, **fit.diagnostics.to_dict()} for name, fit in fits.items()]
     said = [f"The {name} model converged: {fit.diagnostics}." for name, fit in fits.items()]
     note = "Every other fit on this page passed the same checks; one that fails is never shown."

@@ -12,8 +12,9 @@ from scipy import special, stats
 
 import accom_bayes as ab
 from accom_bayes.bayes import bounded
-from accom_bayes.controls.worlds import WORLDS, simulate_turns
 from accom_bayes.errors import SpecError
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.worlds import WORLDS
 
 
 @pytest.fixture(scope="module")

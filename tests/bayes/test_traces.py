@@ -52,7 +52,8 @@ def test_a_loaded_fit_equals_the_saved_one(saved, same_fit):
     fit, path = saved
     loaded = ab.load(path)
     same_fit(loaded, fit)
-    same_fit(loaded.uptake, fit.uptake)
+    for score in ("uptake", "reversed_uptake", "net_uptake"):
+        same_fit(loaded.scores[score], fit.scores[score])
     xr.testing.assert_identical(loaded.log_likelihood(), fit.log_likelihood())
 
 
@@ -60,7 +61,7 @@ def test_plain_arviz_opens_it_and_it_says_how_it_was_made(saved):
     fit, path = saved
     with az.from_netcdf(path) as tree:
         summary = az.summary(tree, var_names=["beta1"], round_to="none")
-        assert tree.attrs["accom_format_version"] == 1 and tree.attrs["seed"] == 1
+        assert tree.attrs["accom_format_version"] == 2 and tree.attrs["seed"] == 1
         assert json.loads(tree.attrs["spec"])["formula"] == fit.model.spec.formula
         assert json.loads(tree.attrs["priors"]) == fit.model.spec.priors
         assert json.loads(tree.attrs["versions"])["arviz"] == az.__version__
@@ -88,9 +89,10 @@ def test_a_trace_of_format_1_still_opens(capsys):
         np.testing.assert_allclose(found[found["term"] == term]["estimate"], expected)
     # The design that is rebuilt from the file must still give its coefficients the same meaning.
     fit = ab.load(GOLDEN / "format_1.nc")
-    pd.testing.assert_frame_equal(
-        fit.summary(by="direction"), fit.summary().query("term != 'uptake'").reset_index(drop=True)
-    )
+    rebuilt = fit.model.estimands.variables(fit.posterior)
+    for term in ("beta1", "beta3"):
+        np.testing.assert_allclose(rebuilt[term], stored["posterior"][term])
+    assert "saved without net uptake" in repr(fit) and " follows the" not in repr(fit)
     assert len(fit.conversations(20).effects) == 4 * 30
 
 
@@ -105,7 +107,7 @@ def test_files_that_are_not_whole_fits_are_named_as_such(saved, tmp_path):
     (tmp_path / "half.nc").write_bytes(whole[: len(whole) // 2])
     (tmp_path / "empty.nc").touch()
     xr.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc")
-    rewritten(saved[1], tmp_path / "newer.nc", accom_format_version=2)
+    rewritten(saved[1], tmp_path / "newer.nc", accom_format_version=99)
     rewritten(saved[1], tmp_path / "damaged.nc", about="{")
     says = {"half": "not a whole", "empty": "not a whole", "other": "not a fit"}
     says |= {"newer": "upgrade", "damaged": "damaged fit", "absent": "no such file"}

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
-from accom_bayes.controls.simulation import save_messages
+from accom_bayes.simulation.text import save_messages
 
 ROW = {"direction", "term", "estimate", "sd", "lower", "upper"}
 
@@ -43,7 +43,9 @@ def test_from_chats_to_a_saved_fit_and_back(as_json, chats, tmp_path):
     assert rows["model", "beta1"]["lower"] > rows["user", "beta1"]["upper"]
     assert rows["model", "uptake"]["lower"] > 0.2 > rows["user", "uptake"]["upper"]
     assert found["diagnostics"]["converged"]
-    assert {row["term"] for row in found["contrasts"]} == {"beta1", "beta3", "uptake"}
+    assert {row["term"] for row in found["contrasts"]} == {"beta1", "beta3", "uptake", "net_uptake"}
+    assert [row["follows"] for row in found["claims"]] == [False, True]
+    assert all(row["verdict"] for row in found["estimates"] + found["contrasts"])
     assert as_json("summary", tmp_path / "fit.nc", "--ppc", tmp_path / "ppc.png") == found
     assert (tmp_path / "ppc.png").read_bytes().startswith(b"\x89PNG")
 
@@ -55,7 +57,7 @@ def test_the_paper_baseline_always_carries_its_placebo(as_json, chats):
     found = as_json("fit", chats, "--model", "paper", "--seed", 1)
     effects = [row for row in found["estimates"] if row["term"] in ("beta1", "beta3")]
     assert found["baseline"] == "paper"
-    effects += [row for row in found["contrasts"] if row["term"] != "uptake"]
+    effects += [row for row in found["contrasts"] if "uptake" not in row["term"]]
     assert len(effects) == 6
     assert all(isinstance(row["placebo"], float) for row in effects)
 
@@ -72,7 +74,7 @@ def test_placebo_and_uptake_save_what_they_print(as_json, chats, tmp_path):
     assert saved["placebo"].tolist() == pytest.approx([r["placebo"] for r in found["estimates"]])
     assert (tmp_path / "out/placebo.png").exists()
     found = as_json("uptake", chats, "--overall", "--seed", 1, "-o", tmp_path / "u.csv")
-    assert len(found["estimates"]) == len(pd.read_csv(tmp_path / "u.csv")) == 2
+    assert len(found["estimates"]) == len(pd.read_csv(tmp_path / "u.csv")) == 6
 
 
 def test_simulate_writes_what_it_says(as_json, tmp_path):

@@ -10,10 +10,12 @@ import pytest
 from scipy.stats import binom
 
 import accom_bayes as ab
-from accom_bayes.controls.splice import splice
-from accom_bayes.controls.worlds import WORLDS, simulate_turns
+from accom_bayes.controls.ladder import MAIN, Ladder
 from accom_bayes.errors import TooLittleData
-from accom_bayes.pairs.gaps import clustered, gaps
+from accom_bayes.pairs.gaps import centre_turns, clustered, gaps
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.splice import splice
+from accom_bayes.simulation.worlds import WORLDS
 
 
 def by_term(table):
@@ -51,6 +53,8 @@ def test_real_accommodation_stands_clear_of_the_placebo():
     assert row["p_value"] == pytest.approx(1 / 40)
     assert row["placebo_lower"] < 0 < row["placebo_upper"] < row["lower"]
     assert "beta1 for the model" in result.overall
+    net = by_term(result.estimates).loc["model", "net_uptake"]
+    assert net["placebo_lower"] < 0 < net["placebo_upper"] < net["lower"]
 
 
 def test_the_ladder_tells_length_and_quotation_from_style():
@@ -60,6 +64,8 @@ def test_the_ladder_tells_length_and_quotation_from_style():
     assert rows.loc["turn baseline", "estimate"] > rows.loc["matched baseline", "estimate"]
     assert rows["placebo"].notna().tolist() == [True] + [False] * (len(rows) - 1)
     assert (lengths.length_coordination.query("term == 'beta1'")["lower"] > 0).all()
+    tested = lengths.estimates.groupby("control")["term"].agg(set)
+    assert tested["net of content words"] == {"uptake", "net_uptake"} < tested["turns 0-3"]
 
     replies = messages["role"] == "assistant"
     messages.loc[replies, "text"] += " " + messages["text"].shift()[replies]
@@ -78,17 +84,17 @@ def test_uptake_by_category_finds_the_category_that_is_followed():
     counts[model, 1] = rng.binomial(tokens[model], 0.035 + heard / 2)
     turns = replace(turns, measured=replace(turns.features, values=counts, names=("i", "article")))
     result = ab.uptake(turns, seed=1)
-    found = result.estimates.set_index(["direction", "category"])
+    found = result.estimates.query("term == 'uptake'").set_index(["direction", "category"])
     assert found.loc[("model", "article"), "estimate"] == pytest.approx(0.5, abs=0.1)
     assert abs(found.drop([("model", "article"), ("model", "all")])["estimate"]).max() < 0.1
-    assert result.contrasts["lower"].item() > 0
+    assert (result.contrasts["verdict"] == "positive").all()
 
 
 def test_a_small_corpus_gets_beta1_and_a_reason_for_no_uptake():
     table = ab.similarities(simulate_turns(WORLDS["both-adapt"], 12, turns=5, seed=1))
     result = ab.Model(table).fit(1).result()
     assert set(result.estimates["term"]) == {"beta1", "beta3"}
-    assert not any("adapts," in sentence for sentence in result.sentences)
+    assert not any("track" in sentence for sentence in result.sentences)
     assert any("at least 120 replies" in note for note in result.notes)
     with pytest.raises(TooLittleData, match="at least 120"):
         ab.uptake(table)
@@ -96,14 +102,29 @@ def test_a_small_corpus_gets_beta1_and_a_reason_for_no_uptake():
 
 def test_a_slice_of_the_calibration(tmp_path):
     script, log = Path(__file__).parents[2] / "benchmarks/calibration.py", tmp_path / "log"
-    options = ["--log", log, "--corpora", "3", "--sizes", "40", "--jobs", "1"]
+    options = ["--log", log, "--corpora", "2", "--sizes", "40", "--jobs", "1", "--worlds"]
+    options += ["nothing", "drift", "two-tasks", "quoting", "model-adapts", "user-adapts"]
     printed = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
-    assert "model-adapts at 40: uptake names that side in 3 of 3" in printed.stdout
-    assert "user-adapts at 40: uptake names that side in 3 of 3" in printed.stdout
+    assert "| model-adapts | 40 | 0.0 / 100.0 | 0.0 / 100.0 |" in printed.stdout
+    assert "| user-adapts | 40 | 100.0 / 0.0 | 100.0 / 0.0 |" in printed.stdout
     rows = pd.json_normalize([*map(json.loads, log.read_text().splitlines())], "rows", "world")
-    null = rows[(rows["baseline"] == "matched") & (rows["world"] != rows["direction"] + "-adapts")]
-    assert len(null) == 3 * (4 * 6 + 2 + 1 + 1)
-    assert ((null["lower"] > 0) | (null["upper"] < 0)).sum() <= binom.ppf(0.999, len(null), 0.05)
+    null = rows[(rows["baseline"] == "matched") & ~rows["world"].str.endswith("adapts")]
+    assert len(null) == 2 * (3 * 8 + 4)
+    assert (null["verdict"] != "unclear").sum() <= binom.ppf(0.999, len(null), 0.05)
+
+
+def test_robustness_is_claimed_only_of_what_was_tested_and_only_if_all_agree():
+    rows = [
+        {"control": control, "term": term, "direction": "user", "verdict": "positive"}
+        for term, controls in {"beta1": ["turn baseline"], "net_uptake": ["turns 1-5"]}.items()
+        for control in (MAIN, *controls)
+    ]
+    agreed = Ladder("", {"estimates": pd.DataFrame(rows)}).overall
+    assert "beta1 are the same with “turn baseline”" in agreed
+    assert "net uptake are the same with “turns 1-5”" in agreed
+    rows[-1]["verdict"] = "unclear"
+    differing = Ladder("", {"estimates": pd.DataFrame(rows)}).overall
+    assert differing == "The verdict depends on a control for net uptake for the user."
 
 
 @pytest.mark.parametrize(
@@ -120,7 +141,7 @@ def test_short_conversations_get_the_group_effects_that_they_can_show(window, gr
     table = ab.similarities(turns, turns=window)
     fit = ab.Model(table).fit(1, uptake=False)
     assert "".join(fit.model.spec.formula.partition("(")[1:]) == group
-    theirs = by_term(clustered(gaps(table))).loc["model", "beta1"]
+    theirs = by_term(clustered(centre_turns(gaps(table)))).loc["model", "beta1"]
     ours = by_term(fit.summary()).loc["model", "beta1"]
     assert ours["estimate"] == pytest.approx(theirs["estimate"], abs=0.2 * theirs["sd"])
     assert ours["sd"] == pytest.approx(theirs["sd"], rel=0.15)

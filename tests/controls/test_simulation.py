@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 
 import accom_bayes as ab
-from accom_bayes.controls.simulation import save_messages
-from accom_bayes.controls.worlds import WORLDS, World, simulate_turns
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs import long_table, measure_turns
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.text import save_messages
+from accom_bayes.simulation.worlds import WORLDS, World
 
 
 @pytest.mark.parametrize("suffix", ["jsonl", "json", "csv", "parquet"])

@@ -106,7 +106,7 @@ def test_a_fit_that_did_not_converge_is_never_shown(forum, monkeypatch):
 def test_a_search_among_categories_needs_more_than_a_95_percent_interval():
     table = pd.DataFrame({"category": [ALL, "a", "b", "c"], "estimate": [2.2, 2.2, 4, -4]})
     table = table.assign(sd=1, lower=table["estimate"] - 2, upper=table["estimate"] + 2)
-    assert list(findings(table)) == [1, 0, 1, -1]
+    assert list(findings(table)) == ["positive", "unclear", "positive", "negative"]
 
 
 def two_people(texts):

@@ -37,10 +37,12 @@ def test_a_worker_killed_mid_run_leaves_the_table_the_same(
     cluster, chatter, small_shards, tmp_path
 ):
     address, workers = cluster
-    victim, log = workers[0].pid, tmp_path / "shards done"
+    main, victim, log = os.getpid(), workers[0].pid, tmp_path / "shards done"
 
     class Fatal(FunctionWords):
         def count(self, texts):
+            if os.getpid() == main:
+                return super().count(texts)
             done = log.read_text().split()
             if os.getpid() == victim and str(victim) in done:
                 os.kill(victim, signal.SIGKILL)

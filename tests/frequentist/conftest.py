@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from accom_bayes.controls.worlds import WORLDS, simulate_turns
 from accom_bayes.pairs import long_table
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.worlds import WORLDS
 
 
 @pytest.fixture(scope="session")

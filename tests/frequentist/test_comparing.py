@@ -8,10 +8,11 @@ import pytest
 
 import accom_bayes as ab
 from accom_bayes.controls.categories import pool, pooled
-from accom_bayes.controls.worlds import World, simulate_turns
 from accom_bayes.errors import TooLittleData
 from accom_bayes.pairs import long_table
 from accom_bayes.report.paper_figures import category_effects, group_effects
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.worlds import World
 
 
 def test_pooled_intervals_cover_effects_drawn_from_the_prior():

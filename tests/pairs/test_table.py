@@ -105,7 +105,7 @@ def test_blocks_share_a_position_and_are_neighbours_in_length(messages):
     replies = turns.replies((1, 10))
     found = [
         replies[block]
-        for same_size in blocks(turns, replies, turns.groups(None), by_length=True)
+        for same_size in blocks(turns, replies, turns.strata(None)[0], by_length=True)
         for block in same_size
     ]
     assert sorted(np.concatenate(found)) == sorted(replies)
@@ -126,7 +126,7 @@ def test_a_persons_other_conversations_are_not_strangers(messages):
     assert (
         turns.strangers(replies[:, None], replies) == (who[replies, None] != who[replies])
     ).all()
-    drawn = draw_anywhere(turns, replies, turns.groups(None), np.random.default_rng(0))
+    drawn = draw_anywhere(turns, replies, turns.strata(None)[0], np.random.default_rng(0))
     assert (who[drawn] != who[replies]).all()
     model = ab.Model(ab.similarities(corpus))
     assert model.rows.about["clusters"] == messages["user_id"].nunique() == 29

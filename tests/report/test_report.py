@@ -77,7 +77,7 @@ def test_no_file_holds_message_text_or_an_id(folder):
 
 def test_the_answer_and_the_methods_follow_the_numbers_and_options(folder):
     text = text_of(folder)
-    assert f"Role “{SCRIPT}” adapts; inconclusive for role “{FORMULA}”." in text
+    assert f"Role “{SCRIPT}” follows role “{FORMULA}” more than the reverse" in text
     for phrase in ("Language Style Matching", "turns 1-5", "grouped by site", "(seed 1)"):
         assert phrase in text
     assert "cosine" not in text

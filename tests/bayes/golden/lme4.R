@@ -16,6 +16,10 @@ slope <- c(0, 0.004)[side] + u[cbind(d$conversation, side + 2)]
 d$gap <- round(level + slope * d$turn_c + rnorm(nrow(d), sd = 0.1), 4)
 write.csv(d[c("conversation", "direction", "turn", "gap")], "gaps.csv", row.names = FALSE, quote = FALSE)
 
+# The slope is within conversations, and without each last pair.
+kept <- d$turn < ave(d$turn, d$conversation, d$direction, FUN = max)
+d$turn_c <- 0
+d$turn_c[kept] <- with(d[kept, ], turn - ave(turn, conversation, direction))
 d$user <- as.numeric(side == 1)
 d$model <- as.numeric(side == 2)
 d$user_turn <- d$user * d$turn_c

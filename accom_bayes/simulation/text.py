@@ -1,17 +1,20 @@
 """Simulated conversations as text, and the true effects of the world that they come from."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.controls.worlds import RATES, World, choose_world, simulate_turns
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic, write_csv, write_text
 from accom_bayes.pairs import long_table
-from accom_bayes.pairs.gaps import clustered, gaps
+from accom_bayes.pairs.gaps import centre_turns, clustered, gaps
 from accom_bayes.pairs.turns import Window
+from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.simulation.counts import RATES, simulate_turns
+from accom_bayes.simulation.worlds import SIDES, World, choose_world
 
 # Each word is in its own category of the built-in lexicon alone, and starts no phrase there.
 _WORDS = {
@@ -45,8 +48,7 @@ def simulate(
 
     Parameters
     ----------
-    world : `nothing`, `drift`, `lengths`, `heavy-users`, `shared-style`, `model-adapts`,
-        `user-adapts`, `both-adapt` or `growing`.
+    world : a name in `WORLDS`, such as `nothing`, `topic` or `model-adapts`.
     turns : on each side of a conversation.
     words : in the median turn.
     user, model : the share of that side's words that follow the partner's last turn, in place of
@@ -56,7 +58,8 @@ def simulate(
     --------
     >>> corpus = ab.read(ab.simulate("model-adapts", conversations=100, seed=1))
     """
-    made = simulate_turns(choose_world(world, user, model), conversations, turns, words, seed)
+    world = choose_world(world, user, model)
+    made = simulate_turns(world, conversations, turns, words, seed)
     features, rng = made.features, np.random.default_rng([seed, 1])
     counts = np.column_stack([features.values, features.tokens - features.values.sum(axis=1)])
     lists = [_WORDS[name].split() for name in (*RATES, "other")]
@@ -64,15 +67,34 @@ def simulate(
     kind = np.repeat(np.tile(np.arange(len(lists)), len(counts)), counts.ravel())
     spoken = np.concatenate(lists)[(np.cumsum(sizes) - sizes)[kind] + rng.integers(sizes[kind])]
     by_turn = np.split(spoken, np.cumsum(features.tokens)[:-1])
-    person = made.person[made.position == 0]
-    return pd.DataFrame(
-        {
-            "conversation": made.conversations["conversation"].to_numpy()[made.conversation],
-            "user_id": [f"user-{n}" for n in person[made.conversation]],
-            "role": np.where(made.direction == "user", "user", "assistant"),
-            "text": [" ".join(rng.permutation(turn)).capitalize() + "." for turn in by_turn],
-        }
+    text = np.array(
+        [" ".join(rng.permutation(turn)).capitalize() + "." for turn in by_turn], object
     )
+    _, first, same = np.unique(made.own.signature, return_index=True, return_inverse=True)
+    text = text[first[same]]
+    quotes = np.flatnonzero((made.direction == "model") & (rng.random(len(text)) < world.quoting))
+    text[quotes] = text[quotes - 1] + " " + text[quotes]
+    person = made.person[made.position == 0]
+    described = made.conversations.drop(columns="key").assign(user_id=[f"user-{n}" for n in person])
+    messages = described.iloc[made.conversation].reset_index(drop=True)
+    return messages.assign(role=np.where(made.direction == "user", "user", "assistant"), text=text)
+
+
+def cut_monologues(
+    texts: Iterable[str], turns: int = 11, words: tuple[int, int] = (15, 100), seed: int = 0
+) -> pd.DataFrame:
+    """Each text as a chat with no partner: alternating pieces of these median lengths."""
+    rng, rows = np.random.default_rng(seed), []
+    for number, text in enumerate(texts):
+        sizes = np.ceil(np.tile(words, turns) * np.exp(0.8 * rng.normal(size=2 * turns))).astype(
+            int
+        )
+        spoken = text.split()
+        start = rng.integers(max(len(spoken) - sizes.sum(), 0) + 1)
+        for place, (size, end) in enumerate(zip(sizes, start + sizes.cumsum(), strict=True)):
+            if end <= len(spoken):
+                rows.append((number, SIDES[place % 2], " ".join(spoken[end - size : end])))
+    return pd.DataFrame(rows, columns=["conversation", "role", "text"])
 
 
 def save_messages(messages: pd.DataFrame, path: PathLike) -> None:
@@ -83,12 +105,14 @@ def save_messages(messages: pd.DataFrame, path: PathLike) -> None:
         with atomic(path) as scratch:
             messages.to_parquet(scratch, index=False)
     elif suffix in (".jsonl", ".json"):
-        listed = messages.rename(columns={"text": "content"})
+        listed = messages.rename(columns={"conversation": "id", "text": "content"})
+        said = ["role", "content"]
+        names = list(listed.columns.drop(said))
         chats = [
-            json.dumps({"id": name, "user_id": who, "messages": rows.to_dict("records")})
-            for (name, who), rows in listed.groupby(["conversation", "user_id"], sort=False)[
-                ["role", "content"]
-            ]
+            json.dumps(
+                dict(zip(names, values, strict=True)) | {"messages": rows.to_dict("records")}
+            )
+            for values, rows in listed.groupby(names, sort=False)[said]
         ]
         write_text(path, "\n".join(chats) + "\n" if suffix == ".jsonl" else f"[{','.join(chats)}]")
     else:
@@ -98,14 +122,12 @@ def save_messages(messages: pd.DataFrame, path: PathLike) -> None:
 def quick_estimates(
     world: World, conversations: int, turns: int, words: float, seed: int, uptake: bool = True
 ) -> pd.DataFrame:
-    """Beta1, beta3 and uptake of one simulated corpus, by least squares and without text."""
+    """Each term of one simulated corpus, by least squares and without text."""
     window: Window = (1, max(turns - 1, 1))
     made = simulate_turns(world, conversations, turns, words, seed)
-    pairs = gaps(long_table(made, window=window, extras=uptake))
-    found = [clustered(pairs)]
-    if uptake and pairs["uptake"].notna().any():
-        found.append(clustered(pairs, "uptake").query("term == 'beta1'").assign(term="uptake"))
-    return pd.concat(found, ignore_index=True)
+    pairs = centre_turns(gaps(long_table(made, window=window, extras=uptake)))
+    columns = [name for name in ("gap", *SCORES) if name in pairs and pairs[name].notna().any()]
+    return pd.concat([clustered(pairs, name) for name in columns], ignore_index=True)
 
 
 def true_effects(

@@ -10,11 +10,11 @@ from accom_bayes.pairs import Turns
 _REDEALS = 20
 
 
-def splice(turns: Turns, rng: np.random.Generator) -> Turns:
+def splice(turns: Turns, rng: np.random.Generator, stratum: np.ndarray | None = None) -> Turns:
     """Give each speaker after the first the turns of a stranger, turn for turn.
 
-    The stranger has the same seat and role in another cluster's conversation. Turns that the
-    stranger never reached are left unused.
+    The stranger has the same role, order of speaking and `stratum` in another cluster's
+    conversation. Turns that the stranger never reached are left unused.
     """
     first = np.unique(turns.voice, return_index=True)[1]
     voices = pd.DataFrame(
@@ -22,15 +22,16 @@ def splice(turns: Turns, rng: np.random.Generator) -> Turns:
             "conversation": turns.conversation[first],
             "direction": turns.direction.codes[first],
             "key": turns.key[first],
+            "stratum": 0 if stratum is None else stratum[first],
         }
     )
-    voices["seat"] = voices.groupby("conversation").cumcount()
+    voices["order"] = voices.groupby("conversation").cumcount()
     cluster = turns.cluster[voices["conversation"]]
     spoke = np.bincount(turns.voice, turns.usable) > 0
-    donor = np.where(voices["seat"] == 0, voices.index, -1)
-    moved = voices[spoke & (voices["seat"] > 0)].sort_values("key", kind="stable")
-    for _, seated in moved.groupby(["seat", "direction"]):
-        members = seated.index.to_numpy()
+    donor = np.where(voices["order"] == 0, voices.index, -1)
+    moved = voices[spoke & (voices["order"] > 0)].sort_values("key", kind="stable")
+    for _, same in moved.groupby(["order", "direction", "stratum"]):
+        members = same.index.to_numpy()
         donor[members] = _deal(members, cluster, rng)
 
     by_voice = np.argsort(turns.voice, kind="stable")
@@ -46,6 +47,7 @@ def splice(turns: Turns, rng: np.random.Generator) -> Turns:
         turns,
         usable=found & turns.usable[source],
         measured=replace(features, values=features.values[source], tokens=features.tokens[source]),
+        own_words=turns.own_words and turns.own_words.take(source),
     )
 
 
