@@ -1,40 +1,13 @@
 """Who accommodates whom in conversation, and how sure you may be."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
-__version__ = "0.1.0"
+from accom_bayes import coordination
 
-# Resolved on first use, so that importing the package loads no heavy library.
-_HOMES = {
-    "AccomError": "errors",
-    "read": "corpus",
-    "Corpus": "corpus",
-    "similarities": "pairs",
-    "Model": "bayes",
-    "Fit": "bayes",
-    "load": "bayes",
-    "frequentist_check": "controls.parity",
-    "by_category": "controls.categories",
-    "by_group": "controls.groups",
-    "replicate": "controls.battery",
-    "placebo": "controls.placebo",
-    "ladder": "controls.ladder",
-    "uptake": "controls.uptake",
-    "simulate": "simulation.text",
-    "power": "controls.power",
-    "write_report": "report.build",
-}
-__all__ = sorted(_HOMES)
+# That name is the function's. Python binds a subpackage to its name only on the first import.
+del coordination
 
+__version__ = "0.2.0"
 
-def __getattr__(name: str) -> Any:
-    if name == "coordination":
-        return import_module(f"{__name__}.coordination")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+# The public names are in the stub, and load on first use: no heavy library comes with the package.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

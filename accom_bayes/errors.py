@@ -1,8 +1,10 @@
 """The exceptions that users can act on. The command line prints them without a traceback."""
 
+from typing import Any
+
 
 class AccomError(Exception):
-    """Base of every error whose message names a cause and a mend."""
+    """Base of every error whose message names a cause and a fix."""
 
 
 class InputError(AccomError, ValueError):
@@ -18,4 +20,8 @@ class SpecError(InputError):
 
 
 class ConvergenceError(AccomError):
-    """The sampler did not converge, so there is no result."""
+    """The sampler did not converge, so there is no result. `trace` has its last run, for ArviZ."""
+
+    def __init__(self, message: str, trace: Any = None) -> None:
+        super().__init__(message)
+        self.trace = trace

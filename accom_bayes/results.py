@@ -31,23 +31,34 @@ class Result:
         prose = {"sentences": self.sentences, "notes": self.notes, "left_out": self.left_out}
         return {**self.tables, **prose, **self.facts}
 
+    def summary(self) -> Result:
+        """What is printed, which may be less than all."""
+        return self
+
     def __repr__(self) -> str:
-        parts = [self.title, _wrap(self.sentences)]
-        for name, table in self.tables.items():
-            if len(table):
-                parts.append(f"{heading(name)}\n{readable(table).to_string(index=False)}")
-        return "\n\n".join(filter(None, [*parts, _wrap(self.footnotes)]))
+        shown = self.summary()
+        parts = [shown.title, _wrap(shown.sentences)]
+        for name, table in shown.filled.items():
+            parts.append(f"{heading(name)}\n{readable(table).to_string(index=False)}")
+        return "\n\n".join(filter(None, [*parts, _wrap(shown.footnotes)]))
 
     def _repr_html_(self) -> str:
-        parts = [f"<h4>{escape(self.title)}</h4>", *(f"<p>{escape(s)}</p>" for s in self.sentences)]
-        for name, table in self.tables.items():
-            if len(table):
-                parts += [f"<h5>{escape(heading(name))}</h5>", readable(table).to_html(index=False)]
-        return "".join(parts + [f"<p><small>{escape(note)}</small></p>" for note in self.footnotes])
+        shown = self.summary()
+        parts = [
+            f"<h4>{escape(shown.title)}</h4>",
+            *(f"<p>{escape(s)}</p>" for s in shown.sentences),
+        ]
+        for name, table in shown.filled.items():
+            parts += [f"<h5>{escape(heading(name))}</h5>", readable(table).to_html(index=False)]
+        return "".join(parts + [f"<p><small>{escape(n)}</small></p>" for n in shown.footnotes])
+
+    @property
+    def filled(self) -> dict[str, pd.DataFrame]:
+        return {name: table for name, table in self.tables.items() if len(table)}
 
     @property
     def footnotes(self) -> list[str]:
-        counted = (f"{n:,}{' of the' * (n == 1)} {why}" for why, n in self.left_out.items())
+        counted = (f"{n:,}{' of the' if n == 1 else ''} {why}" for why, n in self.left_out.items())
         return self.notes + [f"Left out: {what}." for what in counted]
 
 

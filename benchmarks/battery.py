@@ -18,7 +18,7 @@ import numpy as np
 import pandas as pd
 
 import accom_bayes as ab
-from accom_bayes.frequentist.equation import equation_one
+from accom_bayes.replication.equation import equation_one
 
 TOPICS = {"coding": 465, "creative writing": 152, "factual QA": 54, "advice": 22, "other": 626}
 REFITS = ("estimates", "categories", "categories_from_turn_0", "robustness", "seeds", "groups")
@@ -59,7 +59,7 @@ def main() -> None:
     print(f"{result['conversations']:,} conversations, {len(chats):,} turns")
     print(
         f"battery: {seconds:.0f} s ({cpu:.0f} s of CPU) for {fits} REML fits and "
-        f"{done.stderr.count('Fitting `')} posteriors; {len(result['not_run'])} analyses not run"
+        f"the posteriors; {len(result['not_run'])} analyses not run"
     )
 
     table = ab.similarities(ab.read(chats), baseline="paper").query("direction == 'user'")

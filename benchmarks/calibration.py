@@ -19,9 +19,13 @@ import pandas as pd
 from scipy.stats import binom
 
 import accom_bayes as ab
+from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.spec import load_spec, score_spec
-from accom_bayes.pairs import Turns, long_table, measure_turns
-from accom_bayes.pairs.gaps import centre_turns, clustered, gaps
+from accom_bayes.pairs import Turns
+from accom_bayes.pairs.clustered import clustered
+from accom_bayes.pairs.gaps import centre_turns, gaps
+from accom_bayes.pairs.pairs import Pairs
+from accom_bayes.plan import Plan
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.splice import splice
 from accom_bayes.simulation.text import cut_monologues
@@ -47,11 +51,15 @@ TERMS = ("beta1", "beta3", "uptake", "net_uptake")
 UNEQUAL_WORDS = 39  # which gives turns of 15 and 100 words
 
 
+def measured(read: ab.Corpus) -> Turns:
+    return Analysis(read, Plan()).turns
+
+
 @cache
 def real(name: str, data: Path) -> tuple[ab.Corpus, Turns]:
     file, columns = REAL[name]
     read = ab.read(data / file, columns=columns)
-    return read, measure_turns(read)
+    return read, measured(read)
 
 
 @cache
@@ -68,14 +76,13 @@ def corpus(world: str, size: int, seed: int, data: Path) -> Turns:
     if world in WORLDS:
         words = UNEQUAL_WORDS if WORLDS[world].longer > 1 else 30
         if WORLDS[world].quoting:
-            return measure_turns(ab.read(ab.simulate(world, size, words=words, seed=seed)))
+            return measured(ab.read(ab.simulate(world, size, words=words, seed=seed)))
         return simulate_turns(WORLDS[world], size, words=words, seed=seed)
     if world == MONOLOGUE:
         texts = answers(data).sample(size, random_state=rng)
-        return measure_turns(ab.read(cut_monologues(texts, seed=seed)))
+        return measured(ab.read(cut_monologues(texts, seed=seed)))
     turns = splice(real(world, data)[1], rng)
-    replies = turns.replies((1, 10))
-    paired = replies[turns.usable[replies] & turns.usable[turns.partner[replies]]]
+    paired = Pairs.planned(turns, Plan()).reply
     chosen = rng.choice(np.unique(turns.conversation[paired]), size, replace=False)
     return replace(turns, usable=turns.usable & np.isin(turns.conversation, chosen))
 
@@ -85,7 +92,7 @@ def trial(job: tuple[int, str, int, Path]) -> dict:
     number, world, size, data = job
     seed = crc32(f"{world} {size} {number}".encode()) // 2
     turns = corpus(world, size, seed, data)
-    table = long_table(turns, within="task" if world == "two-tasks" else None)
+    table = ab.similarities(turns, within="task" if world == "two-tasks" else None)
     specs = {1: score_spec("uptake"), 3: score_spec("net_uptake")}
     if world in (*NULL, "early-endings"):
         specs[0] = load_spec("paired")
@@ -100,7 +107,9 @@ def trial(job: tuple[int, str, int, Path]) -> dict:
         return record | {"rows": [], "claims": []}
     record["claims"] = grades(pd.concat(found)).reset_index().to_dict("records")
     if 0 in specs:
-        pairs = gaps(long_table(turns, baseline="paper", seed=seed, extras=False))
+        pairs = gaps(
+            Analysis(turns, Plan(baseline="paper", seed=seed, uptake=False, placebo=False)).table
+        )
         found.append(clustered(centre_turns(pairs, pooled=True)).assign(baseline="paper"))
     kept = ["baseline", "direction", "term", "estimate", "sd", "lower", "upper", "verdict"]
     return record | {"rows": pd.concat(found)[kept].to_dict("records")}

@@ -8,7 +8,6 @@ the 14 dimensions, or in `one-dimension` each dimension in turn. The influence t
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +29,8 @@ SCENARIOS = {
     "homophily": (Forum(homophily=0.6), 100),
     "lengths": (Forum(length_coupling=0.6), 100),
     "one-dimension": (CONFOUNDED, 100),
-    "equal": (replace(CONFOUNDED, member_accommodation=0.3, moderator_accommodation=0.3), 50),
-    "planted": (replace(CONFOUNDED, member_accommodation=0.3), 50),
+    "equal": (CONFOUNDED.but(member_accommodation=0.3, moderator_accommodation=0.3), 50),
+    "planted": (CONFOUNDED.but(member_accommodation=0.3), 50),
 }
 
 
@@ -40,7 +39,7 @@ def trial(scenario: str, number: int) -> dict[str, float]:
     turn = forum.categories[number % len(forum.categories)]
     main = ALL
     if scenario == "one-dimension":
-        forum, main = replace(forum, categories=(turn,)), turn
+        forum, main = forum.but(categories=(turn,)), turn
     exchanges = Exchanges.of(forum.messages(seed))
     groups = pd.Series(np.where(np.arange(forum.people) < forum.moderators, "moderator", "member"))
     try:

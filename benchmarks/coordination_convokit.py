@@ -45,13 +45,13 @@ def as_convokit(folder: str, out: str) -> None:
 def as_ours(folder: str, posterior: str, out: str) -> None:
     import sklearn.tree  # noqa: F401  (imports are not timed on either side)
 
-    from accom_bayes.coordination import analyse
+    from accom_bayes import coordination
     from accom_bayes.corpus import read
 
     start, used = time.perf_counter(), time.process_time()
     corpus = read(folder)
     reading = time.perf_counter() - start
-    analyse(corpus, posterior=posterior == "yes", cache=False)
+    coordination(corpus, posterior=posterior == "yes", cache=False)
     times = [time.perf_counter() - start, reading, time.process_time() - used]
     Path(out).write_text(json.dumps(times))
 

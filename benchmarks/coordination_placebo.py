@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 
 import accom_bayes as ab
+from accom_bayes.analysis import Analysis
 from accom_bayes.coordination.analysis import LEXICON, marked
 from accom_bayes.coordination.exchanges import Exchanges, Messages
 from accom_bayes.coordination.headline import fit
 from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.posterior import ALL
 from accom_bayes.coordination.published import Counts
-from accom_bayes.features import FunctionWords
+from accom_bayes.plan import Plan
 
 
 def shuffled(messages: Messages, seed: int) -> Messages:
@@ -46,7 +47,7 @@ def main() -> None:
     parser.add_argument("corpus")
     parser.add_argument("--shuffles", type=int, default=5)
     args = parser.parse_args()
-    messages, _ = marked(ab.read(args.corpus), FunctionWords(LEXICON), None)
+    messages, _ = marked(Analysis(ab.read(args.corpus), Plan(lexicon=LEXICON, uptake=False)), None)
     rows = {"real": measure(messages)}
     rows |= {f"shuffle {seed}": measure(shuffled(messages, seed)) for seed in range(args.shuffles)}
     print(pd.DataFrame(rows).T.round(4).to_string())

@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def accom(capsys):
             code = main([str(argument) for argument in arguments])
         except SystemExit as stop:
             code = stop.code
+        finally:
+            logging.getLogger("accom_bayes").handlers.clear()  # theirs is this test's stream
         return code, *capsys.readouterr()
 
     return run

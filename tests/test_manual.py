@@ -1,11 +1,17 @@
+import doctest
+import importlib
 import json
+import pkgutil
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 import accom_bayes as ab
 from accom_bayes.cli import parser
+from accom_bayes.coordination import simulate_forum
+from accom_bayes.simulation.text import save_messages
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("reports/*.md")]
@@ -44,3 +50,42 @@ def test_the_reference_has_every_command_and_public_name():
     assert [name for name in commands if f"`accom {name}" not in text] == []
     assert [name for name in ab.__all__ if not re.search(rf"`(ab\.)?{name}\b", text)] == []
     assert all(getattr(ab, name) for name in ab.__all__)
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    """A folder with the files that examples name, and the names that they assume."""
+    folder = tmp_path_factory.mktemp("examples")
+    chats = ab.simulate("model-adapts", 44, turns=5, seed=1)
+    chats["topic"] = (chats.index // 10 % 2).map({0: "code", 1: "other"})
+    chats.to_csv(folder / "chats.csv", index=False)
+    save_messages(chats, folder / "chats.jsonl")
+    renamed = chats.rename(columns={"conversation": "B2", "role": "B4", "text": "Unit"})
+    renamed.to_csv(folder / "persuasion.csv.gz", index=False)
+    forum = simulate_forum(people=12, dyads=14, threads=3, categories=("article", "you"))
+    forum.drop(columns="role").to_csv(folder / "forum.csv", index=False)
+    people = forum[["speaker", "role"]].drop_duplicates().rename(columns={"role": "rank"})
+    people.to_csv(folder / "people.csv", index=False)
+    (folder / "my.dic").write_text("%\n1 article\n%\nthe 1\nan 1\n")
+    corpus = ab.read(chats)
+    fit = ab.Model(sims := ab.similarities(corpus)).fit(1)
+    fit.save(folder / "fit.nc")
+    return folder, {"ab": ab, "corpus": corpus, "sims": sims, "fit": fit}
+
+
+def test_docstring_examples_run(examples, monkeypatch):
+    monkeypatch.chdir(examples[0])
+    names = [found.name for found in pkgutil.walk_packages(ab.__path__, "accom_bayes.")]
+    results = [doctest.testmod(importlib.import_module(n), extraglobs=examples[1]) for n in names]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted for result in results) > 15
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/*.md")), ids=lambda page: page.name)
+def test_a_pages_python_runs_and_its_commands_parse(page, examples, monkeypatch):
+    monkeypatch.chdir(examples[0])
+    text, names = page.read_text("utf-8"), dict(examples[1])
+    for example in re.findall(r"```python\n(.*?)```", text, re.S):
+        exec(example, names)
+    for line in re.findall(r"(?m)^accom (.*)", text.replace("\\\n", " ")):
+        assert callable(parser().parse_args(shlex.split(line, comments=True)).run)

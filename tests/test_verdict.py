@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import norm
 
 from accom_bayes.bayes.contrasts import Effects, compare
-from accom_bayes.bayes.sentences import sentences, who_follows
+from accom_bayes.sentences import sentences, who_follows
 from accom_bayes.verdict import grades, judged, verdict
 
 NOISE = norm.ppf(np.linspace(0.0005, 0.9995, 2000))

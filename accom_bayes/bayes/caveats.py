@@ -1,21 +1,18 @@
 """What a reader must know about a model's intervals before quoting them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
-from accom_bayes.bayes.spec import shipped
-
-if TYPE_CHECKING:
-    from accom_bayes.bayes.model import Model
+from accom_bayes import measures
+from accom_bayes.bayes.definition import Definition
 
 
-def caveats(model: Model) -> list[str]:
+def caveats(model: Definition) -> list[str]:
     spec, design, facts, notes = model.spec, model.design, model.rows.about, []
-    if spec.name in shipped() and facts["baseline"] != spec.baseline:
-        notes.append(f"The `{spec.name}` spec normally uses the `{spec.baseline}` baseline.")
+    natural = measures.named(facts["measure"]).baselines[0]
+    if facts["baseline"] != spec.baseline_for(natural):
+        notes.append(
+            f"The `{spec.name}` spec normally uses the `{spec.baseline_for(natural)}` baseline."
+        )
     if spec.response == "similarity":
         notes.append(
             "This model takes a pair's two rows as independent, though they share a reply. That "

@@ -1,18 +1,19 @@
 """Differences between two directions or groups, from their posterior draws."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import describe
-from accom_bayes.bayes.sentences import capital, named
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.intervals import describe
 from accom_bayes.results import Result, interval, number
+from accom_bayes.sentences import capital, named
 from accom_bayes.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR, judged, verdict
 
-COMPARED = ("beta1", "beta3", "uptake", "net_uptake")
+GAP_TERMS = ("beta1", "beta3")
+COMPARED = (*GAP_TERMS, "uptake", "net_uptake")
 # By default a difference is negligible below this share of the larger of the two effects.
 _SMALL = 0.1
 _SAYS = {
@@ -33,35 +34,35 @@ class Effects:
     sizes: dict[str, float]
 
 
-@dataclass(frozen=True, repr=False)
-class Contrast:
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Contrast(Result):
     """`table` has a row for each term, and `draws` the posterior of each difference."""
 
     names: tuple[str, str]
-    table: pd.DataFrame
     draws: dict[str, np.ndarray]
 
+    @classmethod
+    def of(cls, names: tuple[str, str], table: pd.DataFrame, draws: dict[str, np.ndarray]) -> Self:
+        said = [sentence(names, row) for row in table.to_dict("records")]
+        return cls(" - ".join(names), {"contrasts": table}, said, names=names, draws=draws)
+
     @property
-    def sentences(self) -> dict[str, str]:
-        return {row["term"]: sentence(self.names, row) for row in self.table.to_dict("records")}
+    def table(self) -> pd.DataFrame:
+        return self.contrasts
 
     @property
     def sentence(self) -> str:
         """About the first term, which is beta1 where there is one."""
-        return next(iter(self.sentences.values()))
+        return self.sentences[0]
 
-    def among(self, comparisons: int) -> "Contrast":
+    @property
+    def about_gaps(self) -> list[str]:
+        """Who follows whom is answered by net uptake, never by a contrast of raw uptakes."""
+        return [s for s, term in zip(self.sentences, self.draws, strict=True) if term in GAP_TERMS]
+
+    def among(self, comparisons: int) -> Self:
         """With verdicts that allow for its being one of so many."""
-        return replace(self, table=judged(self.table, comparisons))
-
-    def _result(self) -> Result:
-        return Result(" - ".join(self.names), {"contrasts": self.table}, [*self.sentences.values()])
-
-    def __repr__(self) -> str:
-        return repr(self._result())
-
-    def _repr_html_(self) -> str:
-        return self._result()._repr_html_()
+        return self.of(self.names, judged(self.table, comparisons), self.draws)
 
 
 def check_rope(rope: float | None) -> None:
@@ -90,7 +91,7 @@ def compare(first: Effects, second: Effects, rope: dict[str, float]) -> Contrast
         rows.append(row)
     if not rows:
         raise TooLittleData(f"No estimate of this model can differ between {' and '.join(names)}.")
-    return Contrast(names, judged(pd.DataFrame(rows)), draws)
+    return Contrast.of(names, judged(pd.DataFrame(rows)), draws)
 
 
 def _margin(term: str, *compared: Effects) -> float | None:

@@ -3,50 +3,39 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from accom_bayes.bayes import groups
+from accom_bayes import measures
+from accom_bayes.bayes import trace, variation
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
-from accom_bayes.bayes.intervals import CI_PROB, describe
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
-from accom_bayes.bayes.sampling import Diagnostics
-from accom_bayes.bayes.sentences import sentences, who_follows
-from accom_bayes.bayes.spec import shipped
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.intervals import CI_PROB, describe
 from accom_bayes.output import PathLike
-from accom_bayes.pairs.gaps import least_squares
+from accom_bayes.pairs.gaps import gaps, least_squares
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
+from accom_bayes.sentences import sentences, who_follows
 from accom_bayes.verdict import grades, judged
-
-if TYPE_CHECKING:
-    from accom_bayes.bayes.model import Model
 
 type Rope = float | dict[str, float] | None
 
-# Half the least beta1 that we have measured between people. Single categories vary far less, so
-# they get no default.
-_NEGLIGIBLE = dict.fromkeys(("cosine", "lsm", "syntax"), 0.005)
 _NEGLIGIBLE_SHARE = 0.01
 
 
 @dataclass(repr=False, eq=False)
-class Fit:
+class Fit(trace.Trace):
     """`idata` is a plain ArviZ tree; `scores` has the fits of uptake and its kin, by term."""
 
-    model: Model
-    idata: xr.DataTree
-    diagnostics: Diagnostics
-    seed: int
     scores: dict[str, Fit] = field(default_factory=dict)
     why_no_uptake: str = ""
 
@@ -97,7 +86,7 @@ class Fit:
             for fit in self.scores.values():
                 with suppress(InputError):  # their formula may lack these predictors
                     draws |= fit.model.estimands.cell(fit.posterior, where)
-        sizes = self.by_term(_NEGLIGIBLE.get(self.model.rows.about["measure"]))
+        sizes = self.by_term(measures.named(self.model.rows.about["measure"]).negligible)
         return Effects(
             name, draws, self._placebos(where), sizes | dict.fromkeys(SCORES, _NEGLIGIBLE_SHARE)
         )
@@ -151,7 +140,7 @@ class Fit:
 
     def variances(self) -> pd.DataFrame:
         """Variance components and ICC by direction, and correlations between group effects."""
-        return groups.variances(self.model, self.posterior)
+        return variation.variances(self.model, self.posterior)
 
     def contrast(
         self,
@@ -168,7 +157,7 @@ class Fit:
         the window, since beta3 is a change per turn. A dict sets it by term. By default it is a
         tenth of the larger effect. `where` keeps to the rows with some predictors' values.
 
-        >>> fit.contrast("code", "writing", by="topic", where={"direction": "model"})
+        >>> sentence = fit.contrast("model", "user", rope=0.01).sentence
         """
         first, second = (self.effects(str(v), (where or {}) | {by: v}) for v in (a, b))
         return compare(first, second, self.by_term(rope))
@@ -183,12 +172,12 @@ class Fit:
 
     def conversations(self, draws: int = 400, seed: int = 0) -> Result:
         """Each conversation's own beta1 and beta3, and the share in which they are positive."""
-        return groups.own_effects(self.model, self.thinned(draws), np.random.default_rng(seed))
+        return variation.own_effects(self.model, self.thinned(draws), np.random.default_rng(seed))
 
     def log_likelihood(self) -> xr.DataTree:
         """`idata` with one log likelihood a conversation, for `az.loo` and `az.compare`."""
         tree = self.idata.copy()
-        tree["log_likelihood"] = groups.log_likelihood(self.model, self.posterior)
+        tree["log_likelihood"] = variation.log_likelihood(self.model, self.posterior)
         return tree
 
     def ppc(
@@ -219,9 +208,31 @@ class Fit:
 
     def save(self, path: PathLike) -> None:
         """Write one NetCDF file, which `ab.load` and plain ArviZ open."""
-        from accom_bayes.bayes.storage import save
+        trace.write(path, self, self.scores, self.why_no_uptake)
 
-        save(self, path)
+    @property
+    def plan(self) -> dict[str, Any]:
+        """The choices behind it, as plain data."""
+        model = self.model.spec.model_dump(exclude={"priors"})
+        chosen = {"model": model, "effort": self.effort.model_dump(), "seed": self.seed}
+        return self.model.rows.about.get("plan", {}) | chosen
+
+    def is_of(self, table: pd.DataFrame) -> bool:
+        """Whether a one-measure table has just the rows that were fitted, by their sum."""
+        response, frame = self.model.spec.response, self.model.rows.frame
+        rows = table if response == "similarity" else gaps(table)
+        if response not in rows:
+            return False
+        theirs = rows.loc[rows["direction"].isin(self.directions), response].dropna()
+        return len(theirs) == len(frame) and bool(np.isclose(theirs.sum(), frame[response].sum()))
+
+    @property
+    def extent(self) -> str:
+        facts = self.model.rows.about
+        return (
+            f"{facts['measure']} against the `{facts['baseline']}` baseline: {facts['pairs']:,} "
+            f"pairs in {facts['conversations']:,} conversations"
+        )
 
     def result(self, rope: float | None = None, check: PredictiveCheck | None = None) -> Result:
         """Everything that `accom summary` prints."""
@@ -232,11 +243,10 @@ class Fit:
             "contrasts": pd.concat([pd.DataFrame(), *(c.table for c in contrasts)]),
             "variances": self.variances(),
         }
-        if spec.name not in shipped():
+        if facts.get("own_formula", True):
             tables["coefficients"] = self.coefficients()
         said = sentences(estimates, self.model.slopes_within) + who_follows(estimates)[1]
-        # Who follows whom is answered by net uptake, never by a contrast of raw uptakes.
-        said += [text for c in contrasts for t, text in c.sentences.items() if t not in SCORES]
+        said += [text for contrast in contrasts for text in contrast.about_gaps]
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}.", *facts["notes"]]
         if check:
             tables["predictive_check"] = check.statistics
@@ -248,9 +258,7 @@ class Fit:
             key: facts[key] for key in ("measure", "baseline", "pairs", "conversations", "clusters")
         }
         return Result(
-            f"Model `{spec.name}` ({self.model.engine} engine), {facts['measure']} against the "
-            f"`{facts['baseline']}` baseline: {facts['pairs']:,} pairs in "
-            f"{facts['conversations']:,} conversations",
+            f"Model `{spec.name}` ({self.model.engine} engine), {self.extent}",
             tables,
             said,
             notes,
@@ -261,6 +269,7 @@ class Fit:
                 "model": spec.name,
                 "engine": self.model.engine,
                 "seed": self.seed,
+                "plan": self.plan,
                 **described,
             },
         )
@@ -270,3 +279,9 @@ class Fit:
 
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
+
+
+def load(path: PathLike) -> Fit:
+    """Open a fit that `Fit.save` wrote. Nothing is sampled again."""
+    fit, scores, why = trace.read(path, Fit)
+    return replace(fit, scores=scores, why_no_uptake=why)

@@ -99,7 +99,8 @@ def simplify(formula: str, *, one_direction: bool, one_turn: bool) -> str:
     sides = [side(parsed.common_terms)]
     for factor in factors(formula):
         inner = side([t.expr for t in parsed.group_terms if t.factor.name == factor])
-        sides += [f"({inner} | {factor})"] * (inner != "0")
+        if inner != "0":
+            sides.append(f"({inner} | {factor})")
     return f"{formula.partition('~')[0].strip()} ~ {' + '.join(sides)}"
 
 

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from accom_bayes import style
+from accom_bayes.bayes.definition import Definition
 from accom_bayes.errors import InputError
 from accom_bayes.results import Result, heading
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from accom_bayes.bayes.model import Model
 
 _BINS = 40
 _STATISTICS = ("mean", "sd", "share exactly 0")
@@ -28,7 +23,7 @@ class PredictiveCheck(Result):
 
     distribution: pd.DataFrame | None = None
 
-    def plot(self) -> Figure:
+    def plot(self) -> style.Figure:
         assert self.distribution is not None
         colours = style.colours(self.by_turn["direction"])
         figure, axes = style.panels(2, len(colours), (max(4.2 * len(colours), 6), 6), sharey="row")
@@ -63,7 +58,7 @@ class PredictiveCheck(Result):
 
 
 def predictive_check(
-    model: Model, posterior: xr.Dataset | None, draws: int, seed: int, *, new_groups: bool
+    model: Definition, posterior: xr.Dataset | None, draws: int, seed: int, *, new_groups: bool
 ) -> PredictiveCheck:
     """From `posterior`, or from the prior if there is none."""
     if draws < 2:

@@ -1,18 +1,20 @@
 """From the long table to the rows that a spec models, stripped of anything that identifies."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from accom_bayes import measures
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError, TooLittleData
-from accom_bayes.pairs import about
-from accom_bayes.pairs.gaps import centre_turns, gaps
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.gaps import about, centre_turns, gaps
+from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
+from accom_bayes.sentences import named
 
 RESPONSES = ("gap", "similarity", *SCORES)
 # With fewer, the spread between conversations rests on its prior.
@@ -38,7 +40,14 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     facts = {"left_out": {}, "notes": [], **about(table)}
     facts["measure"] = str(table["measure"].iloc[0])
     facts["baseline"] = str(table["baseline"].iloc[0]) if "baseline" in table else "unknown"
+    facts["own_formula"] = not spec.usual
     pairs = gaps(table)
+    # A table keeps its record when a user filters it, so the rows have the last word.
+    facts["window"] = [int(pairs["turn"].min()), int(pairs["turn"].max())]
+    facts["plan"] = facts.get("plan", {}) | {
+        "measure": [facts["measure"]],
+        "turns": facts["window"],
+    }
     if spec.response in SCORES:
         pairs = _scored(pairs, spec.response, facts)
     pairs = _without_thin_directions(pairs, facts)
@@ -66,12 +75,15 @@ def _clusters(pairs: pd.DataFrame) -> pd.Series:
 
 
 def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFrame:
-    if "uptake" not in pairs:
-        raise TooLittleData(
-            "Uptake needs features such as function-word rates; this table has none."
-        )
+    if not measures.named(facts["measure"]).uptake:
+        raise TooLittleData(f"The measure `{facts['measure']}` has no uptake, which needs rates.")
     if score not in pairs or pairs[score].isna().all():
-        missing = f"This table has no {score} scores: start from the conversations."
+        missing = f"This table has no {score} column: start from the conversations."
+        if score in pairs:
+            missing = (
+                f"None of these replies has {named(score)}. That takes {MIN_REPLIES} in a "
+                "direction, each after two turns by both speakers, and words that vary."
+            )
         raise TooLittleData(facts.get("why_no_score", {}).get(score, missing))
     scored = pairs[pairs[score].notna()]
     if score == "uptake":
@@ -109,7 +121,7 @@ def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
     formulas = [
         text.simplify(f, one_direction=one_direction, one_turn=one_turn) for f in spec.formulas
     ]
-    if spec.name in ("paired", "joint", "uptake"):
+    if spec.usual and spec.family in ON_DATA_SCALE and not spec.published:
         formulas[0] = _for_short_conversations(formulas[0], frame, facts)
     grouped_by = {factor for formula in formulas for factor in text.factors(formula)}
     # The paper treats conversations as independent, and its spec is there to replicate it.
@@ -120,9 +132,9 @@ def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
     ):
         formulas = [text.regroup(f, {"conversation": "cluster"}) for f in formulas]
         priors = {name.replace("|conversation", "|cluster"): p for name, p in spec.priors.items()}
-        spec = replace(spec, priors=priors)
+        spec = spec.but(priors=priors)
     formulas = [" ".join(formula.split()) for formula in formulas]
-    return replace(spec, formula=formulas[0], auxiliary=formulas[1:])
+    return spec.but(formula=formulas[0], auxiliary=formulas[1:])
 
 
 def _for_short_conversations(formula: str, frame: pd.DataFrame, facts: dict[str, Any]) -> str:

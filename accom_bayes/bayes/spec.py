@@ -1,83 +1,105 @@
 """A model's definition: Bambi formulas, family, priors, and the baseline it is meant for."""
 
 import tomllib
-from dataclasses import dataclass, field, fields, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, Literal
+
+from pydantic import Field
 
 from accom_bayes.errors import SpecError
 from accom_bayes.output import PathLike
+from accom_bayes.plan import Checked, ModelChoice
 
 # A wheel carries the specs inside the package; a checkout has them at its top level.
 _PACKAGE = Path(__file__).parents[1]
 _FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 
 
-@dataclass(frozen=True)
-class Spec:
+class Spec(Checked):
+    """`name` is only a label."""
+
+    refusal = SpecError
+
     formula: str
     name: str = "custom"
-    auxiliary: list[str] = field(default_factory=list)
+    auxiliary: list[str] = []
     family: str = "gaussian"
-    baseline: str = "matched"
-    tokeniser: str | None = None
+    baseline: Literal["matched", "turn", "paper", "drawn"] = "matched"
+    tokeniser: Literal["default", "paper"] | None = None
     correlated: bool = True
-    lkj: float | int = 1.0
-    priors: dict[str, Any] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        for item in fields(self):
-            expected: Any = item.type
-            if get_origin(expected) in (list, dict):
-                expected = get_origin(expected)
-            if not isinstance(value := getattr(self, item.name), expected):
-                raise SpecError(f"A spec's {item.name!r} cannot be {value!r}.")
-        if not all(isinstance(formula, str) for formula in self.auxiliary):
-            raise SpecError(f"A spec's 'auxiliary' lists formulas, unlike {self.auxiliary!r}.")
-        if not self.lkj > 0:
-            raise SpecError(f"A spec's 'lkj' must be above 0, not {self.lkj}.")
+    lkj: float = Field(default=1, gt=0)
+    priors: dict[str, Any] = {}
 
     @property
     def formulas(self) -> list[str]:
         return [self.formula, *self.auxiliary]
 
     @property
+    def response(self) -> str:
+        return self.formula.partition("~")[0].strip()
+
+    @property
+    def terms(self) -> str:
+        return " ".join(self.formula.partition("~")[2].split())
+
+    @property
     def published(self) -> bool:
         """Whether it follows the first paper: independent conversations, and one pooled slope."""
         return self.baseline == "paper"
 
+    def baseline_for(self, natural: str) -> str:
+        """A spec that asks for the default baseline takes its measure's natural one."""
+        return natural if self.baseline == "matched" else self.baseline
+
     @property
-    def response(self) -> str:
-        return self.formula.partition("~")[0].strip()
+    def usual(self) -> bool:
+        """Whether its terms are those of a spec that we ship, and not a user's own."""
+        return any(self.terms == spec.terms for spec in shipped().values())
 
 
-def shipped() -> dict[str, Path]:
-    return {path.stem: path for path in _FOLDER.glob("*.toml")}
+@cache
+def shipped() -> dict[str, Spec]:
+    return {path.stem: _read(path) for path in sorted(_FOLDER.glob("*.toml"))}
 
 
 def load_spec(source: Spec | PathLike) -> Spec:
     """A spec by name, or from a TOML file."""
     if isinstance(source, Spec):
         return source
-    named = shipped()
-    path = named.get(str(source), Path(source))
-    if not path.is_file():
+    if str(source) not in shipped() and not Path(source).is_file():
         raise SpecError(
-            f"No model {str(source)!r}. Name a TOML file or one of: {', '.join(sorted(named))}."
+            f"No model {str(source)!r}. Name a TOML file or one of: {', '.join(shipped())}."
         )
+    return shipped().get(str(source)) or _read(Path(source))
+
+
+def chosen_spec(choice: ModelChoice) -> Spec:
+    spec = load_spec(choice.spec or "paired")
+    if choice.family is not None:
+        kept = spec.auxiliary if choice.family in (spec.family, "t") else []
+        spec = spec.but(family=choice.family, auxiliary=kept)
+    if isinstance(choice.formula, str):
+        spec = spec.but(name="custom", formula=choice.formula)
+    elif choice.formula:
+        spec = spec.but(name="custom", formula=choice.formula[0], auxiliary=choice.formula[1:])
+    if choice.correlated is not None:
+        spec = spec.but(correlated=choice.correlated)
+    return spec.but(priors=spec.priors | choice.priors)
+
+
+def score_spec(score: str, beside: Spec | None = None) -> Spec:
+    """The model of a score. It has the terms of `beside` if that is a model of uptake."""
+    spec = beside if beside and beside.response == "uptake" else load_spec("uptake")
+    if spec.response == score:
+        return spec
+    return spec.but(formula=f"{score} ~ {spec.terms}", priors={})
+
+
+def _read(path: Path) -> Spec:
     try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Spec(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except SpecError as error:
+        raise SpecError(f"{path}: {error}") from None
     except ValueError as error:
         raise SpecError(f"{path} is not valid TOML: {error}.") from error
-    known = [item.name for item in fields(Spec)]
-    if unknown := set(given) - set(known):
-        raise SpecError(f"{path}: unknown keys {sorted(unknown)}. Known: {', '.join(known)}.")
-    if "formula" not in given:
-        raise SpecError(f"{path}: a spec needs a 'formula'.")
-    return Spec(**given)
-
-
-def score_spec(score: str, like: Spec | None = None) -> Spec:
-    """The spec of uptake, or `like`, with another score as its response and default priors."""
-    spec = like or load_spec("uptake")
-    return replace(spec, formula=f"{score} ~{spec.formula.partition('~')[2]}", priors={})

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from accom_bayes import __version__
+from accom_bayes.cli.printing import show
 from accom_bayes.errors import AccomError, ConvergenceError
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
@@ -31,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        args.run(args)
+        show(args, args.run(args))
     except BrokenPipeError:  # as when piped to `head`
         return 141
     except (AccomError, OSError) as error:

@@ -4,9 +4,13 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from accom_bayes.cli.options import add_command, add_seed_option, check_output, given
-from accom_bayes.cli.printing import add_json_option, show
-from accom_bayes.cli.reading import add_reading_options, extraction_options, read_corpus
+import accom_bayes as ab
+from accom_bayes.cli.options import add_seed_option, check_output
+from accom_bayes.cli.printing import add_command
+from accom_bayes.cli.reading import add_reading_options, plan_of, read_corpus
+from accom_bayes.output import write_csv
+from accom_bayes.results import Result
+from accom_bayes.style import save_figure
 
 
 def register(commands: Any) -> None:
@@ -16,41 +20,39 @@ def register(commands: Any) -> None:
     option = parser.add_argument
     option("--by", metavar="ATTRIBUTE", help="compare groups of speakers (default: their roles)")
     option("--category", action="append", metavar="NAME", help="use only this one; repeatable")
-    option(
-        "--min-replies", type=int, metavar="N", help="least denominator of a published score (10)"
-    )
-    option("--rope", type=float, metavar="X", help="less accommodation than this is none (0.01)")
+    option("--min-replies", type=int, default=10, metavar="N", help="pairs' least denominator (10)")
+    option("--rope", type=float, default=0.01, metavar="X", help="less than this is none (0.01)")
     add_seed_option(parser)
-    option("--draws", type=int, metavar="N", help="in each chain, to begin with (1500)")
+    option("--draws", type=int, default=1500, metavar="N", help="in each chain, at first (1500)")
     option("--published-only", action="store_true", help="skip the posterior, which takes the time")
     option("-o", "--output", type=Path, metavar="FOLDER", help="save tables, figures and the trace")
     option("--named-pairs", type=Path, metavar="CSV", help="save each dyad's scores with its names")
-    add_json_option(parser)
 
 
-def run(args: argparse.Namespace) -> None:
-    from accom_bayes.coordination import analyse
+def run(args: argparse.Namespace) -> Result:
     from accom_bayes.coordination.result import SAVED
-    from accom_bayes.output import write_csv
+    from accom_bayes.report.coordination_figures import FIGURES
 
     tables = [args.output / f"{name}.csv" for name in SAVED] if args.output else []
     check_output(args, *tables, args.named_pairs)
-    result = analyse(
+    result = ab.coordination(
         read_corpus(args),
         args.lexicon,
         args.by,
+        seed=args.seed,
         categories=args.category,
+        min_replies=args.min_replies,
+        rope=args.rope,
         posterior=not args.published_only,
-        **given(args, "seed", "min_replies", "rope", "draws"),
-        **extraction_options(args),
+        draws=args.draws,
+        any_language=args.any_language,
+        cache=plan_of(args).cache,
+        scheduler=args.scheduler,
     )
     if args.named_pairs:
         write_csv(result.pairs, args.named_pairs)
     if args.output:
-        from accom_bayes.report.coordination_figures import FIGURES
-        from accom_bayes.style import save_figure
-
         result.save(args.output)
         for name, draw in FIGURES.items():
             save_figure(draw(result), args.output / f"{name}.png")
-    show(args, result)
+    return result

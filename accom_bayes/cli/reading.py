@@ -5,52 +5,44 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
-from accom_bayes.cli.printing import add_json_option, show
+from accom_bayes.cli.printing import add_command
+from accom_bayes.errors import InputError
 
 if TYPE_CHECKING:
     from accom_bayes.corpus import Corpus
+    from accom_bayes.plan import Plan
+
+READING = (
+    *("format", "column", "encoding", "speakers", "language", "ai_model", "min_exchanges"),
+    "sample",
+)
 
 
 def register(commands: Any) -> None:
     summary = "show what was understood of the input, and what was left out"
-    parser = commands.add_parser("inspect", help=summary, description=summary)
+    parser = add_command(commands, "inspect", summary, _inspect)
     add_reading_options(parser)
-    parser.add_argument("--seed", type=int, default=0, help="for --sample (default: 0)")
-    add_json_option(parser)
-    parser.set_defaults(run=_inspect)
+    parser.add_argument("--seed", type=int, help="for --sample (default: 0)")
 
 
 def add_reading_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files, folders or archives")
     option = parser.add_argument_group("reading").add_argument
     option("--format", metavar="NAME", help="override the format that is recognised")
-    option(
-        "--column",
-        action="append",
-        default=[],
-        type=_column,
-        metavar="MEANING=NAME",
-        help="name a column, as in text=Unit (repeatable): conversation, speaker, role, text, "
-        "time, id, reply_to, person, prompt, reply or messages",
+    what = (
+        "as in text=Unit (repeatable), for conversation, speaker, role, text, time, id, reply_to,"
     )
+    what += " person, prompt, reply or messages"
+    option("--column", action="append", type=_column, metavar="MEANING=NAME", help=what)
     option("--encoding", metavar="NAME", help="of text files (default: UTF-8)")
     option("--speakers", metavar="FILE", help="a table of speakers' attributes")
     option("--language", metavar="NAME", help="keep conversations marked as this, as in English")
-    option(
-        "--ai-model",
-        action="append",
-        metavar="NAME",
-        help="keep conversations with exactly this model (repeatable, or with commas)",
-    )
+    option("--ai-model", action="append", metavar="NAME", help="keep those with this (repeatable)")
     option("--min-exchanges", type=int, metavar="N", help="keep those with 2N turns or more")
     option("--sample", type=int, metavar="N", help="keep N conversations, drawn with --seed")
     option = parser.add_argument_group("extracting").add_argument
     option("--lexicon", metavar="FILE", help="a word list in LIWC's .dic or .dicx format")
-    option(
-        "--any-language",
-        action="store_true",
-        help="keep conversations in a language that the lexicon does not seem to cover",
-    )
+    option("--any-language", action="store_true", help="keep languages that the lexicon lacks")
     option("--scheduler", metavar="ADDRESS", help="extract on this Dask cluster")
     option("--cache", metavar="FOLDER", help="for features (default: ~/.cache/accom_bayes)")
     option("--no-cache", action="store_true", help="neither read nor write cached features")
@@ -67,7 +59,7 @@ def read_corpus(args: argparse.Namespace) -> Corpus:
     from accom_bayes.corpus import read
 
     columns: dict[str, list[str]] = {}
-    for meaning, name in args.column:
+    for meaning, name in args.column or ():
         columns.setdefault(meaning, []).append(name)
     return read(
         args.inputs,
@@ -78,20 +70,33 @@ def read_corpus(args: argparse.Namespace) -> Corpus:
         models=[name.strip() for names in args.ai_model or () for name in names.split(",")],
         min_exchanges=args.min_exchanges,
         sample=args.sample,
-        seed=getattr(args, "seed", None) or 0,
+        seed=args.seed,
         encoding=args.encoding,
     )
 
 
-def extraction_options(args: argparse.Namespace) -> dict[str, Any]:
-    """Keywords for `extract`."""
-    options = {"cache": not args.no_cache and (args.cache or True), "scheduler": args.scheduler}
-    return options | ({"any_language": True} if args.any_language else {})
+def plan_of(args: argparse.Namespace) -> Plan:
+    """The one place where flags become a plan. Most have the name of the choice that they set."""
+    from accom_bayes.plan import Choices, Effort, Plan
+
+    flag = vars(args).get
+    if flag("cache") and flag("no_cache"):
+        raise InputError("Give --cache or --no-cache, not both.")
+    model = {"spec": flag("model"), "formula": flag("formula"), "engine": flag("engine")}
+    model |= {
+        "priors": dict(flag("prior") or ()),
+        "correlated": False if flag("uncorrelated") else None,
+    }
+    chosen = {name: flag(name) for name in Choices.__annotations__} | {
+        "measure": flag("measure") and [name.strip() for name in args.measure.split(",")],
+        "cache": False if flag("no_cache") else flag("cache"),
+        "model": model,
+        "effort": {name: flag(name) for name in Effort.model_fields},
+    }
+    return Plan().but(**chosen)
 
 
-def _inspect(args: argparse.Namespace) -> None:
-    from accom_bayes.features import FunctionWords
+def _inspect(args: argparse.Namespace) -> Any:
     from accom_bayes.features.inspection import inspect
 
-    counter = FunctionWords(args.lexicon)
-    show(args, inspect(read_corpus(args), counter, **extraction_options(args)))
+    return inspect(read_corpus(args), plan_of(args))

@@ -1,6 +1,5 @@
 """From a corpus to a `Coordination`."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import COLUMNS
+from accom_bayes.analysis import Analysis
 from accom_bayes.coordination import published, status, wording
 from accom_bayes.coordination.exchanges import Exchanges, Messages
 from accom_bayes.coordination.headline import fit
@@ -20,15 +19,17 @@ from accom_bayes.coordination.result import Coordination
 from accom_bayes.coordination.wording import with_verdicts
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.features import FunctionWords, extract
-
-log = logging.getLogger(__name__)
+from accom_bayes.intervals import COLUMNS
+from accom_bayes.output import PathLike
+from accom_bayes.pairs.pairs import Pairs
+from accom_bayes.plan import Plan
 
 LEXICON = Path(__file__).with_name("style.dic")
 UNKNOWN = "unknown"
+ROPE = 0.01
 
 
-def analyse(
+def coordination(
     corpus: Corpus,
     lexicon: Any = None,
     by: str | None = None,
@@ -36,60 +37,48 @@ def analyse(
     seed: int | None = 0,
     categories: Sequence[str] | None = None,
     min_replies: int = 10,
-    rope: float = 0.01,
+    rope: float = ROPE,
     posterior: bool = True,
     draws: int = EFFORT.draws,
-    **extraction: Any,
+    any_language: bool = False,
+    cache: bool | PathLike = True,
+    scheduler: str | None = None,
 ) -> Coordination:
     """Cohesion, accommodation, influence and symmetry among people who answer each other often.
 
     Parameters
     ----------
-    corpus
-        From `accom_bayes.read`, with speakers who keep their names across conversations.
-    lexicon
-        A LIWC-format file or a loaded lexicon. By default, our list of 14 dimensions.
-    by
-        An attribute of speakers whose groups are compared. By default their roles, if any.
-    categories
-        The lexicon's categories to use. By default all.
-    min_replies
-        The least denominator of a pair's published score. The posterior uses all pairs.
-    rope
-        Accommodation nearer to zero than this counts as none, in the kinds of symmetry.
-    posterior
-        False gives only the published estimators, which need no sampling.
-    draws
-        In each chain; doubled as needed until the chains converge.
-    **extraction
-        Passed to `accom_bayes.features.extract`.
-
-    Raises
-    ------
-    TooLittleData
-        If no one answers the same person twice.
+    corpus : from `read`, with speakers who keep their names across conversations.
+    lexicon : a LIWC-format file or a loaded lexicon. By default, our list of 14 dimensions.
+    by : an attribute of speakers whose groups are compared. By default their roles, if any.
+    categories : the lexicon's categories to use. By default all.
+    min_replies : the least denominator of a pair's published score. The posterior uses all pairs.
+    rope : accommodation nearer to zero than this counts as none, in the kinds of symmetry.
+    posterior : False gives only the published estimators, which need no sampling.
+    draws : in each chain; doubled as needed until the chains converge.
+    any_language, cache, scheduler : as for `features.extract`.
 
     Examples
     --------
-    >>> print(analyse(read("forum.csv"), by="rank"))  # doctest: +SKIP
+    >>> from accom_bayes.coordination import simulate_forum
+    >>> said = ab.coordination(ab.read(simulate_forum()), posterior=False).sentences
     """
     if not isinstance(corpus, Corpus):
         raise InputError("coordination takes a corpus: pass accom_bayes.read(your_data).")
-    seed = seed or 0
-    for name, value, least in (
-        ("seed", seed, 0),
-        ("min_replies", min_replies, 1),
-        ("rope", rope, 0),
-    ):
-        if not value >= least:
-            raise InputError(f"{name} must be {least} or more, not {value}.")
-    effort = replace(EFFORT, draws=draws)
+    if not (min_replies >= 1 and rope >= 0):
+        raise InputError("min_replies must be 1 or more, and rope 0 or more.")
+    if not posterior and (by, rope, draws) != (None, ROPE, EFFORT.draws):
+        raise InputError("The options `by`, `rope` and `draws` cannot apply without the posterior.")
+    effort, seed = EFFORT.but(draws=draws), seed or 0
     _require_pairs(corpus.turns["person"].to_numpy(), corpus.turns["partner"].to_numpy())
     people = People.of(corpus, _arranged(corpus)[1])
     by = by or people.default_by()
     groups = None if by is None else people.groups(by)
-    words = FunctionWords(LEXICON if lexicon is None else lexicon)
-    messages, left_out = marked(corpus, words, categories, **extraction)
+    plan = Plan(
+        seed=seed, any_language=any_language, cache=cache, scheduler=scheduler, uptake=False
+    )
+    analysis = Analysis(corpus, plan.but(lexicon=LEXICON if lexicon is None else lexicon))
+    messages, left_out = marked(analysis, categories)
     _require_pairs(messages.person, messages.parent)
     exchanges = Exchanges.of(messages)
 
@@ -110,7 +99,6 @@ def analyse(
             groups = groups.fillna(UNKNOWN)
         headline = fit(exchanges, groups, rope=rope, seed=seed, effort=effort)
 
-    log.info("Published estimators")
     names, counts = messages.categories, published.Counts.of(exchanges, min_replies)
     orders, shuffles, folds = np.random.default_rng(seed).spawn(3)
     tested = published.one_order(counts, orders)
@@ -137,7 +125,8 @@ def analyse(
         tables["adjusted"], tables["adjusted"]["direction"] == EVERYONE
     )
     tables |= {t: with_verdicts(tables[t]) for t in ("contrasts", "accommodation", "cohesion")}
-    settings = {"lexicon": words.lexicon.name, "lexicon_hash": words.lexicon.hash, "by": by}
+    words = analysis.turns.features.about
+    settings = {"lexicon": words["lexicon"], "lexicon_hash": words["lexicon_hash"], "by": by}
     result = Coordination(
         "Coordination",
         {"estimates": _estimates(tables), **tables},
@@ -165,11 +154,9 @@ def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     return table.reindex(columns=[*columns, "verdict", "note"]).astype({"pairs": "Int64"})
 
 
-def marked(
-    corpus: Corpus, words: FunctionWords, categories: Sequence[str] | None, **extraction: Any
-) -> tuple[Messages, dict[str, int]]:
+def marked(analysis: Analysis, categories: Sequence[str] | None) -> tuple[Messages, dict[str, int]]:
     """Which categories each message has, and what was left out on the way."""
-    features = extract(corpus, words, **extraction)
+    turns, features = analysis.turns, analysis.turns.features
     offered = list(features.names)
     wanted = (
         [categories] if isinstance(categories, str) else list(dict.fromkeys(categories or offered))
@@ -179,21 +166,21 @@ def marked(
     if ALL in wanted:
         raise InputError(f"The name {ALL!r} is taken by the summary. Rename that category.")
 
-    partner = corpus.turns["partner"].to_numpy()
-    kept = (partner >= 0) & features.usable & features.usable[partner]
-    left_out = {**corpus.left_out, **features.left_out}
-    left_out["replies in conversations that the word list does not cover"] = int(
-        np.sum((partner >= 0) & ~kept)
-    )
-    order, person = _arranged(corpus)
+    pairs = Pairs.of(turns, analysis.plan)
+    uncovered = {
+        "replies in conversations that the word list does not cover": int((~pairs.measured).sum())
+    }
+    pairs, (order, person) = pairs[pairs.measured], _arranged(analysis.corpus)
+    parent = np.full(len(order), -1)
+    parent[pairs.reply] = np.argsort(order)[pairs.source]
     messages = Messages(
         person=person[order],
-        parent=np.where(kept, np.argsort(order)[partner], -1)[order],
+        parent=parent[order],
         tokens=np.asarray(features.tokens)[order],
         present=(features.values[:, [offered.index(name) for name in wanted]] > 0)[order],
         categories=tuple(wanted),
     )
-    return messages, left_out
+    return messages, turns.left_out | uncovered
 
 
 def _arranged(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,5 @@
 """The length-adjusted analysis: one model a category, one for all together, and their tables."""
 
-import logging
 from collections.abc import Iterator
 from itertools import combinations
 from typing import Any
@@ -8,8 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import CI_PROB, describe
-from accom_bayes.bayes.sampling import Effort
 from accom_bayes.coordination.exchanges import Exchanges
 from accom_bayes.coordination.influence import imbalance, influence_p_values
 from accom_bayes.coordination.model import SPREADS, PairModel
@@ -17,8 +14,9 @@ from accom_bayes.coordination.posterior import ALL, EVERYONE, Headline
 from accom_bayes.coordination.published import KINDS
 from accom_bayes.coordination.scores import Adjuster, Scores
 from accom_bayes.errors import ConvergenceError
-
-log = logging.getLogger(__name__)
+from accom_bayes.intervals import CI_PROB, describe
+from accom_bayes.plan import Effort
+from accom_bayes.progress import progress
 
 POSTERIOR_KINDS = (*KINDS, "neither")
 MIN_INFORMATION = 5  # a standard error of 0.45 in log odds
@@ -39,12 +37,11 @@ def fit(
     adjuster = Adjuster(exchanges)
     fitter = _Fitter(exchanges, groups, rope, effort)
     out, imbalances = fitter.out, {}
-    for name, scores, why_not in _evidence(adjuster):
+    for name, scores, why_not in progress(_evidence(adjuster), "Posteriors"):
         if not why_not:
             imbalances[name] = imbalance(scores.stretches)
             if only not in (None, name):
                 continue
-            log.info("Posterior for %s", name)
             try:
                 # Seeded by name, so that choosing other categories leaves this one as it was.
                 fitter.add(name, scores, np.random.default_rng([seed, *name.encode()]))
@@ -52,7 +49,8 @@ def fit(
             except ConvergenceError as error:
                 if name == ALL or len(exchanges.messages.categories) == 1:
                     raise ConvergenceError(
-                        f"The sampler did not converge for {name}. Ask for more --draws."
+                        f"The sampler did not converge for {name}. Ask for more --draws.",
+                        error.trace,
                     ) from error
                 why_not = "the sampler did not converge; ask for more draws"
         out.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
@@ -118,16 +116,15 @@ class _Fitter:
     def add(self, name: str, scores: Scores, rng: np.random.Generator) -> None:
         model = PairModel(scores, self.ends, self.cells)
         run = model.sample(int(rng.integers(2**31)), self.effort)
-        means = scores.scale * run.draws[..., 4 : 4 + model.means]
+        sampled = run.posterior["x"].values
+        means = scores.scale * sampled[..., 4 : 4 + model.means]
         pairs = np.bincount(self.cells[scores.information > 0], minlength=model.means)
         overall = means @ (pairs / pairs.sum())
         self.out.diagnostics[name] = run.diagnostics
         self.out.draws[name] = {
             "adjusted_accommodation": overall,
             **({"group_accommodation": means} if self.out.directions else {}),
-            **{
-                f"{spread}_sd": scores.scale * run.draws[..., i] for i, spread in enumerate(SPREADS)
-            },
+            **{f"{spread}_sd": scores.scale * sampled[..., i] for i, spread in enumerate(SPREADS)},
         }
 
         def row(table: str, draws: np.ndarray | None, **keys: Any) -> None:
@@ -146,7 +143,7 @@ class _Fitter:
             if enough[i] and enough[j]:
                 row("contrasts", means[..., i] - means[..., j], direction=names[i], versus=names[j])
 
-        draws = run.draws.reshape(-1, model.size)
+        draws = sampled.reshape(-1, model.size)
         draws = np.ascontiguousarray(draws[:: max(1, len(draws) // _PAIR_DRAWS)])
         self.out.dyads[name], sums = self._dyads(model, draws, scores.scale, rng)
         if mutual := self.answered.all(axis=1).sum():

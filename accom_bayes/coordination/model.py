@@ -13,8 +13,9 @@ from typing import Any
 import numba
 import numpy as np
 
-from accom_bayes.bayes.sampling import Diagnostics, Effort, Run, diagnose, until_converged
+from accom_bayes.bayes.engines.sampling import Run, compiled, run_nutpie, until_converged
 from accom_bayes.coordination.scores import Scores
+from accom_bayes.plan import Effort
 
 SPREADS = ("person_mutual", "person_follows", "dyad_shared", "dyad_tilt")
 MEAN_SD = 1.0  # normal prior of each group mean
@@ -67,31 +68,14 @@ class PairModel:
 
     def sample(self, seed: int, effort: Effort = EFFORT) -> Run:
         """Unlike `sample_density` this does not whiten, which costs the square of the size."""
-        import nutpie
-        from nutpie.compiled_pyfunc import from_pyfunc
 
-        size = self.size
-        compiled = from_pyfunc(
-            size,
-            lambda: self.density,
-            lambda *_: lambda point: {"point": point},
-            [np.dtype("float64")],
-            [(size,)],
-            ["point"],
-            make_initial_point_fn=lambda s: np.random.default_rng(s).uniform(-1.5, 1.5, size),
-        )
+        def attempt(effort: Effort) -> Run:
+            posterior, stats = run_nutpie(compiled(self.density, self.size, 1.5), effort, seed, 1)
+            x = posterior["x"].copy(data=self.constrain(posterior["x"].values))
+            checked = x[..., : 4 + self.means + 2 * _CHECKED_PEOPLE]
+            return Run.of(x.to_dataset(), stats, checked.to_dataset())
 
-        def attempt(effort: Effort) -> tuple[Run, Diagnostics]:
-            options = {k: getattr(effort, k) for k in ("draws", "tune", "chains", "target_accept")}
-            trace = nutpie.sample(
-                compiled, cores=1, seed=seed, save_warmup=False, progress_bar=False, **options
-            )
-            draws = self.constrain(trace["posterior"]["point"].values)
-            diverging = trace["sample_stats"]["diverging"].values
-            found = diagnose(draws[..., : 4 + self.means + 2 * _CHECKED_PEOPLE], diverging)
-            return Run(draws, {"diverging": diverging}, found), found
-
-        return until_converged(attempt, effort)[0]
+        return until_converged(attempt, effort)
 
     def pair_draws(self, draws: np.ndarray, dyads: slice, rng: np.random.Generator) -> np.ndarray:
         """Theta as (dyad, direction, draw), from its exact conditional on each of `draws`."""

@@ -24,10 +24,10 @@ class People:
     def of(cls, corpus: Corpus, person: np.ndarray) -> "People":
         """`person` codes each turn's speaker, or is -1."""
         turns = corpus.turns.assign(person=person)[person >= 0]
-        seats = turns[["person", "speaker", "direction"]].drop_duplicates()
-        known = corpus.speakers.reindex(seats["speaker"].astype(str)).set_axis(seats["person"])
-        if "role" not in known and not set(seats["direction"]) <= _NOT_ROLES:
-            known["role"] = seats["direction"].astype(str).to_numpy()
+        present = turns[["person", "speaker", "direction"]].drop_duplicates()
+        known = corpus.speakers.reindex(present["speaker"].astype(str)).set_axis(present["person"])
+        if "role" not in known and not set(present["direction"]) <= _NOT_ROLES:
+            known["role"] = present["direction"].astype(str).to_numpy()
         for name in known.select_dtypes("object", exclude="str"):  # lists cannot be compared
             known[name] = known[name].map(lambda v: v if pd.api.types.is_scalar(v) else None)
         # What changes from one conversation to the next is not an attribute of the person.
@@ -35,7 +35,7 @@ class People:
         attributes = grouped.first().where(grouped.nunique() == 1)
         if "messages" not in attributes:
             attributes["messages"] = turns["person"].value_counts()
-        return cls(seats.groupby("person")["speaker"].first().astype(str), attributes)
+        return cls(present.groupby("person")["speaker"].first().astype(str), attributes)
 
     def default_by(self) -> str | None:
         """Roles are compared unasked, if everyone keeps one."""

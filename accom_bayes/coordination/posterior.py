@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import COLUMNS
-from accom_bayes.bayes.sampling import Diagnostics, worst
+from accom_bayes.bayes.engines.sampling import Diagnostics, worst
 from accom_bayes.coordination.published import Row
+from accom_bayes.intervals import COLUMNS
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from accom_bayes.bayes.intervals import CI_PROB, COLUMNS
 from accom_bayes.coordination.exchanges import Exchanges, Messages, ratio
+from accom_bayes.intervals import CI_PROB, COLUMNS, t_interval
+from accom_bayes.pairs.clustered import robust
 
 KINDS = ("symmetric", "default", "divergent")
 PERMUTATIONS = 199
@@ -80,7 +81,7 @@ def cohesion(messages: Messages) -> pd.DataFrame:
         sd = np.std((x - x.mean()) * (y - y.mean())) / np.sqrt(len(reply))
         hits = np.array([table[1, 1], round(fake * len(reply))])
         rows.append(
-            {"category": name, **interval(real - fake, sd, len(reply) - 1)}
+            {"category": name, **t_interval(real - fake, sd, len(reply) - 1)}
             | {"p_value": stats.fisher_exact(table).pvalue, "real": real, "fake": fake}
             | {"p_real_vs_fake": stats.fisher_exact([hits, len(reply) - hits]).pvalue}
             | {"in_prompts": x.mean(), "in_replies": y.mean()}
@@ -110,12 +111,11 @@ def accommodation(counts: Counts, tested: np.ndarray, categories: tuple[str, ...
             row["note"] = f"no pair has {counts.min_replies} replies to prompts that have it"
             continue
         scores = prompted[..., c] - baseline[..., c]
-        mean = scores[kept].mean()
         # The two directions of a dyad are not independent, so they are one cluster.
-        squares = np.sum(np.nansum(scores - mean, axis=1) ** 2)
-        sd = np.sqrt(squares * dyads / (dyads - 1)) / pairs if dyads > 1 else np.nan
+        dyad = pd.factorize(np.nonzero(kept)[0])[0]
+        (mean,), (sd,) = robust(scores[kept], np.ones(pairs), dyad)
         t = _paired_t(_known(tested[:, c]))
-        row |= interval(mean, sd, dyads - 1) | {"t": t, "p_value": _two_sided(t, dyads - 1)}
+        row |= t_interval(mean, sd, dyads - 1) | {"t": t, "p_value": _two_sided(t, dyads - 1)}
         row |= {"baseline": baseline[kept, c].mean(), "prompted": prompted[kept, c].mean()}
     columns = ["category", *COLUMNS, "t", "p_value", "baseline", "prompted", "pairs"]
     return pd.DataFrame(rows, columns=[*columns, "pairs_tested", "pairs_below_threshold", "note"])
@@ -177,11 +177,6 @@ def imbalance(
     columns += ["t_shuffled", "t_shuffled_lower", "t_shuffled_upper", "p_permutation"]
     columns += ["accommodating", *(f"{k}{end}" for k in KINDS for end in ("", "_shuffled"))]
     return pd.DataFrame(rows, columns=columns)
-
-
-def interval(estimate: float, sd: float, freedom: int) -> Row:
-    half = stats.t.ppf((1 + CI_PROB) / 2, freedom) * sd
-    return dict(zip(COLUMNS, (estimate, sd, estimate - half, estimate + half), strict=True))
 
 
 def _known(values: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What `analyse` returns."""
+"""What `coordination` returns."""
 
 from __future__ import annotations
 
@@ -41,14 +41,11 @@ class Coordination(Result):
 
     Attributes
     ----------
-    estimates
-        One row a direction, term and category; `note` says why a row has no estimate.
-    adjusted, contrasts, influence, symmetry
-        Posteriors that allow for the lengths of prompt and reply.
-    cohesion, accommodation, comparisons, imbalance, status, prediction
-        The published estimators.
-    pairs
-        Both kinds, for each dyad and category. It alone names people, so it is not in `tables`.
+    estimates : one row a direction, term and category; `note` says why a row has no estimate.
+    adjusted, contrasts, influence, symmetry : posteriors that allow for the lengths of prompt and
+        reply.
+    cohesion, accommodation, comparisons, imbalance, status, prediction : the published estimators.
+    pairs : both kinds, for each dyad and category. It alone names people, so it is not in `tables`.
     """
 
     pairs: pd.DataFrame
@@ -60,8 +57,7 @@ class Coordination(Result):
 
     def summary(self) -> Result:
         """What is printed: the rows and columns that most readers want."""
-        parts = self._posterior() | self._published()
-        tables = {name: table for name, table in parts.items() if len(table)}
+        tables = Result("", self._posterior() | self._published()).filled
         notes = [key for name, key in _KEYS.items() if name in tables] + self.notes
         return Result(self.title, tables, self.sentences, notes, self.left_out)
 
@@ -111,9 +107,3 @@ class Coordination(Result):
         write_text(folder / "summary.txt", f"{self}\n")
         with atomic(folder / "trace.nc") as scratch:
             self.idata.to_netcdf(scratch, engine="h5netcdf")
-
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()

@@ -1,13 +1,13 @@
 """Forum-like corpora in which the truth is known."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
+from pydantic import Field
 from scipy.special import expit
 
 from accom_bayes.coordination.exchanges import Messages
 from accom_bayes.errors import InputError
+from accom_bayes.plan import Checked
 
 # A word that is in this dimension of the built-in list and no other, and its rate a word.
 MARKERS = {
@@ -30,60 +30,27 @@ MARKERS = {
 _FILLER = ["is", "have", "what", "think", "garden", "seed", "soil", "water", "plant", "grow"]
 
 
-@dataclass(frozen=True)
-class Forum:
-    """What a simulated forum is like. The defaults are pure noise.
-
-    Attributes
-    ----------
-    people, moderators
-        The first `moderators` of the people are moderators, and the rest are members.
-    dyads, threads, thread_length
-        How many couples talk, their mean number of threads, and the mean messages in one.
-    moderated
-        The chance that a couple is a moderator and a member, rather than any two people.
-    member_accommodation, moderator_accommodation
-        The log odds that a category gains in their reply when the prompt has it.
-    personal_sd
-        How much that differs between people.
-    homophily
-        The sd, in log rate, of a style that the two people of a couple share.
-    length_coupling
-        The correlation of the log lengths of a prompt and its reply.
-    words
-        The median length of a message; its text has one more word for each of `categories`.
-    """
+class Forum(Checked):
+    """What a simulated forum is like. The defaults are pure noise."""
 
     people: int = 60
-    moderators: int = 8
-    dyads: int = 150
-    threads: float = 8
-    thread_length: float = 6
-    moderated: float = 0.7
-    member_accommodation: float = 0.0
-    moderator_accommodation: float = 0.0
-    personal_sd: float = 0.0
-    homophily: float = 0.0
-    length_coupling: float = 0.0
-    words: float = 14
+    moderators: int = Field(default=8, ge=1)  # the first so many of the people
+    dyads: int = Field(default=150, ge=1)
+    threads: float = Field(default=8, ge=1)  # a dyad's, on average
+    thread_length: float = Field(default=6, ge=2)
+    moderated: float = Field(default=0.7, ge=0, le=1)  # the chance that a dyad has a moderator
+    member_accommodation: float = 0  # log odds that a category gains when the prompt has it
+    moderator_accommodation: float = 0
+    personal_sd: float = Field(default=0, ge=0)  # of that, between people
+    homophily: float = Field(default=0, ge=0)  # sd of the log rates that a dyad shares
+    length_coupling: float = Field(default=0, gt=-1, lt=1)  # of a prompt's and reply's log lengths
+    words: float = Field(default=14, ge=1)  # in the median message, besides one a category
     categories: tuple[str, ...] = tuple(MARKERS)
-
-    def __post_init__(self) -> None:
-        needs = {
-            "at least 1 moderator and 1 member": 0 < self.moderators < self.people,
-            "at least 1 dyad, 1 thread and 1 word": min(self.dyads, self.threads, self.words) >= 1,
-            "a thread_length of 2 or more": self.thread_length >= 2,
-            "a length_coupling between -1 and 1": abs(self.length_coupling) < 1,
-            "moderated between 0 and 1": 0 <= self.moderated <= 1,
-            "no negative sd": min(self.homophily, self.personal_sd) >= 0,
-            f"categories among {', '.join(MARKERS)}": {*self.categories} <= {*MARKERS},
-        }
-        for need, met in needs.items():
-            if not met:
-                raise InputError(f"A simulated forum needs {need}.")
 
     def messages(self, seed: int) -> Messages:
         """The forum as arrays, which is all that the estimators need."""
+        if self.moderators >= self.people or set(self.categories) - set(MARKERS):
+            raise InputError(f"A forum needs a member, and categories among {', '.join(MARKERS)}.")
         rng = np.random.default_rng(seed)
         ends = self._couples(rng)
         dyad = np.repeat(np.arange(len(ends)), rng.geometric(1 / self.threads, len(ends)))
@@ -133,7 +100,7 @@ def simulate_forum(seed: int = 0, **settings: object) -> pd.DataFrame:
 
     Its `role` column says `moderator` or `member`.
     """
-    forum = Forum(**settings)  # type: ignore[arg-type]
+    forum = Forum().but(**settings)
     messages = forum.messages(seed)
     rng = np.random.default_rng([seed, 1])
     words = np.array([MARKERS[name][0] for name in forum.categories])

@@ -3,9 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.intervals import COLUMNS
 from accom_bayes.coordination.exchanges import ratio
-from accom_bayes.coordination.published import interval
+from accom_bayes.intervals import COLUMNS, t_interval
 
 FOLDS = 10
 _MIN_DYADS = 5
@@ -66,7 +65,7 @@ def _jackknife(x: np.ndarray, y: np.ndarray, ends: np.ndarray) -> dict[str, floa
     volume[volume < 1e-12 * totals[1] * totals[2]] = 0
     without = ratio(rest[0], np.sqrt(volume), np.nan)
     sd = np.sqrt((len(people) - 1) * without.var())
-    row = interval(totals[0] / np.sqrt(totals[1] * totals[2]), sd, len(people) - 1)
+    row = t_interval(totals[0] / np.sqrt(totals[1] * totals[2]), sd, len(people) - 1)
     return row | {end: float(np.clip(row[end], -1, 1)) for end in ("lower", "upper")}
 
 

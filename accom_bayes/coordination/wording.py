@@ -59,7 +59,7 @@ def _accommodation(overall: pd.DataFrame) -> str:
         what = "a category" if row.category == ALL else f"the category {row.category!r}"
         text = (
             f"{text[:-1]}, {said}. When a prompt has {what}, the chance that the reply has it "
-            f"changes{' on average' * (row.category == ALL)} by {interval(row._asdict())}."
+            f"changes{' on average' if row.category == ALL else ''} by {interval(row._asdict())}."
         )
     if not main.all():
         text += " " + _standouts(

@@ -28,7 +28,7 @@ def assemble(
             messages = messages.with_columns(conversation=merged.gather(messages["conversation"]))
     messages = roles_from_attributes(in_order(messages, collector, context), context)
     before = messages["conversation"].n_unique()
-    messages = roles.cast(messages, collector.origins, context)
+    messages = roles.assign(messages, collector.origins, context)
     context.left_out["conversations without messages"] += (
         before - messages["conversation"].n_unique()
     )

@@ -154,5 +154,5 @@ def _settle_keys(found: Named, names: Sequence[str], named: Named) -> None:
 
 def _lacking(where: str, names: Sequence[str], what: str, meaning: str) -> NotConversations:
     shown = ", ".join(repr(name[:30]) for name in names[:30] if name.strip())
-    mend = f" Name it with --column {meaning}=NAME." if meaning else ""
-    return NotConversations(f"{where}: {what}. Its columns are {shown}.{mend}")
+    fix = f" Name it with --column {meaning}=NAME." if meaning else ""
+    return NotConversations(f"{where}: {what}. Its columns are {shown}.{fix}")

@@ -16,23 +16,17 @@ class Corpus:
 
     Attributes
     ----------
-    turns
-        One row a turn, a conversation's rows together and in order: `conversation` (row of
+    turns : one row a turn, a conversation's rows together and in order: `conversation` (row of
         `conversations`), `speaker`, `direction`, `turn` (the speaker's own, from 0), `partner` (row
-        of the turn answered, or -1 if it forms no pair), `person` (a lasting individual, or -1)
-        and `empty`.
-    conversations
-        `conversation` (its id), `key` (a stable hash of its content), then its metadata.
-    speakers
-        Attributes, indexed by speaker.
-    format
-        The format read; several are joined with "+".
-    left_out
-        How much was left out, by reason.
-    notes
-        What was assumed. They hold no text and no ids, so they can be published.
-    hints
-        Remarks that name files, columns or speakers, for the person who has the data.
+        of the turn answered, or -1 if it forms no pair), `person` (a lasting individual, or -1) and
+        `empty`.
+    conversations : `conversation` (its id), `key` (a stable hash of its content), then its
+        metadata.
+    speakers : Attributes, indexed by speaker.
+    format : the format read; several are joined with "+".
+    left_out : how much was left out, by reason.
+    notes : what was assumed. They hold no text and no ids, so they can be published.
+    hints : remarks that name files, columns or speakers, for the person who has the data.
     """
 
     turns: pd.DataFrame

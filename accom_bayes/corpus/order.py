@@ -14,7 +14,7 @@ from accom_bayes.errors import InputError
 _MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]
 _CLOCK = r"^(\d+):(\d\d)(?::(\d\d))?(?:[.,](\d+))?$"
 _NUMERIC_DATE = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b,?"
-_MEND = "Write times as 2024-01-31 14:05:00, or keep the order of the rows with --column time="
+_ADVICE = "Write times as 2024-01-31 14:05:00, or keep the order of the rows with --column time="
 
 
 def in_order(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
@@ -42,7 +42,7 @@ def _sorted(file: pl.DataFrame, collector: Collector, context: Context) -> pl.Da
     row = file.row(int(orders[0][np.argmax(orders[0] != orders[-1])]), named=True)
     raise InputError(
         f"{collector.place(row)}: {row['time']!r} may be day first or month first, and the order "
-        f"of messages depends on which. {_MEND}"
+        f"of messages depends on which. {_ADVICE}"
     )
 
 
@@ -101,7 +101,9 @@ def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
         return sound
     best = max([numbers, *readings], key=lambda reading: np.isfinite(reading).sum())
     row = file.row(int(np.argmax(given & ~np.isfinite(best))), named=True)
-    raise InputError(f"{collector.place(row)}: cannot read {row['time'][:40]!r} as a time. {_MEND}")
+    raise InputError(
+        f"{collector.place(row)}: cannot read {row['time'][:40]!r} as a time. {_ADVICE}"
+    )
 
 
 def _year_first(text: pl.Series, month_day: str) -> pl.Series:

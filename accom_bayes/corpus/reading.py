@@ -1,9 +1,7 @@
 """`read`: from whatever the researcher has to a `Corpus`."""
 
 import codecs
-import logging
 import os
-import time
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -22,8 +20,7 @@ from accom_bayes.corpus.formats import frame
 from accom_bayes.corpus.speakers import keyed
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike
-
-log = logging.getLogger(__name__)
+from accom_bayes.progress import progress
 
 type Source = PathLike | pd.DataFrame
 
@@ -45,26 +42,20 @@ def read(
 
     Parameters
     ----------
-    source
-        A file, folder, archive, `hf://` path to parquet or DataFrame, or several of them.
-    format
-        Overrides the format that is recognised.
-    columns
-        Your names for `conversation` (may be several columns), `speaker`, `role`, `text`, `time`,
-        `id`, `reply_to`, `person`, `prompt`, `reply` and `messages`. None says there is none.
-    speakers
-        A table of speakers' attributes, one speaker a row.
-    language, models, min_exchanges
-        Keep only conversations whose `language` is this, whose `model` is exactly one of these,
-        and that have at least twice this many turns.
-    sample, seed
-        Keep this many conversations, drawn at random from those that remain.
-    encoding
-        Of text files, if not UTF-8.
+    source : a file, folder, archive, `hf://` path to parquet or DataFrame, or several of them.
+    format : overrides the format that is recognised.
+    columns : your names for `conversation` (may be several columns), `speaker`, `role`, `text`,
+        `time`, `id`, `reply_to`, `person`, `prompt`, `reply` and `messages`. None says there is
+        none.
+    speakers : a table of speakers' attributes, one speaker a row.
+    language, models, min_exchanges : keep only conversations whose `language` is this, whose
+        `model` is exactly one of these, and that have at least twice this many turns.
+    sample, seed : keep this many conversations, drawn at random from those that remain.
+    encoding : of text files, if not UTF-8.
 
     Examples
     --------
-    >>> read("chats.csv", columns={"text": "Unit", "role": "B4"})  # doctest: +SKIP
+    >>> corpus = ab.read("chats.csv", columns={"text": "text", "role": "role"})
     """
     for option, value in (("--min-exchanges", min_exchanges), ("--sample", sample)):
         if value is not None and value < 1:
@@ -169,17 +160,13 @@ def _read_input(
         if skipped:
             context.left_out["files that are not conversations"] += len(skipped)
             listed = ", ".join(str(file.inner) for file in skipped[:10])
-            context.hints.append(f"Not read: {listed}{' and others' * (len(skipped) > 10)}.")
+            context.hints.append(f"Not read: {listed}{' and others' if skipped[10:] else ''}.")
 
 
 def _collect(
     batches: Iterable[Batch], name: str, short: str, source: str, collector: Collector
 ) -> None:
-    reported = time.monotonic()
-    for number, batch in enumerate(batches):
+    for number, batch in enumerate(progress(batches, f"Reading {short}")):
         if not number:
             collector.begin(name, short, source, batch)
         collector.add(batch)
-        if time.monotonic() - reported > 10:
-            reported = time.monotonic()
-            log.info("Reading %s: %s conversations so far", short, f"{len(collector.ids):,}")

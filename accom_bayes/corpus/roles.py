@@ -37,52 +37,52 @@ def chat_labels(labels: set[str]) -> set[str]:
     return ai | human | labels.intersection(_MACHINERY) if ai and human else set()
 
 
-def cast(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.DataFrame:
+def assign(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.DataFrame:
     """Drop what is not speech, and give each message `who`, `direction` and `person`.
 
     `who` numbers a conversation's speakers as they first appear, and is null for a placeholder.
     """
     # Everything here depends only on who speaks where, which is far smaller than the messages.
     keys = [_CONVERSATION, "speaker", "role", "person"]
-    seats = messages.group_by(keys, maintain_order=True).agg(
+    speakers = messages.group_by(keys, maintain_order=True).agg(
         pl.col(_FAMILY, "origin").first(), messages=pl.len()
     )
-    seats = seats.with_row_index("seat")
-    as_written = seats.select("seat", *keys)
+    speakers = speakers.with_row_index("entry")
+    as_written = speakers.select("entry", *keys)
     for column in ("speaker", "role"):
-        seats = _respelt(seats, column, context)
-    seats = _recognise(seats)
-    if count := seats.filter("machinery")["messages"].sum():
+        speakers = _respelt(speakers, column, context)
+    speakers = _recognise(speakers)
+    if count := speakers.filter("machinery")["messages"].sum():
         context.left_out["system and tool messages"] += int(count)
     linked = set()
     if "reply_to" in messages.columns:
         linked = set(messages.filter(pl.col("reply_to").is_not_null())[_FAMILY].unique())
     families = []
-    for family in seats.filter(~pl.col("machinery")).partition_by(_FAMILY):
+    for family in speakers.filter(~pl.col("machinery")).partition_by(_FAMILY):
         origin = origins[family["origin"][0]]
         family = _directions(_identities(family), context)
         families.append(_persons(family, origin.individuals, origin.family in linked, context))
     if not families:
         return messages.clear()
-    seated = pl.concat(families).select("seat", "name", "who", "direction", "individual")
-    seated = seated.join(as_written, on="seat").drop("seat")
+    assigned = pl.concat(families).select("entry", "name", "who", "direction", "individual")
+    assigned = assigned.join(as_written, on="entry").drop("entry")
     return (
-        messages.join(seated, on=keys, nulls_equal=True, maintain_order="left")
+        messages.join(assigned, on=keys, nulls_equal=True, maintain_order="left")
         .drop("speaker", "role", "person")
         .rename({"name": "speaker", "individual": "person"})
     )
 
 
-def _respelt(seats: pl.DataFrame, column: str, context: Context) -> pl.DataFrame:
+def _respelt(speakers: pl.DataFrame, column: str, context: Context) -> pl.DataFrame:
     """In one conversation, `Kid` and `kid.` are `kid`, if that is the commonest spelling."""
     name = pl.col(column)
-    seats = seats.with_columns(
+    speakers = speakers.with_columns(
         uses=pl.col("messages").sum().over(column),
         bare=name.str.to_lowercase().str.strip_chars_end(".,:;"),
     )
     commonest = name.sort_by("uses", column).last().over(_CONVERSATION, "bare")
-    seats = seats.with_columns(meant=commonest)
-    typos = seats.filter(name != pl.col("meant"))
+    speakers = speakers.with_columns(meant=commonest)
+    typos = speakers.filter(name != pl.col("meant"))
     if len(typos):
         context.note(
             "Speakers in one conversation whose names differ only in case or a final stop were "
@@ -90,12 +90,12 @@ def _respelt(seats: pl.DataFrame, column: str, context: Context) -> pl.DataFrame
         )
     for typo, meant in typos.select(column, "meant").unique(maintain_order=True).head(10).rows():
         context.hints.append(f"The {column} {typo!r} was read as a typo for {meant!r}.")
-    return seats.with_columns(pl.col("meant").alias(column)).drop("uses", "bare", "meant")
+    return speakers.with_columns(pl.col("meant").alias(column)).drop("uses", "bare", "meant")
 
 
-def _recognise(seats: pl.DataFrame) -> pl.DataFrame:
+def _recognise(speakers: pl.DataFrame) -> pl.DataFrame:
     label, name = pl.col("label"), pl.col("name")
-    seats = seats.with_columns(
+    speakers = speakers.with_columns(
         name=pl.coalesce("speaker", "role"),
         label=pl.coalesce("role", "speaker").str.to_lowercase().fill_null(""),
     ).with_columns(maybe=label.str.contains(_AI_OR_NAME))
@@ -106,7 +106,7 @@ def _recognise(seats: pl.DataFrame) -> pl.DataFrame:
         (spoken_in.over(_FAMILY) > 0.9) & dyad
     )
     return (
-        seats.with_columns(ai=label.str.contains(_AI) | (pl.col("maybe") & artificial))
+        speakers.with_columns(ai=label.str.contains(_AI) | (pl.col("maybe") & artificial))
         .with_columns(with_ai=pl.col("ai").any().over(_CONVERSATION))
         .with_columns(
             machinery=label.is_in(_MACHINERY) | (pl.col("with_ai") & label.is_in(_AI_MACHINERY)),
@@ -116,10 +116,10 @@ def _recognise(seats: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _identities(seats: pl.DataFrame) -> pl.DataFrame:
+def _identities(speakers: pl.DataFrame) -> pl.DataFrame:
     name, person, label = pl.col("name"), pl.col("person"), pl.col("label")
     known = pl.when(~person.str.contains(_PLACEHOLDER) & ~person.is_in(["NA", "null"])).then(person)
-    seats = seats.with_columns(
+    speakers = speakers.with_columns(
         given=known.forward_fill().backward_fill().over(_CONVERSATION, "name"),
         folded=pl.when(pl.col("ai") & pl.col("speaker").is_null())
         .then(pl.lit("model"))
@@ -130,20 +130,20 @@ def _identities(seats: pl.DataFrame) -> pl.DataFrame:
     # Two students share a role, and only their ids tell them apart.
     apart = pl.when(~pl.col("with_ai")).then("given")
     side = pl.when(pl.col("with_ai")).then(pl.col("ai"))
-    seats = seats.with_columns(apart=apart, side=side).with_columns(
+    speakers = speakers.with_columns(apart=apart, side=side).with_columns(
         first=pl.when(~pl.col("nobody")).then(
-            pl.col("seat").min().over(_CONVERSATION, "folded", "apart", "side")
+            pl.col("entry").min().over(_CONVERSATION, "folded", "apart", "side")
         )
     )
-    return seats.with_columns(
+    return speakers.with_columns(
         who=(pl.col("first").rank("dense").over(_CONVERSATION) - 1).cast(pl.Int32),
         word=label.str.strip_chars(".:,;!?*"),
     ).with_columns(size=pl.col("who").max().over(_CONVERSATION).fill_null(0) + 1)
 
 
-def _directions(seats: pl.DataFrame, context: Context) -> pl.DataFrame:
+def _directions(speakers: pl.DataFrame, context: Context) -> pl.DataFrame:
     word, size = pl.col("word"), pl.col("size")
-    people = seats.filter(~pl.col("with_ai") & ~pl.col("nobody"))
+    people = speakers.filter(~pl.col("with_ai") & ~pl.col("nobody"))
     total = int(people["messages"].sum())
     given = people["role"].drop_nulls().str.to_lowercase().n_unique()
     worded = people.filter(word.is_in(_ROLES))
@@ -165,36 +165,38 @@ def _directions(seats: pl.DataFrame, context: Context) -> pl.DataFrame:
                 "direction is 'all'. `accom inspect` points out misspelt speakers."
             )
     side = pl.when("ai").then(pl.lit("model")).otherwise(pl.lit("user"))
-    seats = seats.with_columns(direction=pl.when("with_ai").then(side).otherwise(human))
+    speakers = speakers.with_columns(direction=pl.when("with_ai").then(side).otherwise(human))
     # A placeholder forms no pair, so it must not bring a direction of its own.
-    real = seats.filter(~pl.col("nobody"))["direction"].unique().sort()
+    real = speakers.filter(~pl.col("nobody"))["direction"].unique().sort()
     stray = pl.col("nobody") & ~pl.col("direction").is_in(real.implode())
     spare = pl.lit(real[0] if len(real) else "all")
-    return seats.with_columns(direction=pl.when(stray).then(spare).otherwise("direction"))
+    return speakers.with_columns(direction=pl.when(stray).then(spare).otherwise("direction"))
 
 
 def _persons(
-    seats: pl.DataFrame, individuals: bool | None, linked: bool, context: Context
+    speakers: pl.DataFrame, individuals: bool | None, linked: bool, context: Context
 ) -> pl.DataFrame:
     human = ~pl.col("ai") & ~pl.col("nobody")
-    if seats["given"].is_not_null().any():
+    if speakers["given"].is_not_null().any():
         given = pl.when(human).then("given")
         # An id that the whole conversation carries is one person's, taken to be the first's.
         owner = pl.col("who").filter(human).min().over(_CONVERSATION, "given")
-        return seats.with_columns(individual=pl.when(pl.col("who") == owner).then(given))
+        return speakers.with_columns(individual=pl.when(pl.col("who") == owner).then(given))
     named = human & ~pl.col("name").str.to_lowercase().str.strip_chars(".:").is_in(_ROLES + _HUMAN)
     named &= pl.col("speaker").is_not_null() | (pl.col("direction") != pl.col("role").fill_null(""))
     if individuals is None:
-        individuals = _are_individuals(seats.filter(named), linked, context)
-    return seats.with_columns(individual=pl.when(named & individuals).then("name"))
+        individuals = _are_individuals(speakers.filter(named), linked, context)
+    return speakers.with_columns(individual=pl.when(named & individuals).then("name"))
 
 
-def _are_individuals(seats: pl.DataFrame, linked: bool, context: Context) -> bool:
+def _are_individuals(speakers: pl.DataFrame, linked: bool, context: Context) -> bool:
     """Labels such as A and B come back in conversation after conversation; people do not."""
-    if seats.is_empty():
+    if speakers.is_empty():
         return False
-    conversations = seats[_CONVERSATION].n_unique()
-    names = seats.group_by("name").agg(pl.col("messages").sum(), pl.col(_CONVERSATION).n_unique())
+    conversations = speakers[_CONVERSATION].n_unique()
+    names = speakers.group_by("name").agg(
+        pl.col("messages").sum(), pl.col(_CONVERSATION).n_unique()
+    )
     generic = names.filter(pl.col("name").str.contains(_GENERIC))
     total = int(names["messages"].sum())
     if linked:

@@ -21,7 +21,8 @@ class TextStore:
     """
 
     def __init__(self) -> None:
-        self._file: IO[bytes] = io.BytesIO()
+        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
         self._edges = [np.zeros(1, np.int64)]
         self._lock = threading.Lock()
 
@@ -29,10 +30,6 @@ class TextStore:
         """Append messages, and return a stable 64-bit hash of each."""
         encoded = texts.cast(pl.Binary).to_list()
         edges = self._edges[-1][-1] + np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype="i8")
-        if isinstance(self._file, io.BytesIO) and edges[-1] > _IN_MEMORY:
-            held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
-            weakref.finalize(self, self._file.close)
-            self._file.write(held.getbuffer())
         self._file.write(b"\n".join([*encoded, b""]))
         self._edges.append(edges)
         digests = b"".join([hashlib.sha256(text).digest() for text in encoded])

@@ -1,24 +1,29 @@
-"""Features on disk, one file a shard, named by a hash of all that they depend on."""
+"""Features on disk, an entry a shard, under a hash of all that they depend on."""
 
 import hashlib
 import io
 import logging
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import diskcache
 import numpy as np
+import platformdirs
 import polars as pl
 
 from accom_bayes.features.protocol import Arrays
-from accom_bayes.output import atomic
 
 log = logging.getLogger(__name__)
 
+SIZE_LIMIT = 2 * 1024**3
+
 
 def default_folder() -> Path:
-    if chosen := os.environ.get("ACCOM_CACHE"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "accom_bayes"
+    return Path(os.environ.get("ACCOM_CACHE") or platformdirs.user_cache_dir("accom_bayes"))
 
 
 def key_of(version: str, texts: pl.Series, links: np.ndarray | None = None) -> str:
@@ -29,38 +34,47 @@ def key_of(version: str, texts: pl.Series, links: np.ndarray | None = None) -> s
     return digest.hexdigest()
 
 
+class _Bytes(diskcache.Disk):
+    def fetch(self, mode: int, filename: str, value: Any, read: bool) -> Any:
+        """Never unpickle what is found there."""
+        return (
+            b""
+            if mode == diskcache.core.MODE_PICKLE
+            else super().fetch(mode, filename, value, read)
+        )
+
+
 class Cache:
     """An entry is a checksum of its key and body, then the body: arrays in NumPy's `.npz`."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self._writable = folder, True
+        self._store: diskcache.Cache | None = None
+        with self._optional():
+            (folder / "features").mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._store = diskcache.Cache(folder / "features", disk=_Bytes, size_limit=SIZE_LIMIT)
 
     def load(self, key: str) -> Arrays | None:
-        try:
-            entry = self._path(key).read_bytes()
-        except OSError:
-            return None
-        if entry[:32] != _checksum(key, entry[32:]):
-            log.info("A damaged entry in the cache is being recomputed.")
-            return None
-        return dict(np.load(io.BytesIO(entry[32:]), allow_pickle=False))
+        with self._optional():
+            entry = b"" if self._store is None else self._store.get(key, b"")
+            if entry[:32] == _checksum(key, entry[32:]):
+                return dict(np.load(io.BytesIO(entry[32:]), allow_pickle=False))
+        return None
 
     def save(self, key: str, arrays: Arrays) -> None:
-        if not self._writable:
-            return
-        body = io.BytesIO()
-        np.savez_compressed(body, allow_pickle=False, **arrays)
-        try:
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic(self._path(key)) as scratch:
-                scratch.touch(mode=0o600)
-                scratch.write_bytes(_checksum(key, body.getvalue()) + body.getvalue())
-        except OSError as error:
-            self._writable = False
-            log.info("Features are not being cached: %s", error)
+        if self._store is not None:
+            np.savez_compressed(body := io.BytesIO(), allow_pickle=False, **arrays)
+            with self._optional():
+                self._store.set(key, _checksum(key, body.getvalue()) + body.getvalue())
 
-    def _path(self, key: str) -> Path:
-        return self._folder / f"{key}.features"
+    @contextmanager
+    def _optional(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+            self._store = None
+            log.info(
+                "Features are not being cached (%s). You may delete the cache's folder.", error
+            )
 
 
 def _checksum(key: str, body: bytes) -> bytes:

@@ -60,6 +60,6 @@ def _content(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> A
 
     words, kept = uncopied(texts, partner, counter.tokeniser)
     vocabulary = matcher_for(counter.lexicon, counter.tokeniser).vocabulary(words)
-    kept &= vocabulary.term[vocabulary.table.find(words.hashes)] < 0
+    kept &= vocabulary.term[vocabulary.codes(words)] < 0
     kept &= ~np.isin(words.hashes, tokenise(pl.Series(list(ENGLISH_STOP_WORDS))).hashes)
     return {"hashes": words.hashes[kept], "sizes": words.count(np.flatnonzero(kept))}

@@ -37,16 +37,11 @@ def extract(
 
     Parameters
     ----------
-    extractor
-        `FunctionWords()` by default, `Syntax()`, or your own `Extractor`.
-    needed
-        A mask of `corpus.turns`. Other turns get no features.
-    cache
-        A folder, False for none, or True for the user's cache folder if the work is slow.
-    scheduler
-        The address of a Dask scheduler. By default the work runs on this machine's cores.
-    any_language
-        Keep conversations that seem to be in a language that the lexicon does not cover.
+    extractor : `FunctionWords()` by default, `Syntax()`, or your own `Extractor`.
+    needed : a mask of `corpus.turns`. Other turns get no features.
+    cache : a folder, False for none, or True for the user's cache folder if the work is slow.
+    scheduler : the address of a Dask scheduler. By default the work runs on this machine's cores.
+    any_language : keep conversations that seem to be in a language that the lexicon does not cover.
     """
     extractor = FunctionWords() if extractor is None else extractor
     usable = ~corpus.turns["empty"].to_numpy()

@@ -22,13 +22,10 @@ class FunctionWords:
 
     Parameters
     ----------
-    lexicon
-        A `Lexicon` or a `.dic` or `.dicx` file. The default is the built-in list.
-    tokeniser
-        "default" keeps contractions, and leaves out fenced code and URLs. "paper" splits at
+    lexicon : a `Lexicon` or a `.dic` or `.dicx` file. The default is the built-in list.
+    tokeniser : "default" keeps contractions, and leaves out fenced code and URLs. "paper" splits at
         white space and deletes punctuation, in the text and in the lexicon.
-    drop_copied
-        Leave out runs of five or more words that a turn shares with the turn it answers.
+    drop_copied : leave out runs of five or more words that a turn shares with the turn it answers.
     """
 
     kind = "counts"
@@ -76,7 +73,7 @@ class FunctionWords:
         """Counts for each text, of all its words or of those `kept`."""
         matcher = matcher_for(self.lexicon, self.tokeniser)
         vocabulary = matcher.vocabulary(words)
-        codes = vocabulary.table.find(words.hashes)
+        codes = vocabulary.codes(words)
         terms = matcher.match(words, codes if kept is None else codes * kept, vocabulary)
         found = np.flatnonzero(terms >= 0)
         result = language.evidence(words, vocabulary.marker.take(codes), found)

@@ -1,82 +1,28 @@
 """What was understood of a corpus, for checking before any analysis."""
 
-import textwrap
-from dataclasses import asdict, dataclass
 from difflib import get_close_matches
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.features import extraction
 from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.matcher import matcher_for
-from accom_bayes.output import PathLike
+from accom_bayes.plan import Plan
+from accom_bayes.results import Result
 
 _MOST_HINTS = 10
 
 
-@dataclass(frozen=True)
-class Inspection:
-    """`conversations` and `turns` are as read; `directions` describes what would be analysed."""
+def inspect(corpus: Corpus, plan: Plan) -> Result:
+    """The totals are as read, and `directions` is what would be analysed.
 
-    format: str
-    conversations: int
-    turns: int
-    pairs: int
-    people: int
-    directions: list[dict[str, Any]]
-    lexicon: dict[str, Any]
-    metadata: list[str]
-    speaker_attributes: list[str]
-    left_out: dict[str, int]
-    notes: list[str]
-
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
-    def __str__(self) -> str:
-        lexicon = self.lexicon
-        facts = {
-            "Format": self.format,
-            "Conversations": f"{self.conversations:,}",
-            "Turns": f"{self.turns:,} ({self.turns / self.conversations:.1f} a conversation)",
-            "Replies": f"{self.pairs:,}",
-            "People": f"{self.people:,}" if self.people else "not identified",
-            "Metadata": ", ".join(self.metadata),
-            "Attributes": ", ".join(self.speaker_attributes),
-            "Lexicon": f"{lexicon['name']} covers {lexicon['coverage']:.1%} of the words",
-        }
-        lines = [f"{name:<15}{value}" for name, value in facts.items() if value]
-        if self.directions:
-            table = pd.DataFrame(self.directions).rename(columns=lambda n: n.replace("_", " "))
-            shares = {"no lexicon word": "{:.0%}".format}
-            lines += ["", table.to_string(index=False, formatters=shares, float_format="%.1f")]
-        lines += ["", "Left out" if self.left_out else "Nothing was left out."]
-        lines += [f"{count:>9,}  {reason}" for reason, count in self.left_out.items()]
-        if self.notes:
-            lines += ["", "Notes"]
-        lines += [
-            textwrap.fill(note, 100, initial_indent="- ", subsequent_indent="  ")
-            for note in self.notes
-        ]
-        return "\n".join(lines)
-
-
-def inspect(
-    corpus: Corpus,
-    counter: FunctionWords | None = None,
-    *,
-    cache: bool | PathLike | None = True,
-    scheduler: str | None = None,
-    any_language: bool = False,
-) -> Inspection:
-    """Describe a corpus. Text that `extract` would refuse is described too, with the reason."""
-    counter = counter or FunctionWords()
-    counted = extraction.count_words(corpus, counter, cache, scheduler)
-    foreign = extraction.other_language(corpus, counter, counted) & (not any_language)
-    problem = None if any_language else extraction.coverage_problem(counter, counted, foreign)
+    Text that `extract` would refuse is described too, with the reason.
+    """
+    counter = FunctionWords(plan.lexicon)
+    counted = extraction.count_words(corpus, counter, plan.cache, plan.scheduler)
+    foreign = extraction.other_language(corpus, counter, counted) & (not plan.any_language)
+    problem = None if plan.any_language else extraction.coverage_problem(counter, counted, foreign)
     kept = ~foreign[corpus.turns["conversation"].to_numpy()]
     turns = corpus.turns.assign(
         words=counted["tokens"], bare=counted["matched"] == 0, reply=corpus.turns["partner"] >= 0
@@ -97,23 +43,27 @@ def inspect(
         left_out[extraction.OTHER_LANGUAGE] = int(foreign.sum())
         names = corpus.conversations["conversation"][foreign]
         notes.append(f"In another language, for example: {', '.join(names[:3])}.")
-    return Inspection(
-        format=corpus.format,
-        conversations=len(corpus.conversations),
-        turns=len(corpus.turns),
-        pairs=int(turns["reply"].sum()),
-        people=int(corpus.turns["person"].max()) + 1,
-        directions=directions.reset_index().to_dict("records"),
-        lexicon={
-            "name": counter.lexicon.name,
-            "hash": counter.lexicon.hash,
-            "coverage": extraction.coverage(counted, kept | (not kept.any())),
-        },
-        metadata=list(corpus.conversations.columns[2:]),
-        speaker_attributes=list(corpus.speakers.columns),
-        left_out=left_out,
-        notes=notes,
-    )
+    lexicon = {"name": counter.lexicon.name, "hash": counter.lexicon.hash}
+    coverage = extraction.coverage(counted, kept | (not kept.any()))
+    facts = {
+        "format": corpus.format,
+        "conversations": len(corpus.conversations),
+        "turns": len(corpus.turns),
+        "pairs": int(turns["reply"].sum()),
+        "people": int(corpus.turns["person"].max()) + 1,
+        "lexicon": lexicon | {"coverage": coverage},
+        "metadata": list(corpus.conversations.columns[2:]),
+        "speaker_attributes": list(corpus.speakers.columns),
+    }
+    said = [
+        f"People: {facts['people'] or 'not identified'}.",
+        f"Metadata: {', '.join(corpus.conversations.columns[2:]) or 'none'}.",
+        f"Attributes of speakers: {', '.join(corpus.speakers.columns) or 'none'}.",
+        f"The lexicon {lexicon['name']} covers {coverage:.1%} of the words.",
+    ]
+    title = "Format {format}: {conversations:,} conversations, {turns:,} turns, {pairs:,} replies"
+    tables = {"directions": directions.reset_index()}
+    return Result(title.format_map(facts), tables, said, notes, left_out, facts)
 
 
 def likely_typos(corpus: Corpus) -> list[str]:
@@ -121,18 +71,18 @@ def likely_typos(corpus: Corpus) -> list[str]:
     turns = corpus.turns
     counts = turns["speaker"].value_counts()
     rare = turns[turns["speaker"].isin(counts.index[counts <= max(3, len(turns) // 1000)])]
-    seats = turns[np.isin(turns["conversation"], rare["conversation"])]
-    casts = seats[["conversation", "speaker"]].drop_duplicates().astype({"speaker": str})
+    present = turns[np.isin(turns["conversation"], rare["conversation"])]
+    speakers = present[["conversation", "speaker"]].drop_duplicates().astype({"speaker": str})
     count = counts.to_dict()
     hints: dict[str, str] = {}
-    for conversation, cast in casts.groupby("conversation")["speaker"]:
-        for name in cast if 2 < len(cast) < 100 else ():
+    for conversation, names in speakers.groupby("conversation")["speaker"]:
+        for name in names if 2 < len(names) < 100 else ():
             # Long ids are not typed, and short ones that differ in a digit are different people.
             if len(_digits(name)) > 3:
                 continue
             common = {
                 other.casefold(): other
-                for other in cast
+                for other in names
                 if count[other] >= 5 * count[name] and _digits(other) == _digits(name)
             }
             if close := get_close_matches(

@@ -6,7 +6,6 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from pathlib import Path
 
 from accom_bayes.corpus.files import on_disk
@@ -15,7 +14,7 @@ from accom_bayes.output import PathLike
 
 log = logging.getLogger(__name__)
 
-_BUILT_IN = Path(__file__).with_name("lexicons")
+_BUILT_IN = Path(__file__).with_name("lexicons") / "function_words.dic"
 _CONDITIONAL = re.compile(r"(?:\([\d\s]+\)|<[^>]+>)\s*\d+(?:/(\d+))?")  # LIWC2007: (02 134)125/464
 _IN_CONTEXT = re.compile(r"\(\w[\w' ]*\)\s*\w|\w\s+\(\w[\w' ]*\)")  # LIWC2015: (i) like*
 
@@ -52,28 +51,13 @@ class Lexicon:
         return f"<Lexicon {self.name} ({self.hash}): {', '.join(self.categories)}>"
 
 
-def load_lexicon(
-    source: Lexicon | Mapping[str, Iterable[str]] | PathLike | None = None,
-    *,
-    default: str = "function_words",
-) -> Lexicon:
-    """A `.dic` or `.dicx` file, terms by category, or with None the built-in list `default`."""
+def load_lexicon(source: Lexicon | Mapping[str, Iterable[str]] | PathLike | None = None) -> Lexicon:
+    """A `.dic` or `.dicx` file, terms by category, or with None the built-in function words."""
     if isinstance(source, Lexicon):
         return source
     if isinstance(source, Mapping):
         return Lexicon(source)
-    return _built_in(default) if source is None else _from_file(Path(source).expanduser())
-
-
-@cache
-def _built_in(name: str) -> Lexicon:
-    paths = {path.stem: path for path in _BUILT_IN.glob("*.dic*")}
-    if name not in paths:
-        raise InputError(f"No built-in lexicon {name!r}. There is: {', '.join(sorted(paths))}.")
-    return _from_file(paths[name])
-
-
-def _from_file(path: Path) -> Lexicon:
+    path = Path(_BUILT_IN if source is None else source).expanduser()
     lines = list(on_disk(path).lines())
     spreadsheet = path.suffix.lower() in (".dicx", ".csv")
     return Lexicon((_dicx if spreadsheet else _dic)(lines, str(path)), path.stem)
@@ -133,7 +117,7 @@ def _marked(header: list[str], cells: list[str], place: str) -> Iterator[tuple[s
     row = {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
     term = next((row.pop(name) for name in list(row) if name.lower() == "dicterm"), "")
     if any(map(str.strip, cells[len(header) :])):
-        raise InputError(f"{place}: more cells than the header has. Mend it.")
+        raise InputError(f"{place}: more cells than the header has. Fix it.")
     for category, mark in row.items():
         if not category or mark in ("", "0"):
             continue

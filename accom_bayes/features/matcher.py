@@ -9,8 +9,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
 from accom_bayes.features.language import MARKERS
@@ -22,40 +24,19 @@ _STAR = "ǂ"  # a letter, so that a wildcard passes through the tokeniser
 type Term = tuple[str, ...]
 
 
-class _HashTable:
-    """Finds the places of hashes among `keys`, counting from 1. Any other hash gets 0."""
-
-    def __init__(self, keys: np.ndarray) -> None:
-        bits = len(keys).bit_length() + 6  # so sparse that few look-ups take a second step
-        self._shift = np.uint64(64 - bits)
-        self._keys = np.r_[np.uint64(0), keys]
-        self._slots = np.zeros(2**bits + len(keys), np.int32)
-        for place, slot in enumerate((keys >> self._shift).tolist(), 1):
-            while self._slots[slot]:
-                slot += 1
-            self._slots[slot] = place
-
-    def find(self, hashes: np.ndarray) -> np.ndarray:
-        slots = (hashes >> self._shift).view(np.int64)
-        places = self._slots.take(slots)
-        wrong = np.flatnonzero((places != 0) & (self._keys.take(places) != hashes))
-        while len(wrong):
-            slots[wrong] += 1
-            places[wrong] = tried = self._slots[slots[wrong]]
-            wrong = wrong[(tried != 0) & (self._keys[tried] != hashes[wrong])]
-        return places
-
-
 @dataclass(frozen=True)
 class Vocabulary:
     """The words that matter, by code. Code 0 stands for every other word."""
 
-    table: _HashTable
+    hashes: pd.Index  # of the words with codes from 1
     fits: list[list[str]]  # what in the lexicon fits the word, the most specific first
     term: np.ndarray  # the term that the word is by itself, or -1
     first: np.ndarray  # whether a phrase can start with it
     second: np.ndarray
     marker: np.ndarray  # its group in `language.MARKERS`
+
+    def codes(self, words: Words) -> np.ndarray:
+        return self.hashes.get_indexer(words.hashes) + 1
 
 
 class Matcher:
@@ -87,11 +68,14 @@ class Matcher:
 
     def _vocabulary(self, extra: Iterable[str]) -> Vocabulary:
         words = sorted(self._exact.union(MARKERS, extra))
+        hashes = pd.Index(cut(pl.Series(words)).hashes)
+        words, hashes = list(compress(words, ~hashes.duplicated())), hashes.unique()
+        hashes.get_indexer(hashes[:1])  # builds its table now, before threads share it
         fits = [[], *map(self._fitting, words)]
         alone = [[self.numbers[p,] for p in patterns if (p,) in self.numbers] for patterns in fits]
         first, second = ({opening[at] for opening in self._openings} for at in (0, 1))
         return Vocabulary(
-            table=_HashTable(cut(pl.Series(words)).hashes),
+            hashes=hashes,
             fits=fits,
             term=np.array([terms[0] if terms else -1 for terms in alone], np.int32),
             first=np.array([not first.isdisjoint(patterns) for patterns in fits]),

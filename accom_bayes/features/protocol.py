@@ -27,7 +27,7 @@ class Extractor(Protocol):
     --------
     >>> def marks(texts):
     ...     return [[text.count("?"), text.count("!")] for text in texts]
-    >>> extract(corpus, marks)  # doctest: +SKIP
+    >>> sims = ab.similarities(corpus, extractor=marks)
     """
 
     def __call__(self, texts: list[str]) -> Any: ...
@@ -39,20 +39,13 @@ class Features:
 
     Attributes
     ----------
-    values
-        A 2-D array, or for the kind "set" a sparse matrix of 0 and 1.
-    tokens
-        Words in each turn.
-    names
-        Of the columns of `values`.
-    kind
-        "counts" (divide by `tokens` for rates), "vector" (use as is) or "set".
-    usable
-        False for turns that are blank, not needed, or in another language. Their values are 0.
-    left_out
-        How much was left out, by reason.
-    about
-        The extractor and its settings, as plain data.
+    values : a 2-D array, or for the kind "set" a sparse matrix of 0 and 1.
+    tokens : words in each turn.
+    names : of the columns of `values`.
+    kind : "counts" (divide by `tokens` for rates), "vector" (use as is) or "set".
+    usable : False for turns that are blank, not needed, or in another language. Their values are 0.
+    left_out : how much was left out, by reason.
+    about : the extractor and its settings, as plain data.
     """
 
     values: Any

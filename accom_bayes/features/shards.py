@@ -1,9 +1,9 @@
 """Running a job on shards of turns: in this process, on local cores, or on a Dask cluster."""
 
 import logging
-import time
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,6 +15,7 @@ from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
 from accom_bayes.features.cache import Cache, key_of
 from accom_bayes.features.protocol import Arrays
+from accom_bayes.progress import progress
 
 log = logging.getLogger(__name__)
 
@@ -51,45 +52,34 @@ def run(
 ) -> list[Arrays]:
     """Each shard's result, in order. Only a few shards' text is in memory at a time."""
     shards = cut(corpus, rows, job.shard_bytes, job.linked)
-    results: dict[int, Arrays] = {}
-    pending: dict[Future, tuple[int, str | None]] = {}
-    reused, reported = 0, time.monotonic()
-
-    def finish(number: int, key: str | None, arrays: Arrays) -> None:
-        nonlocal reported
-        results[number] = arrays
-        if cache and key:
-            cache.save(key, arrays)
-        if time.monotonic() - reported > 5:
-            reported = time.monotonic()
-            log.info("%s: %d of %d shards", job.title, len(results), len(shards))
+    results: list[Arrays] = []
+    waiting: deque[tuple[str | None, Future]] = deque()
 
     def drain(down_to: int) -> None:
-        while len(pending) > down_to:
-            for future in wait(pending, return_when=FIRST_COMPLETED).done:
-                finish(*pending.pop(future), future.result())
+        while len(waiting) > down_to:
+            key, future = waiting.popleft()
+            results.append(future.result())
+            if cache and key:
+                cache.save(key, results[-1])
 
     with ExitStack() as stack:
         workers = None
-        for number, shard in enumerate(shards):
+        for shard in progress(shards, job.title):
             texts: list[Any] = [
                 corpus.texts(shard),
                 *([_links(corpus, shard)] if job.linked else []),
             ]
             key = key_of(job.version, *texts) if cache and job.version else None
-            if cache and key and (found := cache.load(key)):
-                results[number], reused = found, reused + 1
-            elif not scheduler and (job.local == "inline" or len(shards) == 1):
-                finish(number, key, job.function(*texts))
+            found = cache.load(key) if cache and key else None
+            if found or not (scheduler or (job.local != "inline" and len(shards) > 1)):
+                waiting.append((None if found else key, Future()))
+                waiting[-1][1].set_result(found or job.function(*texts))
             else:
                 workers = workers or stack.enter_context(_workers(job, len(shards), scheduler))
-                executor, width = workers
-                pending[executor.submit(job.function, *texts)] = number, key
-                drain(2 * width())
+                waiting.append((key, workers[0].submit(job.function, *texts)))
+            drain(2 * workers[1]() if workers else 0)
         drain(0)
-    if reused:
-        log.info("%s: %d of %d shards came from the cache", job.title, reused, len(shards))
-    return [results[number] for number in range(len(shards))]
+    return results
 
 
 def joined(parts: list[Arrays]) -> Arrays:

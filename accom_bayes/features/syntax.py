@@ -9,6 +9,7 @@ import polars as pl
 
 from accom_bayes.errors import InputError
 from accom_bayes.features.tokens import check_tokeniser, prose
+from accom_bayes.output import PathLike
 
 _REVISION = 1
 _PIECE = 10_000  # characters parsed at once: the parser's memory grows with them
@@ -20,15 +21,14 @@ class Syntax:
 
     Parameters
     ----------
-    pipeline
-        The name of a spaCy pipeline that has a parser, or its folder.
-    tokeniser
-        "default" leaves out fenced code, URLs and white space. "paper" parses the text as it is.
+    pipeline : the name of a spaCy pipeline that has a parser, or its folder.
+    tokeniser : "default" leaves out fenced code, URLs and white space. "paper" parses the text as
+        it is.
     """
 
-    kind = "set"
+    kind, measure = "set", "syntax"
 
-    def __init__(self, pipeline: str = "en_core_web_sm", tokeniser: str = "default") -> None:
+    def __init__(self, pipeline: PathLike = "en_core_web_sm", tokeniser: str = "default") -> None:
         self.pipeline = str(pipeline)
         self.tokeniser = check_tokeniser(tokeniser)
 

@@ -1,4 +1,7 @@
-"""One row a pair from the long table, and least-squares betas for when no posterior is needed."""
+"""Reading the long table: its record, one measure's rows, and one row a pair."""
+
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,6 +11,45 @@ from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.pairs.uptake import SCORES
 
 REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity")
+COLUMNS = (
+    *REQUIRED,
+    *("focal_tokens", "partner_tokens", "baseline", "cluster", "lag", "source_role"),
+    *(*SCORES, "placebo"),
+)
+
+
+def about(table: pd.DataFrame) -> dict[str, Any]:
+    """How a long table was made and what was left out; empty for one from elsewhere."""
+    return table.attrs.get("accom", {})
+
+
+def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """Tables of different measures as one, in which each keeps its own record."""
+    if len(parts) == 1:
+        return parts[0]
+    table = pd.concat(parts, ignore_index=True)
+    table = table.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
+    each = {str(name): about(part) for part in parts[1:] for name in part["measure"].unique()}
+    table.attrs = {"accom": about(parts[0]) | {"by_measure": each}}
+    return table.assign(direction=ordered_directions(table["direction"]))
+
+
+def subset(table: pd.DataFrame, chosen: pd.Series, why: str = "") -> pd.DataFrame:
+    """Rows of a one-measure table, with a record to match. With `why`, the rest are counted."""
+    return _recounted(table[chosen], about(table) | {"pairs": len(table) // 2}, why)
+
+
+def _recounted(table: pd.DataFrame, record: dict[str, Any], why: str) -> pd.DataFrame:
+    pairs, left_out = len(table) // 2, record.get("left_out", {})
+    if why and (lost := record.get("pairs", pairs) - pairs) > 0:
+        record = record | {"left_out": left_out | {why: left_out.get(why, 0) + lost}}
+    table.attrs = {"accom": record | {"pairs": pairs}}
+    return table
+
+
+def directions(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    for direction, rows in table.groupby("direction", observed=True):
+        yield str(direction), rows
 
 
 def one_measure(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame:
@@ -29,10 +71,13 @@ def one_measure(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame
     for name in ("turn", "is_within", "similarity"):
         if table[name].dtype.kind not in "biuf" or not np.isfinite(table[name]).all():
             raise InputError(f"The similarity table's {name!r} must hold finite numbers.")
-    return table.assign(
+    table = table.assign(
         direction=ordered_directions(table["direction"]),
         is_within=table["is_within"].astype("int8"),
     )
+    record = dict(about(table))
+    record = record.pop("by_measure", {}).get(measure or present[0], record)
+    return _recounted(table, record, "pairs that were taken out of the table")
 
 
 def gaps(table: pd.DataFrame) -> pd.DataFrame:
@@ -75,25 +120,8 @@ def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
     return pd.Series(found, dtype=float)
 
 
-def clustered(pairs: pd.DataFrame, column: str = "gap") -> pd.DataFrame:
-    """`least_squares` with 95% intervals that are robust to the clusters, as rows of estimates.
-
-    Of a score such as `uptake` it gives the mean alone, under that name.
-    """
-    from scipy.stats import t
-
-    found = []
-    rows = pairs[["direction", "turn_c", "cluster", column]].dropna()
-    estimates = least_squares(rows, column)
-    for direction, side in rows.groupby("direction"):
-        turn = side["turn_c"] - side["turn_c"].mean()
-        level, slope = estimates[direction][["beta1", "beta3"]]
-        residual = side[column] - level - np.nan_to_num(slope) * turn
-        for term, x in (("beta1", np.ones(len(side))), ("beta3", turn.to_numpy())):
-            sums = (residual * x).groupby(side["cluster"]).sum()
-            if x.any() and len(sums) > 1:
-                sd = np.sqrt(sums @ sums * len(sums) / (len(sums) - 1)) / (x @ x)
-                value, half = estimates[direction, term], t.ppf(0.975, len(sums) - 1) * sd
-                found.append((direction, term, value, sd, value - half, value + half))
-    table = pd.DataFrame(found, columns=["direction", "term", "estimate", "sd", "lower", "upper"])
-    return table.query("term == 'beta1'").assign(term=column) if column in SCORES else table
+def pooled_sd(rows: pd.DataFrame) -> float:
+    """The denominator of d. Strangers' rows count only if they are single turns, not averages."""
+    variances = rows.groupby("is_within")["similarity"].var()
+    averaged = "baseline" in rows and rows["baseline"].iloc[0] in ("matched", "turn")
+    return float(np.sqrt(variances[1] if averaged else variances.mean()))

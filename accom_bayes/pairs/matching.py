@@ -4,24 +4,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from accom_bayes.pairs.measures import Measure
-from accom_bayes.pairs.turns import Turns
+from accom_bayes.measures.measure import Similarity
+from accom_bayes.pairs.pairs import Pairs
 
 _BLOCKS, _SMALLEST, _LARGEST = 30, 4, 64
 _CELLS_AT_ONCE = 1_000_000
 
 
-def blocks(
-    turns: Turns, replies: np.ndarray, stratum: np.ndarray, *, by_length: bool
-) -> Iterator[np.ndarray]:
-    """Cut the pairs at each position into blocks, yielded as (block, n) indices into `replies`."""
-    partner = turns.partner[replies]
-    position = turns.position[replies]
-    codes = turns.direction.codes
-    cell = np.stack([position, codes[partner], codes[replies], stratum[replies]])
-    length = turns.features.tokens[partner] if by_length else np.zeros_like(partner)
+def blocks(pairs: Pairs, *, by_length: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Cut the pairs at each position into blocks.
+
+    It yields (block, n) indices into `pairs`, and (block, n, n) whether two of them are strangers.
+    """
+    turns, reply, source = pairs.turns, pairs.reply, pairs.source
+    position, codes = turns.position[reply], turns.direction.codes
+    cell = np.stack([position, codes[source], codes[reply], pairs.stratum[reply]])
+    length = turns.features.tokens[source] if by_length else np.zeros_like(source)
     # Salted by position, so that the same conversations do not share a block at every turn.
-    tie = _mix(turns.key[replies] + _mix(position.astype(np.uint64)))
+    tie = _mix(turns.key[reply] + _mix(position.astype(np.uint64)))
     order = np.lexsort([tie, length, *cell])
     edges = np.flatnonzero(np.diff(cell[:, order]).any(axis=0)) + 1
 
@@ -33,24 +33,18 @@ def blocks(
     for n, same in by_size.items():
         step = max(_CELLS_AT_ONCE // n**2, 1)
         for start in range(0, len(same), step):
-            yield np.stack(same[start : start + step])
+            block = np.stack(same[start : start + step])
+            others = block[:, None, :]
+            yield block, pairs.strangers(block[:, :, None], reply[others], source[others])
 
 
-def expected_between(
-    turns: Turns,
-    replies: np.ndarray,
-    stratum: np.ndarray,
-    measures: list[Measure],
-    *,
-    by_length: bool,
-) -> np.ndarray:
+def expected_between(pairs: Pairs, measures: list[Similarity], *, by_length: bool) -> np.ndarray:
     """(measure, pair) similarity expected of strangers; NaN where a pair has too few."""
-    between = np.full((len(measures), len(replies)), np.nan)
-    for block in blocks(turns, replies, stratum, by_length=by_length):
-        rows = replies[block]
-        apart = turns.strangers(rows[:, :, None], rows[:, None, :]).astype(float)
+    between = np.full((len(measures), len(pairs)), np.nan)
+    for block, apart in blocks(pairs, by_length=by_length):
         for out, measure in zip(between, measures, strict=True):
-            out[block] = additive_expectation(measure.crossed(rows, turns.partner[rows]), apart)
+            similarity = measure.crossed(pairs.reply[block], pairs.source[block])
+            out[block] = additive_expectation(similarity, apart.astype(float))
     return between
 
 
@@ -68,25 +62,17 @@ def additive_expectation(s: np.ndarray, apart: np.ndarray) -> np.ndarray:
 
 
 def draw_neighbours(
-    turns: Turns,
-    replies: np.ndarray,
-    stratum: np.ndarray,
-    rng: np.random.Generator,
-    *,
-    by_length: bool,
-    times: int = 1,
+    pairs: Pairs, rng: np.random.Generator, *, by_length: bool, times: int = 1
 ) -> np.ndarray:
-    """(times, pair) partner turn of a random stranger in the pair's block, or -1."""
-    drawn = np.full((times, len(replies)), -1)
-    for block in blocks(turns, replies, stratum, by_length=by_length):
-        rows = replies[block]
-        apart = turns.strangers(rows[:, :, None], rows[:, None, :])
+    """(times, pair) source turn of a random stranger in the pair's block, or -1."""
+    drawn = np.full((times, len(pairs)), -1)
+    for block, apart in blocks(pairs, by_length=by_length):
         available = apart.sum(axis=-1)
         strangers_first = np.argsort(~apart, axis=-1, kind="stable")
         for out in drawn:
             rank = rng.integers(np.maximum(available, 1))
             pick = np.take_along_axis(strangers_first, rank[..., None], axis=-1)[..., 0]
-            chosen = turns.partner[np.take_along_axis(rows, pick, axis=1)]
+            chosen = pairs.source[np.take_along_axis(block, pick, axis=1)]
             out[block] = np.where(available > 0, chosen, -1)
     return drawn
 

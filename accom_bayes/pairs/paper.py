@@ -2,21 +2,19 @@
 
 import numpy as np
 
+from accom_bayes.measures.measure import Similarity
 from accom_bayes.pairs.matching import draw_neighbours
-from accom_bayes.pairs.measures import Measure
-from accom_bayes.pairs.turns import Turns
+from accom_bayes.pairs.pairs import Pairs
 
 _TRIES = 200
 _PLACEBO_DRAWS = 20
 
 
-def draw_anywhere(
-    turns: Turns, replies: np.ndarray, stratum: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """For each pair, pick another conversation, then a turn in it by the partner's side; or -1."""
-    drawn = np.full(len(replies), -1)
-    side = stratum * len(turns.direction.categories) + turns.direction.codes
-    wanted = side[turns.partner[replies]]
+def draw_anywhere(pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
+    """For each pair, pick another conversation, then a turn in it by the source's side; or -1."""
+    turns, drawn = pairs.turns, np.full(len(pairs), -1)
+    side = pairs.stratum * len(turns.direction.categories) + turns.direction.codes
+    wanted = side[pairs.source]
     for code in np.unique(wanted):
         pool = np.flatnonzero(turns.usable & (side == code))
         pool = pool[np.argsort(turns.key[pool], kind="stable")]
@@ -26,7 +24,7 @@ def draw_anywhere(
         for _ in range(_TRIES):
             chosen = rng.integers(len(starts), size=len(waiting))
             rows = pool[starts[chosen] + rng.integers(sizes[chosen])]
-            good = turns.strangers(replies[waiting], rows)
+            good = pairs.strangers(waiting, rows, turns.partner[rows])
             drawn[waiting[good]] = rows[good]
             waiting = waiting[~good]
             if not len(waiting):
@@ -35,28 +33,23 @@ def draw_anywhere(
 
 
 def placebo_gaps(
-    turns: Turns,
-    replies: np.ndarray,
-    drawn: np.ndarray,
-    stratum: np.ndarray,
-    measures: list[Measure],
-    rng: np.random.Generator,
+    pairs: Pairs, drawn: np.ndarray, measures: list[Similarity], rng: np.random.Generator
 ) -> np.ndarray:
     """(measure, pair) gap that this baseline gives when the partner is a stranger too.
 
     The strangers already drawn are dealt out again, so no further turn has to be measured.
     """
+    turns, replies, stratum = pairs.turns, pairs.reply, pairs.stratum
     total = np.zeros((len(measures), len(replies)))
     count = np.zeros(len(replies))
     side = stratum[replies] * len(turns.direction.categories) + turns.direction.codes[drawn]
     by_side = np.argsort(side, kind="stable")
     anywhere = np.empty_like(drawn)
-    neighbours = draw_neighbours(
-        turns, replies, stratum, rng, by_length=False, times=_PLACEBO_DRAWS
-    )
-    for in_place in neighbours:
+    for in_place in draw_neighbours(pairs, rng, by_length=False, times=_PLACEBO_DRAWS):
         anywhere[by_side] = drawn[np.lexsort([rng.random(len(drawn)), side])]
-        good = (in_place >= 0) & turns.strangers(replies, anywhere)
+        good = (in_place >= 0) & pairs.strangers(
+            np.arange(len(pairs)), anywhere, turns.partner[anywhere]
+        )
         count += good
         for out, measure in zip(total, measures, strict=True):
             out += good * (measure(replies, in_place) - measure(replies, anywhere))

@@ -19,36 +19,36 @@ def cluster_people(
     """
     total = len(key)
     notes: list[str] = []
-    seats = pd.DataFrame({"conversation": conversation, "person": person})
-    seats = seats[person >= 0].drop_duplicates()
-    seats["load"] = seats.groupby("person")["conversation"].transform("size")
-    fixtures = seats.loc[(seats["load"] >= _FIXTURE * total) & (seats["load"] > 1), "person"]
+    present = pd.DataFrame({"conversation": conversation, "person": person})
+    present = present[person >= 0].drop_duplicates()
+    present["load"] = present.groupby("person")["conversation"].transform("size")
+    fixtures = present.loc[(present["load"] >= _FIXTURE * total) & (present["load"] > 1), "person"]
     if len(fixtures):
         notes.append(
             f"{fixtures.nunique()} of the people speak in nearly every conversation, so results "
             "describe them, not people in general."
         )
         person = np.where(np.isin(person, fixtures.unique()), -1, person)
-    seats = seats[(seats["load"] > 1) & ~seats["person"].isin(fixtures)]
+    present = present[(present["load"] > 1) & ~present["person"].isin(fixtures)]
     if person.max() < 0 and not notes:
         notes.append(
             "No one is identified across conversations, so all are taken to be different people. "
             "If some repeat, intervals are too narrow: name their ids with --column person=NAME."
         )
-    if seats.empty:
+    if present.empty:
         return np.arange(total), person, notes
 
-    codes, people = pd.factorize(seats["person"])
+    codes, people = pd.factorize(present["person"])
     size = total + len(people)
     links = sparse.coo_array(
-        (np.ones(len(seats)), (seats["conversation"], total + codes)), (size,) * 2
+        (np.ones(len(present)), (present["conversation"], total + codes)), (size,) * 2
     )
     cluster = connected_components(links, directed=False)[1][:total]
-    if np.bincount(cluster).max() > max(total / 2, seats["load"].max()):
-        seats["node"] = total + codes
-        seats["key"] = key[seats["conversation"]]
-        seats["tie"] = seats.groupby("person")["key"].transform("sum")
-        busiest = seats.sort_values(["load", "tie"]).drop_duplicates("conversation", keep="last")
+    if np.bincount(cluster).max() > max(total / 2, present["load"].max()):
+        present["node"] = total + codes
+        present["key"] = key[present["conversation"]]
+        present["tie"] = present.groupby("person")["key"].transform("sum")
+        busiest = present.sort_values(["load", "tie"]).drop_duplicates("conversation", keep="last")
         cluster = np.arange(total)
         cluster[busiest["conversation"]] = busiest["node"]
         notes.append(

@@ -9,9 +9,8 @@ import pyarrow.parquet
 
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic, unguard, write_csv
-from accom_bayes.pairs.gaps import REQUIRED, one_measure
-from accom_bayes.pairs.table import about
-from accom_bayes.pairs.turns import ordered_directions, parse_window
+from accom_bayes.pairs.gaps import REQUIRED, about
+from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.results import Result
 
 FORMAT_VERSION = 1
@@ -67,34 +66,6 @@ def load_table(path: PathLike) -> pd.DataFrame:
     return table
 
 
-def narrowed(
-    table: pd.DataFrame,
-    measure: str | None = None,
-    baseline: str | None = None,
-    turns: str | None = None,
-) -> pd.DataFrame:
-    """The part of a saved table that was asked for, or why it does not have it."""
-    if baseline and "baseline" in table and (table["baseline"] != baseline).any():
-        raise InputError(
-            f"This table has the `{table['baseline'].iloc[0]}` baseline. For `{baseline}`, start "
-            "from the conversations."
-        )
-    if measure not in (None, "categories"):
-        table = one_measure(table, measure)
-    if turns is None:
-        return table
-    first, last = parse_window(turns)
-    made = about(table).get("window", [first, last])
-    kept = table[table["turn"].between(first, last)]
-    if first < made[0] or last > made[1] or kept.empty:
-        raise InputError(
-            f"This table has turns {table['turn'].min()}-{table['turn'].max()}. For {turns}, "
-            "start from the conversations."
-        )
-    kept.attrs["accom"] = about(table) | {"window": [first, last]}
-    return kept
-
-
 def describe_table(table: pd.DataFrame) -> Result:
     means = table.groupby(["measure", "direction", "is_within"], observed=True)["similarity"]
     own, strangers = (means.mean().xs(side, level="is_within") for side in (1, 0))
@@ -102,7 +73,7 @@ def describe_table(table: pd.DataFrame) -> Result:
     counts = {"rows": len(table), "conversations": table["conversation"].nunique()}
     return Result(
         f"{counts['rows']:,} rows from {counts['conversations']:,} conversations, against the "
-        f"`{table['baseline'].iloc[0]}` baseline",
+        f"`{'` and `'.join(table['baseline'].unique())}` baseline",
         {"mean_similarity": pd.DataFrame(columns).reset_index()},
         notes=about(table).get("notes", []),
         left_out=about(table).get("left_out", {}),
@@ -123,7 +94,7 @@ def _read_csv(path: PathLike) -> pd.DataFrame:
     ).rename(columns=unguard)
     for name in table.columns.intersection(text):
         table[name] = table[name].map(unguard).astype("category")
-    if (lost := record.pop("rows", 0) - len(table)) > 0:
+    if (lost := record.pop("rows", 0) - len(table)) > 0 and "pairs" not in record:
         record["left_out"] = record.get("left_out", {}) | {"rows gone from the saved table": lost}
     table.attrs["accom"] = record
     return table

@@ -1,25 +1,17 @@
 """A corpus reduced to arrays: what each turn answers, who said it, and its features."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
-from accom_bayes.features import Features, FunctionWords, Syntax, extract, topics
-from accom_bayes.features.own_words import OwnWords, own_words
+from accom_bayes.features import Features
+from accom_bayes.features.own_words import OwnWords
 from accom_bayes.pairs.people import cluster_people
 
-type Window = tuple[int, int]
-type Within = str | Sequence[str] | None
-
-DEFAULT_WINDOW = (1, 10)
-_CHOOSING = ("measure", "baseline", "lexicon", "tokeniser", "pipeline", "drop_copied")
 _ALWAYS_WITHIN = ["source", "model"]
 _FIRST = ("user", "model", "opener", "responder")
 
@@ -106,92 +98,36 @@ class Turns:
         """Each turn's conversation's content hash: an order that owes nothing to the file's."""
         return self.conversations["key"].to_numpy()[self.conversation]
 
-    def replies(self, window: Window) -> np.ndarray:
-        """Rows of the turns in `window` that answer another, in an order fixed by content."""
-        rows = np.flatnonzero(
-            (self.partner >= 0) & (self.turn >= window[0]) & (self.turn <= window[1])
-        )
-        return rows[np.argsort(self.key[rows], kind="stable")]
+    def source(self, lag: int) -> np.ndarray:
+        """Row of the turn `lag` replies before each one, or -1."""
+        rows = self.partner
+        for _ in range(lag - 1):
+            rows = np.where(rows >= 0, self.partner[rows], -1)
+        return rows
 
-    def strangers(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """Whether the pairs that replies `a` and `b` belong to have no one in common."""
-        apart = self.cluster[self.conversation[a]] != self.cluster[self.conversation[b]]
-        if self._has_people:
-            sides = [(self.person[r], self._partners_person[r]) for r in (a, b)]
-            for x in sides[0]:
-                for y in sides[1]:
-                    apart &= (x != y) | (x < 0)
-        return apart
-
-    @cached_property
-    def _has_people(self) -> bool:
-        return bool(self.person.max() >= 0)
-
-    @cached_property
-    def _partners_person(self) -> np.ndarray:
-        return np.where(self.partner >= 0, self.person[self.partner], -1)
-
-    def strata(self, within: Within, baseline: str = "matched") -> tuple[np.ndarray, list[str]]:
+    def strata(self, within: Sequence[str], baseline: str | None) -> tuple[np.ndarray, list[str]]:
         """A code for each turn that its strangers share, and the columns that it comes from."""
         described = self.conversations.drop(columns=["conversation", "key"])
-        named = [within] if isinstance(within, str) else list(within or ())
-        if unknown := [name for name in named if name not in described]:
-            raise InputError(
-                f"No column {unknown[0]!r} describes whole conversations. These do: "
-                f"{', '.join(described)}."
-            )
+        check_columns(self.conversations, within)
         usual = described.filter([] if baseline == "paper" else _ALWAYS_WITHIN)
         if "source" in usual:
             # An input too small to hold strangers is a conversation or two, not a corpus.
             size = usual.groupby("source")["source"].transform("size")
             usual["source"] = usual["source"].where(size > 2)
-        keys = usual.loc[:, usual.nunique(dropna=False) > 1].assign(**described[named])
+        keys = usual.loc[:, usual.nunique(dropna=False) > 1].assign(**described[list(within)])
         if keys.columns.empty:
             return np.zeros(len(self.turn), dtype=int), []
         code = keys.groupby(list(keys), dropna=False).ngroup().to_numpy()
         return code[self.conversation], list(keys)
 
 
-def unmeasured_turns(corpus: Corpus) -> Turns:
-    conversations = corpus.conversations
-    if "topic" not in conversations:
-        conversations = conversations.assign(topic=topics(corpus))
-    turns = Turns.of(corpus.turns, conversations)
-    return replace(turns, left_out=dict(corpus.left_out), notes=(*corpus.notes, *turns.notes))
-
-
-def choose_extractor(
-    measure: Any = None,
-    baseline: str = "matched",
-    lexicon: Any = None,
-    tokeniser: str | None = None,
-    pipeline: str | None = None,
-    drop_copied: bool = False,
-) -> FunctionWords | Syntax:
-    tokeniser = tokeniser or ("paper" if baseline == "paper" else "default")
-    if measure != "syntax":
-        return FunctionWords(lexicon, tokeniser, drop_copied)
-    if lexicon is not None:
-        raise InputError("The syntax measure uses no lexicon: leave one of the two out.")
-    return Syntax(pipeline, tokeniser) if pipeline else Syntax(tokeniser=tokeniser)
-
-
-def measure_turns(source: Corpus | Turns, *, extractor: Any = None, **options: Any) -> Turns:
-    """Measure every turn once, for analyses that pair them in several ways.
-
-    `options` are those of `choose_extractor` and of `features.extract`.
-    """
-    if isinstance(source, Turns):
-        return source
-    if not isinstance(source, Corpus):
-        raise InputError("Expected a corpus: pass your conversations to ab.read() first.")
-    choice = {name: options.pop(name) for name in _CHOOSING if name in options}
-    extractor = extractor or choose_extractor(**choice)
-    turns = unmeasured_turns(source).with_features(extract(source, extractor, **options))
-    if turns.features.kind == "set":
-        return turns
-    own = own_words(source, extractor, turns.features, options.get("scheduler"))
-    return replace(turns, own_words=own)
+def check_columns(conversations: pd.DataFrame, names: Sequence[str]) -> None:
+    known = [str(name) for name in conversations if name not in ("conversation", "key")]
+    if unknown := [name for name in names if name not in known]:
+        raise InputError(
+            f"No column {unknown[0]!r} describes whole conversations. These do: "
+            f"{', '.join(known) or 'none'}."
+        )
 
 
 def ordered_directions(values: pd.Series) -> pd.Categorical:
@@ -200,14 +136,6 @@ def ordered_directions(values: pd.Series) -> pd.Categorical:
     levels = [d for d in _FIRST if d in named.categories]
     levels += sorted(set(named.categories) - set(levels))
     return named.reorder_categories(levels, ordered=True)
-
-
-def parse_window(turns: str | int | Window) -> Window:
-    text = "-".join(map(str, turns)) if isinstance(turns, tuple | list) else str(turns)
-    match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", text)
-    if not match or int(match[1]) > int(match[2] or match[1]):
-        raise InputError(f"Cannot read {text!r} as a window of turns. Write it like 1-10.")
-    return int(match[1]), int(match[2] or match[1])
 
 
 def _rank_within(runs: np.ndarray) -> np.ndarray:

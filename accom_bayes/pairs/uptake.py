@@ -76,7 +76,7 @@ def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
     elif not turns.own.pooled.any():
         why = "Overall uptake leaves out the categories of I and you, and there are no others."
     else:
-        why = "Uptake needs turns that vary, and these follow a script or copy each other."
+        why = "Uptake needs rates that vary. These turns are scripted, copied, or lack the words."
     if scored < MIN_REPLIES or reversible >= MIN_REPLIES:
         return dict.fromkeys(SCORES, why)
     net = (

@@ -2,22 +2,14 @@
 
 import pandas as pd
 
-from accom_bayes.bayes.sentences import capital, listed, sentences, side, who_follows
-from accom_bayes.report.sections import Section
-from accom_bayes.report.study import Study
+from accom_bayes.bayes.caveats import caveats
+from accom_bayes.report.sections import Section, Study
+from accom_bayes.sentences import capital, listed, sentences, side, who_follows
 from accom_bayes.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR
 
 _ALL = {1: "", 2: ", in both directions"}
 _SHORT = {POSITIVE: "yes", NEGLIGIBLE: "no, or negligibly", UNCLEAR: "unclear"}
 _BELOW = {"beta1": "no, they are less alike", "beta3": "no, it falls"}
-
-
-def alike(study: Study) -> Section:
-    return _answer(study, "beta1")
-
-
-def growing(study: Study) -> Section:
-    return _answer(study, "beta3")
 
 
 def following(study: Study) -> Section:
@@ -30,7 +22,8 @@ def following(study: Study) -> Section:
 def how_sure(study: Study) -> Section:
     said = [
         "Each range above holds the true value with 95% probability, given the model. “Unclear” "
-        "does not mean that there is no effect. That a side adapts takes an experiment to show."
+        "does not mean that there is no effect. That a side adapts takes an experiment to show.",
+        *caveats(study.fit.model),
     ]
     if placebo := study.done.get("placebo"):
         said.append(placebo.overall)
@@ -41,7 +34,7 @@ def how_sure(study: Study) -> Section:
     return Section(said)
 
 
-def _answer(study: Study, term: str) -> Section:
+def about(study: Study, term: str) -> Section:
     rows, words = _rows(study, term), _SHORT | {NEGATIVE: _BELOW[term]}
     if rows.empty:
         return Section([f"This model and window give no estimate of {term}."])

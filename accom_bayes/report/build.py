@@ -1,27 +1,28 @@
 """`write_report`: run the study, section by section, and publish it to a folder."""
 
-import logging
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
+from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit
-from accom_bayes.bayes.sampling import choose_seed
-from accom_bayes.errors import AccomError, TooLittleData
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import AccomError, InputError, TooLittleData
 from accom_bayes.output import PathLike
+from accom_bayes.pairs.turns import check_columns
+from accom_bayes.plan import Choices
+from accom_bayes.progress import progress
 from accom_bayes.report import answer, methods, sections
 from accom_bayes.report.page import PAGE, Chapters, publish
-from accom_bayes.report.sections import Section
-from accom_bayes.report.study import Source, Study
+from accom_bayes.report.sections import Section, Study
 from accom_bayes.results import Result
-
-log = logging.getLogger(__name__)
 
 type Builder = Callable[[Study], Section]
 
 _ANSWER: dict[str, Builder] = {
-    "Are partners more alike than strangers?": answer.alike,
-    "Does that grow as they talk?": answer.growing,
+    "Are partners more alike than strangers?": partial(answer.about, term="beta1"),
+    "Does that grow as they talk?": partial(answer.about, term="beta3"),
     "Who follows whom?": answer.following,
     "How sure is that?": answer.how_sure,
 }
@@ -38,7 +39,7 @@ _EVIDENCE: dict[str, dict[str, Builder]] = {
         "Categories of words": sections.categories,
         "Topics or groups": sections.groups,
         "Spread across conversations": sections.conversations,
-        "Coordination in lasting pairs": sections.coordination,
+        "Coordination in lasting pairs": sections.lasting_pairs,
     },
     "Checks on the model": {
         "Predictive check": sections.predictive,
@@ -57,12 +58,9 @@ def write_report(
     source: Source,
     folder: PathLike,
     *,
-    seed: int | None = None,
     by: str | None = None,
     banner: str = "",
-    model: dict[str, Any] | None = None,
-    effort: dict[str, Any] | None = None,
-    **pairing: Any,
+    **choices: Unpack[Choices],
 ) -> Result:
     """Write `report.html` in `folder`, with its tables, figures and traces beside it.
 
@@ -71,23 +69,29 @@ def write_report(
     source : a corpus; or a similarity table or a fit, for the sections that those support.
     by : the column that groups conversations. By default the corpus, the AI model or the topic.
     banner : a line to show under the title.
-    model, effort : keywords for `Model` and for `Model.fit`.
-    **pairing : keywords for `similarities`.
+    **choices : those of `similarities`, with `model` and `effort`.
 
     Examples
     --------
-    >>> ab.write_report(ab.read("chats.jsonl"), "study", seed=1)
+    >>> result = ab.write_report(fit, "study")
     """
-    if seed is None:
-        seed = source.seed if isinstance(source, Fit) else choose_seed(None)
-    study = Study(source, seed, by, model or {}, effort or {}, pairing)
-    Path(folder).mkdir(parents=True, exist_ok=True)
+    analysis = Analysis.of(source, choices)
+    if not isinstance(analysis.source, Fit):  # every section then has the same model
+        model = analysis.plan.model
+        analysis = analysis.vary(model=model.but(spec=model.spec or "paired"))
+    elif by:
+        raise InputError("The option `by` cannot apply to a saved fit: give the conversations.")
+    if isinstance(analysis.source, Corpus):
+        check_columns(analysis.turns.conversations, [by] if by else [])
+    study = Study(analysis, by)
     try:
+        study.done["fit"] = study.fit
         result = study.fit.result()
     except TooLittleData as reason:
         chapters, result = _coordination_alone(study, reason)
     else:
         chapters = _chapters(study)
+    Path(folder).mkdir(parents=True, exist_ok=True)
     publish(chapters, Path(folder), banner)
     built = [(title, s) for chapter in chapters.values() for title, s in chapter.items()]
     skipped = {title: section.skipped for title, section in built if section.skipped}
@@ -103,13 +107,10 @@ def write_report(
 
 
 def _chapters(study: Study) -> Chapters:
-    total, count = sum(map(len, _EVIDENCE.values())), 0
-    chapters: Chapters = {}
-    for chapter, builders in _EVIDENCE.items():
-        for title, build in builders.items():
-            count += 1
-            log.info("[%d/%d] %s", count, total, title)
-            chapters.setdefault(chapter, {})[title] = _attempt(build, study)
+    chapters: Chapters = {chapter: {} for chapter in _EVIDENCE}
+    every = [(chapter, *each) for chapter, parts in _EVIDENCE.items() for each in parts.items()]
+    for chapter, title, build in progress(every, "Sections"):
+        chapters[chapter][title] = _attempt(build, study)
     return {"The answer": {title: build(study) for title, build in _ANSWER.items()}} | chapters
 
 
@@ -122,7 +123,7 @@ def _attempt(build: Builder, study: Study) -> Section:
 
 def _coordination_alone(study: Study, reason: TooLittleData) -> tuple[Chapters, Result]:
     """A few long threads are too few for beta1, but may have many lasting pairs."""
-    section = _attempt(sections.coordination, study)
+    section = _attempt(sections.lasting_pairs, study)
     if section.skipped:
         raise reason
     both = {"Partners against strangers": Section(skipped=str(reason)), "Coordination": section}

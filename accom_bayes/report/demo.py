@@ -1,32 +1,31 @@
 """The whole path on simulated chats, with what was planted beside what was found."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import read
+from accom_bayes.plan import Plan
 from accom_bayes.report.build import write_report
 from accom_bayes.results import Result
-from accom_bayes.simulation.text import save_messages, simulate, true_effects
+from accom_bayes.simulation.text import save_messages, simulate
+from accom_bayes.simulation.truth import true_effects
 from accom_bayes.simulation.worlds import WORLDS
-
-log = logging.getLogger(__name__)
 
 _WORLD = "both-adapt"
 _CONVERSATIONS = 200
 
 
-def demo(folder: Path, seed: int = 1, effort: dict[str, Any] | None = None) -> Result:
+def demo(folder: Path, plan: Plan) -> Result:
+    seed = 1 if plan.seed is None else plan.seed
     world, chats = WORLDS[_WORLD], folder / "simulated_chats.jsonl"
     planted = (
         f"These {_CONVERSATIONS} conversations are simulated. Planted: {world.model:.0%} of the "
         f"model's words and {world.user:.0%} of the user's follow the style of the partner's last "
         "turn, at every turn alike."
     )
-    log.info(planted)
     save_messages(simulate(world, _CONVERSATIONS, seed=seed), chats)
-    result = write_report(read(chats), folder, seed=seed, banner=planted, effort=effort)
+    result = write_report(Analysis(read(chats), plan), folder, seed=seed, banner=planted)
     found = result.estimates.join(true_effects(world).rename("planted"), on=["direction", "term"])
     found.insert(2, "planted", found.pop("planted"))
     inside = found["planted"].between(found["lower"], found["upper"])

@@ -1,6 +1,5 @@
 """Figures of one fit."""
 
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ def posteriors(fit: Fit) -> Figure:
     draws = {direction: fit.draws(direction) for direction in fit.directions}
     terms = [term for term in style.TERMS if any(term in found for found in draws.values())]
     hues = style.colours(fit.directions)
-    pairs = list(combinations(fit.directions, 2)) if len(hues) <= _MOST_CONTRASTED else []
+    pairs = fit.contrasts() if len(hues) <= _MOST_CONTRASTED else []
     size = (max(3.5 * len(terms), 5), 2.9 + 1.9 * len(pairs))
     figure, axes = style.panels(1 + len(pairs), len(terms), size)
     for term, column in zip(terms, axes.T, strict=True):
@@ -29,8 +28,8 @@ def posteriors(fit: Fit) -> Figure:
             if term in draws[direction]:
                 _density(column[0], draws[direction][term], colour, style.replies(direction))
         column[0].set_xlabel(style.TERMS[term])
-        for (a, b), ax in zip(pairs, column[1:], strict=True):
-            difference = fit.contrast(b, a).draws.get(term)
+        for contrast, ax in zip(pairs, column[1:], strict=True):
+            (b, a), difference = contrast.names, contrast.draws.get(term)
             ax.set_visible(difference is not None)
             if difference is not None:
                 _density(ax, difference, style.GREY, "Difference")

@@ -4,12 +4,11 @@ from typing import Any
 
 import pandas as pd
 
-from accom_bayes import __version__
+from accom_bayes import __version__, measures
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.priors import format_prior
 from accom_bayes.corpus import Corpus
-from accom_bayes.report.sections import Section
-from accom_bayes.report.study import Study
+from accom_bayes.report.sections import Section, Study
 
 _PAPER = "Who Accommodates Whom?"
 _REFERENCES = {
@@ -29,12 +28,6 @@ _REFERENCES = {
     _PAPER: "Who Accommodates Whom? Bidirectional linguistic accommodation and progressive "
     "interpersonal convergence in human–AI conversations. [Add its authors and year.]",
 }
-_MEASURES = {
-    "cosine": "the cosine of their feature vectors (0 where a vector was all zeros)",
-    "lsm": "Language Style Matching, averaged over the categories",
-    "length": "one less their difference in length over their total length",
-    **dict.fromkeys(("syntax", "jaccard"), "the Jaccard index of their sets"),
-}
 _BASELINES = {
     "matched": "the similarity expected with strangers' turns at the same position and of about "
     "the same length",
@@ -50,7 +43,7 @@ _TOKENISERS = {
 
 def what_was_read(study: Study) -> Section:
     said = []
-    if isinstance(corpus := study.source, Corpus):
+    if isinstance(corpus := study.analysis.source, Corpus):
         said.append(
             f"The input ({corpus.format} format) gave {len(corpus.conversations):,} conversations "
             f"with {len(corpus.turns):,} turns."
@@ -61,15 +54,15 @@ def what_was_read(study: Study) -> Section:
     )
     if coverage := facts.get("features", {}).get("coverage"):
         said.append(f"The word list covers {coverage:.0%} of their words.")
-    if not study.left_out:
+    if not (counts := study.fit.left_out):
         said.append("Nothing was left out.")
-    left_out = pd.DataFrame({"number": study.left_out.values(), "what": study.left_out.keys()})
-    return Section(said, tables={"left_out": left_out}, notes=study.notes)
+    left_out = pd.DataFrame({"number": counts.values(), "what": counts.keys()})
+    return Section(said, tables={"left_out": left_out}, notes=facts["notes"])
 
 
 def methods(study: Study) -> Section:
     fit = study.fit
-    text = " ".join([*_data(fit.model.rows.about), *_model(fit), *_further(study)])
+    text = " ".join([*_data(fit.model.rows.about), *_model(fit), *study.methods])
     priors = pd.DataFrame(
         {"response": spec.response, "term": name, "prior": format_prior(prior)}
         for spec in (f.model.spec for f in fit.parts)
@@ -84,9 +77,7 @@ def methods(study: Study) -> Section:
 
 def _data(facts: dict[str, Any]) -> list[str]:
     window = "-".join(map(str, facts.get("window", ())))
-    measure = _MEASURES.get(
-        facts["measure"], f"one less the absolute difference in their rate of “{facts['measure']}”"
-    )
+    measure = measures.named(facts["measure"]).description
     said = [
         f"We analysed {facts['pairs']:,} replies in {facts['conversations']:,} conversations"
         + (f" (turns {window} of each speaker, counted from 0)" if window else "")
@@ -119,10 +110,10 @@ def _features(features: dict[str, Any]) -> list[str]:
         )
     else:
         return [f"Features came from the extractor “{features['extractor']}”."] if features else []
-    copied = ["Spans copied from the turn answered were removed."] * bool(
-        features.get("drop_copied")
-    )
-    return [first, _TOKENISERS[features["tokeniser"]], *copied]
+    said = [first, _TOKENISERS[features["tokeniser"]]]
+    if features.get("drop_copied"):
+        said.append("Spans copied from the turn answered were removed.")
+    return said
 
 
 def _model(fit: Fit) -> list[str]:
@@ -167,30 +158,4 @@ def _model(fit: Fit) -> list[str]:
         f"checked with ArviZ (Martin et al., 2026): {found}. We report posterior means and "
         "equal-tailed 95% intervals."
     )
-    return said
-
-
-def _further(study: Study) -> list[str]:
-    done, said = study.done, []
-    if "placebo" in done:
-        said.append(
-            "As a placebo, speakers were spliced with strangers, turn for turn, "
-            f"{done['placebo'].facts['splices']} times."
-        )
-    if "ladder" in done:
-        controls = ", ".join(done["ladder"].estimates["control"].unique())
-        said.append(f"The models were fitted again under each of these controls: {controls}.")
-    if "categories" in done:
-        said.append("Categories were fitted apart, then partially pooled on a standardised scale.")
-    if "groups" in done:
-        said.append(f"Conversations were also grouped by {done['groups']} and fitted apart.")
-    if "coordination" in done:
-        said.append(
-            "Among lasting pairs we estimated accommodation and influence (Danescu-Niculescu-Mizil "
-            "et al., 2011), as published and by a hierarchical model that allows for length."
-        )
-    if "priors" in done:
-        said.append("The model was refitted with priors a third as wide and three times as wide.")
-    if "statsmodels" in done:
-        said.append("A random-intercept model was also fitted by REML, beside its posterior.")
     return said

@@ -2,7 +2,6 @@
 
 import base64
 import json
-import logging
 import os
 import re
 import tempfile
@@ -19,8 +18,6 @@ from accom_bayes.output import write_csv
 from accom_bayes.report.sections import Section
 from accom_bayes.results import heading, readable
 
-log = logging.getLogger(__name__)
-
 type Chapters = dict[str, dict[str, Section]]
 
 PAGE = "report.html"
@@ -31,7 +28,6 @@ _OURS = re.compile(r"(figures|tables|traces)/[\w-]+\.(svg|png|csv|tex|nc)")
 
 def publish(chapters: Chapters, folder: Path, banner: str) -> None:
     """Nothing in `folder` changes until every file is ready, and only a report's files do."""
-    log.info("Writing the page, its figures and its tables.")
     with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
         stage = Path(scratch)
         for chapter in chapters.values():

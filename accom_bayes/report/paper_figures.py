@@ -1,43 +1,19 @@
-"""The figures of *Who Accommodates Whom*, for any corpus.
+"""The figures of *Who Accommodates Whom*, for any corpus. docs/paper.md lists them."""
 
-======  ======================  ==========================================================
-figure  function                takes
-======  ======================  ==========================================================
-1       `trajectories`          a long table of the measure `syntax`
-2       `trajectories`          a long table
-3       `static_effects`        a `Fit`, or the result of `frequentist_check`
-4       `category_effects`      the result of `by_category` or `check_categories`
-5       `slope_distributions`   a long table
-6       `group_effects`         the result of `by_group` or `check_groups`
-======  ======================  ==========================================================
-
-Figures 3, 4 and 6 also take a plain table of estimates. Each returns a Matplotlib figure.
-"""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
+from accom_bayes import measures
 from accom_bayes.errors import InputError
-from accom_bayes.frequentist.equation import directions
-from accom_bayes.frequentist.trends import conversation_slopes, means_by_turn, own_rows
-from accom_bayes.pairs.gaps import gaps, one_measure
+from accom_bayes.pairs.gaps import directions, gaps, one_measure
+from accom_bayes.replication.battery import Battery
+from accom_bayes.replication.trends import conversation_slopes, means_by_turn, own_rows
 from accom_bayes.results import number
 from accom_bayes.style import CATEGORIES, GREY, TERMS, colours, forest, panels, plain, replies
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from accom_bayes.controls.battery import Battery
-
-_MEASURES = {
-    "cosine": "Function-word similarity",
-    "lsm": "Language style matching",
-    "syntax": "Syntactic similarity",
-}
 _STRANGERS = {
     "paper": "strangers, any position",
     "turn": "strangers, same position",
@@ -133,8 +109,7 @@ def battery_figures(battery: Battery) -> dict[str, Figure]:
 
 
 def _measure(table: pd.DataFrame) -> str:
-    name = str(table["measure"].iloc[0])
-    return _MEASURES.get(name, f"Similarity in {plain(CATEGORIES.get(name, name))}")
+    return plain(measures.named(str(table["measure"].iloc[0])).label)
 
 
 def _by_direction(rows: pd.DataFrame, **shared: Any) -> tuple[Figure, list[tuple[Any, Any, str]]]:

@@ -1,25 +1,51 @@
 """The analyses in a report, each as a section of sentences, figures and tables."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 import xarray as xr
 from matplotlib.figure import Figure
 
+from accom_bayes.analysis import Analysis
 from accom_bayes.bayes import Fit
-from accom_bayes.bayes.sentences import MEANING, side
-from accom_bayes.controls.categories import by_category
-from accom_bayes.controls.groups import by_group
-from accom_bayes.controls.ladder import ladder
-from accom_bayes.controls.parity import frequentist_check
-from accom_bayes.controls.placebo import placebo
-from accom_bayes.controls.sensitivity import prior_sensitivity
-from accom_bayes.coordination import analyse
+from accom_bayes.bayes.caveats import caveats
+from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.coordination.analysis import coordination
 from accom_bayes.errors import TooLittleData
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.questions.categories import by_category
+from accom_bayes.questions.controls import ladder
+from accom_bayes.questions.groups import by_group
+from accom_bayes.questions.placebo import placebo
+from accom_bayes.questions.sensitivity import prior_sensitivity
+from accom_bayes.replication.parity import check
 from accom_bayes.report import coordination_figures, figures, paper_figures
-from accom_bayes.report.study import Study
 from accom_bayes.results import Result
+from accom_bayes.sentences import MEANING, side
+
+
+@dataclass
+class Study:
+    """Sections leave their results in `done` for the answer, and a sentence in `methods`."""
+
+    analysis: Analysis
+    by: str | None
+    done: dict[str, Any] = field(default_factory=dict)
+    methods: list[str] = field(default_factory=list)
+
+    @property
+    def fit(self) -> Fit:
+        return self.analysis.fit
+
+    @property
+    def refitted(self) -> Analysis:
+        """The analysis, for a section that fits its model many more times."""
+        if self.fit.model.engine != "collapsed":
+            raise TooLittleData(
+                "This fits the model many times, and each fit by Bambi takes minutes. Its own "
+                "command takes the same options."
+            )
+        return self.analysis
 
 
 @dataclass
@@ -42,7 +68,9 @@ def trajectories(study: Study) -> Section:
         "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes. "
         "The lines rise and fall together, so that distance is better known than the bands suggest."
     )
-    return Section(figures={"trajectories": (paper_figures.trajectories(study.table), caption)})
+    return Section(
+        figures={"trajectories": (paper_figures.trajectories(study.analysis.table), caption)}
+    )
 
 
 def estimates(study: Study) -> Section:
@@ -56,7 +84,7 @@ def estimates(study: Study) -> Section:
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
     return Section(
-        [s for c in fit.contrasts() for term, s in c.sentences.items() if term not in SCORES],
+        [said for contrast in fit.contrasts() for said in contrast.about_gaps],
         {"posteriors": (figures.posteriors(fit), caption)},
         {name: table for name, table in tables.items() if name != "variances"},
         notes,
@@ -65,9 +93,9 @@ def estimates(study: Study) -> Section:
 
 
 def spliced(study: Study) -> Section:
-    corpus, fit = study.corpus, study.fit
-    same = fit if fit.model.spec.name == "paired" else None
-    result = study.done["placebo"] = placebo(corpus, fit=same, **study.keywords())
+    result = study.done["placebo"] = placebo(study.analysis)
+    times = result.facts["splices"]
+    study.methods.append(f"As a placebo, speakers were spliced with strangers {times} times.")
     caption = (
         "Grey: the effects when each speaker is spliced with a stranger's turns, so that no one "
         "can have followed anyone. Colour: the real effect and its 95% interval."
@@ -76,35 +104,35 @@ def spliced(study: Study) -> Section:
 
 
 def controls(study: Study) -> Section:
-    result = study.done["ladder"] = ladder(study.corpus, **study.keywords("baseline"))
+    result = study.done["ladder"] = ladder(study.refitted)
+    tried = ", ".join(result.estimates["control"].unique())
+    study.methods.append(f"The models were fitted under each of these controls: {tried}.")
     caption = (
-        "Estimates and 95% intervals. The first three rows tighten the choice of strangers: from "
-        "any position, from the same position, and also of the same length. Each later row "
-        "changes one thing in the third."
+        "Estimates and 95% intervals. The baselines take strangers from any position (paper), the "
+        "same position (turn), or the same position and length (matched). Each later row changes "
+        "one thing in the last of them."
     )
     return _section(study, result, "controls", (result.plot(), caption))
 
 
 def categories(study: Study) -> Section:
-    if study.fit.model.rows.about["measure"] == "syntax":
-        raise TooLittleData("The syntax measure has no categories of words.")
-    terms = ["beta1", "beta3", *study.fit.scores.keys() & {"uptake", "net_uptake"}]
-    result = by_category(study.corpus, terms=terms, **study.keywords("measure"))
-    study.done["categories"] = result
+    if study.analysis.turns.features.kind == "set":
+        raise TooLittleData("This measure compares sets, which have no categories of words.")
+    terms = [term for term in COMPARED if term in set(study.fit.summary()["term"])]
+    words = study.refitted.vary(baseline=study.analysis.settled().baseline, measure=None)
+    result = by_category(words, terms=terms)
+    study.methods.append("Categories were fitted apart, then pooled on a standardised scale.")
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
     figure = paper_figures.category_effects(result)
     return _section(study, result, "categories", (figure, caption))
 
 
 def groups(study: Study) -> Section:
-    column = study.by or _usual_grouping(study.table)
-    if isinstance(study.source, pd.DataFrame):
-        result = by_group(study.table, column, seed=study.seed, effort=study.effort)
-    else:
-        result = by_group(study.corpus, column, **study.keywords())
+    column = study.by or _usual_grouping(study.analysis.table)
+    result = by_group(study.refitted, column)
     if result.contrasts.empty:
         raise TooLittleData(f"Only one {column} has enough conversations, so none are compared.")
-    study.done["groups"] = column
+    study.methods.append(f"Conversations were also grouped by {column} and fitted apart.")
     caption = f"Each {column} fitted apart, with 95% intervals."
     figure = paper_figures.group_effects(result)
     section = _section(study, result, "groups", (figure, caption))
@@ -113,7 +141,7 @@ def groups(study: Study) -> Section:
 
 
 def conversations(study: Study) -> Section:
-    own = study.fit.conversations(seed=study.seed)
+    own = study.fit.conversations(seed=study.analysis.seed)
     sentences = [
         f"For {side(row['direction'])}'s replies, {row['estimate']:.0%} of the variance lies "
         f"between conversations ({row['lower']:.0%} to {row['upper']:.0%})."
@@ -128,11 +156,21 @@ def conversations(study: Study) -> Section:
     )
 
 
-def coordination(study: Study) -> Section:
-    result = analyse(
-        study.corpus, study.pairing.get("lexicon"), seed=study.seed, **study.extraction
+def lasting_pairs(study: Study) -> Section:
+    analysis, plan = study.analysis, study.analysis.plan
+    result = coordination(
+        analysis.corpus,
+        plan.lexicon,
+        seed=analysis.seed,
+        any_language=plan.any_language,
+        cache=plan.cache,
+        scheduler=plan.scheduler,
     )
     study.done["coordination"] = result
+    study.methods.append(
+        "Among lasting pairs we estimated accommodation and influence (Danescu-Niculescu-Mizil et "
+        "al., 2011), as published and by a hierarchical model that allows for length."
+    )
     section = _section(study, result.summary(), "coordination")
     for name, draw in coordination_figures.FIGURES.items():
         caption = (draw.__doc__ or "").partition("\n")[0].rpartition(": ")[2]
@@ -142,15 +180,15 @@ def coordination(study: Study) -> Section:
 
 
 def predictive(study: Study) -> Section:
-    check = study.fit.ppc(seed=study.seed)
+    found = study.fit.ppc(seed=study.analysis.seed)
     caption = (
         "The data (black) against data replicated from the posterior (colour). Real values are "
         "usually more peaked than a Gaussian; beta1 and beta3 rest on the means in the lower row."
     )
     return Section(
-        check.sentences,
-        {"predictive_check": (check.plot(), caption)},
-        {"predictive_check": check.statistics},
+        found.sentences,
+        {"predictive_check": (found.plot(), caption)},
+        {"predictive_check": found.statistics},
     )
 
 
@@ -163,15 +201,14 @@ def convergence(study: Study) -> Section:
 
 
 def priors(study: Study) -> Section:
-    if study.fit.model.engine != "collapsed":
-        raise TooLittleData("Each fit by Bambi takes minutes: refit with --prior to try others.")
-    result = study.done["priors"] = prior_sensitivity(study.fit, **study.effort)
+    result = study.done["priors"] = prior_sensitivity(study.fit, study.refitted.plan.effort)
+    study.methods.append("The model was refitted with priors a third and three times as wide.")
     return _section(study, result, "priors")
 
 
 def statsmodels(study: Study) -> Section:
-    result = frequentist_check(study.table, seed=study.seed, **study.effort)
-    study.done["statsmodels"] = result
+    result = check(study.analysis)
+    study.methods.append("A random-intercept model was also fitted by REML, beside its posterior.")
     section = _section(study, result, "statsmodels")
     section.sentences = section.sentences[:1]
     return section
@@ -190,7 +227,10 @@ def _section(
     study: Study, result: Result, name: str, figure: tuple[Figure, str] | None = None
 ) -> Section:
     """A result's parts, less the notes that the page gives once for all."""
-    shared = Result("", {}, notes=study.notes, left_out=study.left_out).footnotes
+    shared = []
+    if fit := study.done.get("fit"):
+        notes = [*fit.model.rows.about["notes"], *caveats(fit.model)]
+        shared = Result("", {}, notes=notes, left_out=fit.left_out).footnotes
     return Section(
         result.sentences,
         {name: figure} if figure else {},

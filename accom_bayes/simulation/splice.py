@@ -34,14 +34,10 @@ def splice(turns: Turns, rng: np.random.Generator, stratum: np.ndarray | None = 
         members = same.index.to_numpy()
         donor[members] = _deal(members, cluster, rng)
 
-    by_voice = np.argsort(turns.voice, kind="stable")
-    size = np.bincount(turns.voice)
-    start = np.cumsum(size) - size
-    nth = np.empty_like(by_voice)
-    nth[by_voice] = np.arange(len(by_voice)) - np.repeat(start, size)
-    giver = donor[turns.voice]
-    found = (giver >= 0) & (nth < size[giver])
-    source = by_voice[np.where(found, start[giver] + nth, 0)]
+    nth = pd.Series(turns.voice).groupby(turns.voice).cumcount()
+    spoken = pd.MultiIndex.from_arrays([turns.voice, nth])
+    source = spoken.get_indexer(pd.MultiIndex.from_arrays([donor[turns.voice], nth]))
+    found, source = source >= 0, np.maximum(source, 0)
     features = turns.features
     return replace(
         turns,

@@ -9,10 +9,6 @@ import pandas as pd
 
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic, write_csv, write_text
-from accom_bayes.pairs import long_table
-from accom_bayes.pairs.gaps import centre_turns, clustered, gaps
-from accom_bayes.pairs.turns import Window
-from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.simulation.counts import RATES, simulate_turns
 from accom_bayes.simulation.worlds import SIDES, World, choose_world
 
@@ -31,7 +27,6 @@ _WORDS = {
     "other": "river garden window paper music train bread letter market winter table stone "
     "build carry paint open plan walk bright quiet early green small warm is have that this",
 }
-_LARGE_CORPUS = 5000
 
 
 def simulate(
@@ -117,22 +112,3 @@ def save_messages(messages: pd.DataFrame, path: PathLike) -> None:
         write_text(path, "\n".join(chats) + "\n" if suffix == ".jsonl" else f"[{','.join(chats)}]")
     else:
         raise InputError(f"{path}: name the output .jsonl, .json, .csv or .parquet.")
-
-
-def quick_estimates(
-    world: World, conversations: int, turns: int, words: float, seed: int, uptake: bool = True
-) -> pd.DataFrame:
-    """Each term of one simulated corpus, by least squares and without text."""
-    window: Window = (1, max(turns - 1, 1))
-    made = simulate_turns(world, conversations, turns, words, seed)
-    pairs = centre_turns(gaps(long_table(made, window=window, extras=uptake)))
-    columns = [name for name in ("gap", *SCORES) if name in pairs and pairs[name].notna().any()]
-    return pd.concat([clustered(pairs, name) for name in columns], ignore_index=True)
-
-
-def true_effects(
-    world: World, turns: int = 11, words: float = 30, *, uptake: bool = True
-) -> pd.Series:
-    """By direction and term. They have no closed form, so a very large corpus stands in."""
-    found = quick_estimates(world, _LARGE_CORPUS, turns, words, 2**32, uptake)
-    return found.set_index(["direction", "term"])["estimate"]

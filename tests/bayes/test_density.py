@@ -1,7 +1,5 @@
 """The collapsed engine's arithmetic against dense matrices that are built here by hand."""
 
-from dataclasses import replace
-
 import arviz as az
 import numpy as np
 import pytest
@@ -115,7 +113,7 @@ def random_case(request, simulated):
     options, *columns = CASES[case]
     size = {"conversations": 50, "turns": 3, "keep": 0.9} if seed == 0 else {"conversations": 14}
     spec = load_spec(options.get("spec", "paired"))
-    spec = replace(spec, lkj=(1, 2.5, 0.7)[seed])
+    spec = spec.but(lkj=(1, 2.5, 0.7)[seed])
     model = ab.Model(simulated(seed, **size), **options | {"spec": spec})
     points = np.random.default_rng(seed).normal(size=(3, len(model.backend.density.start)))
     return model, columns, points * 0.7

@@ -1,5 +1,6 @@
 """Fits by the collapsed engine, against lme4 and against simulations with a known truth."""
 
+import arviz as az
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,8 +115,9 @@ def test_the_same_seed_gives_the_same_posterior(table, fit):
 
 def test_a_run_that_has_not_converged_is_never_a_result(table):
     model = ab.Model(table)
-    with pytest.raises(ConvergenceError, match="more draws"):
+    with pytest.raises(ConvergenceError, match="more draws") as failure:
         model.fit(seed=1, draws=20, tune=20, retries=0)
+    assert az.ess(failure.value.trace, var_names=["direction"])["direction"].max() < 400
     retried = model.fit(seed=1, draws=20, tune=100)
     assert retried.diagnostics.converged and retried.posterior.sizes["draw"] >= 500
 

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+import xarray as xr
 
-from accom_bayes.bayes.sampling import Diagnostics, Effort, sample_density, until_converged
+from accom_bayes.bayes.engines.sampling import Diagnostics, Run, sample_density, until_converged
 from accom_bayes.errors import ConvergenceError
+from accom_bayes.plan import Effort
 
 GOOD = Diagnostics(1.0, 900, 900, 0, 4, 1000)
 
@@ -14,7 +16,11 @@ def test_a_known_normal_is_recovered():
     def density(x):
         return -0.5 * (x - mean) @ precision @ (x - mean), -precision @ (x - mean)
 
-    draws = sample_density(density, np.zeros(2), seed=0).draws.reshape(-1, 2)
+    def label(x):
+        return xr.Dataset({"x": (("chain", "draw", "i"), x)})
+
+    draws = sample_density(density, np.zeros(2), label, 0, Effort()).posterior["x"].values
+    draws = draws.reshape(-1, 2)
     assert (draws.mean(axis=0) - mean) / np.sqrt(np.diag(covariance)) == pytest.approx(0, abs=0.1)
     assert np.cov(draws.T) == pytest.approx(covariance, rel=0.12)
 
@@ -27,13 +33,14 @@ def test_poor_mixing_draws_more_and_divergences_take_smaller_steps():
 
     def attempt(effort):
         tried.append(effort)
-        return len(tried), next(outcomes)
+        return Run(xr.Dataset(), xr.Dataset(), next(outcomes))
 
-    assert until_converged(attempt, Effort()) == (3, GOOD)
+    assert until_converged(attempt, Effort()).diagnostics == GOOD
     assert [effort.draws for effort in tried] == [1000, 2000, 2000]
     assert tried[2].target_accept > tried[1].target_accept == tried[0].target_accept
 
 
 def test_a_stuck_chain_is_never_a_result():
     with pytest.raises(ConvergenceError, match="more draws"):
-        until_converged(lambda _: (0, Diagnostics(np.nan, 900, 900, 0, 4, 1000)), Effort())
+        stuck = Run(xr.Dataset(), xr.Dataset(), Diagnostics(np.nan, 900, 900, 0, 4, 1000))
+        until_converged(lambda _: stuck, Effort())

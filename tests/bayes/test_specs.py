@@ -88,10 +88,10 @@ def test_known_transforms_and_plain_brackets_are_allowed(table):
     ("text", "says"),
     [
         ("formula = ", "not valid TOML"),
-        ("family = 'gaussian'", "needs a 'formula'"),
-        ("formula = 'gap ~ 1'\nprior = {}", "unknown keys"),
+        ("family = 'gaussian'", "'formula' is needed"),
+        ("formula = 'gap ~ 1'\nprior = {}", "Unknown option 'prior'"),
         ("formula = 'gap ~ 1'\nauxiliary = 'sigma ~ 1'", "'auxiliary' cannot be"),
-        ("formula = 'gap ~ 1'\nlkj = 0", "above 0"),
+        ("formula = 'gap ~ 1'\nlkj = 0", "greater than 0"),
     ],
 )
 def test_a_bad_spec_file_exits_2_and_writes_nothing(table, tmp_path, capsys, text, says):

@@ -1,10 +1,8 @@
 """From text to what a user sees."""
 
-import argparse
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from io import BytesIO
 
 import numpy as np
@@ -14,8 +12,8 @@ import xarray as xr
 from pytest import approx
 
 import accom_bayes as ab
-from accom_bayes.cli import coordination as command
-from accom_bayes.coordination import simulate_forum
+from accom_bayes.cli import main
+from accom_bayes.coordination import analysis, simulate_forum
 from accom_bayes.coordination.analysis import LEXICON
 from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.posterior import ALL
@@ -98,9 +96,10 @@ def test_the_order_of_the_file_and_peoples_names_change_nothing(forum):
 
 
 def test_a_fit_that_did_not_converge_is_never_shown(forum, monkeypatch):
-    monkeypatch.setattr(ab.coordination.analysis, "EFFORT", replace(EFFORT, retries=0))
-    with pytest.raises(ConvergenceError, match="--draws"):
+    monkeypatch.setattr(analysis, "EFFORT", EFFORT.but(retries=0))
+    with pytest.raises(ConvergenceError, match="--draws") as failure:
         ab.coordination(ab.read(forum), WORDS, categories=["you"], draws=20)
+    assert failure.value.trace["posterior"].sizes["draw"] == 20
 
 
 def test_a_search_among_categories_needs_more_than_a_95_percent_interval():
@@ -122,10 +121,7 @@ def two_people(texts):
 
 
 def run(capsys, *arguments):
-    parser = argparse.ArgumentParser()
-    command.register(parser.add_subparsers())
-    args = parser.parse_args(["coordination", *map(str, arguments)])
-    args.run(args)
+    assert main(["coordination", *map(str, arguments)]) == 0
     return capsys.readouterr().out
 
 

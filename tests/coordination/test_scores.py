@@ -1,7 +1,5 @@
 """The length-adjusted scores and the influence test, where the truth is known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -27,7 +25,7 @@ def scored(messages):
 
 @pytest.mark.parametrize("confound", [{}, {"homophily": 0.7}, {"length_coupling": 0.7}])
 def test_without_accommodation_scores_centre_on_zero_and_vary_as_stated(confound):
-    exchanges, _, scores = scored(replace(CROWD, **confound).messages(0))
+    exchanges, _, scores = scored(CROWD.but(**confound).messages(0))
     information = scores.information.sum()
     assert abs(scores.score.sum()) < 3.5 * np.sqrt(information)
     assert 0.85 < np.sum(scores.score**2) / information < 1.1
@@ -36,7 +34,7 @@ def test_without_accommodation_scores_centre_on_zero_and_vary_as_stated(confound
 
 
 def test_being_followed_does_not_look_like_diverging():
-    forum = replace(CROWD, moderated=1, member_accommodation=1.5, threads=1, dyads=20_000)
+    forum = CROWD.but(moderated=1, member_accommodation=1.5, threads=1, dyads=20_000)
     exchanges, _, scores = scored(forum.messages(0))
     member, moderator = scores.score.sum(axis=0) / scores.information.sum(axis=0)
     assert member == approx(1.5, rel=0.15)

@@ -2,11 +2,12 @@ import signal
 import subprocess
 import sys
 
+import diskcache
 import numpy as np
 import pandas as pd
 import pytest
 
-from accom_bayes.features import FunctionWords, extract, function_words
+from accom_bayes.features import FunctionWords, cache, extract, function_words
 
 pytestmark = pytest.mark.usefixtures("small_shards")
 
@@ -23,6 +24,10 @@ class Watched(FunctionWords):
         return super().count(texts)
 
 
+def entries(folder):
+    return diskcache.Cache(folder / "features")
+
+
 def computed(corpus, cache, *args):
     """How many shards had to be counted. The result must equal an uncached one."""
     counter = Watched(*args)
@@ -32,7 +37,7 @@ def computed(corpus, cache, *args):
 
 
 def test_a_second_run_computes_nothing(chatter, tmp_path):
-    assert computed(chatter, tmp_path) == len(list(tmp_path.iterdir())) > 10
+    assert computed(chatter, tmp_path) == len(entries(tmp_path)) > 10
     assert computed(chatter, tmp_path) == 0
 
 
@@ -51,15 +56,29 @@ def test_other_text_is_recomputed(corpus_of, tmp_path):
 
 def test_damaged_entries_are_recomputed(chatter, tmp_path):
     computed(chatter, tmp_path)
-    cut, flipped, emptied, swapped, other, *_ = sorted(tmp_path.iterdir())
-    cut.write_bytes(cut.read_bytes()[:-20])
-    body = bytearray(flipped.read_bytes())
-    body[100] ^= 1
-    flipped.write_bytes(body)
-    emptied.write_bytes(b"")
-    swapped.write_bytes(other.read_bytes())
+    store = entries(tmp_path)
+    cut, flipped, pickled, swapped, other, *_ = sorted(store)
+    store[cut] = store[cut][:-20]
+    store[flipped] = store[flipped][:100] + bytes([store[flipped][100] ^ 1]) + store[flipped][101:]
+    store[pickled] = {"never": "loaded"}
+    store[swapped] = store[other]
     assert computed(chatter, tmp_path) == 4
     assert computed(chatter, tmp_path) == 0
+
+
+def test_a_damaged_index_does_not_stop_the_run(chatter, tmp_path):
+    (tmp_path / "features").mkdir()
+    (tmp_path / "features/cache.db").write_bytes(b"no database" * 1000)
+    assert computed(chatter, tmp_path) > 10
+
+
+def test_the_cache_keeps_to_its_size(tmp_path, monkeypatch):
+    monkeypatch.setattr(cache, "SIZE_LIMIT", 1_000_000)
+    store, rng = cache.Cache(tmp_path), np.random.default_rng(0)
+    for key in range(40):
+        store.save(str(key), {"values": rng.random(12_000)})
+    assert sum(f.stat().st_size for f in tmp_path.rglob("*.val")) < 1_200_000
+    assert store.load("0") is None and store.load("39") is not None
 
 
 def test_a_cache_that_cannot_be_written_does_not_stop_the_run(chatter, tmp_path):
@@ -73,7 +92,7 @@ def test_the_words_of_a_set_extractor_are_not_cached(chatter, tmp_path):
 
     words.kind, words.version = "set", "1"
     assert "zebra" in extract(chatter, words, cache=tmp_path).names
-    assert len(list(tmp_path.iterdir())) == computed(chatter, False)
+    assert len(entries(tmp_path)) == computed(chatter, False)
 
 
 RUN = """

@@ -7,9 +7,9 @@ import sys
 import pandas as pd
 import pytest
 
+from accom_bayes import similarities
 from accom_bayes.errors import InputError
 from accom_bayes.features import FunctionWords, extract, shards
-from accom_bayes.pairs import similarities
 
 distributed = pytest.importorskip("distributed")
 

@@ -5,6 +5,7 @@ import pandas as pd
 from accom_bayes.cli import main
 from accom_bayes.corpus import read
 from accom_bayes.features.inspection import inspect
+from accom_bayes.plan import Plan
 
 
 def test_inspect_prints_what_was_understood(tmp_path, capsys):
@@ -33,7 +34,8 @@ def test_inspect_prints_what_was_understood(tmp_path, capsys):
 
 def notes(usual, rare):
     speakers = [usual, "teacher"] * 8 + [rare]
-    return " ".join(inspect(read(pd.DataFrame({"speaker": speakers, "text": "the end"}))).notes)
+    corpus = read(pd.DataFrame({"speaker": speakers, "text": "the end"}))
+    return " ".join(inspect(corpus, Plan()).notes)
 
 
 def test_likely_typos_are_pointed_out():

@@ -2,11 +2,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from helpers import long_table
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
 from accom_bayes.pairs import about, load_table, save_table
-from accom_bayes.pairs.storage import narrowed
 
 FORMAT_1 = Path(__file__).with_name("format_1")
 
@@ -39,6 +39,11 @@ def test_format_1_still_opens(name):
     stored = load_table(FORMAT_1 / name)
     assert (len(stored), about(stored)["window"]) == (96, [1, 10])
     assert ab.Model(stored).rows.about["conversations"] == 12
+    plain = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(FORMAT_1 / name)
+    assert list(stored) == [column for column in plain if column != "about"]
+    pd.testing.assert_frame_equal(
+        stored.select_dtypes("number"), plain.select_dtypes("number"), check_dtype=False
+    )
 
 
 def test_a_later_format_asks_for_an_upgrade(table, tmp_path):
@@ -49,7 +54,7 @@ def test_a_later_format_asks_for_an_upgrade(table, tmp_path):
 
 
 def test_narrowing_gives_part_of_a_table_and_no_more(table):
-    assert set(narrowed(table, turns="2-3")["turn"]) == {2, 3}
+    assert set(long_table(table, turns="2-3")["turn"]) == {2, 3}
     for options in ({"turns": "0-3"}, {"baseline": "paper"}, {"measure": "lsm"}):
         with pytest.raises(InputError):
-            narrowed(table, **options)
+            long_table(table, **options)

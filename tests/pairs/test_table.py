@@ -5,13 +5,16 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import measure_turns
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs import about, measure_turns
+from accom_bayes.pairs import about
 from accom_bayes.pairs.gaps import gaps
 from accom_bayes.pairs.matching import additive_expectation, blocks
+from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.paper import draw_anywhere
+from accom_bayes.plan import Plan
 
 WORDS = {"i": ["i"], "article": ["the"]}
 # Rates (i, the): prompts (1/2, 0), (0, 1/2), (1/4, 1/4); replies (1/4, 1/4), (0, 1/2), (0, 0).
@@ -102,12 +105,9 @@ def test_only_drawn_baselines_use_the_seed(messages, baseline, seeded):
 
 def test_blocks_share_a_position_and_are_neighbours_in_length(messages):
     turns = measure_turns(ab.read(messages))
-    replies = turns.replies((1, 10))
-    found = [
-        replies[block]
-        for same_size in blocks(turns, replies, turns.strata(None)[0], by_length=True)
-        for block in same_size
-    ]
+    pairs = Pairs.planned(turns, Plan())
+    replies = pairs.reply
+    found = [replies[block] for same, _ in blocks(pairs, by_length=True) for block in same]
     assert sorted(np.concatenate(found)) == sorted(replies)
     length = turns.features.tokens[turns.partner]
     for block in found:
@@ -122,11 +122,11 @@ def test_a_persons_other_conversations_are_not_strangers(messages):
     turns = measure_turns(corpus)
     who = messages.groupby("conversation")["user_id"].first()[corpus.conversations["conversation"]]
     who = who.to_numpy()[turns.conversation]
-    replies = turns.replies((1, 10))
-    assert (
-        turns.strangers(replies[:, None], replies) == (who[replies, None] != who[replies])
-    ).all()
-    drawn = draw_anywhere(turns, replies, turns.strata(None)[0], np.random.default_rng(0))
+    pairs = Pairs.planned(turns, Plan())
+    replies, each = pairs.reply, np.arange(len(pairs))[:, None]
+    apart = pairs.strangers(each, replies, pairs.source)
+    assert (apart == (who[replies, None] != who[replies])).all()
+    drawn = draw_anywhere(pairs, np.random.default_rng(0))
     assert (who[drawn] != who[replies]).all()
     model = ab.Model(ab.similarities(corpus))
     assert model.rows.about["clusters"] == messages["user_id"].nunique() == 29

@@ -89,7 +89,7 @@ def test_a_saved_fit_gives_the_sections_it_can_and_clears_stale_files(accom, fol
     code, out, _ = accom("report", folder / "traces/fit.nc", "-o", again)
     assert code == 0
     assert "Not in the report: placebo" in out
-    assert "this report is from a saved fit" in text_of(again)
+    assert "the input is a saved fit" in text_of(again)
     kept = {path.name for path in again.glob("figures/*.png")}
     assert kept == {"mine.png", "posteriors.png", "spread.png", "predictive_check.png"}
 

@@ -156,6 +156,6 @@ def whole_table(file: File) -> pl.DataFrame:
     header = [name.strip() for name in filled[0][1]]
     for line, cells in filled:
         if any(cells[len(header) :]):
-            raise InputError(f"{file.name}, line {line}: more cells than the header. Mend it.")
+            raise InputError(f"{file.name}, line {line}: more cells than the header. Fix it.")
     padded = [(cells + [""] * len(header))[: len(header)] for _, cells in filled[1:]]
     return table.text_frame(header, padded)

@@ -28,7 +28,7 @@ def read(file: File, context: Context) -> Iterator[Batch]:
             tiers[-1] = tiers[-1][0], tiers[-1][1] + line
         elif line.strip():
             raise InputError(
-                f"{file.name}, line {number}: a CHAT line starts with @, *, % or a tab. Mend it."
+                f"{file.name}, line {number}: a CHAT line starts with @, *, % or a tab. Fix it."
             )
     roles: dict[str, str] = {}
     rows = []

@@ -91,7 +91,7 @@ def frames(
     for line, record in found:
         if not isinstance(record, dict):
             error = InputError if keys or held else NotConversations
-            raise error(f"{name}, line {line}: expected an object. Mend or remove that record.")
+            raise error(f"{name}, line {line}: expected an object. Fix or remove that record.")
         held.append(row := flatten(record))
         row[table.LINE] = line
         size += sum([len(value) for value in record.values() if type(value) is str])

@@ -128,22 +128,20 @@ class Parser:
         fields = message_fields(item, self._named)
         if "prompt" not in fields:
             if not fields.keys() & {"speaker", "role"}:
-                mend = "Name its field with --column speaker=NAME"
-                raise self._error(line, "a message does not say who speaks", item, mend)
+                fix = "Name its field with --column speaker=NAME"
+                raise self._error(line, "a message does not say who speaks", item, fix)
             # A message may lack its text, but not hold it under a name that we do not know.
             unknown = [key for key in item if key not in fields.values()]
             if "text" not in fields and unknown and not self._inner and not _uses_tool(item, None):
-                mend = "Name its field with --column text=NAME"
-                raise self._error(line, "a message has no text", item, mend)
+                fix = "Name its field with --column text=NAME"
+                raise self._error(line, "a message has no text", item, fix)
         self._inner[tuple(item)] = fields
         return fields
 
-    def _error(
-        self, line: int, what: str, record: Iterable[str] = (), mend: str = ""
-    ) -> InputError:
+    def _error(self, line: int, what: str, record: Iterable[str] = (), fix: str = "") -> InputError:
         fields = f" (its fields are {', '.join(list(record)[:30])})" if record else ""
         place = f"{self._about.name}, {self._about.unit} {line}"
-        return InputError(f"{place}: {what}{fields}. {mend or 'Mend or remove that record'}.")
+        return InputError(f"{place}: {what}{fields}. {fix or 'Fix or remove that record'}.")
 
 
 def _field(value: Any, meaning: str) -> str | None:
@@ -222,7 +220,7 @@ def mixed(values: list[Any]) -> pl.Series:
     """A column from JSON values: numbers or booleans if all of them are, otherwise text."""
     kinds = set(map(type, values)) - {type(None)}
     if kinds <= {str}:
-        with suppress(UnicodeEncodeError):  # half of an emoji, which `text_of` mends
+        with suppress(UnicodeEncodeError):  # half of an emoji, which `text_of` repairs
             return pl.Series(values, dtype=pl.String)
     if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
         return pl.Series(values)

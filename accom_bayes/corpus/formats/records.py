@@ -55,7 +55,11 @@ def records(file: File) -> Iterator[Record]:
 
 
 class _Scanner:
-    """Decodes one value at a time, so that a large export never sits in memory whole."""
+    """Decodes one value at a time, so that a large export never sits in memory whole.
+
+    Not ijson, which refuses the NaN, raw tabs and very long integers that real exports hold, and
+    cannot name the line of an error.
+    """
 
     def __init__(self, stream: IO[str], name: str) -> None:
         self._stream, self._name = stream, name
@@ -120,7 +124,7 @@ class _Scanner:
     def invalid(self, why: str, line: int | None = None) -> InputError:
         return InputError(
             f"{self._name}, line {line or self._line}: not valid JSON ({why}). The file may be "
-            "truncated: export it again, or mend that line."
+            "truncated: export it again, or fix that line."
         )
 
     def _too_deep(self) -> InputError:

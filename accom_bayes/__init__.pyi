@@ -1,0 +1,20 @@
+from .analysis import similarities as similarities
+from .bayes import Fit as Fit
+from .bayes import Model as Model
+from .bayes import load as load
+from .coordination.analysis import coordination as coordination
+from .corpus import Corpus as Corpus
+from .corpus import read as read
+from .errors import AccomError as AccomError
+from .questions.categories import by_category as by_category
+from .questions.controls import ladder as ladder
+from .questions.direction import uptake as uptake
+from .questions.groups import by_group as by_group
+from .questions.placebo import placebo as placebo
+from .questions.power import power as power
+from .replication.battery import replicate as replicate
+from .replication.parity import frequentist_check as frequentist_check
+from .report.build import write_report as write_report
+from .simulation.text import simulate as simulate
+
+__version__: str

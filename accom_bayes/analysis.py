@@ -1,0 +1,269 @@
+"""A plan applied to a corpus: features, table and fit, each computed once."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Unpack
+
+import pandas as pd
+
+from accom_bayes import measures
+from accom_bayes.bayes import Fit, Model
+from accom_bayes.bayes.engines.sampling import choose_seed
+from accom_bayes.bayes.spec import Spec, chosen_spec
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.features import Extractor, FunctionWords, Syntax, extract, topics
+from accom_bayes.features.own_words import own_words
+from accom_bayes.measures.measure import Measure
+from accom_bayes.pairs import Turns
+from accom_bayes.pairs.saved import narrowed
+from accom_bayes.pairs.table import compared_turns, joined, long_table
+from accom_bayes.plan import MEASURING, Choices, ModelChoice, Plan
+
+type Source = Corpus | Turns | pd.DataFrame | Fit | Analysis
+
+_EXTRACTORS_OWN = ("lexicon", "pipeline", "drop_copied")
+_PAIRING = ("measure", "baseline", "turns", "within")
+
+
+class Analysis:
+    """It may start from any step: a corpus, measured turns, a long table or a fit.
+
+    Asking for an earlier step than that raises `TooLittleData`, saying why.
+    """
+
+    def __init__(self, source: Corpus | Turns | pd.DataFrame | Fit, plan: Plan) -> None:
+        self.source, self.plan = source, plan
+        self._memo: dict[Hashable, Any] = {}
+        self._drawn_seed = source.seed if isinstance(source, Fit) else choose_seed(None)
+        if isinstance(source, Corpus):
+            read = {option for measure in self.measures for option in measure.options}
+            if plan.extractor is not None:
+                plan.refuse((*_EXTRACTORS_OWN, "tokeniser"), "your extractor has its own settings")
+            names = " and ".join(measure.name for measure in self.measures)
+            plan.refuse([o for o in _EXTRACTORS_OWN if o not in read], f"{names} does not use it")
+        elif isinstance(source, Turns | Fit) or "similarity" in getattr(source, "columns", ()):
+            fixed = (*_PAIRING, "model") if isinstance(source, Fit) else ()
+            cache = ("cache",) if plan.cache else ()
+            plan.refuse((*MEASURING, *cache, *fixed), f"{self._start}, so give the conversations")
+        else:
+            raise InputError("Expected a corpus: pass your conversations to ab.read() first.")
+
+    @classmethod
+    def of(cls, source: Source, choices: Choices) -> "Analysis":
+        """From a public function's arguments. Questions also hand each other an analysis."""
+        if isinstance(source, Analysis):
+            return source.vary(**choices)
+        return cls(source, Plan.of(choices))
+
+    def vary(self, **changes: Any) -> "Analysis":
+        """A sibling that shares whatever the change leaves alone."""
+        if not changes:
+            return self
+        sibling = Analysis(self.source, self.plan.but(**changes))
+        sibling._memo, sibling._drawn_seed = self._memo, self._drawn_seed
+        return sibling
+
+    def on(self, source: Turns | pd.DataFrame) -> "Analysis":
+        """The same choices applied to altered turns, or to part of the table."""
+        done = dict.fromkeys(
+            (*MEASURING, "cache", *(() if isinstance(source, Turns) else _PAIRING))
+        )
+        plan = self.plan.but(**done)
+        if isinstance(source, Turns):
+            plan = plan.but(measure=[measure.name for measure in self.measures])
+        sibling = Analysis(source, plan)
+        sibling._drawn_seed = self._drawn_seed
+        return sibling
+
+    def behind(self, fit: Fit) -> "Analysis":
+        """The sibling whose table `fit` was made from. What the plan leaves open, the fit says."""
+        if not isinstance(fit, Fit):
+            raise InputError("`fit` must be what Model.fit() or ab.load() returns.")
+        self.plan.refuse(["model"], "the fit is already made")
+        about = fit.model.rows.about
+        made = {"measure": about["measure"], "stranger_seed": about.get("baseline_seed")}
+        if not isinstance(self.source, pd.DataFrame):
+            made |= {"turns": about.get("window"), "within": about.get("plan", about).get("within")}
+            made["baseline"] = about["baseline"]
+        if isinstance(self.source, Corpus):
+            made["any_language"] = about.get("plan", {}).get("any_language")
+            if self.plan.extractor is None:
+                made |= {k: about.get("features", {}).get(k) for k in ("tokeniser", "drop_copied")}
+        sibling = self.vary(**{name: v for name, v in made.items() if not self.plan.asks(name)})
+        if not fit.is_of(sibling.table):
+            raise InputError(
+                f"That fit was made from other rows ({fit.extent}). Give the same input, lexicon "
+                "and options, or leave the fit out."
+            )
+        return sibling
+
+    def as_published(self) -> ModelChoice:
+        """The plan's model; or if it names none and the baseline is the paper's, the paper's."""
+        if self.plan.model.spec is None and "paper" in set(self.table.get("baseline", [""])[:1]):
+            return self.plan.model.but(spec="paper")
+        return self.plan.model
+
+    @property
+    def seed(self) -> int:
+        return self._drawn_seed if self.plan.seed is None else self.plan.seed
+
+    @cached_property
+    def spec(self) -> Spec:
+        return chosen_spec(self.plan.model)
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        """As they were asked for: `categories` is still one."""
+        own = self.source.features if isinstance(self.source, Turns) else self.plan.extractor
+        usual = "jaccard" if getattr(own, "kind", None) == "set" else "cosine"
+        return [measures.named(n) for n in self.plan.measure or [getattr(own, "measure", usual)]]
+
+    def settled(self, measure: Measure | None = None) -> Plan:
+        """The plan with the baseline and tokeniser that it leaves to the model and the measure."""
+        plan, spec, measure = self.plan, self.spec, measure or self.measures[0]
+        baseline = plan.baseline or spec.baseline_for(measure.baselines[0])
+        if baseline not in measure.baselines:
+            raise InputError(
+                f"The `{baseline}` baseline would cancel the measure `{measure.name}`. Use "
+                f"{' or '.join(measure.baselines)}."
+            )
+        tokeniser = (
+            plan.tokeniser or spec.tokeniser or ("paper" if baseline == "paper" else "default")
+        )
+        return plan.but(baseline=baseline, tokeniser=tokeniser)
+
+    @property
+    def corpus(self) -> Corpus:
+        if not isinstance(self.source, Corpus):
+            raise TooLittleData(f"This needs the conversations, and {self._start}.")
+        return self.source
+
+    @property
+    def layout(self) -> Turns:
+        """The turns, whether or not they are measured yet."""
+        return self.source if isinstance(self.source, Turns) else self._once("layout", self._layout)
+
+    @property
+    def extractor(self) -> Extractor:
+        return self._extractor(self.measures[0])
+
+    @property
+    def turns(self) -> Turns:
+        """Every turn, with the features of the first measure."""
+        return self._turns(self.measures[0], whole=True)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        if isinstance(self.source, Fit):
+            raise TooLittleData(f"This needs the similarities, and {self._start}.")
+        if isinstance(self.source, pd.DataFrame):
+            return narrowed(self.source, self.plan)
+        alike: dict[Hashable, list[Measure]] = {}
+        for measure in self.measures:
+            alike.setdefault((measure.extractor, self.settled(measure).baseline), []).append(
+                measure
+            )
+        return joined([self._part(several) for several in alike.values()])
+
+    @cached_property
+    def model(self) -> Model:
+        choice = self.plan.model
+        return Model(self.table, self.spec, correlated=choice.correlated, engine=choice.engine)
+
+    @cached_property
+    def fit(self) -> Fit:
+        if isinstance(self.source, Fit):
+            return self.source
+        return self.model.sample(self.seed, self.plan.effort, self.plan.uptake)
+
+    @property
+    def _start(self) -> str:
+        kinds = {Fit: "a saved fit", Turns: "turns that are already measured"}
+        return f"the input is {kinds.get(type(self.source), 'a similarity table')}"
+
+    def _once[T](self, key: Any, make: Callable[[], T]) -> T:
+        if key not in self._memo:
+            self._memo[key] = make()
+        return self._memo[key]
+
+    def _layout(self) -> Turns:
+        corpus, described = self.corpus, self.corpus.conversations
+        if "topic" not in described:
+            described = described.assign(topic=topics(corpus))
+        turns = Turns.of(corpus.turns, described)
+        return replace(turns, left_out=dict(corpus.left_out), notes=(*corpus.notes, *turns.notes))
+
+    def _extractor(self, measure: Measure) -> Extractor:
+        if self.plan.extractor is not None:
+            return self.plan.extractor
+        plan = self.settled(measure)
+        # Siblings hold the same lexicon object, and the memo holds it too, so its id stands for it.
+        key = (measure.extractor, id(plan.lexicon), plan.tokeniser, plan.pipeline, plan.drop_copied)
+        return self._once(key, lambda: (measure.extractor(plan), plan.lexicon))[0]
+
+    def _turns(self, measure: Measure, *, whole: bool) -> Turns:
+        """Without `whole`, a slow extractor may skip the turns that the table does not compare."""
+        if isinstance(self.source, Turns):
+            return self.source
+        layout, extractor, plan = self.layout, self._extractor(measure), self.plan
+        key = (id(extractor), plan.any_language)
+
+        def features(of: Extractor, needed: Any = None, screen: bool = True) -> Any:
+            anything = plan.any_language or not screen
+            return extract(
+                self.corpus,
+                of,
+                needed=needed,
+                cache=plan.cache,
+                scheduler=plan.scheduler,
+                any_language=anything,
+            )
+
+        if isinstance(extractor, Syntax) and not whole and key not in self._memo:
+            counted = layout.with_features(features(FunctionWords(), screen=extractor.english))
+            needed = compared_turns(counted, self.settled(measure))
+            return replace(counted, measured=features(extractor, needed))
+        turns = self._once(key, lambda: layout.with_features(features(extractor)))
+        if not (plan.uptake and measure.uptake and turns.features.kind != "set"):
+            return turns
+        own = self._once(
+            ("own", key), lambda: own_words(self.corpus, extractor, turns.features, plan.scheduler)
+        )
+        return replace(turns, own_words=own)
+
+    def _part(self, asked: list[Measure]) -> pd.DataFrame:
+        turns = self._turns(max(asked, key=lambda measure: measure.uptake), whole=False)
+        each = {m.name: m for one in asked for m in measures.expanded(one, turns.features)}
+        return long_table(turns, list(each.values()), self.settled(asked[0]))
+
+
+def similarities(corpus: Source, **choices: Unpack[Choices]) -> pd.DataFrame:
+    """Compare each reply with the turn it answers, and with strangers' turns.
+
+    Parameters
+    ----------
+    measure : `cosine` (default), `lsm`, `syntax`, `length`, `categories`, one category, or a list.
+    baseline : `matched`, `turn`, `paper`, or `drawn` (one matched stranger).
+    turns : the window, in each speaker's own turns, such as ``(1, 10)`` or ``"0-10"``.
+    within : metadata columns that strangers must share, besides the corpus and the AI model.
+    lexicon : a `.dic` or `.dicx` file, or a dict of lists, in place of the built-in function words.
+    tokeniser : `default` or `paper`; `paper` under the `paper` baseline unless given.
+    drop_copied : leave out runs of five or more words that a reply copies.
+    pipeline : the spaCy pipeline for `syntax`, in place of `en_core_web_sm`.
+    extractor : any feature extractor, in place of function words.
+    any_language, cache, scheduler : as for `features.extract`.
+    seed : for the baselines that draw, `paper` and `drawn`.
+
+    Every other analysis takes these too, and `model` and `effort`: keywords for `Model` and for
+    `Model.fit`.
+
+    Examples
+    --------
+    >>> sims = ab.similarities(corpus, measure="lsm", turns="1-4")
+    """
+    analysis = Analysis.of(corpus, choices)
+    analysis.plan.refuse(["model", "effort"], "a table is made before any model is fitted")
+    analysis.layout  # noqa: B018  # a table is no input here
+    return analysis.table

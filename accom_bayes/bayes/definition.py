@@ -1,0 +1,91 @@
+"""A spec bound to its rows and to an engine: all of a model that a saved fit holds."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from accom_bayes.bayes.design import Design
+from accom_bayes.bayes.engines import collapsed
+from accom_bayes.bayes.engines.exchanges import RESIDUAL_CORRELATION
+from accom_bayes.bayes.estimands import DIRECTION, TERMS, Estimands
+from accom_bayes.bayes.priors import format_prior, resolve_priors
+from accom_bayes.bayes.rows import Rows
+from accom_bayes.bayes.spec import Spec
+from accom_bayes.errors import SpecError
+
+if TYPE_CHECKING:
+    from accom_bayes.bayes.engines.bambi import Bambi
+
+
+class Definition:
+    def __init__(self, rows: Rows, spec: Spec, engine: str) -> None:
+        self.rows, self.design = rows, Design(spec, rows.frame)
+        self.family, others = None, ["sigma"]
+        if spec.family != "gaussian":
+            from accom_bayes.bayes.engines.bambi import family
+
+            self.family = family(spec.family)
+            others = sorted(self.family.auxiliary_parameters)
+        if unknown := set(list(self.design.predictors)[1:]) - set(others):
+            raise SpecError(f"The {spec.family} family has no parameter {unknown.pop()!r}.")
+        taken = {*TERMS, DIRECTION, collapsed.CORRELATION, "chain", "draw", "mu", *others}
+        taken.add(RESIDUAL_CORRELATION)
+        if clash := taken & {term.name for term in self.design.terms}:
+            raise SpecError(f"A trace has its own {min(clash)!r}: rename that column.")
+        constants = [name for name in others if name not in self.design.predictors]
+        spec = spec.but(priors=resolve_priors(spec, self.design, constants))
+        self._obstacle = collapsed.obstacle(spec, self.design)
+        if engine == "collapsed" and self._obstacle:
+            raise SpecError(f"The collapsed engine cannot serve this model: {self._obstacle}.")
+        self.engine = "bambi" if engine == "bambi" or self._obstacle else "collapsed"
+        self.spec = spec.but(correlated=spec.correlated and self.engine == "collapsed")
+        if self._obstacle:
+            self._bambi_engine.check_priors()
+
+    @cached_property
+    def backend(self) -> "collapsed.Collapsed | Bambi":
+        if self.engine == "bambi":
+            return self._bambi_engine
+        return collapsed.Collapsed(self.spec, self.design)
+
+    @cached_property
+    def _bambi_engine(self) -> "Bambi":
+        from accom_bayes.bayes.engines.bambi import Bambi
+
+        return Bambi(self.spec, self.design, self.rows.frame)
+
+    @property
+    def bambi(self) -> Any:
+        """The `bambi.Model` with the same formula and priors, and independent group effects."""
+        return self._bambi_engine.model
+
+    @cached_property
+    def estimands(self) -> Estimands:
+        return Estimands(self.spec, self.design, self.family)
+
+    @property
+    def slopes_within(self) -> bool:
+        """Whether beta3 is a change within conversations, which early endings do not produce."""
+        return self.rows.about.get("slopes") == "within" and self.estimands.clock == "turn_c"
+
+    @property
+    def engine_line(self) -> str:
+        return f"{self.engine} engine" + (f", because {self._obstacle}" if self._obstacle else "")
+
+    def __repr__(self) -> str:
+        facts, lkj = self.rows.about, f"LKJ(eta={self.spec.lkj:g})"
+        priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
+        if self.spec.correlated and self.design.mean.z.shape[1] > 1:
+            priors.append(f"correlation ~ {lkj}")
+        if isinstance(self.backend, collapsed.Collapsed) and self.backend.exchanges.size:
+            priors.append(f"{RESIDUAL_CORRELATION} ~ {lkj}")
+        return "\n".join(
+            [
+                f"Model `{self.spec.name}`: {self.spec.family} family, {self.engine_line}",
+                f"Data: {facts['pairs']:,} pairs in {facts['conversations']:,} conversations, "
+                f"measure {facts['measure']}, baseline {facts['baseline']}",
+                "Formula:",
+                *(f"  {formula}" for formula in self.spec.formulas),
+                "Priors:",
+                *(f"  {prior}" for prior in priors),
+            ]
+        )

@@ -1,0 +1,208 @@
+"""Running nutpie until it has converged, or saying that it has not."""
+
+import ctypes
+import logging
+import secrets
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from scipy import optimize
+
+from accom_bayes import progress
+from accom_bayes.errors import ConvergenceError
+from accom_bayes.plan import Effort
+
+log = logging.getLogger(__name__)
+
+type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
+
+MAX_RHAT = 1.01
+MIN_ESS = 400
+_STATS = ["diverging", "energy", "depth", "n_steps", "step_size"]
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    max_rhat: float
+    min_ess_bulk: float
+    min_ess_tail: float
+    divergences: int
+    chains: int
+    draws: int
+
+    @property
+    def mixed(self) -> bool:
+        return self.max_rhat <= MAX_RHAT and min(self.min_ess_bulk, self.min_ess_tail) >= MIN_ESS
+
+    @property
+    def converged(self) -> bool:
+        return self.mixed and self.divergences == 0
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"converged": self.converged, **asdict(self)}
+
+    def __str__(self) -> str:
+        return (
+            f"R-hat at most {self.max_rhat:.3f}, bulk ESS at least {self.min_ess_bulk:.0f}, tail "
+            f"ESS at least {self.min_ess_tail:.0f}, {self.divergences} divergences in "
+            f"{self.chains} chains of {self.draws}"
+        )
+
+
+@dataclass(frozen=True)
+class Run:
+    posterior: xr.Dataset
+    stats: xr.Dataset
+    diagnostics: Diagnostics
+
+    @classmethod
+    def of(
+        cls, posterior: xr.Dataset, stats: xr.Dataset, checked: xr.Dataset | None = None
+    ) -> "Run":
+        """Diagnose every variable, or those `checked`."""
+        from arviz_stats.base import array_stats
+
+        shape, axes = stats["diverging"].shape, {"chain_axis": 0, "draw_axis": 1}
+        variables = (posterior if checked is None else checked).data_vars.values()
+        draws = np.concatenate([v.values.reshape(*shape, -1) for v in variables], axis=-1)
+        with np.errstate(all="ignore"):  # a stuck chain gives NaN, which fails every check
+            found = Diagnostics(
+                float(np.max(array_stats.rhat(draws, **axes))),
+                float(np.min(array_stats.ess(draws, method="bulk", **axes))),
+                float(np.min(array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes))),
+                int(stats["diverging"].sum()),
+                *shape,
+            )
+        return cls(posterior, stats, found)
+
+    @property
+    def idata(self) -> xr.DataTree:
+        return xr.DataTree.from_dict({"posterior": self.posterior, "sample_stats": self.stats})
+
+
+def worst(several: Iterable[Diagnostics]) -> dict[str, Any]:
+    """The least favourable value of each diagnostic."""
+    each = [found.to_dict() for found in several]
+    high = ("max_rhat", "divergences")
+    return {name: (max if name in high else min)(d[name] for d in each) for name in each[0]}
+
+
+def until_converged(attempt: Callable[[Effort], Run], effort: Effort) -> Run:
+    """Repeat `attempt` with more draws or smaller steps until its diagnostics pass."""
+    while not (found := (run := attempt(effort)).diagnostics).converged:
+        if effort.retries <= 0:
+            raise ConvergenceError(
+                f"The sampler did not converge ({found}; a result needs R-hat at most {MAX_RHAT}, "
+                f"ESS at least {MIN_ESS} and no divergence). Ask for more draws or a higher "
+                "target_accept, drop group slopes from the formula, or give tighter priors.",
+                run.idata,
+            )
+        log.info("Not converged yet (%s): sampling again.", found)
+        effort = effort.but(retries=effort.retries - 1)
+        if found.divergences:
+            effort = effort.but(target_accept=1 - (1 - effort.target_accept) / 4)
+        if not found.mixed:
+            effort = effort.but(draws=max(2 * effort.draws, 500), tune=2 * effort.tune)
+    return run
+
+
+def choose_seed(seed: int | None) -> int:
+    return secrets.randbelow(2**31) if seed is None else seed
+
+
+def run_nutpie(
+    model: Any, effort: Effort, seed: int, cores: int, *, bar: bool = False
+) -> tuple[xr.Dataset, xr.Dataset]:
+    """The posterior and the sampler's statistics, from one run of a compiled model."""
+    import nutpie
+
+    trace = nutpie.sample(
+        model,
+        **effort.model_dump(exclude={"retries"}),
+        cores=cores,
+        seed=seed,
+        save_warmup=False,
+        progress_bar=bar and progress.shown(),
+    )
+    posterior, stats = (trace[g].to_dataset().drop_attrs() for g in ("posterior", "sample_stats"))
+    return posterior, stats[_STATS]
+
+
+def compiled(density: Density, size: int, spread: float) -> Any:
+    """A density as a nutpie model of the one variable `x`, whose chains start within `spread`."""
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    def for_this_thread() -> Density:
+        _keep_thread_state()
+        return density
+
+    return from_pyfunc(
+        size,
+        for_this_thread,
+        lambda *_: lambda x: {"x": x},
+        [np.dtype("float64")],
+        [(size,)],
+        ["x"],
+        make_initial_point_fn=lambda s: np.random.default_rng(s).uniform(-spread, spread, size),
+    )
+
+
+def sample_density(
+    density: Density,
+    start: np.ndarray,
+    label: Callable[[np.ndarray], xr.Dataset],
+    seed: int,
+    effort: Effort,
+    cores: int = 1,
+) -> Run:
+    """Sample an unconstrained density whose coordinates are very roughly of unit scale.
+
+    `label` maps (chain, draw, coordinate) to the parameters that are checked and returned.
+    More than one core pays only for a costly density that releases the GIL.
+    """
+    mode, scale = _laplace(density, start)
+
+    def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = density(mode + scale.dot(z))
+        return value, gradient.dot(scale)
+
+    def attempt(effort: Effort) -> Run:
+        model = compiled(whitened, len(mode), 2)
+        posterior, stats = run_nutpie(model, effort, seed, cores, bar=cores > 1)
+        return Run.of(label(mode + posterior["x"].values @ scale.T), stats)
+
+    return until_converged(attempt, effort)
+
+
+def _keep_thread_state() -> None:
+    """Stop Python from building and freeing a state for nutpie's thread at every gradient.
+
+    Without this a fit takes over twice as long, and nutpie has no setting for it. The price is
+    about 20 kB a thread, until exit.
+    """
+    if threading.current_thread() is not threading.main_thread():
+        ctypes.pythonapi.PyGILState_Ensure()
+
+
+def _laplace(density: Density, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mode and a square root of the covariance there.
+
+    Sampling in those coordinates needs few steps a draw and little tuning. It is a linear change
+    of variables, so a poor approximation costs time and never accuracy.
+    """
+    base = density(start)[0]
+
+    def loss(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = density(x)
+        return (base - value, -gradient) if np.isfinite(value) else (1e300, np.zeros_like(x))
+
+    mode = optimize.minimize(loss, start, jac=True, method="L-BFGS-B").x
+    steps = 1e-4 * np.eye(len(mode))
+    hessian = np.array([density(mode - h)[1] - density(mode + h)[1] for h in steps]) / 2e-4
+    values, vectors = np.linalg.eigh((hessian + hessian.T) / 2)
+    # The symmetric root keeps axes close to the parameters, which suits a diagonal mass matrix.
+    return mode, (vectors / np.sqrt(np.maximum(np.abs(values), 1e-4))) @ vectors.T

@@ -1,0 +1,136 @@
+"""What a fit says about conversations: how much they vary, and each one's own effects."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import psutil
+import xarray as xr
+
+from accom_bayes.bayes.definition import Definition
+from accom_bayes.bayes.design import stacked
+from accom_bayes.bayes.engines.collapsed import (
+    CORRELATION,
+    Collapsed,
+    covariance_root,
+    likelihood_obstacle,
+    residual_sd,
+)
+from accom_bayes.bayes.engines.exchanges import RESIDUAL_CORRELATION
+from accom_bayes.errors import SpecError
+from accom_bayes.intervals import COLUMNS, describe
+from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.results import Result
+
+
+def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
+    design, found = model.design, []
+    if model.spec.family == "gaussian":
+        root = covariance_root(design, posterior)
+        sigma = design.predictors.get("sigma")
+        for direction in model.estimands.directions:
+            rows = (design.distinct["direction"] == direction).to_numpy()
+            weight = design.weight[rows] / design.weight[rows].sum()
+            between = {
+                term: ((weight @ z[rows] @ root) ** 2).sum(axis=-1)
+                for term, (_, z) in model.estimands.columns.items()
+            }
+            typical = (weight @ sigma.x[rows])[None] if sigma else None
+            residual = residual_sd(design, posterior, typical)[:, 0] ** 2
+            found += [(direction, f"variance of {t}", v) for t, v in between.items() if v.any()]
+            found.append((direction, "residual variance", residual))
+            if (level := next(iter(between.values()))).any():
+                found.append((direction, "icc", level / (level + residual)))
+    else:
+        terms = [term for term in design.terms if term.factor]
+        names = [name for term in terms for name in term.column_names]
+        values = stacked(posterior, terms).T ** 2
+        found += [("", f"variance of {n}", v) for n, v in zip(names, values, strict=True)]
+    if CORRELATION in posterior and len(model.estimands.directions) == 2:
+        found += _across_directions(model, posterior)
+    if RESIDUAL_CORRELATION in posterior:
+        found.append(("both", "residual correlation", posterior[RESIDUAL_CORRELATION].values))
+    table = pd.DataFrame({"direction": d, "term": t, **describe(v)} for d, t, v in found)
+    return table.reindex(columns=["direction", "term", *COLUMNS])
+
+
+def _across_directions(
+    model: Definition, posterior: xr.Dataset
+) -> list[tuple[str, str, np.ndarray]]:
+    """How each term's conversation effects correlate between the two directions."""
+    design, found = model.design, []
+    root = covariance_root(design, posterior)
+    weights = [
+        design.weight * (design.distinct["direction"] == d).to_numpy()
+        for d in model.estimands.directions
+    ]
+    for term, (_, z) in model.estimands.columns.items():
+        a, b = (weight @ z @ root for weight in weights)
+        if a.any() and b.any():
+            r = (a * b).sum(axis=-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
+            found.append(("both", f"correlation of {term}", r))
+    return found
+
+
+def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generator) -> Result:
+    design, frame = model.design, model.rows.frame
+    if not model.estimands.linear or len(design.groups) != 1 or not design.mean.group:
+        raise SpecError("Own effects need a model with an identity link and one grouping factor.")
+    ((factor, group),) = design.groups.items()
+    unit = "conversation" if factor == "conversation" else "group"
+    counts, beta = design.by_group(group), stacked(posterior, design.mean.common)
+    varying = {
+        term: columns
+        for term, columns in model.estimands.columns.items()
+        if term in ("beta1", "beta3", *SCORES) and columns[1].any()
+    }
+    if not varying:
+        raise SpecError("In this model neither beta1 nor beta3 varies by conversation.")
+    parts = []
+    positive: dict[tuple[str, str], tuple[Any, int]] = {}
+    for groups, effects in model.backend.group_effects(posterior, rng):
+        for direction in model.estimands.directions:
+            weights = counts[groups].multiply(
+                (design.distinct["direction"] == direction).to_numpy()
+            )
+            total = weights.sum(axis=1)
+            present = np.flatnonzero(total)
+            for term, (x, z) in varying.items():
+                x, z = ((weights @ m)[present] / total[present, None] for m in (x, z))
+                draws = beta @ x.T + np.einsum("dgi,gi->dg", effects[:, present], z)
+                lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
+                summary = (draws.mean(axis=0), draws.std(axis=0, ddof=1), lower, upper)
+                labels = {unit: groups.start + present, "direction": direction, "term": term}
+                parts.append(pd.DataFrame(labels | dict(zip(COLUMNS, summary, strict=True))))
+                above, seen = positive.get((direction, term), (0, 0))
+                positive[direction, term] = (above + (draws > 0).sum(axis=1), seen + len(present))
+    table = pd.concat(parts).sort_values(unit, kind="stable", ignore_index=True)
+    if factor != "conversation":  # a group's number means nothing without its members
+        members = frame[["conversation", "direction"]].assign(group=group).drop_duplicates()
+        table = members.astype({"direction": str}).merge(table)
+    if model.rows.ids is not None:
+        table["conversation"] = model.rows.ids[table["conversation"]]
+    shares = pd.DataFrame(
+        {"direction": d, "term": t, **describe(above / seen)}
+        for (d, t), (above, seen) in positive.items()
+    ).drop(columns="p_direction")
+    note = (
+        "`share_positive` counts true effects, draw by draw, and not the estimates. It rests on "
+        "their being normal, and is near a half where there is no effect."
+    )
+    return Result(f"Effects by {factor}", {"share_positive": shares, "effects": table}, [note])
+
+
+def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
+    if why := likelihood_obstacle(model.spec, model.design):
+        raise SpecError(f"A conversation's effects cannot be integrated out, because {why}.")
+    engine = model.backend
+    if not isinstance(engine, Collapsed):
+        engine = Collapsed(model.spec, model.design)
+    shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(engine.data.pattern))
+    if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 2:
+        raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")
+    dims = ("chain", "draw", next(iter(model.design.groups), "conversation"))
+    values = engine.log_likelihood(posterior).reshape(shape)
+    coords = {dim: range(size) for dim, size in zip(dims, shape, strict=True)}
+    return xr.Dataset({model.spec.response: (dims, values)}, coords)

@@ -1,1 +1,0 @@
-"""Simulation, placebo, the ladder of controls, uptake, power, and the first paper's battery."""

@@ -1,1 +1,0 @@
-"""The analyses of *Who Accommodates Whom* in their published, frequentist form."""

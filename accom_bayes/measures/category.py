@@ -1,0 +1,18 @@
+from dataclasses import replace
+
+import numpy as np
+
+from accom_bayes.measures.measure import Measure
+from accom_bayes.style import CATEGORIES
+
+
+def category(name: str, column: int = 0) -> Measure:
+    return Measure(
+        name,
+        f"Similarity in {CATEGORIES.get(name, name)}",
+        f"one minus the absolute difference in their rate of “{name}”",
+        lambda features: replace(features, values=features.values[:, [column]]).rates[:, 0],
+        lambda a, b: 1 - np.abs(a - b),
+        negligible=None,  # categories differ too much in how far they vary
+        column=column,
+    )

@@ -1,0 +1,21 @@
+from typing import Any
+
+import numpy as np
+
+from accom_bayes.measures.measure import Measure
+
+
+def _jaccard(a: Any, b: Any) -> np.ndarray:
+    shared = np.diff(a.multiply(b).tocsr().indptr)
+    return shared / np.maximum(np.diff(a.indptr) + np.diff(b.indptr) - shared, 1)
+
+
+MEASURE = Measure(
+    "jaccard",
+    "Similarity of sets",
+    "the Jaccard index of their sets",
+    lambda features: features.values,
+    _jaccard,
+    kinds=("set",),
+    uptake=False,
+)

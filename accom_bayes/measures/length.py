@@ -1,0 +1,15 @@
+from accom_bayes.features.protocol import KINDS
+from accom_bayes.measures import lsm
+from accom_bayes.measures.measure import Measure
+
+MEASURE = Measure(
+    "length",
+    "Similarity in length",
+    "one minus their difference in length over their total length",
+    lambda features: features.tokens[:, None].astype(float),
+    lsm.MEASURE.compare,
+    kinds=KINDS,
+    baselines=("turn", "paper"),  # strangers of the same length would cancel it
+    negligible=None,
+    uptake=False,
+)

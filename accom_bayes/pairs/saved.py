@@ -1,0 +1,55 @@
+"""What a plan can still ask of a table that is already made."""
+
+import pandas as pd
+
+from accom_bayes.errors import InputError
+from accom_bayes.measures import EVERY_CATEGORY, MEASURES
+from accom_bayes.pairs.gaps import about, one_measure, stacked, subset
+from accom_bayes.plan import Plan
+
+
+def by_measure(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    names = [str(name) for name in table.get("measure", pd.Series()).dropna().unique()]
+    return {name: one_measure(table, name) for name in names} or {"": one_measure(table)}
+
+
+def narrowed(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    """The part of the table that the plan asks for, or why it does not have it."""
+    if not (plan.measure or plan.baseline or plan.turns or plan.within):
+        return table
+    every = by_measure(table)
+    parts = [
+        every[name] if name in every else one_measure(table, name)
+        for asked in plan.measure or every
+        for name in (
+            [n for n in every if n not in MEASURES] if asked == EVERY_CATEGORY else [asked]
+        )
+    ]
+    if not parts:
+        raise InputError("This table has no categories. Make it with the measure `categories`.")
+    return stacked([_checked(part, plan) for part in parts])
+
+
+def _checked(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
+    again = "start from the conversations."
+    if plan.baseline and "baseline" in table and (table["baseline"] != plan.baseline).any():
+        own = table["baseline"].iloc[0]
+        raise InputError(f"This table has the `{own}` baseline. For `{plan.baseline}`, {again}")
+    if lacking := [name for name in plan.within if name not in strata(table)]:
+        raise InputError(f"This table's strangers need not share {lacking[0]!r}. For that, {again}")
+    if plan.turns is None:
+        return table
+    first, last = plan.turns
+    made = about(table).get("window", plan.turns)
+    kept = subset(table, table["turn"].between(first, last), f"pairs outside turns {first}-{last}")
+    if first < made[0] or last > made[1] or kept.empty:
+        own = f"{table['turn'].min()}-{table['turn'].max()}"
+        raise InputError(f"This table has turns {own}. For {first}-{last}, {again}")
+    kept.attrs["accom"]["window"] = [first, last]
+    return kept
+
+
+def strata(table: pd.DataFrame) -> list[str]:
+    """The columns that its strangers share. Tables from 0.1 record one name, or none."""
+    within = about(table).get("within") or []
+    return [within] if isinstance(within, str) else within

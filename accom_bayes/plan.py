@@ -1,0 +1,173 @@
+"""Every choice that an analysis makes, checked once."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from accom_bayes.errors import InputError, SpecError
+
+type Window = tuple[int, int]
+
+USUAL_WINDOW = (1, 10)
+PAPER_SEED = 42
+# These turn text into features, so they cannot change turns that are already measured.
+MEASURING = (
+    *("lexicon", "tokeniser", "pipeline", "extractor", "drop_copied", "any_language"),
+    "scheduler",
+)
+
+
+class Checked(BaseModel):
+    """Frozen settings. None stands for the default, and a bad value raises `refusal`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
+    refusal: ClassVar[type[InputError]] = InputError
+
+    def __init__(self, /, **given: Any) -> None:
+        known = type(self).model_fields
+        try:
+            super().__init__(**{k: v for k, v in given.items() if v is not None or k not in known})
+        except ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(inner := first.get("ctx", {}).get("error"), InputError):
+                raise inner from None
+            name = first["loc"][0]
+            said = {
+                "extra_forbidden": f"Unknown option {name!r}. Use any of: {', '.join(known)}",
+                "missing": f"{name!r} is needed",
+                "literal_error": f"Unknown {name} {first['input']!r}. {first['msg']}",
+            }.get(first["type"], f"{name!r} cannot be {first['input']!r}. {first['msg']}")
+            raise self.refusal(f"{said}.") from None
+
+    def but(self, **changes: Any) -> Self:
+        return type(self)(**{name: getattr(self, name) for name in self.model_fields_set} | changes)
+
+
+class Effort(Checked):
+    """How hard the sampler works. `retries` bounds how often it may work harder."""
+
+    draws: int = Field(default=1000, ge=10)
+    tune: int = Field(default=300, ge=10)
+    chains: int = Field(default=4, ge=2)
+    target_accept: float = Field(default=0.85, gt=0, lt=1)
+    retries: int = Field(default=3, ge=0)
+
+
+class EffortKeywords(TypedDict, total=False):
+    draws: int
+    tune: int
+    chains: int
+    target_accept: float
+    retries: int
+
+
+class ModelChoice(Checked):
+    """A spec, and what replaces parts of it: see `Model`."""
+
+    refusal = SpecError
+
+    spec: Any = None
+    formula: str | list[str] | None = None
+    priors: dict[str, Any] = {}
+    family: str | None = None
+    correlated: bool | None = None
+    engine: Literal["auto", "collapsed", "bambi"] = "auto"
+
+
+def _window(turns: Any) -> Window:
+    text = "-".join(map(str, turns)) if isinstance(turns, tuple | list) else str(turns)
+    match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", text)
+    if not match or int(match[1]) > int(match[2] or match[1]):
+        raise InputError(f"Cannot read {text!r} as a window of turns. Write it like 1-10.")
+    return int(match[1]), int(match[2] or match[1])
+
+
+def _names(given: Any) -> Any:
+    several = isinstance(given, Iterable) and not isinstance(given, str)
+    return tuple(dict.fromkeys(given)) if several else (given,)
+
+
+def _model(given: Any) -> Any:
+    return given if isinstance(given, Mapping | ModelChoice) else {"spec": given}
+
+
+class Choices(TypedDict, total=False):
+    """The keywords that every analysis takes. docs/reference.md describes them."""
+
+    measure: str | Sequence[str] | None
+    baseline: str | None
+    turns: str | int | Window | None
+    within: str | Sequence[str] | None
+    lexicon: Any
+    tokeniser: str | None
+    pipeline: str | os.PathLike[str] | None
+    extractor: Any
+    drop_copied: bool
+    any_language: bool
+    cache: bool | str | os.PathLike[str]
+    scheduler: str | None
+    model: str | os.PathLike[str] | Mapping[str, Any] | None
+    effort: EffortKeywords | None
+    seed: int | None
+
+
+class Plan(Checked):
+    """What is None or empty here is left to the measure, the model or the saved input."""
+
+    measure: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    baseline: Literal["matched", "turn", "paper", "drawn"] | None = None
+    turns: Annotated[Window, BeforeValidator(_window)] | None = None
+    within: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    lexicon: Any = None
+    tokeniser: Literal["default", "paper"] | None = None
+    pipeline: str | os.PathLike | None = None
+    extractor: Any = None
+    drop_copied: bool = False
+    any_language: bool = False
+    cache: bool | str | os.PathLike = True
+    scheduler: str | None = None
+    model: Annotated[ModelChoice, BeforeValidator(_model)] = ModelChoice()
+    effort: Effort = Effort()
+    seed: int | None = Field(default=None, ge=0)
+    # The rest are for questions to vary, and are not among the `Choices`.
+    stranger_seed: int | None = None
+    lag: int = Field(default=1, ge=1)
+    uptake: bool = True
+    placebo: bool = True
+
+    @classmethod
+    def of(cls, choices: Choices) -> "Plan":
+        if unknown := sorted(set(choices) - set(known := Choices.__annotations__)):
+            raise InputError(f"Unknown option {unknown[0]!r}. Use any of: {', '.join(known)}.")
+        return cls().but(**choices)
+
+    @property
+    def window(self) -> Window:
+        return self.turns or USUAL_WINDOW
+
+    @property
+    def baseline_seed(self) -> int:
+        return next(
+            seed for seed in (self.stranger_seed, self.seed, PAPER_SEED) if seed is not None
+        )
+
+    def asks(self, name: str) -> bool:
+        default = Plan.model_fields[name].default
+        return (
+            getattr(self, name) is not None if default is None else getattr(self, name) != default
+        )
+
+    def refuse(self, names: Iterable[str], why: str) -> None:
+        """An option that would be ignored must not pass in silence."""
+        for name in names:
+            if self.asks(name):
+                raise InputError(f"The option `{name}` cannot apply: {why}.")
+
+    def record(self) -> dict[str, Any]:
+        """As plain data, without paths and addresses. Features and specs describe themselves."""
+        unsaid = {"lexicon", "pipeline", "extractor", "cache", "scheduler", "model", "effort"}
+        kept = self.model_dump(mode="json", exclude=unsaid | {"uptake", "placebo", "stranger_seed"})
+        return kept | {"turns": list(self.window)}

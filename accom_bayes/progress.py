@@ -1,0 +1,15 @@
+"""Progress bars, on a terminal alone."""
+
+import logging
+import sys
+from collections.abc import Iterable
+
+from tqdm import tqdm
+
+
+def shown() -> bool:
+    return logging.getLogger(__name__).isEnabledFor(logging.INFO) and sys.stderr.isatty()
+
+
+def progress[T](items: Iterable[T], title: str) -> Iterable[T]:
+    return tqdm(items, title, leave=False, delay=1, disable=not shown())

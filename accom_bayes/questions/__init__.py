@@ -1,0 +1,1 @@
+"""One file a question, each asked of an `Analysis`."""

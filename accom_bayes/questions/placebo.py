@@ -1,0 +1,139 @@
+"""The real effects beside those of corpora in which partners never met."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes import style
+from accom_bayes.analysis import Analysis, Source
+from accom_bayes.bayes import Fit
+from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
+from accom_bayes.plan import Choices
+from accom_bayes.progress import progress
+from accom_bayes.questions.provenance import from_fits
+from accom_bayes.results import Result, interval, number
+from accom_bayes.sentences import capital, listed, named, side
+from accom_bayes.simulation.splice import splice
+from accom_bayes.verdict import CLEAR, POSITIVE, UNCLEAR, judged
+
+# With fewer, no two-sided p-value can reach 0.05.
+MIN_SPLICES = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Placebo(Result):
+    """`null` has a row for each splice, and a column for each direction and term."""
+
+    null: pd.DataFrame | None = None
+
+    @property
+    def overall(self) -> str:
+        rows = self.estimates.to_dict("records")
+        clear = [
+            f"{named(r['term'])} for {side(r['direction'])}" for r in rows if r["verdict"] in CLEAR
+        ]
+        if not clear:
+            return "No effect stands clear of the placebo, in which partners never met."
+        return f"Clear of the placebo, in which partners never met: {listed(clear)}."
+
+    def plot(self) -> "style.Figure":
+        assert self.null is not None
+        hues, terms = style.colours(self.estimates["direction"]), self.estimates["term"].unique()
+        size = (3.4 * len(terms), 0.9 + 1.3 * len(hues))
+        figure, axes = style.panels(len(hues), len(terms), size, sharex="col")
+        for row in self.estimates.to_dict("records"):
+            direction, term = row["direction"], row["term"]
+            ax = axes[list(hues).index(direction), list(terms).index(term)]
+            spliced = self.null[direction, term].dropna()
+            top = ax.hist(spliced, 15, color="#BBBBBB", label="Spliced with strangers")[0].max()
+            real = {"color": hues[direction], "label": f"{style.replies(direction)}, real"}
+            ax.plot(row["estimate"], top / 2, "o", **real)
+            ax.hlines(top / 2, row["lower"], row["upper"], color=hues[direction])
+            ax.axvline(0, color=style.GREY, linewidth=0.8)
+            ax.locator_params(axis="x", nbins=5)
+        for ax, term in zip(axes[-1], terms, strict=True):
+            ax.set_xlabel(style.TERMS[term])
+        for ax in axes[:, 0]:
+            ax.set_ylabel("Splices")
+        style.legend(figure)
+        return figure
+
+
+def placebo(
+    corpus: Source, *, splices: int = 200, fit: Fit | None = None, **choices: Unpack[Choices]
+) -> Placebo:
+    """Set each term against its value when speakers are spliced with strangers.
+
+    `fit` saves fitting the real corpus again, and brings its measure, baseline and window. The
+    other keywords are those of `similarities`.
+
+    Examples
+    --------
+    >>> table = ab.placebo(corpus, baseline="paper", splices=20, seed=1).estimates
+    """
+    if splices < MIN_SPLICES:
+        raise InputError(f"A placebo needs at least {MIN_SPLICES} splices, not {splices}.")
+    analysis = Analysis.of(corpus, choices)
+    rng = np.random.default_rng(fit.seed if fit and analysis.plan.seed is None else analysis.seed)
+    analysis = analysis if fit is None else analysis.behind(fit)
+    turns, fit = analysis.turns, fit or analysis.fit
+    estimates = fit.summary().loc[lambda rows: rows["term"].isin(COMPARED)].reset_index(drop=True)
+    keys = pd.MultiIndex.from_frame(estimates[["direction", "term"]])
+
+    def terms(table: pd.DataFrame) -> pd.Series:
+        pairs = centre_turns(gaps(table), pooled=not fit.model.slopes_within)
+        means = pairs.groupby("direction")[list(pairs.filter(COMPARED))].mean().stack()
+        return pd.concat([least_squares(pairs), means]).reindex(keys)
+
+    plan, null = analysis.settled(), []
+    stratum = turns.strata(plan.within, plan.baseline)[0]
+    for _ in progress(range(splices), "Splicing"):
+        spliced = analysis.on(splice(turns, rng, stratum))
+        try:
+            null.append(terms(spliced.vary(stranger_seed=rng.integers(2**31), placebo=False).table))
+        except TooLittleData:
+            raise TooLittleData("Too few conversations have the same roles to splice.") from None
+
+    spread = pd.DataFrame(null)
+    estimates = estimates.assign(baseline=plan.baseline, **_against(terms(analysis.table), spread))
+    estimates = judged(estimates.drop(columns=["p_direction", "rope"]), fit.comparisons)
+    estimates["verdict"] = estimates["verdict"].where(estimates["placebo"].notna(), UNCLEAR)
+    result = Placebo(
+        f"Placebo of {splices} splices for {fit.extent}",
+        {"estimates": estimates},
+        [_sentence(row) for row in estimates.to_dict("records")],
+        [
+            "`placebo` is the mean over splices, with the range that holds 95% of them. Splices "
+            "are estimated by least squares, so `p_value` compares them with `least_squares`."
+        ],
+        facts={"splices": splices},
+        null=spread,
+    )
+    return from_fits(result, [fit])
+
+
+def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
+    centre = null.mean()
+    as_far = (null - centre).abs().ge((real - centre).abs()).sum()
+    columns = {
+        "least_squares": real,
+        "placebo": centre,
+        "placebo_lower": null.quantile(0.025),
+        "placebo_upper": null.quantile(0.975),
+        "p_value": ((1 + as_far) / (1 + null.count())).where(centre.notna()),
+    }
+    return {name: column.to_numpy() for name, column in columns.items()}
+
+
+def _sentence(row: dict[str, Any]) -> str:
+    what = f"{capital(named(row['term']))} for {side(row['direction'])} ({interval(row)})"
+    if pd.isna(row["placebo"]):
+        return f"{what} has no placebo: the splices have too few such replies."
+    alone = f"what spliced strangers give ({number(row['placebo'], signed=True)})"
+    if row["verdict"] not in CLEAR:
+        return f"{what} is not clear of both zero and {alone}."
+    return f"{what} is {'above' if row['verdict'] == POSITIVE else 'below'} {alone}."

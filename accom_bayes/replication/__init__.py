@@ -1,0 +1,1 @@
+"""The analyses of *Who Accommodates Whom*, as published and as posteriors."""

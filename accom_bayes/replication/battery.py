@@ -1,0 +1,298 @@
+"""Every analysis in *Who Accommodates Whom*, in its published form and as a posterior."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.analysis import Analysis, Source
+from accom_bayes.bayes import Fit
+from accom_bayes.bayes.contrasts import GAP_TERMS
+from accom_bayes.bayes.spec import Spec, load_spec
+from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
+from accom_bayes.intervals import describe
+from accom_bayes.pairs.clustered import solve
+from accom_bayes.pairs.gaps import directions, one_measure
+from accom_bayes.pairs.turns import check_columns
+from accom_bayes.plan import Choices
+from accom_bayes.progress import progress
+from accom_bayes.replication import descriptives, parity, robust, subsets, trends, variants
+from accom_bayes.replication.equation import TERMS, equation_one
+from accom_bayes.results import Result
+from accom_bayes.verdict import judged
+
+_SLOPES = (("is_within",), ("turn",), ("is_within", "turn"))
+_NOT_PRINTED = ("rates_by_turn", "seeds", "categories_from_turn_0")
+
+
+@dataclass(frozen=True, repr=False)
+class Battery(Result):
+    """`similarities` and `syntax` are the long tables, for figures. They are not in `to_dict`."""
+
+    similarities: pd.DataFrame = field(default_factory=pd.DataFrame)
+    syntax: pd.DataFrame | None = None
+
+    def summary(self) -> Result:
+        tables = {name: t for name, t in self.tables.items() if name not in _NOT_PRINTED}
+        return Result(self.title, tables, self.sentences, self.notes, self.left_out)
+
+
+def replicate(
+    corpus: Source,
+    *,
+    by: str | None = None,
+    seeds: int = 10,
+    syntax: bool | str = False,
+    mixedlm: bool = False,
+    **choices: Unpack[Choices],
+) -> Battery:
+    """Run sections 3 and 4 of the first paper on a corpus. `docs/paper.md` lists the tables.
+
+    Parameters
+    ----------
+    by : the column whose groups are compared: `topic` unless given.
+    seeds : how many baseline seeds are tried, from `seed` (42, as published).
+    syntax : True, or a spaCy pipeline's name, adds the syntactic rows. Parsing is slow.
+    mixedlm : use statsmodels for every refit, not only for tables 3, 4 and 6.
+    **choices : those of `similarities`, and `effort`. The paper fixes the measures and baseline.
+
+    Examples
+    --------
+    >>> table = ab.replicate(corpus, seeds=1, turns="1-3", lexicon={"x": ["the"]}).robustness
+    """
+    if choices.get("pipeline"):
+        raise InputError("The option `pipeline` cannot apply: give its name as `syntax`.")
+    usual = Analysis.of(corpus, choices)
+    plan = usual.plan
+    plan.refuse(["measure", "baseline", "model"], "the battery follows the paper's recipe")
+    if plan.window[1] - plan.window[0] < 2 or seeds < 1:
+        raise InputError("The battery needs a window of at least 3 turns, and at least 1 seed.")
+    check_columns(usual.layout.conversations, [by] if by else [])
+    usual = usual.vary(seed=plan.baseline_seed)
+    recipe = usual.vary(baseline="paper", uptake=False)
+    run = _Run(recipe.on(recipe.turns), mixedlm)
+    main = parity.check(recipe.on(run.table))
+    run.add("descriptives", descriptives.descriptives(recipe.turns, run.table))
+    run.add("attrition", descriptives.attrition(run.table))
+    for name, table in main.tables.items():
+        run.add(name, table)
+
+    parsed = None
+    if syntax:
+        pipeline = None if syntax is True else syntax
+        words = {"lexicon": None, "drop_copied": None, "extractor": None}
+        parsed = recipe.vary(measure="syntax", pipeline=pipeline, **words).table
+        with run.step("syntax"):
+            check = parity.check(recipe.on(parsed))
+            run.add("syntax_estimates", check.estimates)
+            run.add("syntax_variances", check.variances)
+    with run.step("the default model"):
+        run.add("default", usual.fit.summary())
+    for section in progress(
+        (run.categories, run.trends, run.survivorship, run.robustness), "Checks"
+    ):
+        section()
+    run.baseline_seeds(seeds)
+    run.groups(by or "topic")
+
+    tables = {name: pd.concat(parts, ignore_index=True) for name, parts in run.parts.items()}
+    notes = [
+        "`default` is this package's own analysis: the `paired` model on the `matched` baseline.",
+        "Columns that start with `posterior` are Bayesian; the others follow the paper. For the "
+        "bootstrap, robust errors and survivorship, the posterior is a Bayesian bootstrap.",
+        "The placebo under `slopes` is the mean slope toward strangers at the same positions.",
+        f"Not printed, but saved with the rest: {', '.join(_NOT_PRINTED)}.",
+    ]
+    if not syntax:
+        notes.append("Syntax was not parsed: ask for it with --syntax.")
+    return Battery(
+        f"Who Accommodates Whom, by its recipe: {main.facts['pairs']:,} pairs in "
+        f"{main.facts['conversations']:,} conversations",
+        tables,
+        main.sentences + [f"Not run: {what}. {why}" for what, why in run.failed.items()],
+        list(dict.fromkeys(main.notes + notes + run.notes)),
+        main.left_out,
+        main.facts | {"not_run": run.failed},
+        run.table,
+        parsed,
+    )
+
+
+class _Run:
+    """The rows that the analyses share, and what they have found so far."""
+
+    def __init__(self, recipe: Analysis, mixedlm: bool) -> None:
+        self.recipe, self.mixedlm = recipe, mixedlm
+        self.every = recipe.vary(measure=["cosine", "categories"])
+        self.rng = np.random.default_rng(recipe.seed)
+        self.table = one_measure(self.every.table, "cosine")
+        self.kept = recipe.on(self.table).model.estimands.directions
+        self.early = variants.from_turn_zero(self.every)
+        self.windows = variants.windows(one_measure(self.early, "cosine"), recipe.plan.window)
+        self.parts: dict[str, list[pd.DataFrame]] = {}
+        self.failed: dict[str, str] = {}
+        self.notes: list[str] = []
+
+    def add(self, name: str, table: pd.DataFrame, **labels: Any) -> None:
+        if (
+            {"estimate", "lower", "upper"} <= set(table)
+            and "verdict" not in table
+            and "term" in table
+        ):
+            table = judged(table)
+        self.parts.setdefault(name, []).append(table.assign(**labels)[[*labels, *table.columns]])
+
+    @contextmanager
+    def step(self, what: str) -> Iterator[None]:
+        """One analysis that the corpus cannot support is reported, and the rest go on."""
+        try:
+            yield
+        except (TooLittleData, ConvergenceError) as reason:
+            self.failed[what] = str(reason)
+
+    def fit(self, table: pd.DataFrame, spec: Spec) -> Fit:
+        if table.empty:
+            raise TooLittleData("No conversation qualifies.")
+        return self.recipe.on(table).vary(model=spec).fit
+
+    def both(self, table: pd.DataFrame, slopes: tuple[str, ...] = ()) -> tuple[Any, Any]:
+        """Beta1 and beta3 of equation 1 in both forms, and the frequentist variances."""
+        spec = load_spec("paper")
+        if slopes:
+            effects = " + ".join(["1", *slopes]).replace("turn", "turn_c")
+            formula = f"similarity ~ is_within * turn_c + ({effects} | conversation)"
+            spec = spec.but(formula=formula, auxiliary=[], correlated=True)
+        fit = self.fit(table, spec)
+        rows = parity.modelled_rows(table, fit.directions)
+        equation = equation_one(rows, slopes=slopes, mixedlm=self.mixedlm)
+        self.notes += parity.unconverged(equation.variances)
+        estimates = parity.beside(_gap_terms(equation.estimates), fit.summary())
+        sizes = equation.variances[["direction", "conversations"]]
+        return estimates.merge(sizes), equation.variances
+
+    def categories(self) -> None:
+        for name, table in (
+            ("categories", self.every.table),
+            ("categories_from_turn_0", self.early),
+        ):
+            with self.step(name.replace("_", " ")):
+                result = subsets.check_categories(self.recipe.on(table), mixedlm=self.mixedlm)
+                self.add(name, result.estimates)
+                self.notes += result.facts["unconverged"]
+                for category, _, why in result.not_estimated.to_numpy():
+                    self.failed[f"{name.replace('_', ' ')}, {category}"] = why
+
+    def trends(self) -> None:
+        for category, table in variants.rate_tables(self.recipe).items():
+            means = trends.means_by_turn(trends.own_rows(table))
+            self.add("rates_by_turn", means, category=category)
+            with self.step(f"the rate of {category}"):
+                self.add("rates", self._slopes(table), category=category)
+        whole = {"turns {}-{}".format(*self.recipe.plan.window): self.table}
+        for name, table in (whole | self.windows).items():
+            first, last = table["turn"].min(), table["turn"].max()
+            if first < last:
+                with self.step(f"slopes over {name}"):
+                    same_turn = self.recipe.vary(baseline="turn", turns=(first, last)).table
+                    placebo = trends.slope_test(same_turn[same_turn["is_within"] == 0])
+                    placebo = placebo[["direction"]].assign(placebo=placebo["estimate"])
+                    found = self._slopes(variants.without_baseline(table))
+                    self.add("slopes", found.merge(placebo, how="left"), window=name)
+
+    def _slopes(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The t-test of conversations' slopes, beside a model in which slopes vary."""
+        fit = self.fit(table, load_spec("paired").but(baseline="paper"))
+        summary = fit.summary().query("term == 'beta3'").assign(term="slope")
+        tested = trends.slope_test(trends.own_rows(parity.modelled_rows(table, fit.directions)))
+        shares = fit.conversations().share_positive.query("term == 'beta3'")
+        share = dict(zip(shares["direction"], shares["estimate"], strict=True))
+        both = parity.beside(tested, summary)
+        return both.assign(posterior_share_positive=both["direction"].map(share))
+
+    def survivorship(self) -> None:
+        table = parity.modelled_rows(self.table, self.kept)
+        means = trends.length_and_similarity(table, descriptives.lengths(self.recipe.turns))
+        tested = trends.survivorship(means).dropna(subset="estimate")
+        with self.step("survivorship"):
+            if tested.empty:
+                raise TooLittleData("Every conversation has the same number of turns.")
+            posterior = pd.DataFrame(
+                {"direction": d, "term": "r", **describe(trends.correlation_draws(rows, self.rng))}
+                for d, rows in directions(parity.modelled_rows(means, tested["direction"]))
+            )
+            self.add("survivorship", parity.beside(tested, posterior))
+
+    def robustness(self) -> None:
+        table = parity.modelled_rows(self.table, self.kept)
+        for slopes in _SLOPES:
+            name = f"random slope: {', '.join(slopes)}"
+            for direction, rows in directions(table):
+                with self.step(f"{name} ({direction})"):
+                    estimates, variances = self.both(rows, slopes)
+                    self.add("robustness", estimates, analysis=name)
+                    self.add("random_slope_variances", variances, analysis=name)
+        posterior = pd.DataFrame(
+            {"direction": direction, "term": term, **describe(draws)}
+            for direction, rows in directions(table)
+            for term, draws in zip(TERMS, self._reweighted(rows), strict=False)
+        )
+        sizes = table.groupby("direction", observed=True)["conversation"].nunique().to_dict()
+        for name, found in (
+            ("cluster bootstrap, BCa", robust.bootstrap(table, self.rng)),
+            ("cluster-robust OLS", robust.robust_ols(table)),
+        ):
+            found = found.assign(conversations=found["direction"].map(sizes))
+            self.add("robustness", parity.beside(_gap_terms(found), posterior), analysis=name)
+        for name, rows in (self.windows | variants.thresholds(table)).items():
+            with self.step(name):
+                self.add("robustness", self.both(rows)[0], analysis=name)
+
+    def _reweighted(self, rows: pd.DataFrame) -> np.ndarray:
+        return solve(robust.reweighted(robust.cluster_sums(rows), self.rng)).T
+
+    def baseline_seeds(self, count: int) -> None:
+        """Categories' posteriors here pool the REML estimates, in place of a fit for each."""
+        fitted = {c for part in self.parts.get("categories", []) for c in part["category"]}
+        for seed in progress(range(self.recipe.seed, self.recipe.seed + count), "Seeds"):
+            with self.step(f"baseline seed {seed}"):
+                every = parity.modelled_rows(self.every.vary(seed=seed).table, self.kept)
+                overall = self.both(one_measure(every, "cosine"))[0]
+                self.add("seeds", overall, seed=seed, measure="cosine")
+                found = subsets.pooled_equations(every, fitted, self.mixedlm, self.rng)
+                for category, rows in found.items():
+                    self.add("seeds", rows, seed=seed, measure=category)
+        if "seeds" in self.parts:
+            self.add("seed_summary", _across_seeds(pd.concat(self.parts["seeds"])))
+
+    def groups(self, column: str) -> None:
+        with self.step(f"groups by {column}"):
+            if column not in self.recipe.turns.conversations:
+                raise TooLittleData("These turns have no such column.")
+            result = subsets.check_groups(self.recipe, column)
+            self.add("groups", _gap_terms(result.estimates))
+            self.add("group_contrasts", result.contrasts)
+            self.add("group_sizes", result.groups)
+            self.notes.append(f"Groups: {result.title}. {' '.join(result.sentences[:2])}")
+
+
+def _gap_terms(estimates: pd.DataFrame) -> pd.DataFrame:
+    return estimates[estimates["term"].isin(GAP_TERMS)]
+
+
+def _across_seeds(runs: pd.DataFrame) -> pd.DataFrame:
+    clear = (runs["posterior_lower"] > 0) | (runs["posterior_upper"] < 0)  # as the paper counts
+    runs = runs.assign(significant=runs["p"] < 0.05, clear=clear)
+    grouped = runs[runs["term"] == "beta3"].groupby(["measure", "direction", "term"], sort=False)
+    return grouped.agg(
+        seeds=("seed", "size"),
+        mean=("estimate", "mean"),
+        least=("estimate", "min"),
+        most=("estimate", "max"),
+        placebo=("placebo", "mean"),
+        p_below_05=("significant", "sum"),
+        posterior_mean=("posterior", "mean"),
+        posterior_clear_of_zero=("clear", "sum"),
+    ).reset_index()

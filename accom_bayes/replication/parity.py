@@ -1,0 +1,179 @@
+"""Equation 1 by statsmodels, beside the posterior of the same model on the same rows."""
+
+from typing import Any, Unpack
+
+import pandas as pd
+
+from accom_bayes.analysis import Analysis
+from accom_bayes.bayes import Fit
+from accom_bayes.bayes.contrasts import GAP_TERMS
+from accom_bayes.intervals import COLUMNS
+from accom_bayes.pairs.gaps import one_measure
+from accom_bayes.plan import EffortKeywords
+from accom_bayes.questions.provenance import from_fits
+from accom_bayes.replication.equation import equation_one
+from accom_bayes.replication.robust import clustered_p
+from accom_bayes.results import Result, interval, number
+from accom_bayes.sentences import PLACEBO_NOTE
+from accom_bayes.verdict import judged
+
+# Agreement: means within this many standard errors, and sds within this share of them.
+MAX_SHIFT, MAX_SD_DIFFERENCE = 0.2, 0.1
+# Beyond this mixedlm takes minutes, and `reml` stands in for it.
+MIXEDLM_CONVERSATIONS = 10_000
+_REPEATS = (
+    "The paper's analyses take conversations to be independent, but here people repeat. "
+    "`p_clustered` and the default model allow for that; the other columns do not."
+)
+
+
+def frequentist_check(
+    table: pd.DataFrame,
+    fit: Fit | None = None,
+    *,
+    measure: str | None = None,
+    seed: int | None = None,
+    **effort: Unpack[EffortKeywords],
+) -> Result:
+    """Fit the first paper's equation 1 with `mixedlm` and as a posterior, and compare the two.
+
+    Parameters
+    ----------
+    table : what `similarities` returns, under any baseline.
+    fit : a fit to this table. One of the `paper` spec is the posterior that is checked; any other
+        is a different model, and is listed beside the check as `your_model`.
+    measure : which one to check, if the table has several.
+    **effort : `draws`, `tune`, `chains` and `target_accept`, as for `Model.fit`.
+
+    Returns
+    -------
+    `estimates` (statsmodels' values, then the posterior's), `variances` and `contrasts`.
+    ``facts["agrees"]`` is False if the two disagree on any term.
+
+    Examples
+    --------
+    >>> table = ab.frequentist_check(ab.similarities(corpus, baseline="paper"), seed=1).estimates
+    """
+    return check(Analysis.of(table, {"measure": measure, "seed": seed, "effort": effort}), fit)
+
+
+def check(analysis: Analysis, fit: Fit | None = None) -> Result:
+    table = one_measure(analysis.behind(fit).table if fit is not None else analysis.table)
+    paper = analysis.on(table).vary(model="paper", uptake=False)
+    ours, theirs = paper.model.spec, (fit or paper).model.spec
+    same = all(getattr(ours, k) == getattr(theirs, k) for k in ("formulas", "family", "correlated"))
+    posterior = fit if fit and same else paper.fit
+    facts, table = posterior.model.rows.about, modelled_rows(table, posterior.directions)
+
+    mixedlm = facts["conversations"] <= MIXEDLM_CONVERSATIONS
+    equation = equation_one(table, mixedlm=mixedlm)
+    estimates = equation.estimates
+    estimates.insert(7, "p_clustered", clustered_p(table))
+    estimates = judged(compared(estimates, posterior.summary()))
+    tables = {
+        "estimates": estimates,
+        "variances": _variances(equation.variances, posterior),
+        "contrasts": _contrasts(estimates, posterior),
+    }
+    if fit and not same:
+        tables["your_model"] = fit.summary()
+    solver = "statsmodels' mixedlm" if mixedlm else "this package's REML solver"
+    notes = [
+        f"`estimate` to `p` are from {solver} (REML, Powell). `d` is beta1, or beta3 over the "
+        "whole window, in sds of similarity.",
+        "Equation 1 takes every conversation to have the same gap, and a pair's two rows to be "
+        "unrelated, so its errors can be too small or too large. `p_clustered` and the default "
+        "`paired` model assume neither.",
+        *unconverged(equation.variances),
+    ]
+    if facts["clusters"] < facts["conversations"]:
+        notes.append(_REPEATS)
+    if "placebo" in estimates:
+        notes.append(PLACEBO_NOTE)
+    result = Result(
+        f"Equation 1 by {solver} and as a posterior, {posterior.extent}",
+        tables,
+        [agreement(estimates), *_sentences(estimates)],
+        notes,
+        facts={key: facts[key] for key in ("pairs", "conversations")}
+        | {"agrees": bool(estimates["agrees"].all())},
+    )
+    return from_fits(result, [posterior], caveated=False)
+
+
+def modelled_rows(table: pd.DataFrame, directions: Any) -> pd.DataFrame:
+    """The rows of the directions that a model kept, since it leaves thin ones out."""
+    return table[table["direction"].isin(directions)]
+
+
+def beside(frequentist: pd.DataFrame, posterior: pd.DataFrame) -> pd.DataFrame:
+    """Add the posterior's mean, sd and interval to the rows of the same direction and term."""
+    keys = ["direction", "term"]
+    names = {c: "posterior" if c == "estimate" else f"posterior_{c}" for c in COLUMNS}
+    other = posterior.reindex(columns=[*keys, *COLUMNS]).rename(columns=names)
+    return frequentist.merge(other.astype(dict.fromkeys(keys, str)), on=keys, how="left")
+
+
+def compared(frequentist: pd.DataFrame, posterior: pd.DataFrame) -> pd.DataFrame:
+    """`beside`, for two fits of one model: with how far apart they are, and whether they agree."""
+    both = beside(frequentist, posterior)
+    shift = (both["posterior"] - both["estimate"]) / both["sd"]
+    ratio = both["posterior_sd"] / both["sd"]
+    agrees = (shift.abs() <= MAX_SHIFT) & ((ratio - 1).abs() <= MAX_SD_DIFFERENCE)
+    return both.assign(shift=shift, sd_ratio=ratio, agrees=agrees)
+
+
+def agreement(estimates: pd.DataFrame) -> str:
+    """Whether the two forms agree, from the columns that `compared` adds."""
+    apart = estimates[~estimates["agrees"]]
+    if apart.empty:
+        return (
+            "The posterior agrees with the frequentist fit: means are within "
+            f"{estimates['shift'].abs().max():.2f} standard errors, and sds within "
+            f"{(estimates['sd_ratio'] - 1).abs().max():.1%}."
+        )
+    labels = apart.filter(["group", "category", "direction", "term"]).astype(str)
+    return (
+        f"The posterior DISAGREES with the frequentist fit on "
+        f"{', '.join(labels.agg(' '.join, axis=1))}: means are over {MAX_SHIFT} standard errors "
+        f"apart, or sds over {MAX_SD_DIFFERENCE:.0%}. Look at the priors. With few conversations "
+        "the posterior is also wider, as it allows for uncertainty in the variances."
+    )
+
+
+def unconverged(variances: pd.DataFrame) -> list[str]:
+    failed = variances.loc[~variances["converged"], "direction"].unique()
+    return [f"REML did not converge for {direction}: do not rely on it." for direction in failed]
+
+
+def _variances(variances: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    means = fit.variances().pivot(index="direction", columns="term", values="estimate")
+    names = {
+        "variance of beta0": "posterior_conversation_variance",
+        "residual variance": "posterior_residual_variance",
+        "icc": "posterior_icc",
+    }
+    return variances.join(means[list(names)].rename(columns=names), on="direction")
+
+
+def _contrasts(estimates: pd.DataFrame, fit: Fit) -> pd.DataFrame:
+    """The posterior of each difference between directions, with the paper's plain ratio."""
+    found = [pd.DataFrame()]
+    beta1 = estimates[estimates["term"] == "beta1"].set_index("direction")["estimate"]
+    for contrast in fit.contrasts():
+        table, (a, b) = contrast.table[contrast.table["term"].isin(GAP_TERMS)], contrast.names
+        found.append(
+            table.assign(frequentist_ratio=table["term"].map({"beta1": beta1[a] / beta1[b]}))
+        )
+    return pd.concat(found, ignore_index=True)
+
+
+def _sentences(estimates: pd.DataFrame) -> list[str]:
+    found = []
+    for row in estimates[estimates["term"].isin(GAP_TERMS)].to_dict("records"):
+        p = "< 0.001" if row["p"] < 0.001 else f"= {row['p']:.3f}"
+        text = f"{row['term'].capitalize()} for {row['direction']}: {interval(row)}, p {p}"
+        if pd.notna(row.get("placebo")):
+            text += f"; strangers alone give {number(row['placebo'], signed=True)}"
+        found.append(text + ".")
+    return found

@@ -1,0 +1,303 @@
+"""Every option of every public function and command changes what is computed, or raises.
+
+A run is a list of events: each posterior that is asked for, then the result and the files written.
+A run with another option stops at its first event that differs, which keeps the walk short. For
+the same reason the sampler is replaced by draws from its own normal approximation.
+"""
+
+import inspect
+import os
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import accom_bayes as ab
+from accom_bayes.bayes.engines import bambi, sampling
+from accom_bayes.bayes.trace import Trace
+from accom_bayes.cli import parser
+from accom_bayes.coordination import model as pair_model
+from accom_bayes.coordination import simulate_forum
+from accom_bayes.features import shards
+from accom_bayes.plan import Choices, EffortKeywords
+
+WORDS = "%\n1 article\n2 you\n%\nthe 1\nan 1\nand 1\nyou 2\n"
+SPANISH = "hola el plan es muy bueno para la casa de los niños pero no está listo"
+PRIOR = {"direction": {"dist": "Normal", "mu": 0, "sigma": 0.01}}
+FORMULA = "gap ~ 0 + direction + (1 | conversation)"
+# These choose how input is read, or need an input that the walk lacks, so they raise everywhere.
+ALWAYS = {"format", "encoding", "speakers", "scheduler", "pipeline"}
+
+
+class Differs(BaseException):
+    pass
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("inputs")
+    chats = ab.simulate("quoting", 46, turns=5, words=20, model=0.3, seed=1)
+    number = pd.factorize(chats["conversation"])[0]
+    chats["text"] = chats["text"].where(number > 0, [f"{SPANISH} {n}" for n in chats.index])
+    chats["text"] += np.where(chats.index % 3, "", " ```the```")
+    chats = chats.assign(other=chats["text"].str[4:], site=number % 2, wave=number // 23, model="m")
+    chats = chats.assign(language=np.where(number == 1, "x", "y"))[chats.index != 29]
+    chats.loc[chats["language"] == "x", "model"] = None
+    chats.to_csv(folder / "chats.csv", index=False)
+    forum = simulate_forum(people=12, dyads=14, categories=("article", "you"))
+    forum["text"] = forum["text"].where(forum["conversation"] > 1, SPANISH)
+    forum["other"] = forum["text"].str[4:]
+    rare = np.where(forum["conversation"] == 2, "x", "y")
+    forum.assign(language=rare, model=np.where(rare == "x", "n", "m")).to_csv(folder / "forum.csv")
+    (folder / "a.dic").write_text(WORDS)
+    (folder / "b.dic").write_text(WORDS + "with 1\nhave 1\n")
+    (folder / "people.csv").write_text("speaker,age\nnobody,3\n")
+    return folder
+
+
+@pytest.fixture
+def walk(files, tmp_path, monkeypatch):
+    """Compare `run(options)` for each of `changes` with a run of none; give those that raised."""
+    events, expected = [], []
+
+    def note(event):
+        events.append(event)
+        if expected and events != expected[: len(events)]:
+            raise Differs
+
+    def approximate(model, effort, seed, cores, bar=False):
+        shape = (effort.chains, 100)
+        x = np.random.default_rng([seed, effort.draws]).normal(size=(*shape, model.n_dim))
+        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros(shape, bool))})
+        return xr.Dataset({"x": (("chain", "draw", "i"), x)}), stats
+
+    def sampled(kind, model, seed, effort):
+        note((model.design.y.tobytes(), repr(model), model.engine, seed, effort))
+        return real(kind, model, seed, effort)
+
+    real = Trace.sampled.__func__
+    monkeypatch.setattr(Trace, "sampled", classmethod(sampled))
+    monkeypatch.setattr(sampling.Diagnostics, "converged", True)
+    for module in (sampling, bambi, pair_model):
+        monkeypatch.setattr(module, "run_nutpie", approximate)
+    monkeypatch.setattr(shards, "_CONNECT_SECONDS", 0.05)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, p, **k: Path(p).touch())
+    monkeypatch.setattr(ab.placebo, "__kwdefaults__", {"splices": 20, "fit": None})
+
+    def once(run, options):
+        events.clear()
+        os.chdir(shutil.copytree(files, tmp_path / str(len(os.listdir(tmp_path)))))
+        shown = run(options)
+        pages = [page.read_bytes() for page in Path().rglob("*.html")]
+        note((shown, sorted(map(str, Path().glob("*"))), pages))
+
+    def compare(run, changes):
+        monkeypatch.chdir(files)
+        expected.clear()
+        once(run, {})
+        expected.extend(events)
+        refused = set()
+        for name, value in changes.items():
+            try:
+                once(run, {name: value})
+            except ab.AccomError:
+                refused.add(name)
+            except Differs:
+                continue
+            else:
+                pytest.fail(f"`{name}` changed nothing")
+        return refused - ALWAYS
+
+    return compare
+
+
+@pytest.fixture(scope="module")
+def values(files):
+    """Another value for each option."""
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        yield {
+            **{"measure": "lsm", "baseline": "turn", "turns": "1-3", "within": "site", "seed": 2},
+            **{"lexicon": "b.dic", "tokeniser": "paper", "pipeline": "x", "drop_copied": True},
+            **{"extractor": lambda texts: [[len(t), t.count("a")] for t in texts], "cache": "c"},
+            **{"any_language": True, "scheduler": f"tcp://127.0.0.1:{silent.getsockname()[1]}"},
+            **{"model": "joint", "effort": {"draws": 900}, "spec": "joint", "formula": FORMULA},
+            **{"draws": 900, "tune": 200, "chains": 3, "target_accept": 0.9, "retries": 1},
+            **{"priors": PRIOR, "family": "t", "correlated": False, "engine": "bambi"},
+            **{"format": "vtt", "columns": {"text": "other"}, "encoding": "utf-16", "sample": 30},
+            **{"speakers": "people.csv", "language": "y", "models": "m", "min_exchanges": 5},
+            **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
+            **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
+            **{"min_replies": 3, "posterior": False, "term": "beta3", "direction": "user"},
+            **{"world": "nothing", "conversations": 21, "words": 12, "corpora": 3, "user": 0.9},
+            **{"ci_prob": 0.5, "prior": True, "new_conversations": True},
+        }
+
+
+def options_of(function):
+    found = []
+    for name, parameter in inspect.signature(function).parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            found += {"choices": Choices, "effort": EffortKeywords}[name].__annotations__
+        elif parameter.default is not parameter.empty:
+            found.append(name)
+    return found
+
+
+def shown(result):
+    if isinstance(result, ab.Corpus):
+        return result.texts().to_list()
+    tables = (
+        [result] if isinstance(result, pd.DataFrame) else getattr(result, "tables", {}).values()
+    )
+    return repr(result), [table.to_csv() for table in tables]
+
+
+def chats():
+    return ab.read("chats.csv")
+
+
+def table(**choices):
+    return ab.similarities(chats(), lexicon="a.dic", **choices)
+
+
+BASE = {"lexicon": "a.dic", "seed": 1}
+# A function, its arguments, its usual keywords, its own other values, and the options it refuses.
+FUNCTIONS = {
+    "read": (lambda: ["chats.csv"], {"sample": 45}, {}, set()),
+    "similarities": (
+        lambda: [chats()],
+        BASE | {"baseline": "paper", "tokeniser": "default"},
+        {},
+        {"model", "effort"},
+    ),
+    "Model": (lambda: [table(measure=["cosine", "lsm"])], {"measure": "cosine"}, {}, set()),
+    "by_category": (lambda: [chats()], BASE, {"measure": "article"}, set()),
+    "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
+    "placebo": (lambda: [chats()], BASE, {"fit": "no fit"}, {"fit"}),
+    "ladder": (lambda: [chats()], BASE | {"turns": "1-2"}, {}, set()),
+    "uptake": (
+        lambda: [chats()],
+        BASE,
+        {"measure": "article", "turns": "2-4"},
+        {"baseline", "model", "drop_copied", "extractor"},  # too many of these turns quote
+    ),
+    "frequentist_check": (
+        lambda: [table(measure=["cosine", "lsm"])],
+        {"measure": "cosine", "seed": 1},
+        {"fit": "no fit"},
+        {"fit"},
+    ),
+    "replicate": (
+        lambda: [chats()],
+        BASE | {"seeds": 1, "turns": "2-4"},
+        {},
+        {"measure", "baseline", "model", "syntax"},
+    ),
+    "write_report": (lambda: [chats(), "out"], BASE | {"turns": "1-2"}, {}, set()),
+    "coordination": (
+        lambda: [ab.read("forum.csv")],
+        BASE,
+        {"by": "messages", "categories": ["you"]},
+        set(),
+    ),
+    "simulate": (lambda: [], {"conversations": 5}, {"turns": 3, "model": 0.9}, set()),
+    "power": (lambda: [0], {"conversations": 20, "corpora": 2, "turns": 3}, {"turns": 4}, set()),
+}
+
+
+def test_the_walk_covers_the_public_functions():
+    assert set(ab.__all__) - set(FUNCTIONS) == {"AccomError", "Corpus", "Fit", "load"}
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_functions_options(walk, values, name):
+    function, (arguments, usual, own, refused) = getattr(ab, name), FUNCTIONS[name]
+
+    def run(options):
+        alone = {"lexicon": None, "tokeniser": None} if "extractor" in options else {}
+        return shown(function(*arguments(), **usual | alone | options))
+
+    assert walk(run, {option: (values | own)[option] for option in options_of(function)}) == refused
+
+
+@pytest.mark.parametrize("name", ["fit", "summary", "contrast", "conversations", "ppc"])
+def test_a_models_and_a_fits_options(walk, values, name):
+    formula = "gap ~ 0 + direction:C(site) + (0 + direction | conversation)"
+
+    def run(options):
+        model = ab.Model(table(), formula=formula)
+        if name == "fit":
+            return shown(model.fit(**{"seed": 1} | options))
+        arguments = ["model", "user"] if name == "contrast" else []
+        return shown(getattr(model.fit(1, uptake=False), name)(*arguments, **options))
+
+    method = getattr(ab.Model if name == "fit" else ab.Fit, name)
+    own = values | {"where": {"site": 0}, "draws": 50}
+    refused = walk(run, {option: own[option] for option in options_of(method)})
+    assert refused == ({"by"} if name == "contrast" else set())
+
+
+USUAL = "--lexicon a.dic --seed 1"
+# A command's usual arguments, its own other values, and the options it refuses.
+COMMANDS = {
+    "inspect": (f"chats.csv {USUAL} --sample 45", {}, set()),
+    "similarities": (
+        f"chats.csv {USUAL} --baseline paper --tokeniser default -o t.csv",
+        {"output": "u.csv"},
+        set(),
+    ),
+    "fit": (f"chats.csv {USUAL}", {"output": "f.nc"}, set()),
+    "summary": (str(Path(__file__).parent / "bayes/golden/format_1.nc"), {}, set()),
+    "check": (f"chats.csv {USUAL} --turns 2-4", {}, {"syntax", "mixedlm"}),
+    "placebo": (f"chats.csv {USUAL} --splices 20", {}, set()),
+    "controls": (f"chats.csv {USUAL} --turns 1-2", {}, set()),
+    "uptake": (
+        f"chats.csv {USUAL}",
+        {"measure": "article", "turns": "2-4"},
+        {"baseline", "model", "formula", "sample", "drop_copied"},
+    ),
+    "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
+    "simulate": (
+        "-o s.csv --conversations 5",
+        {"turns": 3, "model": 0.9, "output": "t.csv"},
+        set(),
+    ),
+    "power": (
+        "--effect 0 --conversations 20 --corpora 2 --turns 3",
+        {"turns": 4, "effect": 5},
+        {"effect"},
+    ),
+    "report": (f"chats.csv {USUAL} --turns 1-2 -o study", {}, set()),
+    "demo": ("", {}, set()),
+}
+FLAGS = {"column": "text=other", "ai_model": "m", "category": "you", "named_pairs": "n.csv"}
+FLAGS |= {"prior": "direction=Normal(mu=0,sigma=0.01)", "ppc": "p.png", "output": "out"}
+
+
+@pytest.mark.parametrize("name", parser()._subparsers._group_actions[0].choices)
+def test_a_commands_options(walk, values, accom, name, monkeypatch):
+    monkeypatch.setattr("accom_bayes.report.demo._CONVERSATIONS", 12)
+    monkeypatch.setattr("accom_bayes.simulation.truth._LARGE_CORPUS", 200)
+    usual, own, refused = COMMANDS[name]
+    command = parser()._subparsers._group_actions[0].choices[name]
+    flags = {a.dest: a for a in command._actions if a.option_strings and a.dest != "help"}
+
+    def run(options):
+        words = usual.split()
+        for option, value in options.items():
+            words += [flags[option].option_strings[-1], *[value][: flags[option].nargs != 0]]
+            words += ["--cache", "c"] if option == "no_cache" else []
+        code, out, err = accom(name, *words)
+        if code:
+            assert "usage:" not in err
+            raise ab.AccomError(err)
+        return out, [p.read_bytes() for p in sorted(Path().glob("[st].csv"))]
+
+    given = values | FLAGS | own
+    changes = {option: given[option] if a.nargs != 0 else None for option, a in flags.items()}
+    assert walk(run, changes) - {"no_cache"} == refused
