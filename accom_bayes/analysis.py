@@ -1,6 +1,6 @@
 """A plan applied to a corpus: features, table and fit, each computed once."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
@@ -10,15 +10,19 @@ import pandas as pd
 from accom_bayes import measures
 from accom_bayes.bayes import Fit, Model
 from accom_bayes.bayes.engines.sampling import choose_seed
+from accom_bayes.bayes.formula import predictors
 from accom_bayes.bayes.spec import Spec, chosen_spec
 from accom_bayes.corpus import Corpus
+from accom_bayes.corpus.labels import announce, numbered, relabelled
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import Extractor, FunctionWords, Syntax, extract, topics
 from accom_bayes.features.own_words import own_words
 from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
-from accom_bayes.pairs.saved import narrowed
+from accom_bayes.pairs.gaps import about
+from accom_bayes.pairs.saved import narrowed, neutral
 from accom_bayes.pairs.table import compared_turns, joined, long_table
+from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import MEASURING, Choices, ModelChoice, Plan
 
 type Source = Corpus | Turns | pd.DataFrame | Fit | Analysis
@@ -98,6 +102,31 @@ class Analysis:
                 "and options, or leave the fit out."
             )
         return sibling
+
+    def anonymous(self, columns: Iterable[str | None] = ()) -> "Analysis":
+        """The same, with neutral labels for files and people, whose key goes to the terminal.
+
+        Of the metadata, only the corpus, a formula's predictors and `columns` can be shown.
+        """
+        source: Any = self.source
+        if isinstance(source, Fit):
+            return Analysis(source.anonymous(), self.plan)
+        shown = {"direction", "source_role", "source", "model", "topic", *columns}
+        shown |= {name for formula in self.spec.formulas for name in predictors(formula)}
+        private = (
+            about(source).get("private") if isinstance(source, pd.DataFrame) else source.private
+        )
+        if private is None and "source" in source:  # tables of 0.1 do not say which are files
+            private = {"source": numbered("file", source["source"].dropna().astype(str).unique())}
+        if not (key := {name: labels for name, labels in (private or {}).items() if name in shown}):
+            return self
+        announce(key)
+        if isinstance(source, pd.DataFrame):
+            return Analysis(neutral(source, key), self.plan)
+        turns, described = (relabelled(t, key) for t in (source.turns, source.conversations))
+        return Analysis(
+            replace(source, turns=turns, conversations=described, private={}), self.plan
+        )
 
     def as_published(self) -> ModelChoice:
         """The plan's model; or if it names none and the baseline is the paper's, the paper's."""
@@ -192,7 +221,7 @@ class Analysis:
         corpus, described = self.corpus, self.corpus.conversations
         if "topic" not in described:
             described = described.assign(topic=topics(corpus))
-        turns = Turns.of(corpus.turns, described)
+        turns = replace(Turns.of(corpus.turns, described), private=corpus.private)
         return replace(turns, left_out=dict(corpus.left_out), notes=(*corpus.notes, *turns.notes))
 
     def _extractor(self, measure: Measure) -> Extractor:
@@ -239,7 +268,9 @@ class Analysis:
         return long_table(turns, list(each.values()), self.settled(asked[0]))
 
 
-def similarities(corpus: Source, **choices: Unpack[Choices]) -> pd.DataFrame:
+def similarities(
+    corpus: Source, *, keep: str | Sequence[str] = (), **choices: Unpack[Choices]
+) -> pd.DataFrame:
     """Compare each reply with the turn it answers, and with strangers' turns.
 
     Parameters
@@ -255,9 +286,10 @@ def similarities(corpus: Source, **choices: Unpack[Choices]) -> pd.DataFrame:
     extractor : any feature extractor, in place of function words.
     any_language, cache, scheduler : as for `features.extract`.
     seed : for the baselines that draw, `paper` and `drawn`.
+    keep : metadata columns that `save_table` is to write, besides `model`, `topic` and `within`.
 
-    Every other analysis takes these too, and `model` and `effort`: keywords for `Model` and for
-    `Model.fit`.
+    Every other analysis takes all these but `keep`. They add `model` and `effort`: keywords for
+    `Model` and for `Model.fit`.
 
     Examples
     --------
@@ -265,5 +297,7 @@ def similarities(corpus: Source, **choices: Unpack[Choices]) -> pd.DataFrame:
     """
     analysis = Analysis.of(corpus, choices)
     analysis.plan.refuse(["model", "effort"], "a table is made before any model is fitted")
-    analysis.layout  # noqa: B018  # a table is no input here
+    kept = [keep] if isinstance(keep, str) else list(keep)
+    check_columns(analysis.layout.conversations, kept)
+    about(analysis.table)["keep"] = kept
     return analysis.table

@@ -1,5 +1,6 @@
 """Verdicts in plain words, graded: alike, tracks, follows. Only an experiment shows adapting."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -45,6 +46,8 @@ def side(direction: str) -> str:
         return f"the {direction}"
     if direction == "all":
         return "the speaker"
+    if re.fullmatch(r"speaker \d+", direction):
+        return direction
     return f"role {direction}" if direction.isdigit() else f"role “{direction}”"
 
 

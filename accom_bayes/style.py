@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import partial
 from io import BytesIO
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from accom_bayes.errors import InputError
-from accom_bayes.output import PathLike, atomic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,13 +97,6 @@ def legend(figure: Figure) -> None:
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
     )
-
-
-def save_figure(figure: Figure, path: PathLike) -> None:
-    if Path(path).suffix.lower() not in FIGURE_FORMATS:
-        raise InputError(f"{path}: name a figure .png, .svg or .pdf.")
-    with atomic(path) as scratch:
-        figure.savefig(scratch, dpi=150)
 
 
 def _png(figure: Figure) -> bytes:

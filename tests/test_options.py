@@ -22,7 +22,6 @@ from accom_bayes.bayes.trace import Trace
 from accom_bayes.cli import parser
 from accom_bayes.coordination import model as pair_model
 from accom_bayes.coordination import simulate_forum
-from accom_bayes.features import shards
 from accom_bayes.plan import Choices, EffortKeywords
 
 WORDS = "%\n1 article\n2 you\n%\nthe 1\nan 1\nand 1\nyou 2\n"
@@ -31,6 +30,9 @@ PRIOR = {"direction": {"dist": "Normal", "mu": 0, "sigma": 0.01}}
 FORMULA = "gap ~ 0 + direction + (1 | conversation)"
 # These choose how input is read, or need an input that the walk lacks, so they raise everywhere.
 ALWAYS = {"format", "encoding", "speakers", "scheduler", "pipeline"}
+# These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
+# and tests/cli/test_privacy.py.
+TESTED_APART = {"overwrite", "names"}
 
 
 class Differs(BaseException):
@@ -84,7 +86,7 @@ def walk(files, tmp_path, monkeypatch):
     monkeypatch.setattr(sampling.Diagnostics, "converged", True)
     for module in (sampling, bambi, pair_model):
         monkeypatch.setattr(module, "run_nutpie", approximate)
-    monkeypatch.setattr(shards, "_CONNECT_SECONDS", 0.05)
+    monkeypatch.setattr("accom_bayes.features.cluster._CONNECT_SECONDS", 0.05)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, p, **k: Path(p).touch())
     monkeypatch.setattr(ab.placebo, "__kwdefaults__", {"splices": 20, "fit": None})
 
@@ -109,8 +111,10 @@ def walk(files, tmp_path, monkeypatch):
             except Differs:
                 continue
             else:
+                if name in TESTED_APART:
+                    continue
                 pytest.fail(f"`{name}` changed nothing")
-        return refused - ALWAYS
+        return refused - ALWAYS - TESTED_APART
 
     return compare
 
@@ -134,7 +138,14 @@ def values(files):
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
             **{"min_replies": 3, "posterior": False, "term": "beta3", "direction": "user"},
             **{"world": "nothing", "conversations": 21, "words": 12, "corpora": 3, "user": 0.9},
-            **{"ci_prob": 0.5, "prior": True, "new_conversations": True},
+            **{
+                "keep": "site",
+                "names": True,
+                "overwrite": True,
+                "ci_prob": 0.5,
+                "prior": True,
+                "new_conversations": True,
+            },
         }
 
 
@@ -154,7 +165,7 @@ def shown(result):
     tables = (
         [result] if isinstance(result, pd.DataFrame) else getattr(result, "tables", {}).values()
     )
-    return repr(result), [table.to_csv() for table in tables]
+    return repr(result), [(table.to_csv(), table.attrs) for table in tables]
 
 
 def chats():

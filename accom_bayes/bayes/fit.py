@@ -18,6 +18,7 @@ from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
+from accom_bayes.corpus.labels import announce
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.intervals import CI_PROB, describe
 from accom_bayes.output import PathLike
@@ -206,9 +207,20 @@ class Fit(trace.Trace):
             picked.rename(pick="draw").assign_coords(draw=range(len(picks))).expand_dims(chain=[0])
         )
 
-    def save(self, path: PathLike) -> None:
-        """Write one NetCDF file, which `ab.load` and plain ArviZ open."""
-        trace.write(path, self, self.scores, self.why_no_uptake)
+    def anonymous(self) -> Fit:
+        """With neutral labels for files and people, whose key goes to the terminal."""
+        announce(self.model.rows.about.get("private", {}))
+        scores = {score: fit.relabelled() for score, fit in self.scores.items()}
+        return replace(self.relabelled(), scores=scores)
+
+    def save(self, path: PathLike, *, names: bool = False, overwrite: bool = False) -> None:
+        """Write one NetCDF file, which `ab.load` and plain ArviZ open.
+
+        Files and people get neutral labels, unless `names`. A file that we did not write is
+        replaced only with `overwrite`, and an input never.
+        """
+        fit = self if names else self.anonymous()
+        trace.write(path, fit, fit.scores, fit.why_no_uptake, overwrite)
 
     @property
     def plan(self) -> dict[str, Any]:

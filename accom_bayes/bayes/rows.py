@@ -11,10 +11,11 @@ from accom_bayes.bayes import bounded
 from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
+from accom_bayes.corpus.labels import present
 from accom_bayes.errors import SpecError, TooLittleData
-from accom_bayes.pairs.gaps import about, centre_turns, gaps
+from accom_bayes.pairs.gaps import KEEP, about, centre_turns, gaps
 from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
-from accom_bayes.sentences import named
+from accom_bayes.sentences import named, side
 
 RESPONSES = ("gap", "similarity", *SCORES)
 # With fewer, the spread between conversations rests on its prior.
@@ -64,7 +65,8 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     facts["clusters"] = int(_clusters(pairs).nunique())
     spec = _adapted(spec, frame, facts)
     kept, ids = _columns(frame, spec)
-    _check_response(kept[spec.response], spec)
+    _check_response(kept[spec.response], spec, pairs)
+    facts["private"] = present(kept, facts.get("private", {}))
     if "placebo" in frame and spec.response not in SCORES:
         kept["placebo"] = frame["placebo"].to_numpy()
     return Rows(kept, facts, ids), spec
@@ -168,7 +170,7 @@ def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Index]:
     if unknown := sorted((used | grouping) - set(frame.columns)):
         raise SpecError(
             f"The formula uses {', '.join(unknown)}, which the table lacks. Its columns are: "
-            f"{', '.join(frame.columns)}."
+            f"{', '.join(frame.columns)}.{KEEP.format(unknown[0])}"
         )
     ids = pd.Index(frame["conversation"].unique().astype(str))
     columns = {}
@@ -187,9 +189,17 @@ def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Index]:
     return pd.DataFrame(columns, copy=False), ids
 
 
-def _check_response(y: pd.Series, spec: Spec) -> None:
+def _check_response(y: pd.Series, spec: Spec, pairs: pd.DataFrame) -> None:
     if y.std() < 1e-12:
-        raise TooLittleData(f"Every {spec.response} is the same, so there is nothing to model.")
+        clue = ""
+        if "focal_tokens" in pairs:
+            words = pairs.groupby("direction")["focal_tokens"].mean()
+            clue = f" Replies by {side(str(words.idxmin()))} average {words.min():.1f} words."
+        raise TooLittleData(
+            "No reply is more or less like its partner's turn than like a stranger's, so there is "
+            "nothing to model. That happens when one side always says the same thing, or uses no "
+            f"word of the lexicon.{clue} `accom inspect` shows each side's words."
+        )
     if spec.family == bounded.NAME and not y.between(0, 1).all():
         raise SpecError("A bounded model needs raw similarities from 0 to 1: use baseline `drawn`.")
     if spec.family == "beta" and not y.between(0, 1, inclusive="neither").all():

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from accom_bayes.errors import SpecError
-from accom_bayes.output import PathLike
+from accom_bayes.output import PathLike, protect
 from accom_bayes.plan import Checked, ModelChoice
 
 # A wheel carries the specs inside the package; a checkout has them at its top level.
@@ -97,6 +97,7 @@ def score_spec(score: str, beside: Spec | None = None) -> Spec:
 
 
 def _read(path: Path) -> Spec:
+    protect([path])
     try:
         return Spec(**tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except SpecError as error:

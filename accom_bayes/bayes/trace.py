@@ -1,25 +1,35 @@
 """A fit as one NetCDF file of numbers and JSON: no pickle, no text, no one's id."""
 
 import json
+import mmap
+import re
+import struct
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Self
 
+import h5py
 import pandas as pd
 import xarray as xr
 
-from accom_bayes import __version__
+from accom_bayes import __version__, checksum
 from accom_bayes.bayes.definition import Definition
+from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.engines.sampling import Diagnostics
 from accom_bayes.bayes.rows import Rows
 from accom_bayes.bayes.spec import Spec
+from accom_bayes.corpus.labels import relabelled
 from accom_bayes.errors import InputError
-from accom_bayes.output import PathLike, atomic
+from accom_bayes.output import PathLike, atomic, check_type
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Effort
 
 FORMAT_VERSION = 2
+ENDINGS = (".nc",)
+_HEAP = b"GCOL\x01\0\0\0"
+_RECORDED = ("measure", "baseline", "pairs", "conversations", "clusters", "notes", "left_out")
 _LIBRARIES = ("arviz", "bambi", "formulae", "numba", "numpy", "nutpie", "pandas", "pymc", "xarray")
 
 
@@ -40,8 +50,33 @@ class Trace:
         idata["posterior"] = run.posterior.assign(model.estimands.variables(run.posterior))
         return cls(model, idata, run.diagnostics, seed, effort)
 
+    def relabelled(self) -> Self:
+        """With neutral labels for the files and people in its rows and coordinates."""
+        rows, spec = self.model.rows, self.model.spec
+        if not (key := rows.about.get("private")):
+            return self
+        labels = {value: label for each in key.values() for value, label in each.items()}
+        values = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
+        if found := re.search(rf"""['"]({values})['"]""", " ".join(spec.formulas)):
+            raise InputError(f"The formula names {found[0]}. To save that name, add --names.")
+        # A label stands alone, or among others as in `term[a, b]` and `a:b`.
+        pattern = re.compile(rf"(?:^|(?<=[\[:])|(?<=, ))({values})(?=$|[\],:])")
+        posterior = self.idata["posterior"].to_dataset()
+        coords = {
+            dim: [pattern.sub(lambda found: labels[found[1]], text) for text in coord.values]
+            for dim, coord in posterior.coords.items()
+            if coord.dtype.kind in "OUT"
+        }
+        idata = self.idata.copy()
+        idata["posterior"] = posterior.assign_coords(coords)
+        neutral = Rows(relabelled(rows.frame, key), rows.about | {"private": {}}, rows.ids)
+        return replace(self, model=Definition(neutral, spec, self.model.engine), idata=idata)
 
-def write(path: PathLike, main: Trace, scores: Mapping[str, Trace], why_no_uptake: str) -> None:
+
+def write(
+    path: PathLike, main: Trace, scores: Mapping[str, Trace], why_no_uptake: str, overwrite: bool
+) -> None:
+    check_type(path, ENDINGS, "a saved fit")
     groups, records = _groups(main, ""), _record(main, "")
     for score, part in scores.items():
         groups |= _groups(part, f"{score}_")
@@ -55,38 +90,59 @@ def write(path: PathLike, main: Trace, scores: Mapping[str, Trace], why_no_uptak
         "why_no_uptake": why_no_uptake,
         **records,
     }
-    packed = {
-        f"/{name}": {key: {"zlib": True, "complevel": 1} for key in group.data_vars}
-        for name, group in groups.items()
-        if name.endswith("_data")
-    }
-    with atomic(path) as scratch:
-        tree.to_netcdf(scratch, engine="h5netcdf", encoding=packed)
+    with atomic(path, overwrite) as scratch:
+        write_netcdf(tree, scratch)
+
+
+def write_netcdf(tree: xr.DataTree, scratch: Path) -> None:
+    """With checksums: HDF5's own on each array, and ours on the whole."""
+    checked = {"zlib": True, "complevel": 1, "fletcher32": True}
+    encoding = {group.path: dict.fromkeys(group.data_vars, checked) for group in tree.subtree}
+    tree.to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
+    with scratch.open("ab") as file:  # past the end that HDF5 records, where no reader looks
+        file.write(checksum.BLANK)
+    checksum.seal(scratch)
 
 
 def read[T: Trace](path: PathLike, kind: type[T]) -> tuple[T, dict[str, T], str]:
     """What `write` was given."""
+    checksum.verify(Path(path), "Fit it again, or restore it from a copy.")
     try:
+        _check_heaps(Path(path))
+        with h5py.File(path) as file:  # h5netcdf prints a traceback if it fails on these
+            dict(file.attrs)
         tree = xr.load_datatree(path, engine="h5netcdf")
-    except FileNotFoundError as error:
-        raise InputError(f"{path}: no such file.") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} is not a whole NetCDF file: name a saved fit.") from error
+    except Exception as error:  # damage shows as almost any of the built-in errors
+        raise InputError(f"{path} is not a whole NetCDF file: it is damaged, or no fit.") from error
     found = tree.attrs.get("accom_format_version")
     if found is None:
         raise InputError(f"{path} is NetCDF, but not a fit that accom_bayes saved.")
-    if found > FORMAT_VERSION:
+    if found not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{path} has trace format {found}: upgrade accom_bayes to read it.")
     try:
         main, why = _restore(tree, "", kind), tree.attrs["why_no_uptake"]
         scores = {s: _restore(tree, f"{s}_", kind) for s in SCORES if f"{s}_posterior" in tree}
     except InputError as error:
         raise type(error)(f"{path}: {error}") from error
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise InputError(f"{path} is a damaged fit ({error!r}): fit it again.") from error
     if found == 1 and (scores or main.model.spec.response == "uptake"):
         why = "This fit was saved without net uptake: fit the conversations again."
     return main, scores, why
+
+
+def _check_heaps(path: Path) -> None:
+    """HDF5 loops for ever on zeros in a heap of strings, and format 1 has no checksum to say so."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        start = data.find(_HEAP)
+        while start >= 0:
+            at, end = start + 16, start + struct.unpack_from("<Q", data, start + 8)[0]
+            while at + 16 <= end:
+                index, size = struct.unpack_from("<H6xQ", data, at)
+                if not (index or size):
+                    raise ValueError("a heap is damaged")
+                at += 16 + -(-size // 8) * 8 if index else size
+            start = data.find(_HEAP, start + 1)
 
 
 def _groups(fit: Trace, prefix: str) -> dict[str, xr.Dataset]:
@@ -131,9 +187,10 @@ def _restore[T: Trace](tree: xr.DataTree, prefix: str, kind: type[T]) -> T:
             if "levels" in variable.attrs:
                 levels, ordered = json.loads(variable.attrs["levels"]), variable.attrs["ordered"]
                 columns[name] = pd.Categorical.from_codes(variable.values, levels, bool(ordered))
-    rows = Rows(pd.DataFrame(columns), about)
+    rows = Rows(pd.DataFrame(columns), about | {key: about[key] for key in _RECORDED})
     model = Definition(rows, Spec(**spec, priors=priors), tree.attrs[f"{prefix}engine"])
     groups = {name: tree[prefix + name].to_dataset() for name in ("posterior", "sample_stats")}
     seed = int(tree.attrs[f"{prefix}seed"])
+    stacked(groups["posterior"], model.design.terms)  # raises if a term's draws are missing
     effort = Effort(**json.loads(tree.attrs.get(f"{prefix}effort", "{}")))
     return kind(model, xr.DataTree.from_dict(groups), Diagnostics(**diagnostics), seed, effort)

@@ -1,6 +1,7 @@
 """The `accom` command. Its modules import heavy libraries only inside their handlers."""
 
 import argparse
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -8,6 +9,7 @@ from importlib import import_module
 
 from accom_bayes import __version__
 from accom_bayes.cli.printing import show
+from accom_bayes.cli.saving import protect_inputs
 from accom_bayes.errors import AccomError, ConvergenceError
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
@@ -26,12 +28,15 @@ def parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a user's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = parser().parse_args(argv)
     log = logging.getLogger("accom_bayes")
     log.handlers = [logging.StreamHandler(sys.stderr)]
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
+        protect_inputs(args)
         show(args, args.run(args))
     except BrokenPipeError:  # as when piped to `head`
         return 141

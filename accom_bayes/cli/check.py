@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import argparse
 import logging
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from accom_bayes.cli import options
+from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
 from accom_bayes.errors import InputError
-from accom_bayes.output import write_csv
+from accom_bayes.output import check_folder
 from accom_bayes.results import Result
-from accom_bayes.style import save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,6 +18,19 @@ if TYPE_CHECKING:
     from accom_bayes.analysis import Analysis
 
 log = logging.getLogger(__name__)
+
+# The tables and the figures that each kind of check may write.
+_FILES = {
+    "one": ("estimates|variances|contrasts|your_model", "trajectories|directions|slopes"),
+    "categories": ("estimates|not_estimated", "categories"),
+    "groups": ("estimates|contrasts|direction_contrasts|groups", "groups"),
+    "battery": (
+        "descriptives|attrition|(syntax_)?(estimates|variances)|contrasts|default|categories"
+        "|categories_from_turn_0|rates|rates_by_turn|slopes|survivorship|robustness|seeds"
+        "|random_slope_variances|seed_summary|groups|group_contrasts|group_sizes",
+        "figure_[1-6]_(syntax|function_words|directions|categories|slopes|groups)|rate_over_turns",
+    ),
+}
 
 
 def register(commands: Any) -> None:
@@ -33,7 +44,7 @@ def register(commands: Any) -> None:
     option("--syntax", action="store_true", help="add the syntactic rows to the battery (slow)")
     option("--mixedlm", action="store_true", help="statsmodels for all the battery's refits (slow)")
     options.add_effort_options(parser)
-    option("-o", "--output", type=Path, metavar="FOLDER", help="write tables and figures here")
+    saving.add_output(parser, "a folder for the tables and figures")
 
 
 def _check(args: argparse.Namespace) -> Result:
@@ -44,17 +55,18 @@ def _check(args: argparse.Namespace) -> Result:
     several = args.battery or args.by or args.measure == "categories"
     if several and load_spec(args.model or "paper").terms != load_spec("paper").terms:
         raise InputError(f"These checks fit equation 1. For `{args.model}`, use `accom fit`.")
-    if args.output and args.output.is_file():
-        raise InputError(f"{args.output} is a file: name a folder for the tables and figures.")
+    mode = (
+        "battery" if args.battery else "groups" if args.by else "categories" if several else "one"
+    )
+    names = r"({})\.csv|({})\.png".format(*_FILES[mode])
+    if args.output:
+        check_folder(args.output, names, args.overwrite)
     pipeline = None
     if args.syntax:  # the battery's other rows do not parse
         pipeline, args.pipeline = args.pipeline, None
-    result, figures = _run(args, options.analysis_of(args), pipeline)
+    result, figures = _run(args, options.publishable(args), pipeline)
     if args.output:
-        for name, table in result.filled.items():
-            write_csv(table, args.output / f"{name}.csv")
-        for name, figure in figures.items():
-            save_figure(figure, args.output / f"{name}.png")
+        saving.save_folder(args, names, result, figures)
     return result
 
 

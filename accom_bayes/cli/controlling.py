@@ -3,17 +3,18 @@
 import argparse
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import accom_bayes as ab
-from accom_bayes.cli import options
+from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
-from accom_bayes.output import write_csv
+from accom_bayes.output import check_file, check_folder
 from accom_bayes.results import Result
-from accom_bayes.style import FIGURE_FORMATS, save_figure
+from accom_bayes.style import FIGURE_FORMATS
 
 type Question = Callable[[Any, argparse.Namespace], Any]
+
+_TABLES = "estimates|contrasts|variances|not_estimated|length_coordination"
 
 
 def register(commands: Any) -> None:
@@ -37,24 +38,23 @@ def _command(commands: Any, name: str, summary: str, ask: Question) -> argparse.
     parser = add_command(commands, name, summary, partial(_run, ask))
     options.add_table_options(parser)
     options.add_model_options(parser)
-    parser.add_argument(
-        "-o", "--output", type=Path, help="a folder for tables and figure, or one .csv or figure"
-    )
+    saving.add_output(parser, "a folder for tables and figure, or one .csv or figure")
     return parser
 
 
 def _run(ask: Question, args: argparse.Namespace) -> Result:
-    output = args.output
-    single = output and output.suffix.lower() in (".csv", *FIGURE_FORMATS)
+    path, command = args.output, args.command
+    single = path and path.suffix.lower() in (".csv", *FIGURE_FORMATS)
+    names = rf"{command}\.png|{command}_({_TABLES})\.csv"
     if single:
-        options.check_output(args)
-    result = ask(options.analysis_of(args), args)
-    if output and not single:
-        for name, table in result.filled.items():
-            write_csv(table, output / f"{args.command}_{name}.csv")
-        save_figure(result.plot(), output / f"{args.command}.png")
-    elif output and output.suffix.lower() == ".csv":
-        write_csv(result.estimates, output)
-    elif output:
-        save_figure(result.plot(), output)
+        check_file(path, args.overwrite)
+    elif path:
+        check_folder(path, names, args.overwrite)
+    result = ask(options.publishable(args), args)
+    if single:
+        saving.save(
+            args, path, result.estimates if path.suffix.lower() == ".csv" else result.plot()
+        )
+    elif path:
+        saving.save_folder(args, names, result, {command: result.plot()}, f"{command}_")
     return result

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import accom_bayes as ab
-from accom_bayes.cli.options import add_seed_option, check_output
+from accom_bayes.cli import saving
+from accom_bayes.cli.options import add_seed_option
 from accom_bayes.cli.printing import add_command
 from accom_bayes.cli.reading import add_reading_options, plan_of, read_corpus
-from accom_bayes.output import write_csv
+from accom_bayes.output import atomic_folder, check_folder
 from accom_bayes.results import Result
-from accom_bayes.style import save_figure
 
 
 def register(commands: Any) -> None:
@@ -25,16 +25,18 @@ def register(commands: Any) -> None:
     add_seed_option(parser)
     option("--draws", type=int, default=1500, metavar="N", help="in each chain, at first (1500)")
     option("--published-only", action="store_true", help="skip the posterior, which takes the time")
-    option("-o", "--output", type=Path, metavar="FOLDER", help="save tables, figures and the trace")
+    saving.add_output(parser, "a folder for tables, figures and the trace", names=False)
     option("--named-pairs", type=Path, metavar="CSV", help="save each dyad's scores with its names")
 
 
 def run(args: argparse.Namespace) -> Result:
-    from accom_bayes.coordination.result import SAVED
+    from accom_bayes.coordination.result import FILES
     from accom_bayes.report.coordination_figures import FIGURES
 
-    tables = [args.output / f"{name}.csv" for name in SAVED] if args.output else []
-    check_output(args, *tables, args.named_pairs)
+    names = rf"{FILES}|({'|'.join(FIGURES)})\.png"
+    if args.output:
+        check_folder(args.output, names, args.overwrite)
+    saving.check(args, args.named_pairs, [".csv"], "the pairs")
     result = ab.coordination(
         read_corpus(args),
         args.lexicon,
@@ -50,9 +52,10 @@ def run(args: argparse.Namespace) -> Result:
         scheduler=args.scheduler,
     )
     if args.named_pairs:
-        write_csv(result.pairs, args.named_pairs)
+        saving.save(args, args.named_pairs, result.pairs)
     if args.output:
-        result.save(args.output)
-        for name, draw in FIGURES.items():
-            save_figure(draw(result), args.output / f"{name}.png")
+        with atomic_folder(args.output, names, args.overwrite) as scratch:
+            result.write(scratch)
+            for name, draw in FIGURES.items():
+                saving.write(draw(result), scratch / f"{name}.png")
     return result

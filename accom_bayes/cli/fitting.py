@@ -5,30 +5,32 @@ from pathlib import Path
 from typing import Any
 
 import accom_bayes as ab
-from accom_bayes.cli import options
+from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
 from accom_bayes.errors import InputError
-from accom_bayes.output import write_csv
 from accom_bayes.results import Result
-from accom_bayes.style import save_figure
+from accom_bayes.style import FIGURE_FORMATS
 
 
 def register(commands: Any) -> None:
     summary = "write the long table of similarities to partners and to strangers"
     parser = add_command(commands, "similarities", summary, _similarities)
     options.add_table_options(parser)
-    parser.add_argument("-o", "--output", required=True, type=Path, help=".parquet or .csv")
+    saving.add_output(parser, ".parquet or .csv", required=True)
+    what = "save this column of metadata too (repeatable)"
+    parser.add_argument("--keep", action="append", default=[], metavar="COLUMN", help=what)
 
     summary = "estimate who is alike, and who follows whom, from chats or a saved table"
     parser = add_command(commands, "fit", summary, _fit)
     options.add_table_options(parser)
     options.add_model_options(parser)
-    parser.add_argument("-o", "--output", type=Path, metavar="FIT.nc", help="save the trace")
+    saving.add_output(parser, "a .nc file for the trace; with several fits, .csv for the estimates")
     parser.add_argument("--by", metavar="COLUMN", help="compare groups, such as topic or model")
     _add_summary_options(parser)
 
     parser = add_command(commands, "summary", "summarise a saved fit", _summary)
     parser.add_argument("fit", metavar="FIT.nc")
+    parser.add_argument("--overwrite", action="store_true", help="replace any file at --ppc")
     _add_summary_options(parser)
 
 
@@ -39,27 +41,30 @@ def _add_summary_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _similarities(args: argparse.Namespace) -> Result:
-    from accom_bayes.pairs.storage import describe_table, save_table, table_format
+    from accom_bayes.pairs.storage import ENDINGS, describe_table, save_table
 
-    table_format(args.output)
-    options.check_output(args)
-    table = ab.similarities(options.analysis_of(args))
-    save_table(table, args.output)
+    saving.check(args, args.output, ENDINGS, "a similarity table")
+    keep = [name for names in args.keep for name in names.split(",")]
+    table = ab.similarities(options.analysis_of(args), keep=keep)
+    save_table(table, args.output, names=args.names, overwrite=args.overwrite)
     return describe_table(table)
 
 
 def _fit(args: argparse.Namespace) -> Result:
     from accom_bayes.bayes.contrasts import check_rope
+    from accom_bayes.bayes.trace import ENDINGS
 
     check_rope(args.rope)
-    options.check_output(args)
     if args.by or args.measure == "categories":
         return _several(args)
+    saving.check(args, args.output, ENDINGS, "a saved fit")
+    saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     analysis = options.analysis_of(args)
     fit = analysis.on(analysis.table).fit  # the table, so that a saved fit is refused
+    saved = fit.anonymous() if (args.output or args.ppc) and not args.names else fit
     if args.output:
-        fit.save(args.output)
-    return _summarised(args, fit)
+        saved.save(args.output, names=True, overwrite=args.overwrite)
+    return _summarised(args, fit, saved)
 
 
 def _several(args: argparse.Namespace) -> Result:
@@ -73,21 +78,24 @@ def _several(args: argparse.Namespace) -> Result:
         )
     if args.rope is not None and not args.by:
         raise InputError(f"{what} makes no contrasts: leave --rope out.")
-    analysis = options.analysis_of(args)
+    saving.check(args, args.output, [".csv"], "the estimates")
+    analysis = options.publishable(args)
     analysis = analysis.vary(model=analysis.plan.model.but(spec=args.model or "paired"))
     result = ab.by_group(analysis, args.by, rope=args.rope) if args.by else ab.by_category(analysis)
     if args.output:
-        write_csv(result.estimates, args.output)
+        saving.save(args, args.output, result.estimates)
     return result
 
 
 def _summary(args: argparse.Namespace) -> Result:
-    return _summarised(args, ab.load(args.fit))
+    saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
+    fit = ab.load(args.fit)
+    return _summarised(args, fit, fit)
 
 
-def _summarised(args: argparse.Namespace, fit: Any) -> Result:
+def _summarised(args: argparse.Namespace, fit: Any, saved: Any) -> Result:
     # On a very large corpus, the usual 100 replicates would take longer than the fit.
-    check = fit.ppc(100 if len(fit.model.rows.frame) < 500_000 else 40)
+    draws = 100 if len(fit.model.rows.frame) < 500_000 else 40
     if args.ppc:
-        save_figure(check.plot(), args.ppc)
-    return fit.result(args.rope, check)
+        saving.save(args, args.ppc, saved.ppc(draws).plot())
+    return fit.result(args.rope, fit.ppc(draws))

@@ -60,11 +60,20 @@ def analysis_of(args: argparse.Namespace) -> Analysis:
     return Analysis(_source(args), plan)
 
 
+def publishable(args: argparse.Namespace) -> Analysis:
+    """`analysis_of`, with neutral labels if its results are to be saved."""
+    analysis = analysis_of(args)
+    return (
+        analysis.anonymous([vars(args).get("by")]) if args.output and not args.names else analysis
+    )
+
+
 def _source(args: argparse.Namespace) -> Any:
     from accom_bayes.bayes import load
     from accom_bayes.pairs.storage import is_saved_table, load_table
 
-    saved = [name for name in args.inputs if name.lower().endswith(".nc") or is_saved_table(name)]
+    paths = [str(Path(name).expanduser()) for name in args.inputs]
+    saved = [name for name in paths if name.lower().endswith(".nc") or is_saved_table(name)]
     if not saved:
         return read_corpus(args)
     if len(args.inputs) > 1:
@@ -77,17 +86,6 @@ def _source(args: argparse.Namespace) -> Any:
             "the conversations, or leave that option out."
         )
     return load(saved[0]) if saved[0].lower().endswith(".nc") else load_table(saved[0])
-
-
-def check_output(args: argparse.Namespace, *targets: Path | None) -> None:
-    """Fail before the long part, and never write over an input. The usual target is `-o`."""
-    inputs = [Path(path) for path in (*args.inputs, args.speakers, args.lexicon) if path]
-    for target in filter(None, targets or [args.output]):
-        if target.exists() and any(path.exists() and target.samefile(path) for path in inputs):
-            raise InputError(f"{target} is also an input: name another output.")
-        if target.is_dir():
-            raise InputError(f"{target} is a folder: name a file for the output.")
-        target.parent.mkdir(parents=True, exist_ok=True)
 
 
 def _seed(text: str) -> int:

@@ -2,11 +2,10 @@
 
 import argparse
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import accom_bayes as ab
-from accom_bayes.cli import options
+from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
 from accom_bayes.results import Result
 from accom_bayes.simulation.worlds import WORLDS, choose_world
@@ -16,7 +15,7 @@ def register(commands: Any) -> None:
     summary = "write conversations with a known amount of accommodation on each side"
     parser = add_command(commands, "simulate", summary, _simulate)
     option = parser.add_argument
-    option("-o", "--output", required=True, type=Path, help=".jsonl, .json, .csv or .parquet")
+    saving.add_output(parser, ".jsonl, .json, .csv or .parquet", required=True, names=False)
     option("--world", default="both-adapt", choices=WORLDS, metavar="NAME", help="%(choices)s")
     option("--conversations", type=int, default=200, metavar="N", help="(200)")
     for side in ("user", "model"):
@@ -46,13 +45,14 @@ def _add_shape(parser: argparse.ArgumentParser) -> None:
 
 
 def _simulate(args: argparse.Namespace) -> Result:
-    from accom_bayes.simulation.text import save_messages
+    from accom_bayes.simulation.text import ENDINGS, save_messages
 
+    saving.check(args, args.output, ENDINGS, "the output")
     world = choose_world(args.world, args.user, args.model)
     messages = ab.simulate(
         world, args.conversations, turns=args.turns, words=args.words, seed=args.seed or 0
     )
-    save_messages(messages, args.output)
+    save_messages(messages, args.output, args.overwrite)
     counts = {"conversations": messages["conversation"].nunique(), "turns": len(messages)}
     title = f"Wrote {counts['conversations']:,} simulated conversations to {args.output}"
     planted = (

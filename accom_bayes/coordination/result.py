@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from accom_bayes.bayes.trace import write_netcdf
 from accom_bayes.coordination.posterior import EVERYONE, TABLES, Headline, is_main
 from accom_bayes.coordination.published import KINDS
-from accom_bayes.output import PathLike, atomic, write_csv, write_text
+from accom_bayes.output import PathLike, atomic_folder, write_csv
 from accom_bayes.results import Result
 
 if TYPE_CHECKING:
     import xarray as xr
 
-SAVED = (
+_SAVED = (
     *("estimates", *TABLES, "cohesion", "accommodation", "comparisons", "imbalance", "status"),
     *("prediction", "pairs"),
 )
+FILES = rf"({'|'.join(_SAVED)})\.csv|summary\.txt|trace\.nc"
 _SPAN = ["estimate", "lower", "upper"]
 _MOST = 10
 _KEYS = {
@@ -98,12 +100,14 @@ class Coordination(Result):
             ),
         }
 
-    def save(self, directory: PathLike) -> None:
+    def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
         """Write the tables, the printed summary and the trace. People appear only as numbers."""
-        folder = Path(directory)
+        with atomic_folder(directory, FILES, overwrite) as folder:
+            self.write(folder)
+
+    def write(self, scratch: Path) -> None:
         pairs = self.pairs.drop(columns=["a_name", "b_name"])
-        for name in SAVED:
-            write_csv(pairs if name == "pairs" else self.tables[name], folder / f"{name}.csv")
-        write_text(folder / "summary.txt", f"{self}\n")
-        with atomic(folder / "trace.nc") as scratch:
-            self.idata.to_netcdf(scratch, engine="h5netcdf")
+        for name in _SAVED:
+            write_csv(pairs if name == "pairs" else self.tables[name], scratch / f"{name}.csv")
+        (scratch / "summary.txt").write_text(f"{self}\n", encoding="utf-8")
+        write_netcdf(self.idata, scratch / "trace.nc")

@@ -8,6 +8,7 @@ from accom_bayes.corpus import roles, turns
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.context import Context, Filters
 from accom_bayes.corpus.corpus import Corpus
+from accom_bayes.corpus.labels import private_labels
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.order import in_order
 from accom_bayes.corpus.speakers import attribute_table, roles_from_attributes
@@ -48,14 +49,16 @@ def assemble(
             "(--column speaker=NAME, --column conversation=NAME)."
         )
     frame = pd.DataFrame({column.name: _for_pandas(column) for column in table})
+    conversations = _conversations(kept, described, collector, context)
     return Corpus(
         turns=frame,
-        conversations=_conversations(kept, described, collector, context),
+        conversations=conversations,
         speakers=attribute_table(frame["speaker"].cat.categories, context),
         format="+".join(collector.formats),
         left_out=dict(+context.left_out),
         notes=context.notes,
         hints=context.hints,
+        private=private_labels(frame, conversations, [each.source for each in collector.origins]),
         _texts=TurnTexts(collector.store, messages["stored"].to_numpy().astype(np.int64), counts),
     )
 

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 from numpy.typing import ArrayLike
 
+from accom_bayes.corpus.labels import Key
 from accom_bayes.corpus.store import TurnTexts
 
 
@@ -27,6 +28,7 @@ class Corpus:
     left_out : how much was left out, by reason.
     notes : what was assumed. They hold no text and no ids, so they can be published.
     hints : remarks that name files, columns or speakers, for the person who has the data.
+    private : by column, the neutral label that saved files have for each file's or person's name.
     """
 
     turns: pd.DataFrame
@@ -36,6 +38,7 @@ class Corpus:
     left_out: dict[str, int]
     notes: list[str]
     hints: list[str]
+    private: Key
     _texts: TurnTexts
 
     def texts(self, rows: ArrayLike | None = None) -> pl.Series:

@@ -20,6 +20,7 @@ from typing import IO, Any
 
 from accom_bayes.corpus import limits
 from accom_bayes.errors import InputError
+from accom_bayes.output import protect
 
 _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
@@ -39,6 +40,7 @@ class File:
     opener: Callable[[], Any]
     encoding: str = "utf-8-sig"
     location: str | None = None  # where Polars can read it by itself
+    conversations: bool = True  # whether --encoding applies to it
 
     @property
     def packed(self) -> bool:
@@ -101,9 +103,10 @@ class File:
                 yield re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
 
     def _misencoded(self) -> InputError:
+        named = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         return InputError(
             f"{self.name} is not {self.encoding.removesuffix('-sig').upper()} text. Save it as "
-            "UTF-8, or name its encoding, as in --encoding cp1252 or --encoding utf-16."
+            f"UTF-8{named if self.conversations else ''}."
         )
 
 
@@ -135,12 +138,25 @@ def _damaged(name: str, error: Exception) -> InputError:
     return InputError(f"{name} is truncated or damaged ({error}). Copy or download it again.")
 
 
-def on_disk(path: Path, encoding: str = "utf-8-sig", root: Path | None = None) -> File:
+def on_disk(
+    path: Path, encoding: str = "utf-8-sig", root: Path | None = None, named: bool = True
+) -> File:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
+    protect([path], named)
     inner = PurePosixPath(path.relative_to(root or path.parent).as_posix())
     opener = partial(open, path, "rb")
     return File(str(path), inner, path.stat().st_size, opener, encoding, str(path))
+
+
+def paths_of(source: str) -> list[Path]:
+    """The files on disk that a folder, a pattern or a plain path stands for."""
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return [found for found in path.rglob("*") if found.is_file()]
+    if not path.exists() and (matches := glob.glob(str(path))):
+        return [Path(match) for match in matches if Path(match).is_file()]
+    return [path]
 
 
 def expand(source: str, encoding: str, stack: ExitStack) -> list[File]:
@@ -150,10 +166,8 @@ def expand(source: str, encoding: str, stack: ExitStack) -> list[File]:
     if "://" in source:
         raise InputError(f"{source}: only hf:// addresses are read directly. Download it first.")
     path = Path(source).expanduser()
-    if path.is_dir():
-        files = [on_disk(found, encoding, path) for found in path.rglob("*") if found.is_file()]
-    elif not path.exists() and (matches := glob.glob(str(path))):
-        files = [on_disk(Path(match), encoding) for match in matches if Path(match).is_file()]
+    if (found := paths_of(source)) != [path]:
+        files = [on_disk(each, encoding, path if path.is_dir() else None, False) for each in found]
     else:
         file = on_disk(path, encoding)
         if not path.is_file():

@@ -1,22 +1,10 @@
-"""Conversations' metadata: the columns that are constant in each, less anything private."""
-
-import re
+"""Conversations' metadata: the columns that are constant in each."""
 
 import polars as pl
 
 from accom_bayes.corpus.columns import plain
 from accom_bayes.corpus.context import Context
 
-# Metadata is copied into tables and traces that get shared, so text and ids of people stay out.
-_PRIVATE = re.compile(
-    r"(^|_)(title|summary|text|content|message|prompt|instructions?|transcript|ip|e?mail|phone|url"
-    r"|ip_?address|address|header|user_?agent|user_?name|nickname|(first|last|full|screen)_?name)$"
-    r"|^(name|system|account)$"
-    r"|(^|_)(user|person|participant|worker|subject|author|speaker|sender|customer|client|patient"
-    r"|student|partner|account|prolific|mturk|respondent|owner)"
-    r"(s|_?(p?ids?|uuid|name|hash|code))?(_?[12ab])?(_id)?$"
-)
-_LONGEST = 100
 _RESERVED = {"key", "direction", "turn", "pair", "measure", "is_within", "similarity"}
 _CANONICAL = {"language": "language", "lang": "language", "model": "model", "source": "source"}
 _NUMBER = r"^[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # not 007, nor a long id
@@ -35,21 +23,15 @@ class Metadata:
         self._parts: list[pl.DataFrame] = []
         self._untyped: set[str] = set()
         self._varying: set[str] = set()
-        self._private: set[str] = set()
 
     def add(self, table: pl.DataFrame, untyped: bool) -> None:
         table = table.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-        for column in table.drop("conversation"):
-            words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", column.name).lower()
-            long = column.dtype == pl.String and (column.str.len_chars() > _LONGEST).any()
-            if long or _PRIVATE.search(words):
-                self._private.add(column.name)
         if untyped:
             self._untyped.update(table.columns)
         self._parts.append(self._constant(table))
 
     def _constant(self, table: pl.DataFrame) -> pl.DataFrame:
-        table = table.drop(self._varying | self._private, strict=False)
+        table = table.drop(self._varying, strict=False)
         if table.width == 1:
             return table.unique()
         values = pl.exclude("conversation").drop_nulls()
@@ -65,13 +47,9 @@ class Metadata:
         if merged is not None:
             table = table.with_columns(conversation=merged.gather(table["conversation"]))
         table = self._constant(table)
-        for names, why in (
-            (self._private, "may hold text or identify people"),
-            (self._varying - self._private, "vary within a conversation"),
-        ):
-            if names:
-                listed = ", ".join(sorted(names))
-                context.hints.append(f"Not kept as metadata, as they {why}: {listed}.")
+        if self._varying:
+            listed = ", ".join(sorted(self._varying))
+            context.hints.append(f"Not metadata, as they vary within a conversation: {listed}.")
         table = pl.DataFrame(
             typed(column) if column.name in self._untyped else column
             for column in table
@@ -79,7 +57,7 @@ class Metadata:
         )
         for column in table.select(pl.col(pl.String)):
             if column.str.contains(_NUMBER_LIKE).any():
-                context.note(
+                context.hints.append(
                     f"The column {column.name} was kept as text, though it holds numbers. To use "
                     "it as a number, write every value as in 1234.5, without quotes or units."
                 )

@@ -12,7 +12,7 @@ _AI_OR_NAME = r"^(ai|bing|bard|copilot|(claude|gemini|llama)([ _-].*\d.*)?)$"
 _HUMAN = ["user", "human", "prompter", "you"]
 _MACHINERY = ["system", "tool"]
 _AI_MACHINERY = ["developer", "function", "function_call", "observation", "ipython"]
-_ROLES = re.split(
+ROLES = re.split(
     r"\s+",
     """user human kid child chi cgv caregiver parent mother mot father fat adult doctor physician
     nurse patient therapist counselor counsellor client teacher tutor student learner agent operator
@@ -123,7 +123,7 @@ def _identities(speakers: pl.DataFrame) -> pl.DataFrame:
         given=known.forward_fill().backward_fill().over(_CONVERSATION, "name"),
         folded=pl.when(pl.col("ai") & pl.col("speaker").is_null())
         .then(pl.lit("model"))
-        .when(pl.col("ai") | name.str.to_lowercase().is_in(_ROLES))
+        .when(pl.col("ai") | name.str.to_lowercase().is_in(ROLES))
         .then(name.str.to_lowercase())
         .otherwise(name),
     )
@@ -146,14 +146,14 @@ def _directions(speakers: pl.DataFrame, context: Context) -> pl.DataFrame:
     people = speakers.filter(~pl.col("with_ai") & ~pl.col("nobody"))
     total = int(people["messages"].sum())
     given = people["role"].drop_nulls().str.to_lowercase().n_unique()
-    worded = people.filter(word.is_in(_ROLES))
+    worded = people.filter(word.is_in(ROLES))
     if total and people["word"].is_in(_HUMAN).all() and (people["size"] == 1).all():
         human = pl.lit("user")  # the AI never answered
     elif given > 1 and (given <= _MOST_ROLES or context.named.get("role")):
         # Spellings that differ in case are one role.
         human = pl.col("role").max().over("label").fill_null("other")
     elif worded["word"].n_unique() > 1 and worded["messages"].sum() >= 0.9 * total:
-        human = pl.when(word.is_in(_ROLES)).then(word).otherwise(pl.lit("other"))
+        human = pl.when(word.is_in(ROLES)).then(word).otherwise(pl.lit("other"))
     elif 2 * people.filter(size > 2)["messages"].sum() > total:
         human = pl.lit("all")
     else:
@@ -182,7 +182,7 @@ def _persons(
         # An id that the whole conversation carries is one person's, taken to be the first's.
         owner = pl.col("who").filter(human).min().over(_CONVERSATION, "given")
         return speakers.with_columns(individual=pl.when(pl.col("who") == owner).then(given))
-    named = human & ~pl.col("name").str.to_lowercase().str.strip_chars(".:").is_in(_ROLES + _HUMAN)
+    named = human & ~pl.col("name").str.to_lowercase().str.strip_chars(".:").is_in(ROLES + _HUMAN)
     named &= pl.col("speaker").is_not_null() | (pl.col("direction") != pl.col("role").fill_null(""))
     if individuals is None:
         individuals = _are_individuals(speakers.filter(named), linked, context)

@@ -144,6 +144,7 @@ def _other(
         f"{_name(extractor)} {kind} {version}" if cacheable else None,
         "processes" if parses else "inline",
         _PARSE_BYTES if parses else shards.SHARD_BYTES,
+        extractor=extractor,
     )
     rows = np.flatnonzero(usable)
     store = _cache(cache, slow=corpus.sizes[rows].sum() > _PARSE_BYTES)

@@ -11,10 +11,10 @@ from accom_bayes.features import language
 from accom_bayes.features.lexicon import Lexicon, load_lexicon
 from accom_bayes.features.matcher import matcher_for
 from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.tokens import Words, check_tokeniser, copied, tokenise
+from accom_bayes.features.tokens import Words, check_tokeniser, copied, prose, tokenise
 from accom_bayes.output import PathLike
 
-_REVISION = 4  # raise it whenever the same text would give other counts
+_REVISION = 5  # raise it whenever the same text would give other counts
 
 
 class FunctionWords:
@@ -63,13 +63,13 @@ class FunctionWords:
         With `partner`, the text that each answers, copied runs are dropped.
         """
         words = tokenise(texts, self.tokeniser)
-        result = self.tally(words)
+        result = self.tally(texts, words)
         if partner is not None:
-            kept = self.tally(words, ~copied(words, partner))
+            kept = self.tally(texts, words, ~copied(words, partner))
             result |= {name: kept[name] for name in ("values", "tokens")}
         return result
 
-    def tally(self, words: Words, kept: np.ndarray | None = None) -> Arrays:
+    def tally(self, texts: pl.Series, words: Words, kept: np.ndarray | None = None) -> Arrays:
         """Counts for each text, of all its words or of those `kept`."""
         matcher = matcher_for(self.lexicon, self.tokeniser)
         vocabulary = matcher.vocabulary(words)
@@ -81,6 +81,12 @@ class FunctionWords:
         hits = np.ones(len(found), np.int32), terms[found], np.searchsorted(found, words.edges)
         shape = (len(words.edges) - 1, len(matcher.numbers))
         result["values"] = csr_array(hits, shape) @ matcher.categories
+        if matcher.symbols:  # each counts as a word, so that rates stay below 1
+            values, found = matcher.symbols.count(
+                texts if self.tokeniser == "paper" else prose(texts)
+            )
+            result |= {name: result[name] + found for name in ("tokens", "words", "matched")}
+            result["values"] += values
         return {name: array.astype(np.int32) for name, array in result.items()}
 
     def __repr__(self) -> str:

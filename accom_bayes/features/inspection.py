@@ -7,7 +7,6 @@ import numpy as np
 from accom_bayes.corpus import Corpus
 from accom_bayes.features import extraction
 from accom_bayes.features.function_words import FunctionWords
-from accom_bayes.features.matcher import matcher_for
 from accom_bayes.plan import Plan
 from accom_bayes.results import Result
 
@@ -36,8 +35,6 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
         no_lexicon_word=("bare", "mean"),
     )
     notes = [*filter(None, [problem]), *corpus.notes, *corpus.hints, *likely_typos(corpus)]
-    if skipped := matcher_for(counter.lexicon, counter.tokeniser).unmatchable:
-        notes.append(f"{skipped} of the lexicon's terms are punctuation, and never match.")
     left_out = dict(corpus.left_out)
     if foreign.any():
         left_out[extraction.OTHER_LANGUAGE] = int(foreign.sum())

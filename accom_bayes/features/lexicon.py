@@ -6,6 +6,7 @@ import json
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from accom_bayes.corpus.files import on_disk
@@ -58,7 +59,7 @@ def load_lexicon(source: Lexicon | Mapping[str, Iterable[str]] | PathLike | None
     if isinstance(source, Mapping):
         return Lexicon(source)
     path = Path(_BUILT_IN if source is None else source).expanduser()
-    lines = list(on_disk(path).lines())
+    lines = list(replace(on_disk(path), conversations=False).lines())
     spreadsheet = path.suffix.lower() in (".dicx", ".csv")
     return Lexicon((_dicx if spreadsheet else _dic)(lines, str(path)), path.stem)
 

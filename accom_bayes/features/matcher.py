@@ -17,6 +17,7 @@ import polars as pl
 
 from accom_bayes.features.language import MARKERS
 from accom_bayes.features.lexicon import Lexicon
+from accom_bayes.features.symbols import Symbols, is_symbol
 from accom_bayes.features.tokens import Words, cut, tokenise
 
 _STAR = "ǂ"  # a letter, so that a wildcard passes through the tokeniser
@@ -43,28 +44,31 @@ class Matcher:
     """A lexicon with its terms cut into words in the same way as the text."""
 
     def __init__(self, lexicon: Lexicon, tokeniser: str) -> None:
-        columns, self.unmatchable = _terms(lexicon, tokeniser)
+        columns, signs = _terms(lexicon, tokeniser)
+        self.symbols = Symbols(signs, len(lexicon.categories))
         self.numbers = {term: number for number, term in enumerate(columns)}
         self.categories = np.zeros((len(columns), len(lexicon.categories)), np.int32)
         for term, number in self.numbers.items():
             self.categories[number, list(columns[term])] = 1
         patterns = {word for term in columns for word in term}
         self._exact = {word for word in patterns if "*" not in word}
-        self._stems = {word[:-1] for word in patterns if word.find("*") == len(word) - 1}
-        self._stem_sizes = sorted({len(stem) for stem in self._stems}, reverse=True)
-        self._globs = sorted(word for word in patterns if "*" in word[:-1])
+        # Wildcards are found by their longest run of letters, with a space at the word's ends.
+        self._wild: dict[str, list[str]] = defaultdict(list)
+        for pattern in patterns - self._exact:
+            self._wild[max(f" {pattern} ".split("*"), key=len)].append(pattern)
+        self._sizes = {len(piece) for piece in self._wild}
         self._openings = {term[:size] for term in columns for size in range(2, len(term) + 1)}
         self._fitting = lru_cache(maxsize=200_000)(self._patterns)
         self._fixed = self._vocabulary(())
 
     def _patterns(self, word: str) -> list[str]:
-        found = [word] if word in self._exact else []
-        found += [
-            word[:size] + "*"
-            for size in self._stem_sizes
-            if size <= len(word) and word[:size] in self._stems
-        ]
-        return found + [glob for glob in self._globs if fnmatchcase(word, glob)]
+        text = f" {word} "
+        pieces = {text[at : at + size] for size in self._sizes for at in range(len(text))}
+        wild = [p for piece in pieces & self._wild.keys() for p in self._wild[piece]]
+        wild = sorted(
+            (p for p in wild if fnmatchcase(word, p)), key=lambda p: (-len(p) + p.count("*"), p)
+        )
+        return [word, *wild] if word in self._exact else wild
 
     def _vocabulary(self, extra: Iterable[str]) -> Vocabulary:
         words = sorted(self._exact.union(MARKERS, extra))
@@ -85,12 +89,10 @@ class Matcher:
 
     def vocabulary(self, words: Words) -> Vocabulary:
         """With wildcards, which words matter depends on the text."""
-        if not (self._stems or self._globs):
+        if not self._wild:
             return self._fixed
         distinct = words.strings(pl.Series(words.hashes).arg_unique().to_numpy().astype(np.int64))
-        if not self._globs:
-            stems = [" " + stem for stem in self._stems]
-            distinct = distinct.filter((" " + distinct).str.contains_any(stems))
+        distinct = distinct.filter((" " + distinct + " ").str.contains_any(list(self._wild)))
         return self._vocabulary(filter(self._fitting, distinct.to_list()))
 
     def match(self, words: Words, codes: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
@@ -119,21 +121,20 @@ class Matcher:
         return terms
 
 
-def _terms(lexicon: Lexicon, tokeniser: str) -> tuple[dict[Term, set[int]], int]:
-    """Each term's categories, and how many terms are not words at all."""
+def _terms(lexicon: Lexicon, tokeniser: str) -> tuple[dict[Term, set[int]], dict[str, set[int]]]:
+    """The categories of each term that is words, and of each that is not."""
     listed = [(term, n) for n, terms in enumerate(lexicon.terms.values()) for term in terms]
     words = tokenise(pl.Series([term.replace("*", _STAR) for term, _ in listed]), tokeniser)
     strings = words.strings(np.arange(len(words.hashes))).str.replace_all(_STAR, "*").to_list()
     columns: dict[Term, set[int]] = defaultdict(set)
-    unmatchable = 0
+    signs: dict[str, set[int]] = defaultdict(set)
     for (term, column), start, end in zip(listed, words.edges, words.edges[1:], strict=False):
         parts = tuple(strings[start:end])
-        # An emoticon such as :p must not turn into the word p.
-        if "".join(parts).strip("*") and (term[0].isalnum() or term[0] in "'’*"):
-            columns[parts].add(column)
+        if is_symbol(term) or not "".join(parts).strip("*"):
+            signs[term].add(column)
         else:
-            unmatchable += 1
-    return columns, unmatchable
+            columns[parts].add(column)
+    return columns, signs
 
 
 @lru_cache(maxsize=8)

@@ -12,6 +12,7 @@ import polars as pl
 from accom_bayes.corpus import Corpus
 from accom_bayes.features import shards
 from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.matcher import matcher_for
 from accom_bayes.features.protocol import Arrays, Extractor, Features
 from accom_bayes.features.tokens import Words, copied, signatures, tokenise
 
@@ -53,8 +54,10 @@ def own_words(
     )
     found = shards.joined(shards.run(job, corpus, np.arange(len(corpus.turns)), None, scheduler))
     own = replace(OwnWords.of(features), signature=found["signature"], doubtful=found["unfenced"])
+    if not counts or matcher_for(counter.lexicon, counter.tokeniser).symbols:
+        own = replace(own, doubtful=own.doubtful | (found["tokens"] < found["words"]))
     if not counts:
-        return replace(own, doubtful=own.doubtful | (found["tokens"] < found["words"]))
+        return own
     # Talk about one speaker is "I" on one side and "you" on the other, whoever follows whom.
     first, second = counter(["i me my", "you your"]) > 0
     rates = replace(features, values=found["values"], tokens=found["tokens"]).rates
@@ -71,4 +74,7 @@ def _count(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arr
     words, kept = uncopied(texts, partner, counter.tokeniser)
     # All that follows a lone fence is taken for code, so only the start of such a turn is seen.
     unfenced = texts.str.count_matches("`{3,}").to_numpy() % 2 == 1
-    return counter.tally(words, kept) | {"signature": signatures(words), "unfenced": unfenced}
+    return counter.tally(texts, words, kept) | {
+        "signature": signatures(words),
+        "unfenced": unfenced,
+    }

@@ -1,9 +1,8 @@
 """Running a job on shards of turns: in this process, on local cores, or on a Dask cluster."""
 
-import logging
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -12,15 +11,12 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.corpus import Corpus
-from accom_bayes.errors import InputError
 from accom_bayes.features.cache import Cache, key_of
+from accom_bayes.features.cluster import Submit, cluster
 from accom_bayes.features.protocol import Arrays
 from accom_bayes.progress import progress
 
-log = logging.getLogger(__name__)
-
 SHARD_BYTES = 2_000_000
-_CONNECT_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,7 @@ class Job:
     local: Literal["inline", "threads", "processes"]
     shard_bytes: int
     linked: bool = False
+    extractor: Any = None  # a cluster's workers must give it the same `version`
 
 
 def cut(
@@ -76,7 +73,7 @@ def run(
                 waiting[-1][1].set_result(found or job.function(*texts))
             else:
                 workers = workers or stack.enter_context(_workers(job, len(shards), scheduler))
-                waiting.append((key, workers[0].submit(job.function, *texts)))
+                waiting.append((key, workers[0](job.function, *texts)))
             drain(2 * workers[1]() if workers else 0)
         drain(0)
     return results
@@ -94,10 +91,10 @@ def _links(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
 @contextmanager
 def _workers(
     job: Job, shards: int, scheduler: str | None
-) -> Iterator[tuple[Executor, Callable[[], int]]]:
-    """An executor, and a way to ask how many jobs it can run at once."""
+) -> Iterator[tuple[Submit, Callable[[], int]]]:
+    """A way to submit a job, and one to ask how many can run at once."""
     if scheduler:
-        with _cluster(scheduler) as found:
+        with cluster(scheduler, job.extractor) as found:
             yield found
         return
     # Unlike multiprocessing, loky does not run the user's script again in each worker.
@@ -107,33 +104,11 @@ def _workers(
     width = min(cpu_count(), shards)
     if job.local == "threads":
         with ThreadPoolExecutor(width) as threads:
-            yield threads, lambda: width
+            yield threads.submit, lambda: width
         return
     single = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
     processes = ProcessPoolExecutor(width, env=single, timeout=60)
     try:
-        yield processes, lambda: width
+        yield processes.submit, lambda: width
     finally:
         processes.shutdown(kill_workers=True)
-
-
-@contextmanager
-def _cluster(address: str) -> Iterator[tuple[Executor, Callable[[], int]]]:
-    try:
-        from distributed import Client, KilledWorker
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'accom-bayes[dask]'") from None
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"No Dask scheduler answers at {address} ({error}).") from None
-    with client:
-        if not client.nthreads():
-            log.info("Waiting for a worker to join the scheduler at %s", address)
-        try:
-            yield client.get_executor(pure=False), lambda: max(1, sum(client.nthreads().values()))
-        except KilledWorker:
-            raise InputError(
-                f"Workers at {address} keep dying on one shard. Give them more memory, and check "
-                "that they have this version of accom-bayes."
-            ) from None

@@ -1,5 +1,6 @@
 """Dependency triples from spaCy."""
 
+import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -50,10 +51,7 @@ class Syntax:
 
     @property
     def version(self) -> str:
-        # A retrained pipeline often keeps its name and version.
-        weights = _loaded(self.pipeline).path.rglob("model")
-        stamps = sorted(path.stat().st_mtime_ns for path in weights)
-        return f"{_REVISION} {self.about} {stamps}"
+        return f"{_REVISION} {self.about} {_weights(self.pipeline)}"
 
     def __call__(self, texts: Sequence[str]) -> list[set[str]]:
         raw = self.tokeniser == "paper"
@@ -87,6 +85,15 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 @cache
+def _weights(pipeline: str) -> str:
+    """A retrained pipeline often keeps its name and version."""
+    files = sorted(_loaded(pipeline).path.rglob("model"))
+    return hashlib.sha256(
+        b"".join(path.read_bytes() for path in files if path.is_file())
+    ).hexdigest()[:16]
+
+
+@cache
 def _loaded(pipeline: str) -> Any:
     import spacy
 
@@ -99,4 +106,9 @@ def _loaded(pipeline: str) -> Any:
         ) from None
     if not any("token.dep" in nlp.get_pipe_meta(name).assigns for name in nlp.pipe_names):
         raise InputError(f"The spaCy pipeline {pipeline} has no parser. Name one that has.")
+    if not nlp("This is it.").has_annotation("POS", require_complete=True):
+        raise InputError(
+            f"The spaCy pipeline {pipeline} gives no parts of speech, which syntactic triples "
+            "need. Name one with a tagger and an attribute ruler, or with a morphologizer."
+        )
     return nlp

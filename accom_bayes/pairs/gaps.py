@@ -16,6 +16,7 @@ COLUMNS = (
     *("focal_tokens", "partner_tokens", "baseline", "cluster", "lag", "source_role"),
     *(*SCORES, "placebo"),
 )
+KEEP = " A saved table has only the columns that were named: save it again with --keep {}."
 
 
 def about(table: pd.DataFrame) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from accom_bayes.corpus.labels import Key, present, relabelled
 from accom_bayes.errors import InputError
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES
 from accom_bayes.pairs.gaps import about, one_measure, stacked, subset
@@ -53,3 +54,17 @@ def strata(table: pd.DataFrame) -> list[str]:
     """The columns that its strangers share. Tables from 0.1 record one name, or none."""
     within = about(table).get("within") or []
     return [within] if isinstance(within, str) else within
+
+
+def neutral(table: pd.DataFrame, key: Key) -> pd.DataFrame:
+    """The table under the key's labels, with a record that no longer has their values."""
+    table = relabelled(table, key)
+    left = {
+        name: labels for name, labels in about(table).get("private", {}).items() if name not in key
+    }
+    left = present(table, left)
+    each = {m: part | {"private": left} for m, part in about(table).get("by_measure", {}).items()}
+    table.attrs = {
+        "accom": about(table) | {"private": left} | ({"by_measure": each} if each else {})
+    }
+    return table

@@ -1,67 +1,155 @@
 """Long tables on disk, as parquet or CSV."""
 
 import json
+import logging
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
+from pydantic import BaseModel
 
+from accom_bayes import checksum
+from accom_bayes.corpus.labels import LONGEST, announce
 from accom_bayes.errors import InputError
-from accom_bayes.output import PathLike, atomic, unguard, write_csv
-from accom_bayes.pairs.gaps import REQUIRED, about
+from accom_bayes.output import PathLike, atomic, check_type, is_stamped, unguard, write_csv
+from accom_bayes.pairs.gaps import COLUMNS, REQUIRED, about
+from accom_bayes.pairs.saved import neutral
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.results import Result
 
+log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
-_UNREADABLE = (ValueError, EOFError, pyarrow.ArrowException)
+ENDINGS = (".parquet", ".csv", ".csv.gz")
+_UNREADABLE = (
+    ValueError,
+    TypeError,
+    AttributeError,
+    KeyError,
+    EOFError,
+    OSError,
+    zlib.error,
+    pyarrow.ArrowException,
+)
 
 
-def table_format(path: PathLike) -> str:
-    name = Path(path).name.lower()
-    if name.endswith(".parquet"):
-        return "parquet"
-    if name.endswith((".csv", ".csv.gz")):
-        return "csv"
-    raise InputError(f"{path}: name a similarity table .parquet, .csv or .csv.gz.")
+class _Record(BaseModel):
+    """The parts of a table's record that other code relies on."""
+
+    format_version: int = FORMAT_VERSION
+    window: tuple[int, int] = (0, 0)
+    features: dict[str, Any] = {}
+    left_out: dict[str, int] = {}
+    notes: list[str] = []
 
 
-def save_table(table: pd.DataFrame, path: PathLike) -> None:
+def save_table(
+    table: pd.DataFrame,
+    path: PathLike,
+    *,
+    keep: str | Sequence[str] = (),
+    names: bool = False,
+    overwrite: bool = False,
+) -> None:
+    """Write our own columns, `model`, `topic`, and those named by `keep` or `within`.
+
+    Roles that are one person get neutral labels, unless `names`.
+    """
+    check_type(path, ENDINGS, "a similarity table")
+    table = _shareable(table, [keep] if isinstance(keep, str) else list(keep), names)
     record = {"format_version": FORMAT_VERSION, **about(table)}
-    if table_format(path) == "parquet":
-        stamped = table.copy(deep=False)
-        stamped.attrs = {"accom": record}
-        with atomic(path) as scratch:
-            stamped.to_parquet(scratch, index=False)
-        return
-    # CSV has no place for metadata or types, so they ride in the first cell of a last column.
-    record["text_columns"] = list(table.select_dtypes(exclude=["number", "bool"]))
-    record["rows"] = len(table)
-    write_csv(table.assign(about=[json.dumps(record)] + [None] * (len(table) - 1)), path)
+    with atomic(path, overwrite) as scratch:
+        if scratch.suffix.lower() == ".parquet":
+            table.attrs = {"accom": record}
+            table.to_parquet(scratch, index=False, write_page_checksum=True)
+            with scratch.open("r+b") as file:  # before the footer, where no reader looks
+                file.seek(-8, 2)
+                start = file.seek(-8 - int.from_bytes(file.read(4), "little"), 2)
+                footer = file.read()
+                file.seek(start)
+                file.write(checksum.BLANK + footer)
+            checksum.seal(scratch)
+            return
+        # CSV has no place for metadata or types, so they ride in the first cell of a last column.
+        record["text_columns"] = list(table.select_dtypes(exclude=["number", "bool"]))
+        record["rows"] = len(table)
+        if plain := scratch.suffix.lower() == ".csv":  # gzip has a checksum of its own
+            record["checksum"] = checksum.BLANK.decode()
+        write_csv(table.assign(about=[json.dumps(record)] + [None] * (len(table) - 1)), scratch)
+        if plain:
+            checksum.seal(scratch, text=True)
+
+
+def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFrame:
+    if unknown := [name for name in keep if name not in table]:
+        raise InputError(f"Cannot keep {unknown[0]!r}. The table has: {', '.join(table)}.")
+    record = about(table)
+    keep = list(dict.fromkeys([*record.get("keep", ()), *keep]))
+    named = [*keep, *record.get("plan", {}).get("within", ())]
+    usual = [n for n in table.filter(["model", "topic"]) if _longest(table[n]) <= LONGEST]
+    wanted = {*COLUMNS, *usual, *named, *(f"{name}_" for name in named)}
+    if others := [str(name) for name in table if name not in wanted]:
+        log.warning("Not saved: %s. --keep COLUMN (in Python, keep=) saves one.", ", ".join(others))
+    roles = {} if names else record.get("private", {})
+    key = {name: roles[name] for name in ("direction", "source_role") if name in roles}
+    announce(key)
+    table = neutral(table.drop(columns=others), key)
+    about(table)["keep"] = keep
+    return table
+
+
+def _longest(column: pd.Series) -> int:
+    return max((len(str(value)) for value in column.unique()), default=0)
 
 
 def is_saved_table(path: PathLike) -> bool:
+    file = Path(path)
+    if not (file.name.lower().endswith(ENDINGS) and file.is_file()):
+        return False
     try:
-        if table_format(path) == "parquet":
-            names = pyarrow.parquet.read_schema(path).names
-        else:
-            names = list(pd.read_csv(path, nrows=0))
-    except (*_UNREADABLE, OSError):
-        return False  # the corpus reader will say what is wrong with it
-    return {"is_within", "similarity"} <= set(names)
+        parquet = file.suffix.lower() == ".parquet"
+        found = pyarrow.parquet.read_schema(file).names if parquet else pd.read_csv(file, nrows=0)
+    except _UNREADABLE:
+        return is_stamped(file)  # if not, the corpus reader will say what is wrong with it
+    return {"is_within", "similarity"} <= set(found) or (not parquet and _has_record(file))
+
+
+def _has_record(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return checksum.BLANK[:16] in stream.read(1 << 16)
 
 
 def load_table(path: PathLike) -> pd.DataFrame:
-    kind = table_format(path)
+    check_type(path, ENDINGS, "a similarity table")
+    kind, advice = Path(path).suffix.lower(), "Make it again from the conversations."
+    if kind == ".csv":
+        advice += " If you edited it on purpose, delete its column `about`."
+    if kind != ".gz" or not Path(path).is_file():
+        checksum.verify(Path(path), advice, text=kind == ".csv")
     try:
-        table = pd.read_parquet(path) if kind == "parquet" else _read_csv(path)
+        if kind == ".parquet":
+            table = pd.read_parquet(path, page_checksum_verification=True)
+        else:
+            table = _read_csv(path)
+        version = _Record.model_validate(about(table)).format_version
     except _UNREADABLE as error:
-        raise InputError(f"{path}: cannot read this similarity table ({error}).") from error
-    version = about(table).pop("format_version", FORMAT_VERSION)
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"{path} is damaged, or is no similarity table ({cause}). {advice}"
+        ) from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has table format {version}: upgrade accom_bayes to read it.")
     if missing := [name for name in REQUIRED if name not in table]:
         raise InputError(f"{path}: the similarity table lacks the columns {', '.join(missing)}.")
+    if blank := int(table.filter([*REQUIRED, "baseline"]).isna().any(axis=1).sum()):
+        raise InputError(
+            f"{path} is cut off or damaged: {blank:,} of its rows are incomplete. {advice}"
+        )
+    about(table).pop("format_version", None)
     table["direction"] = ordered_directions(table["direction"])
     return table
 
@@ -84,6 +172,7 @@ def describe_table(table: pd.DataFrame) -> Result:
 def _read_csv(path: PathLike) -> pd.DataFrame:
     stamps = pd.read_csv(path, usecols=lambda name: name == "about", dtype=str).dropna()
     record = json.loads(stamps.iloc[0, 0]) if stamps.size else {}
+    record.pop("checksum", None)
     text = record.pop("text_columns", ["conversation", "direction", "measure"])
     table = pd.read_csv(
         path,

@@ -75,6 +75,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         "why_no_score": why,
         "left_out": {reason: int(n) for reason, n in left_out.items() if n},
         "notes": list(turns.notes),
+        "private": turns.private,
     }
     return table
 

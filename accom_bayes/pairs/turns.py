@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from accom_bayes.corpus.labels import Key
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features
 from accom_bayes.features.own_words import OwnWords
@@ -37,6 +38,7 @@ class Turns:
     own_words: OwnWords | None = None
     left_out: dict[str, int] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    private: Key = field(default_factory=dict)
 
     @classmethod
     def of(cls, turns: pd.DataFrame, conversations: pd.DataFrame) -> "Turns":
@@ -121,12 +123,12 @@ class Turns:
         return code[self.conversation], list(keys)
 
 
-def check_columns(conversations: pd.DataFrame, names: Sequence[str]) -> None:
+def check_columns(conversations: pd.DataFrame, names: Sequence[str], advice: str = "") -> None:
     known = [str(name) for name in conversations if name not in ("conversation", "key")]
     if unknown := [name for name in names if name not in known]:
         raise InputError(
             f"No column {unknown[0]!r} describes whole conversations. These do: "
-            f"{', '.join(known) or 'none'}."
+            f"{', '.join(known) or 'none'}.{advice}"
         )
 
 

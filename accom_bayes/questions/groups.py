@@ -12,7 +12,7 @@ from accom_bayes.bayes.contrasts import check_rope, compare, sentence
 from accom_bayes.bayes.rows import MIN_CLUSTERS
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.measures import EVERY_CATEGORY
-from accom_bayes.pairs.gaps import COLUMNS, about, one_measure, subset
+from accom_bayes.pairs.gaps import COLUMNS, KEEP, about, one_measure, subset
 from accom_bayes.pairs.saved import strata
 from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import Choices
@@ -140,7 +140,7 @@ def _labelled_conversations(analysis: Analysis, column: str) -> tuple[Analysis, 
         described = analysis.table.drop(columns=list(COLUMNS[1:]), errors="ignore")
     else:
         described = analysis.layout.conversations
-    check_columns(described, [column])
+    check_columns(described, [column], KEEP.format(column) if saved else "")
     described = described[["conversation", column]].drop_duplicates()
     if described["conversation"].duplicated().any():
         raise InputError(f"{column!r} varies within a conversation, so it cannot group them.")

@@ -9,12 +9,12 @@ from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import AccomError, InputError, TooLittleData
-from accom_bayes.output import PathLike
+from accom_bayes.output import PathLike, check_folder
 from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.report import answer, methods, sections
-from accom_bayes.report.page import PAGE, Chapters, publish
+from accom_bayes.report.page import FILES, PAGE, Chapters, publish
 from accom_bayes.report.sections import Section, Study
 from accom_bayes.results import Result
 
@@ -60,6 +60,8 @@ def write_report(
     *,
     by: str | None = None,
     banner: str = "",
+    names: bool = False,
+    overwrite: bool = False,
     **choices: Unpack[Choices],
 ) -> Result:
     """Write `report.html` in `folder`, with its tables, figures and traces beside it.
@@ -69,6 +71,8 @@ def write_report(
     source : a corpus; or a similarity table or a fit, for the sections that those support.
     by : the column that groups conversations. By default the corpus, the AI model or the topic.
     banner : a line to show under the title.
+    names : show the real names of files and people, in place of neutral labels.
+    overwrite : replace files in `folder` that have a report's names and are not a report's.
     **choices : those of `similarities`, with `model` and `effort`.
 
     Examples
@@ -76,6 +80,8 @@ def write_report(
     >>> result = ab.write_report(fit, "study")
     """
     analysis = Analysis.of(source, choices)
+    check_folder(folder, FILES, overwrite)
+    analysis = analysis if names else analysis.anonymous([by])
     if not isinstance(analysis.source, Fit):  # every section then has the same model
         model = analysis.plan.model
         analysis = analysis.vary(model=model.but(spec=model.spec or "paired"))
@@ -91,8 +97,7 @@ def write_report(
         chapters, result = _coordination_alone(study, reason)
     else:
         chapters = _chapters(study)
-    Path(folder).mkdir(parents=True, exist_ok=True)
-    publish(chapters, Path(folder), banner)
+    publish(chapters, Path(folder), banner, overwrite)
     built = [(title, s) for chapter in chapters.values() for title, s in chapter.items()]
     skipped = {title: section.skipped for title, section in built if section.skipped}
     page = Path(folder) / PAGE

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import read
+from accom_bayes.output import check_folder
 from accom_bayes.plan import Plan
 from accom_bayes.report.build import write_report
+from accom_bayes.report.page import FILES
 from accom_bayes.results import Result
 from accom_bayes.simulation.text import save_messages, simulate
 from accom_bayes.simulation.truth import true_effects
@@ -16,7 +18,8 @@ _WORLD = "both-adapt"
 _CONVERSATIONS = 200
 
 
-def demo(folder: Path, plan: Plan) -> Result:
+def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
+    check_folder(folder, FILES, overwrite)
     seed = 1 if plan.seed is None else plan.seed
     world, chats = WORLDS[_WORLD], folder / "simulated_chats.jsonl"
     planted = (
@@ -24,8 +27,10 @@ def demo(folder: Path, plan: Plan) -> Result:
         f"model's words and {world.user:.0%} of the user's follow the style of the partner's last "
         "turn, at every turn alike."
     )
-    save_messages(simulate(world, _CONVERSATIONS, seed=seed), chats)
-    result = write_report(Analysis(read(chats), plan), folder, seed=seed, banner=planted)
+    save_messages(simulate(world, _CONVERSATIONS, seed=seed), chats, overwrite)
+    result = write_report(
+        Analysis(read(chats), plan), folder, seed=seed, banner=planted, overwrite=overwrite
+    )
     found = result.estimates.join(true_effects(world).rename("planted"), on=["direction", "term"])
     found.insert(2, "planted", found.pop("planted"))
     inside = found["planted"].between(found["lower"], found["upper"])

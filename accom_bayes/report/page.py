@@ -1,10 +1,7 @@
 """Sections as one self-contained HTML page, with their files beside it."""
 
 import base64
-import json
-import os
 import re
-import tempfile
 from pathlib import Path
 
 import jinja2
@@ -14,34 +11,33 @@ from markupsafe import Markup, escape
 
 from accom_bayes import __version__
 from accom_bayes.bayes import Fit
-from accom_bayes.output import write_csv
+from accom_bayes.bayes.trace import write_netcdf
+from accom_bayes.output import atomic_folder, write_csv
 from accom_bayes.report.sections import Section
 from accom_bayes.results import heading, readable
 
 type Chapters = dict[str, dict[str, Section]]
 
 PAGE = "report.html"
-_MANIFEST = ".report-files.json"
+_SECTIONS = (
+    "trajectories|posteriors|estimates|contrasts|coefficients|placebo|controls|categories|groups"
+    "|spread|variances|share_positive|predictive_check|convergence|priors|statsmodels|left_out"
+    "|model_priors|fit|coordination"
+)
+# Every file that a report may write.
+FILES = (
+    rf"report\.html|(figures|tables|traces)/(({_SECTIONS})(-\w+)?"
+    r"|coordination_(posterior|cohesion|accommodation|influence|symmetry))\.(svg|png|csv|tex|nc)"
+)
 _MOST_CHARACTERS = 110
-_OURS = re.compile(r"(figures|tables|traces)/[\w-]+\.(svg|png|csv|tex|nc)")
 
 
-def publish(chapters: Chapters, folder: Path, banner: str) -> None:
-    """Nothing in `folder` changes until every file is ready, and only a report's files do."""
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        stage = Path(scratch)
+def publish(chapters: Chapters, folder: Path, banner: str, overwrite: bool = False) -> None:
+    with atomic_folder(folder, FILES, overwrite) as stage:
         for chapter in chapters.values():
             for section in chapter.values():
                 _write_files(section, stage)
-        files = sorted(path.relative_to(stage).as_posix() for path in stage.glob("*/*"))
         (stage / PAGE).write_text(_render(chapters, stage, banner), encoding="utf-8")
-        (stage / _MANIFEST).write_text(json.dumps(files), encoding="utf-8")
-        stale = set(_earlier_files(folder)) - set(files)
-        for name in (*files, _MANIFEST, PAGE):
-            (folder / name).parent.mkdir(exist_ok=True)
-            os.replace(stage / name, folder / name)
-    for name in stale:
-        (folder / name).unlink(missing_ok=True)
 
 
 def latex(table: pd.DataFrame) -> str:
@@ -50,14 +46,6 @@ def latex(table: pd.DataFrame) -> str:
     text = shown.to_latex(index=False, escape=True, column_format=sides)
     # After a line's end, LaTeX would take a row's first bracket or star as an argument.
     return re.sub(r"(?m)^(?=[\[*])", "{}", text)
-
-
-def _earlier_files(folder: Path) -> list[str]:
-    try:
-        listed = json.loads((folder / _MANIFEST).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return []
-    return [name for name in listed if _OURS.fullmatch(name)]
 
 
 def _write_files(section: Section, stage: Path) -> None:
@@ -73,9 +61,9 @@ def _write_files(section: Section, stage: Path) -> None:
     for name, trace in section.traces.items():
         path = stage / "traces" / f"{name}.nc"
         if isinstance(trace, Fit):
-            trace.save(path)
+            trace.save(path, names=True)  # the whole report has had its labels settled
         else:
-            trace.to_netcdf(path, engine="h5netcdf")
+            write_netcdf(trace, path)
 
 
 def _render(chapters: Chapters, stage: Path, banner: str) -> str:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from accom_bayes.errors import InputError
-from accom_bayes.output import PathLike, atomic, write_csv, write_text
+from accom_bayes.output import MESSAGES, PathLike, atomic, check_type, write_csv
 from accom_bayes.simulation.counts import RATES, simulate_turns
 from accom_bayes.simulation.worlds import SIDES, World, choose_world
 
+ENDINGS = (".jsonl", ".json", ".csv", ".parquet")
 # Each word is in its own category of the built-in lexicon alone, and starts no phrase there.
 _WORDS = {
     "i": "i me my",
@@ -92,14 +92,18 @@ def cut_monologues(
     return pd.DataFrame(rows, columns=["conversation", "role", "text"])
 
 
-def save_messages(messages: pd.DataFrame, path: PathLike) -> None:
-    suffix = Path(path).suffix.lower()
+def save_messages(messages: pd.DataFrame, path: PathLike, overwrite: bool = False) -> None:
+    check_type(path, ENDINGS, "the output")
+    with atomic(path, overwrite, MESSAGES) as scratch:
+        _write(messages, scratch, scratch.suffix.lower())
+
+
+def _write(messages: pd.DataFrame, path: Path, suffix: str) -> None:
     if suffix == ".csv":
         write_csv(messages, path)
     elif suffix == ".parquet":
-        with atomic(path) as scratch:
-            messages.to_parquet(scratch, index=False)
-    elif suffix in (".jsonl", ".json"):
+        messages.to_parquet(path, index=False)
+    else:
         listed = messages.rename(columns={"conversation": "id", "text": "content"})
         said = ["role", "content"]
         names = list(listed.columns.drop(said))
@@ -109,6 +113,5 @@ def save_messages(messages: pd.DataFrame, path: PathLike) -> None:
             )
             for values, rows in listed.groupby(names, sort=False)[said]
         ]
-        write_text(path, "\n".join(chats) + "\n" if suffix == ".jsonl" else f"[{','.join(chats)}]")
-    else:
-        raise InputError(f"{path}: name the output .jsonl, .json, .csv or .parquet.")
+        text = "\n".join(chats) + "\n" if suffix == ".jsonl" else f"[{','.join(chats)}]"
+        path.write_text(text, encoding="utf-8")

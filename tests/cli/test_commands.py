@@ -1,8 +1,10 @@
 import json
+import os
 import subprocess
 import sys
 
 import pandas as pd
+import polars as pl
 import pytest
 
 import accom_bayes as ab
@@ -116,6 +118,7 @@ def test_bad_input_names_its_cause_and_keeps_the_old_output(accom, chats, tmp_pa
     if name:
         source.write_text(content, encoding="utf-8")
     output.write_text("earlier")
+    options = [*options, "--overwrite"]
     code, out, err = accom("fit", source, "-o", output, *options)
     assert (code, out, output.read_text()) == (2, "", "earlier")
     assert cause in err
@@ -138,3 +141,51 @@ def test_options_that_a_saved_table_would_ignore_are_refused(accom, chats, tmp_p
         code, _, err = accom(*arguments)
         assert code == 2
         assert "the conversations" in err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("inspect", "similarities -o t.csv", "fit", "check", "placebo --splices 20", "controls"),
+        *("uptake --overall", "coordination --published-only", "report -o out"),
+    ],
+)
+def test_every_command_reads_from_the_hub(accom, tmp_path, monkeypatch, command):
+    """Polars alone may be given the address; here a local file stands in for it."""
+    monkeypatch.chdir(tmp_path)
+    chats = ab.simulate("nothing", 42, turns=5, seed=1)
+    chats.assign(user_id=chats["user_id"] + chats["role"], role=chats["role"].str[:2]).to_parquet(
+        "a.parquet"
+    )
+    hub, scan, seen = "hf://datasets/someone/chats/", pl.scan_parquet, []
+    monkeypatch.setattr(
+        pl, "scan_parquet", lambda p, **k: seen.append(p) or scan(p.removeprefix(hub), **k)
+    )
+    for name in ("ladder", "write_report"):  # by then the input has been read
+        monkeypatch.setattr(ab, name, lambda analysis, *_, **__: analysis.fit.result())
+    name, *options = command.split()
+    code, _, err = accom(name, f"{hub}a.parquet", *options)
+    assert (code, seen) == (0, [f"{hub}a.parquet"]), err
+
+
+def test_letters_that_the_terminal_lacks_are_escaped(tmp_path):
+    (path := tmp_path / "a.csv").write_text(messages(12, ["γιατρός", "ασθενής"]), encoding="utf-8")
+    command = [sys.executable, "-m", "accom_bayes.cli", "inspect", path]
+    run = subprocess.run(
+        command, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert run.returncode == 0 and rb"\u03b3" in run.stdout
+
+
+def test_a_side_that_only_says_yes_is_named(accom, tmp_path):
+    chats = ab.simulate("nothing", 12, turns=4)
+    chats.loc[chats["role"] == "user", "text"] = "yes"
+    chats.to_csv(tmp_path / "a.csv")
+    code, _, err = accom("fit", tmp_path / "a.csv")
+    assert code == 2 and "always says the same" in err and "the user average 1.0 words" in err
+
+
+def test_a_lexicon_in_another_encoding_gets_advice_that_works(accom, chats, tmp_path):
+    (tmp_path / "a.dic").write_text("%\n1 a\n%\ndéjà 1\n", encoding="cp1252")
+    code, _, err = accom("inspect", chats, "--lexicon", tmp_path / "a.dic")
+    assert code == 2 and "Save it as UTF-8." in err and "--encoding" not in err

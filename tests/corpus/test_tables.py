@@ -88,7 +88,7 @@ def test_named_columns_and_a_key_of_several(save):
     assert corpus.turns["direction"].tolist() == ["0", "1", "0", "1"]
 
 
-def test_metadata_is_what_is_constant_and_not_private(save):
+def test_metadata_is_what_is_constant(save):
     text = (
         "conversation,speaker,text,arm,dose,code,email,rating,fee\n"
         'a,A,one,x,1.5,007,a@example.org,1,"1,200.50"\na,B,two,x,1.5,007,a@example.org,2,"1,200.50"\n'
@@ -98,10 +98,10 @@ def test_metadata_is_what_is_constant_and_not_private(save):
         "arm": "x",
         "dose": 1.5,
         "code": "007",
+        "email": "a@example.org",
         "fee": "1,200.50",
     }
-    assert "email" in corpus.hints[0] and "rating" in corpus.hints[1]
-    assert any("fee was kept as text" in note for note in corpus.notes)
+    assert "rating" in corpus.hints[0] and "fee was kept as text" in corpus.hints[1]
 
 
 def test_dates_whose_order_is_ambiguous_are_refused(save):

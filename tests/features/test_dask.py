@@ -3,13 +3,15 @@ import signal
 import socket
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
 
 from accom_bayes import similarities
 from accom_bayes.errors import InputError
-from accom_bayes.features import FunctionWords, extract, shards
+from accom_bayes.features import FunctionWords, extract
 
 distributed = pytest.importorskip("distributed")
 
@@ -26,7 +28,7 @@ def cluster(tmp_path):
         workers = [subprocess.Popen([*command, f"--local-directory={tmp_path}"]) for _ in range(2)]
         try:
             client.wait_for_workers(2, timeout=120)
-            yield local.scheduler_address, workers
+            yield local.scheduler_address, workers, client
         finally:
             for worker in workers:
                 worker.kill()
@@ -36,7 +38,7 @@ def cluster(tmp_path):
 def test_a_worker_killed_mid_run_leaves_the_table_the_same(
     cluster, chatter, small_shards, tmp_path
 ):
-    address, workers = cluster
+    address, workers, _ = cluster
     main, victim, log = os.getpid(), workers[0].pid, tmp_path / "shards done"
 
     class Fatal(FunctionWords):
@@ -58,8 +60,43 @@ def test_a_worker_killed_mid_run_leaves_the_table_the_same(
 
 
 def test_a_scheduler_that_does_not_answer(chatter, monkeypatch):
-    monkeypatch.setattr(shards, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("accom_bayes.features.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             extract(chatter, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
+
+
+def test_workers_with_another_version_are_refused(cluster, chatter):
+    address, _, client = cluster
+    here = os.getpid()
+
+    class Pipeline:
+        version = property(lambda _: "ours" if os.getpid() == here else "retrained")
+
+        def __call__(self, texts):
+            return [len(text) for text in texts]
+
+    with pytest.raises(InputError, match="a worker has .*retrained"):
+        extract(chatter, Pipeline(), scheduler=address, cache=False)
+    client.run(lambda: setattr(__import__("accom_bayes"), "__version__", "0.0.1"))
+    with pytest.raises(InputError, match="a worker has accom-bayes 0.0.1"):
+        extract(chatter, scheduler=address, cache=False)
+
+
+def test_a_scheduler_that_stops_mid_run_is_named(cluster, chatter, small_shards, tmp_path):
+    address, _, client = cluster
+    started = tmp_path / "started"
+
+    def slow(texts):
+        started.touch()
+        time.sleep(1)
+        return [len(text) for text in texts]
+
+    with ThreadPoolExecutor() as pool:
+        run = pool.submit(extract, chatter, slow, scheduler=address, cache=False)
+        while not (started.exists() or run.done()):
+            time.sleep(0.05)
+        client.cluster.close()
+        with pytest.raises(InputError, match="stopped during the run"):
+            run.result(timeout=120)

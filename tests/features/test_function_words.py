@@ -1,5 +1,6 @@
 import random
 import re
+from fnmatch import fnmatchcase
 
 import numpy as np
 import polars as pl
@@ -134,3 +135,22 @@ def test_topics_go_by_the_first_user_turn_in_the_papers_order(corpus_of):
     }
     corpus = corpus_of(*([text, "code", "code"] for text in openings))
     assert topics(corpus).tolist() == list(openings.values())
+
+
+def test_entries_that_are_not_words_match_as_written():
+    counter = FunctionWords(
+        {"mood": ["😀", "❤", ":)", ":-)", ":p", "8)"], "list": ["•"], "code": ["c++", "#py*"]}
+    )
+    texts = ["😀😀 ok:) :-) ❤️", "• a • b", "note:please p :P 8 8)", "C++ or c, #python", "```😀```"]
+    assert counter(texts).tolist() == [[5, 0, 0], [0, 2, 0], [2, 0, 0], [0, 0, 2], [0, 0, 0]]
+
+
+def test_wildcards_in_any_place_agree_with_fnmatch():
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice([*"abc"], rng.integers(1, 7))) for _ in range(400)]
+    patterns = {w[: (at := rng.integers(len(w) + 1))] + "*" + w[at:] for w in words[:40]} | {"*cc*"}
+    found = FunctionWords({pattern: [pattern] for pattern in sorted(patterns)})(words)
+    for word, row in zip(words, found, strict=True):
+        fitting = [len(p.replace("*", "")) for p in patterns if fnmatchcase(word, p)]
+        chosen = [len(p.replace("*", "")) for p in np.array(sorted(patterns))[row > 0]]
+        assert chosen == sorted(fitting)[-1:]

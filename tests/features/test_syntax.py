@@ -78,3 +78,12 @@ def test_a_pipeline_without_a_parser_is_refused(tmp_path):
     spacy.blank("en").to_disk(tmp_path)
     with pytest.raises(InputError, match="has no parser"):
         Syntax(tmp_path)([CAT])
+
+
+@needs_model
+def test_a_pipeline_without_a_tagger_is_refused(tmp_path):
+    import spacy
+
+    spacy.load("en_core_web_sm", exclude=["tagger", "ner", "lemmatizer"]).to_disk(tmp_path)
+    with pytest.raises(InputError, match="no parts of speech"):
+        Syntax(tmp_path)([CAT])

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -48,7 +49,8 @@ def test_format_1_still_opens(name):
 
 def test_a_later_format_asks_for_an_upgrade(table, tmp_path):
     save_table(table, path := tmp_path / "t.csv")
-    path.write_text(path.read_text().replace('""format_version"": 1', '""format_version"": 99'))
+    text = path.read_text().replace('""format_version"": 1', '""format_version"": 99')
+    path.write_text(re.sub("accom-sha256-begin.*sha256-end", "", text))
     with pytest.raises(InputError, match="upgrade"):
         load_table(path)
 

@@ -120,14 +120,21 @@ def run_nutpie(
     """The posterior and the sampler's statistics, from one run of a compiled model."""
     import nutpie
 
-    trace = nutpie.sample(
+    # Blocking, nutpie would swallow Ctrl-C and return the draws so far.
+    sampler = nutpie.sample(
         model,
         **effort.model_dump(exclude={"retries"}),
         cores=cores,
         seed=seed,
         save_warmup=False,
+        blocking=False,
         progress_bar=bar and progress.shown(),
     )
+    try:
+        trace = sampler.wait()
+    except BaseException:
+        sampler.cancel()
+        raise
     posterior, stats = (trace[g].to_dataset().drop_attrs() for g in ("posterior", "sample_stats"))
     return posterior, stats[_STATS]
 

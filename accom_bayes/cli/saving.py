@@ -1,0 +1,73 @@
+"""What commands write: checked before the work, and written after it."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from accom_bayes import output
+from accom_bayes.errors import InputError
+from accom_bayes.results import Result
+
+_DPI = 150
+
+
+def add_output(
+    parser: argparse.ArgumentParser, what: str, *, required: bool = False, names: bool = True
+) -> None:
+    option = parser.add_argument_group("saving").add_argument
+    option("-o", "--output", type=Path, required=required, metavar="PATH", help=what)
+    option("--overwrite", action="store_true", help="replace files that accom did not write")
+    if names:
+        option("--names", action="store_true", help="save the real names of files and people")
+
+
+def protect_inputs(args: argparse.Namespace) -> None:
+    """All that the command will read, before it reads any."""
+    flag = vars(args).get
+    output.inputs.clear()
+    output.protect(flag(name) for name in ("speakers", "lexicon", "fit"))
+    if flag("inputs"):
+        from accom_bayes.corpus.files import paths_of
+
+        output.protect([*args.inputs, flag("model")])
+        output.protect((path for name in args.inputs for path in paths_of(name)), named=False)
+    if (flag("overwrite") or flag("names")) and not any(
+        map(flag, ("output", "ppc", "named_pairs"))
+    ):
+        raise InputError(
+            "--overwrite and --names apply to what is saved: add -o, or leave them out."
+        )
+
+
+def check(args: argparse.Namespace, path: Path | None, endings: Sequence[str], what: str) -> None:
+    if path:
+        output.check_file(path, args.overwrite)
+        output.check_type(path, endings, what)
+
+
+def save(args: argparse.Namespace, path: Path, item: Any) -> None:
+    """A table or a figure."""
+    with output.atomic(path, args.overwrite) as scratch:
+        write(item, scratch)
+
+
+def save_folder(
+    args: argparse.Namespace,
+    names: str,
+    result: Result,
+    figures: Mapping[str, Any],
+    prefix: str = "",
+) -> None:
+    with output.atomic_folder(args.output, names, args.overwrite) as scratch:
+        for name, table in result.filled.items():
+            write(table, scratch / f"{prefix}{name}.csv")
+        for name, figure in figures.items():
+            write(figure, scratch / f"{name}.png")
+
+
+def write(item: Any, scratch: Path) -> None:
+    if scratch.suffix.lower() == ".csv":
+        output.write_csv(item, scratch)
+    else:
+        item.savefig(scratch, dpi=_DPI)

@@ -1,0 +1,69 @@
+"""Running shards on a Dask cluster, whose workers must count as this machine does."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Future
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from accom_bayes.errors import InputError
+
+log = logging.getLogger(__name__)
+
+type Submit = Callable[..., Future]
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def cluster(address: str, extractor: Any) -> Iterator[tuple[Submit, Callable[[], int]]]:
+    """A way to submit a job, and one to ask how many can run at once."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask: pip install 'accom-bayes[dask]'") from None
+
+    # These two are local, so they travel whole and run under any version of the package.
+    def versions() -> str:
+        import accom_bayes.features
+
+        files = sorted(Path(accom_bayes.features.__file__).parent.glob("*.py"))
+        code = hashlib.sha256("".join(path.read_text("utf-8") for path in files).encode())
+        own = getattr(extractor, "version", None)
+        return (
+            f"accom-bayes {accom_bayes.__version__} (code {code.hexdigest()[:8]}, extractor {own})"
+        )
+
+    def checked(function: Callable[..., Any], *arguments: Any) -> Any:
+        if (theirs := versions()) != ours:
+            raise RuntimeError(f"a worker has {theirs}, and this machine has {ours}")
+        return function(*arguments)
+
+    ours = versions()
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address} ({error}).") from None
+    with client:
+        executor = client.get_executor(pure=False)
+        try:
+            if not client.nthreads():
+                log.info("Waiting for a worker to join the scheduler at %s", address)
+            yield partial(executor.submit, checked), lambda: max(1, sum(client.nthreads().values()))
+        except KilledWorker:
+            raise InputError(
+                f"Workers at {address} keep dying on one shard. Give them more memory."
+            ) from None
+        except Exception as error:
+            if isinstance(error, CancelledError | OSError) or client.status != "running":
+                raise InputError(
+                    f"The Dask scheduler at {address} stopped during the run. Start it again and "
+                    "rerun: shards that were cached are not repeated."
+                ) from None
+            raise InputError(
+                f"The cluster at {address} cannot run this: {error}. Every worker needs the same "
+                "versions of accom-bayes and of any spaCy pipeline as this machine."
+            ) from error
