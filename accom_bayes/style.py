@@ -43,14 +43,16 @@ def plain(label: Any) -> str:
     return str(label).replace("$", r"\$").lstrip("_")
 
 
-def panels(rows: int, columns: int, size: tuple[float, float], **shared: Any) -> tuple[Figure, Any]:
+def panels(
+    rows: int, columns: int, size: tuple[float, float], sharex: Any = False, sharey: Any = False
+) -> tuple[Figure, Any]:
     """A figure outside pyplot's global state, and its axes as a 2-D array."""
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=size, layout="constrained")
     # Jupyter would otherwise draw it only once pyplot had been used.
     figure._repr_png_ = partial(_png, figure)  # type: ignore[attr-defined]
-    axes = figure.subplots(rows, columns, squeeze=False, **shared)
+    axes = figure.subplots(rows, columns, squeeze=False, sharex=sharex, sharey=sharey)
     for ax in axes.flat:
         ax.spines[["top", "right"]].set_visible(False)
     return figure, axes

@@ -265,6 +265,8 @@ class Fit(trace.Trace):
             notes.insert(1, " ".join(["Predictive check:", *check.sentences]))
         if self.why_no_uptake:
             notes.append(f"Who follows whom cannot be said. {self.why_no_uptake}")
+        if self.comparisons > 1:
+            notes.append(f"Verdicts allow for there being {self.comparisons} directions.")
         notes += caveats(self.model)
         described: dict[str, Any] = {
             key: facts[key] for key in ("measure", "baseline", "pairs", "conversations", "clusters")

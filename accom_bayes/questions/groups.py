@@ -113,6 +113,7 @@ def by_group(
         )
     if "cluster" in table and group.groupby(table["cluster"]).nunique().max() > 1:
         notes.append("Some people are in several groups. Contrasts treat groups as independent.")
+    notes.append("Verdicts allow for the number of groups, and of contrasts.")
     if "placebo" in tables["estimates"]:
         notes.append(PLACEBO_NOTE)
     first = next(iter(fits.values())).model

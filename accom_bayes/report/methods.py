@@ -63,6 +63,11 @@ def what_was_read(study: Study) -> Section:
 def methods(study: Study) -> Section:
     fit = study.fit
     text = " ".join([*_data(fit.model.rows.about), *_model(fit), *study.methods])
+    cited = {
+        "Abril-Pla et al., 2023": fit.model.engine == "bambi",
+        "Danescu-Niculescu-Mizil et al., 2011": "coordination" in study.done,
+        "Lewandowski et al., 2009": "correlation" in fit.posterior,
+    }
     priors = pd.DataFrame(
         {"response": spec.response, "term": name, "prior": format_prior(prior)}
         for spec in (f.model.spec for f in fit.parts)
@@ -71,7 +76,7 @@ def methods(study: Study) -> Section:
     return Section(
         [text],
         tables={"model_priors": priors},
-        references=[entry for cited, entry in _REFERENCES.items() if cited in text],
+        references=[entry for key, entry in _REFERENCES.items() if cited.get(key, True)],
     )
 
 

@@ -112,12 +112,14 @@ def _measure(table: pd.DataFrame) -> str:
     return plain(measures.named(str(table["measure"].iloc[0])).label)
 
 
-def _by_direction(rows: pd.DataFrame, **shared: Any) -> tuple[Figure, list[tuple[Any, Any, str]]]:
+def _by_direction(
+    rows: pd.DataFrame, sharex: bool = False
+) -> tuple[Figure, list[tuple[Any, Any, str]]]:
     """A figure, and for each direction its axes, rows and colour."""
     parts = dict(directions(rows))
     wide = min(len(parts), 3)
     high = -(-len(parts) // wide)
-    figure, axes = panels(high, wide, (0.8 + 4.2 * wide, 4 * high), sharey=True, **shared)
+    figure, axes = panels(high, wide, (0.8 + 4.2 * wide, 4 * high), sharex, sharey=True)
     for ax in axes.flat[len(parts) :]:
         ax.set_visible(False)
     each = []
