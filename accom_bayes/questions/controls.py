@@ -31,15 +31,19 @@ class Ladder(Result):
     """``facts["main"]`` names the control that is the analysis as it was asked for."""
 
     @property
+    def fragile(self) -> list[tuple[str, str]]:
+        """The terms and directions on which some control disagrees."""
+        verdicts = _by_control(self.estimates, self.facts["main"])
+        return [key for key, found in verdicts if found.nunique() > 1]
+
+    @property
     def overall(self) -> str:
         """It claims robustness only if no control disagrees, and then names what was tested."""
         main = self.facts["main"]
-        verdicts = list(_by_control(self.estimates, main))
-        changes = [f"{named(t)} for {side(d)}" for (t, d), v in verdicts if v.nunique() > 1]
-        if changes:
+        if changes := [f"{named(t)} for {side(d)}" for t, d in self.fragile]:
             return f"The verdict depends on a control for {listed(changes)}."
         tested: dict[str, dict[str, None]] = {}
-        for (term, _), found in verdicts:
+        for (term, _), found in _by_control(self.estimates, main):
             if len(found) > 1:
                 tested.setdefault(_quoted(found.index.drop(main)), {})[named(term)] = None
         return " ".join(

@@ -16,7 +16,9 @@ def following(study: Study) -> Section:
     short, said = who_follows(study.fit.summary())
     if not short:
         short, said = "This input cannot say.", [study.fit.why_no_uptake]
-    return Section(sentences(_rows(study, "uptake")) + said, lead=short)
+    rows = _rows(study, "uptake", "net_uptake")
+    doubt = _doubt(study, rows[rows["verdict"] == POSITIVE])
+    return Section(sentences(_rows(study, "uptake")) + said, lead=short + doubt)
 
 
 def how_sure(study: Study) -> Section:
@@ -42,9 +44,19 @@ def about(study: Study, term: str) -> Section:
     short = "; ".join(f"for {who}, {words[found]}" for found, who in sides.items())
     if len(sides) == 1:
         short = words[sides.index[0]] + _ALL.get(len(rows), ", on every side")
-    return Section(sentences(rows, study.fit.model.slopes_within), lead=f"{capital(short)}.")
+    lead = f"{capital(short)}.{_doubt(study, rows[rows['verdict'] != UNCLEAR])}"
+    return Section(sentences(rows, study.fit.model.slopes_within), lead=lead)
 
 
-def _rows(study: Study, term: str) -> pd.DataFrame:
+def _doubt(study: Study, claims: pd.DataFrame) -> str:
+    """A short answer gets quoted alone, so it must say if a control disagrees."""
+    fragile = study.done["ladder"].fragile if "ladder" in study.done else []
+    who = [
+        side(row.direction) for row in claims.itertuples() if (row.term, row.direction) in fragile
+    ]
+    return f" Not every control agrees for {listed(dict.fromkeys(who))}." if who else ""
+
+
+def _rows(study: Study, *terms: str) -> pd.DataFrame:
     estimates = study.fit.summary()
-    return estimates[estimates["term"] == term]
+    return estimates[estimates["term"].isin(terms)]

@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
+from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
-from accom_bayes.report import page
-from accom_bayes.report.sections import Section
+from accom_bayes.questions.controls import Ladder
+from accom_bayes.report import answer, page
+from accom_bayes.report.sections import Section, Study
 
 SCRIPT, FORMULA = "<script>document.title='ran'</script>", "=1+$x_{$"
 SECRETS = ("xylophonic", "user-1", "simulated-")
@@ -121,3 +123,22 @@ def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path):
     assert (tmp_path / "traces/coordination.nc").exists()
     assert (tmp_path / "figures/coordination_posterior.png").exists()
     assert "user-1" not in text_of(tmp_path)
+
+
+def test_a_short_answer_says_when_a_control_disagrees_with_it(corpus):
+    study = Study(Analysis.of(corpus, {"seed": 1}), None)
+    main = study.fit.summary().assign(control="main")
+
+    def leads(changed):
+        other = main.assign(control="other")
+        other.loc[(other["term"] == changed) & (other["direction"] == SCRIPT), "verdict"] = (
+            "unclear"
+        )
+        tables = {"estimates": pd.concat([main, other])}
+        study.done["ladder"] = Ladder("", tables, facts={"main": "main"})
+        sections = (answer.about(study, "beta1"), answer.following(study))
+        return ["Not every control agrees" in section.lead for section in sections]
+
+    assert leads("nothing") == [False, False]
+    assert leads("beta1") == [True, False]
+    assert leads("net_uptake") == [False, True]
