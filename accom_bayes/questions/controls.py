@@ -101,7 +101,9 @@ def _controls(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Ana
             yield f"{baseline} baseline", gaps.vary(baseline=baseline)
     yield f"{plan.baseline} baseline", analysis
     for first, last in _other_windows(plan.window, int(turns.turn[turns.usable].max())):
-        yield f"turns {first}-{last}", measured.vary(turns=(first, last))
+        # Turns 0 and 1 have no uptake, so adding them would test it against itself.
+        same = first < plan.window[0] <= 2
+        yield f"turns {first}-{last}", measured.vary(turns=(first, last), uptake=not same)
     if not isinstance(analysis.source, Corpus):
         return
     if not isinstance(counter := analysis.extractor, FunctionWords):

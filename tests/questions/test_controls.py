@@ -66,7 +66,8 @@ def test_the_ladder_tells_length_and_quotation_from_style():
     assert rows["placebo"].notna().tolist() == [True] + [False] * (len(rows) - 1)
     assert (lengths.length_coordination.query("term == 'beta1'")["lower"] > 0).all()
     tested = lengths.estimates.groupby("control")["term"].agg(set)
-    assert tested["net of content words"] == {"uptake", "net_uptake"} < tested["turns 0-3"]
+    assert tested["net of content words"] == {"uptake", "net_uptake"} < tested["turns 1-2"]
+    assert tested["turns 0-3"] == {"beta1", "beta3"}  # its replies with uptake are the same ones
 
     replies = messages["role"] == "assistant"
     messages.loc[replies, "text"] += " " + messages["text"].shift()[replies]
