@@ -1,8 +1,19 @@
+import importlib
 import logging
 import os
+import pkgutil
 from pathlib import Path
 
 import pytest
+
+import accom_bayes
+
+
+@pytest.fixture(scope="session", autouse=True)
+def imported():
+    """Imports are lazy, and a module first imported under a test's patch would keep the patch."""
+    for found in pkgutil.walk_packages(accom_bayes.__path__, "accom_bayes."):
+        importlib.import_module(found.name)
 
 
 @pytest.fixture(scope="session")

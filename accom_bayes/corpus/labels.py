@@ -34,8 +34,8 @@ def private_labels(turns: pd.DataFrame, conversations: pd.DataFrame, files: list
     people = set(turns.loc[turns["person"] >= 0, "speaker"].unique())
     speakers = numbered("speaker", roles)
     key = {"direction": speakers, "source_role": speakers}
-    for name, column in conversations.iloc[:, 2:].select_dtypes("str").items():
-        values = column.dropna().unique()
+    for name, column in conversations.iloc[:, 2:].select_dtypes(exclude="number").items():
+        values = [value for value in column.unique() if isinstance(value, str)]
         named = set(files) if name == "source" else () if name in ("model", "topic") else people
         found = [value for value in values if value in named or len(value) > LONGEST]
         key[str(name)] = numbered("file" if name == "source" else str(name), found)

@@ -147,8 +147,8 @@ def test_an_output_never_replaces_an_input(tmp_path, capsys):
     two_people(["the cat"] * 6).to_csv(table, index=False)
     before = table.read_bytes()
     for options in (["-o", tmp_path], ["--named-pairs", table]):
-        with pytest.raises(InputError, match="also an input"):
-            run(capsys, table, *options)
+        assert main(["coordination", *map(str, [table, *options])]) == 2
+        assert "also an input" in capsys.readouterr().err
     assert table.read_bytes() == before
 
 
