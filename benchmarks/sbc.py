@@ -43,7 +43,10 @@ def simulate(rng):
 
     grid = np.indices((CONVERSATIONS, 2, TURNS)).reshape(3, -1)
     chat, side, turn = grid[:, rng.random(grid.shape[1]) < 0.8]
-    centred = turn - (np.bincount(side, turn) / np.bincount(side))[side]
+    centred = np.zeros(len(turn))
+    for voice in np.unique(2 * chat + side):  # within a conversation, without its last pair
+        rows = np.flatnonzero(2 * chat + side == voice)[:-1]
+        centred[rows] = turn[rows] - turn[rows].sum() / max(len(rows), 1)
     mean = beta1[side] + u[chat, side] + (beta3[side] + u[chat, 2 + side]) * centred
     pairs = pd.DataFrame({"conversation": chat, "direction": SIDES[side], "turn": turn})
     pairs = pairs.assign(pair=pairs.index, measure="cosine")
