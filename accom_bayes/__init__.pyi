@@ -12,6 +12,7 @@ from .questions.direction import uptake as uptake
 from .questions.groups import by_group as by_group
 from .questions.placebo import placebo as placebo
 from .questions.power import power as power
+from .questions.roles import by_role as by_role
 from .replication.battery import replicate as replicate
 from .replication.parity import frequentist_check as frequentist_check
 from .report.build import write_report as write_report

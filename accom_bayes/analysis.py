@@ -15,15 +15,17 @@ from accom_bayes.bayes.spec import Spec, chosen_spec
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.labels import announce, numbered, relabelled
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.features import Extractor, FunctionWords, Syntax, extract, topics
+from accom_bayes.features import Extractor, Features, FunctionWords, Syntax, extract, topics
 from accom_bayes.features.own_words import own_words
 from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
+from accom_bayes.pairs.enough import needs_stretches
 from accom_bayes.pairs.gaps import about
 from accom_bayes.pairs.saved import narrowed, neutral
 from accom_bayes.pairs.table import compared_turns, joined, long_table
 from accom_bayes.pairs.turns import check_columns
-from accom_bayes.plan import MEASURING, Choices, ModelChoice, Plan
+from accom_bayes.plan import MEASURING, PAPER_TURNS, Choices, ModelChoice, Plan
+from accom_bayes.sentences import constant_side
 
 type Source = Corpus | Turns | pd.DataFrame | Fit | Analysis
 
@@ -89,7 +91,8 @@ class Analysis:
         about = fit.model.rows.about
         made = {"measure": about["measure"], "stranger_seed": about.get("baseline_seed")}
         if not isinstance(self.source, pd.DataFrame):
-            made |= {"turns": about.get("window"), "within": about.get("plan", about).get("within")}
+            made |= {"turns": about.get("plan", {}).get("turns", about.get("window"))}
+            made["within"] = about.get("plan", about).get("within")
             made["baseline"] = about["baseline"]
         if isinstance(self.source, Corpus):
             made["any_language"] = about.get("plan", {}).get("any_language")
@@ -124,8 +127,13 @@ class Analysis:
         if isinstance(source, pd.DataFrame):
             return Analysis(neutral(source, key), self.plan)
         turns, described = (relabelled(t, key) for t in (source.turns, source.conversations))
+        own = {source.covariates.own(name): labels for name, labels in key.items()}
+        covariates = replace(source.covariates, values=relabelled(source.covariates.values, own))
         return Analysis(
-            replace(source, turns=turns, conversations=described, private={}), self.plan
+            replace(
+                source, turns=turns, conversations=described, covariates=covariates, private={}
+            ),
+            self.plan,
         )
 
     def as_published(self) -> ModelChoice:
@@ -150,8 +158,19 @@ class Analysis:
         return [measures.named(n) for n in self.plan.measure or [getattr(own, "measure", usual)]]
 
     def settled(self, measure: Measure | None = None) -> Plan:
-        """The plan with the baseline and tokeniser that it leaves to the model and the measure."""
-        plan, spec, measure = self.plan, self.spec, measure or self.measures[0]
+        """The plan with what it leaves to the model, the measure and the size of the corpus."""
+        plan = self._intended(measure or self.measures[0])
+        if self.plan.baseline or plan.baseline in ("paper", "drawn") or self.spec.published:
+            return plan
+        if not isinstance(self.source, Corpus | Turns):
+            return plan
+        # The language screen may leave too few, and the word list is quick to apply.
+        counted = isinstance(self.source, Corpus) and isinstance(self.extractor, FunctionWords)
+        turns = self._measured(self.extractor) if counted else self.layout
+        return plan.but(baseline="local") if needs_stretches(turns, plan.window) else plan
+
+    def _intended(self, measure: Measure) -> Plan:
+        plan, spec = self.plan, self.spec
         baseline = plan.baseline or spec.baseline_for(measure.baselines[0])
         if baseline not in measure.baselines:
             raise InputError(
@@ -161,7 +180,8 @@ class Analysis:
         tokeniser = (
             plan.tokeniser or spec.tokeniser or ("paper" if baseline == "paper" else "default")
         )
-        return plan.but(baseline=baseline, tokeniser=tokeniser)
+        plan = plan.but(baseline=baseline, tokeniser=tokeniser)
+        return plan.but(turns=plan.turns or (PAPER_TURNS if spec.published else plan.window))
 
     @property
     def corpus(self) -> Corpus:
@@ -191,9 +211,8 @@ class Analysis:
             return narrowed(self.source, self.plan)
         alike: dict[Hashable, list[Measure]] = {}
         for measure in self.measures:
-            alike.setdefault((measure.extractor, self.settled(measure).baseline), []).append(
-                measure
-            )
+            key = (measure.extractor, self.settled(measure).baseline, measure.by_length)
+            alike.setdefault(key, []).append(measure)
         return joined([self._part(several) for several in alike.values()])
 
     @cached_property
@@ -219,15 +238,22 @@ class Analysis:
 
     def _layout(self) -> Turns:
         corpus, described = self.corpus, self.corpus.conversations
-        if "topic" not in described:
+        if corpus.constant:
+            raise InputError(constant_side(corpus.constant[0]))
+        if "topic" not in described and "topic" not in corpus.covariates.values:
             described = described.assign(topic=topics(corpus))
-        turns = replace(Turns.of(corpus.turns, described), private=corpus.private)
-        return replace(turns, left_out=dict(corpus.left_out), notes=(*corpus.notes, *turns.notes))
+        return replace(
+            Turns.of(corpus.turns, described, corpus.teams),
+            covariates=corpus.covariates,
+            left_out=dict(corpus.left_out),
+            notes=tuple(corpus.notes),
+            private=corpus.private,
+        )
 
     def _extractor(self, measure: Measure) -> Extractor:
         if self.plan.extractor is not None:
             return self.plan.extractor
-        plan = self.settled(measure)
+        plan = self._intended(measure)
         # Siblings hold the same lexicon object, and the memo holds it too, so its id stands for it.
         key = (measure.extractor, id(plan.lexicon), plan.tokeniser, plan.pipeline, plan.drop_copied)
         return self._once(key, lambda: (measure.extractor(plan), plan.lexicon))[0]
@@ -236,31 +262,34 @@ class Analysis:
         """Without `whole`, a slow extractor may skip the turns that the table does not compare."""
         if isinstance(self.source, Turns):
             return self.source
-        layout, extractor, plan = self.layout, self._extractor(measure), self.plan
+        extractor, plan = self._extractor(measure), self.plan
         key = (id(extractor), plan.any_language)
-
-        def features(of: Extractor, needed: Any = None, screen: bool = True) -> Any:
-            anything = plan.any_language or not screen
-            return extract(
-                self.corpus,
-                of,
-                needed=needed,
-                cache=plan.cache,
-                scheduler=plan.scheduler,
-                any_language=anything,
-            )
-
         if isinstance(extractor, Syntax) and not whole and key not in self._memo:
-            counted = layout.with_features(features(FunctionWords(), screen=extractor.english))
+            words = self._features(FunctionWords(), screen=extractor.english)
+            counted = self.layout.with_features(words)
             needed = compared_turns(counted, self.settled(measure))
-            return replace(counted, measured=features(extractor, needed))
-        turns = self._once(key, lambda: layout.with_features(features(extractor)))
+            return replace(counted, measured=self._features(extractor, needed))
+        turns = self._measured(extractor)
         if not (plan.uptake and measure.uptake and turns.features.kind != "set"):
             return turns
         own = self._once(
             ("own", key), lambda: own_words(self.corpus, extractor, turns.features, plan.scheduler)
         )
         return replace(turns, own_words=own)
+
+    def _measured(self, extractor: Extractor) -> Turns:
+        key = (id(extractor), self.plan.any_language)
+        return self._once(key, lambda: self.layout.with_features(self._features(extractor)))
+
+    def _features(self, extractor: Extractor, needed: Any = None, screen: bool = True) -> Features:
+        return extract(
+            self.corpus,
+            extractor,
+            needed=needed,
+            cache=self.plan.cache,
+            scheduler=self.plan.scheduler,
+            any_language=self.plan.any_language or not screen,
+        )
 
     def _part(self, asked: list[Measure]) -> pd.DataFrame:
         turns = self._turns(max(asked, key=lambda measure: measure.uptake), whole=False)
@@ -276,9 +305,11 @@ def similarities(
     Parameters
     ----------
     measure : `cosine` (default), `lsm`, `syntax`, `length`, `categories`, one category, or a list.
-    baseline : `matched`, `turn`, `paper`, or `drawn` (one matched stranger).
-    turns : the window, in each speaker's own turns, such as ``(1, 10)`` or ``"0-10"``.
-    within : metadata columns that strangers must share, besides the corpus and the AI model.
+    baseline : `matched`, `turn`, `paper`, `drawn` (one matched stranger), or `local` (the partner's
+        other turns nearby), which is the default where there are too few people for strangers.
+    turns : the window, in each speaker's own turns, such as ``(1, 10)`` or ``"5-end"``. The
+        default is ``"all"``, or 1-10 under the `paper` baseline or spec.
+    within : columns that strangers must share, besides the corpus and the AI model.
     lexicon : a `.dic` or `.dicx` file, or a dict of lists, in place of the built-in function words.
     tokeniser : `default` or `paper`; `paper` under the `paper` baseline unless given.
     drop_copied : leave out runs of five or more words that a reply copies.
@@ -286,7 +317,7 @@ def similarities(
     extractor : any feature extractor, in place of function words.
     any_language, cache, scheduler : as for `features.extract`.
     seed : for the baselines that draw, `paper` and `drawn`.
-    keep : metadata columns that `save_table` is to write, besides `model`, `topic` and `within`.
+    keep : columns that `save_table` is to write, besides `model`, `topic` and `within`.
 
     Every other analysis takes all these but `keep`. They add `model` and `effort`: keywords for
     `Model` and for `Model.fit`.
@@ -298,6 +329,6 @@ def similarities(
     analysis = Analysis.of(corpus, choices)
     analysis.plan.refuse(["model", "effort"], "a table is made before any model is fitted")
     kept = [keep] if isinstance(keep, str) else list(keep)
-    check_columns(analysis.layout.conversations, kept)
+    check_columns(analysis.layout.columns, kept)
     about(analysis.table)["keep"] = kept
     return analysis.table

@@ -12,7 +12,14 @@ class InputError(AccomError, ValueError):
 
 
 class TooLittleData(InputError):
-    """The input is valid, but too small or of the wrong shape for this estimate."""
+    """The input is valid, but too small or of the wrong shape for this estimate.
+
+    Where it is too small for any, `descriptives` is a result with what can still be said.
+    """
+
+    def __init__(self, message: str, descriptives: Any = None) -> None:
+        super().__init__(message)
+        self.descriptives = descriptives
 
 
 class SpecError(InputError):

@@ -11,7 +11,8 @@ from accom_bayes.errors import InputError, SpecError
 
 type Window = tuple[int, int]
 
-USUAL_WINDOW = (1, 10)
+END = 10**9  # of a window that runs to the end of every conversation
+ALL_TURNS, PAPER_TURNS = (0, END), (1, 10)
 PAPER_SEED = 42
 # These turn text into features, so they cannot change turns that are already measured.
 MEASURING = (
@@ -79,10 +80,22 @@ class ModelChoice(Checked):
 
 def _window(turns: Any) -> Window:
     text = "-".join(map(str, turns)) if isinstance(turns, tuple | list) else str(turns)
-    match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", text)
-    if not match or int(match[1]) > int(match[2] or match[1]):
-        raise InputError(f"Cannot read {text!r} as a window of turns. Write it like 1-10.")
-    return int(match[1]), int(match[2] or match[1])
+    if text.strip().lower() == "all":
+        return ALL_TURNS
+    match = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+|end)\s*)?", text)
+    last = match and int((match[2] or match[1]).replace("end", str(END)))
+    if not match or last is None or int(match[1]) > last:
+        raise InputError(
+            f"Cannot read {text!r} as a window of turns. Write it like 1-10, 5-end or all."
+        )
+    return int(match[1]), last
+
+
+def span(window: Sequence[int]) -> str:
+    """A window as `--turns` takes it."""
+    if tuple(window) == ALL_TURNS:
+        return "all"
+    return f"{window[0]}-{'end' if window[1] == END else window[1]}"
 
 
 def _names(given: Any) -> Any:
@@ -118,7 +131,7 @@ class Plan(Checked):
     """What is None or empty here is left to the measure, the model or the saved input."""
 
     measure: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
-    baseline: Literal["matched", "turn", "paper", "drawn"] | None = None
+    baseline: Literal["matched", "turn", "paper", "drawn", "local"] | None = None
     turns: Annotated[Window, BeforeValidator(_window)] | None = None
     within: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
     lexicon: Any = None
@@ -146,7 +159,7 @@ class Plan(Checked):
 
     @property
     def window(self) -> Window:
-        return self.turns or USUAL_WINDOW
+        return self.turns or (PAPER_TURNS if self.baseline == "paper" else ALL_TURNS)
 
     @property
     def baseline_seed(self) -> int:
@@ -170,4 +183,4 @@ class Plan(Checked):
         """As plain data, without paths and addresses. Features and specs describe themselves."""
         unsaid = {"lexicon", "pipeline", "extractor", "cache", "scheduler", "model", "effort"}
         kept = self.model_dump(mode="json", exclude=unsaid | {"uptake", "placebo", "stranger_seed"})
-        return kept | {"turns": list(self.window)}
+        return kept | {"turns": span(self.window) if self.window[1] == END else list(self.window)}

@@ -17,18 +17,23 @@ PLACEBO_NOTE = (
     "`placebo` is what the `paper` baseline gives when the partner is a stranger too, so that no "
     "one can have followed anyone. Read each estimate against it, and not only against zero."
 )
+# By what a reply is compared with: one such turn, and the name of the gap.
+AGAINST = {
+    "strangers": ("a stranger's", "the gap over strangers"),
+    "own": ("one from another conversation", "the gap over other conversations"),
+    "local": ("the partner's other turns nearby", "local likeness"),
+}
 _SAYS = {
     "beta1": {
-        POSITIVE: "{replies} are more like the turn they answer than like a stranger's",
-        NEGATIVE: "{replies} are less like the turn they answer than like a stranger's",
-        NEGLIGIBLE: "{replies} are as like a stranger's turn as the one they answer, {within}",
-        UNCLEAR: "it is unclear whether {replies} are more like the turn they answer than a "
-        "stranger's",
+        POSITIVE: "{replies} are more like the turn they answer than like {other}",
+        NEGATIVE: "{replies} are less like the turn they answer than like {other}",
+        NEGLIGIBLE: "{replies} are as like {other} as the turn they answer, {within}",
+        UNCLEAR: "it is unclear whether {replies} are more like the turn they answer than {other}",
     },
     "beta3": {
-        POSITIVE: "for {replies} the gap over strangers rises {over}",
-        NEGATIVE: "for {replies} the gap over strangers falls {over}",
-        NEGLIGIBLE: "for {replies} the gap over strangers is steady {over}, {within} a turn",
+        POSITIVE: "for {replies} {gap} rises {over}",
+        NEGATIVE: "for {replies} {gap} falls {over}",
+        NEGLIGIBLE: "for {replies} {gap} is steady {over}, {within} a turn",
         UNCLEAR: "it is unclear whether that gap changes {over} for {replies}",
     },
     "uptake": {
@@ -51,8 +56,20 @@ def side(direction: str) -> str:
     return f"role {direction}" if direction.isdigit() else f"role “{direction}”"
 
 
+def constant_side(direction: str) -> str:
+    return (
+        f"Every message by {side(direction)} is the same, within each conversation or throughout, "
+        "so it is not speech that could follow or be followed. If it is an instruction or a "
+        "condition, name the column of what was really said, with --column prompt= or text=."
+    )
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def counted(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
 
 
 def named(term: str) -> str:
@@ -64,10 +81,12 @@ def listed(names: Any) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def sentences(estimates: pd.DataFrame, within: bool = True) -> list[str]:
+def sentences(
+    estimates: pd.DataFrame, within: bool = True, against: str = "strangers"
+) -> list[str]:
     """One for each row of beta1, beta3 and uptake. `within` says what kind of slope beta3 is."""
     return [
-        _sentence(row, within)
+        _sentence(row, within, against)
         for term in _SAYS
         for row in estimates[estimates["term"] == term].to_dict("records")
     ]
@@ -106,13 +125,16 @@ def who_follows(estimates: pd.DataFrame) -> tuple[str, list[str]]:
     return " ".join(f"{claim(d)}, in style or in topic." for d in followers), said
 
 
-def _sentence(row: dict[str, Any], within: bool) -> str:
+def _sentence(row: dict[str, Any], within: bool, against: str) -> str:
     words = {
         "replies": f"{side(row['direction'])}'s replies",
         "within": f"to within {row.get('rope', 0):.2g}",
         "over": _OVER[within],
+        **dict(zip(("other", "gap"), AGAINST[against], strict=True)),
     }
     claim, figures = _SAYS[row["term"]][row["verdict"]], f"{row['term']} {interval(row)}"
+    if (against, row["term"]) == ("local", "beta1"):
+        figures = f"local likeness, {figures}"
     if pd.isna(row.get("placebo")):
         return capital(f"{claim.format(**words)} ({figures}).")
     alone = f"strangers alone give {number(row['placebo'], signed=True)} with this baseline"

@@ -21,7 +21,7 @@ CATEGORIES = {
     **{"third": "third person", "connective": "discourse connective"},
 }
 TERMS = {
-    "beta1": "Likeness beyond strangers (beta1)",
+    "beta1": "Likeness beyond baseline (beta1)",
     "beta3": "Its change per turn (beta3)",
     "uptake": "Share of a change taken up (uptake)",
     "net_uptake": "Following minus leading (net uptake)",
@@ -79,6 +79,36 @@ def forest(estimates: pd.DataFrame, by: str) -> Figure:
     axes[0, 0].set_yticks(range(len(labels)), [plain(words.get(v, v)) for v in labels])
     axes[0, 0].set_ylim(len(labels) - 0.5, -0.5)
     legend(figure)
+    return figure
+
+
+def matrix(estimates: pd.DataFrame) -> Figure:
+    """A panel a term, with a row for each replier's role and a column for each source's."""
+    terms = [term for term in TERMS if term in set(estimates["term"])]
+    names = list(dict.fromkeys([*estimates["direction"], *estimates["source_role"]]))
+    side = 1.2 + 0.55 * len(names)
+    figure, axes = panels(1, len(terms), (1.2 + side * len(terms), side + 1.1), sharey=True)
+    for ax, term in zip(axes[0], terms, strict=True):
+        rows = estimates[estimates["term"] == term]
+        grid = rows.pivot(index="direction", columns="source_role", values="estimate")
+        # Scaled by the intervals, so that noise is not drawn as strongly as an effect.
+        top = max(rows["upper"].max(), -rows["lower"].min())
+        ax.imshow(grid.reindex(index=names, columns=names), cmap="RdBu_r", vmin=-top, vmax=top)
+        for row in rows.to_dict("records"):
+            clear = row["verdict"] in ("positive", "negative")
+            ax.text(
+                names.index(row["source_role"]),
+                names.index(row["direction"]),
+                f"{row['estimate']:+.3f}{'*' if clear else ''}",
+                color="white" if abs(row["estimate"]) > 0.6 * top else "black",
+                **{"ha": "center", "va": "center", "size": 8, "weight": "bold" if clear else None},
+            )
+        ax.set_xticks(range(len(names)), map(role, names), rotation=30, ha="right")
+        ax.set_yticks(range(len(names)), map(role, names))
+        ax.set_title(TERMS[term], size="medium")
+        ax.spines[["left", "bottom"]].set_visible(False)
+    axes[0, 0].set_ylabel("Who replies")
+    figure.supxlabel("Who is answered (* clear, allowing for the number of cells)", size="medium")
     return figure
 
 

@@ -48,6 +48,8 @@ ALIKE = {
     **{"mirror-model-follows": "model", "model-adapts": "model", "user-adapts": "user"},
 }
 TERMS = ("beta1", "beta3", "uptake", "net_uptake")
+# Half the default draws. A fit that they leave unconverged is sampled again, as any is.
+EFFORT = {"chains": 2, "draws": 1000, "tune": 200}
 UNEQUAL_WORDS = 39  # which gives turns of 15 and 100 words
 
 
@@ -99,7 +101,7 @@ def trial(job: tuple[int, str, int, Path]) -> dict:
     found, record = [], {"world": world, "size": size, "number": number}
     for offset, spec in specs.items():
         try:
-            fit = ab.Model(table, spec).fit(seed + offset, uptake=False)
+            fit = ab.Model(table, spec).fit(seed + offset, uptake=False, **EFFORT)
             found.append(fit.summary().assign(baseline="matched"))
         except ab.AccomError as error:
             record["declined"] = str(error)
@@ -176,13 +178,14 @@ def main() -> None:
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--data", type=Path, help="the folder with the three real corpora")
     parser.add_argument("--worlds", nargs="+", choices=[*NULL, *ALIKE])
-    parser.add_argument("--sizes", nargs="+", type=int, default=[40, 500])
+    parser.add_argument("--sizes", nargs="+", type=int, default=[10, 40, 500])
     parser.add_argument("--corpora", type=int, default=200, help="0 only prints the table")
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
     worlds = args.worlds or [w for w in (*NULL, *ALIKE) if args.data or w in WORLDS]
     done = {(r["number"], r["world"], r["size"]) for r in read_log(args.log)}
-    jobs = product(range(args.corpora), worlds, args.sizes)
+    every = product(range(args.corpora), worlds, args.sizes)
+    jobs = [(number, world, size) for number, world, size in every if size > 10 or world in NULL]
     with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:
         for record in pool.map(trial, [(*job, args.data) for job in jobs if job not in done]):
             print(json.dumps(record), file=log, flush=True)

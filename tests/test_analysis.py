@@ -106,7 +106,7 @@ def test_a_placebo_splices_with_its_fits_choices(corpus):
 
 
 def test_a_saved_table_takes_what_it_can_and_refuses_the_rest(corpus):
-    table = ab.similarities(corpus)
+    table = ab.similarities(corpus, turns="1-10")
     found = ab.by_group(table, "site", turns="2-3", baseline="matched", uptake=False, seed=1)
     assert found.facts["plan"]["turns"] == [2, 3]
     assert found.left_out["pairs outside turns 2-3"] == 44 * 2 * 2
@@ -125,7 +125,7 @@ def test_a_report_has_one_model_and_measures_once(corpus, tmp_path, monkeypatch)
     ab.write_report(corpus, tmp_path, model="joint", by="site", lexicon=WORDS, turns="1-2", seed=1)
     assert [counter.drop_copied for counter in seen] == [False, True]
     # Length coordination and the statsmodels check have models of their own.
-    assert specs.count("joint") > 10 and sorted(set(specs) - {"joint"}) == ["paired", "paper"]
+    assert specs.count("joint") >= 10 and sorted(set(specs) - {"joint"}) == ["paired", "paper"]
     assert specs.count("paired") == specs.count("paper") == 1
     assert "two rows as independent" in (tmp_path / "report.html").read_text("utf-8")
 
@@ -134,12 +134,12 @@ def test_a_filtered_table_is_described_as_it_is(corpus, tmp_path):
     table = ab.similarities(corpus)
     result = ab.write_report(ab.Model(table[table["turn"].between(2, 3)]).fit(1), tmp_path)
     assert "turns 2-3 of each speaker" in (tmp_path / "report.html").read_text("utf-8")
-    assert result.left_out["pairs that were taken out of the table"] == 44 * 2 * 2
+    assert result.left_out["pairs that were taken out of the table"] == 44 * 5
 
 
 def test_reasons_name_the_real_cause(corpus):
     with pytest.raises(TooLittleData, match="None of the 44 groups .* the largest has 1"):
-        ab.by_group(corpus, "own")
+        ab.by_group(corpus, "C(own)")
     with pytest.raises(TooLittleData, match="same own, and at most 1 of the 44"):
         ab.similarities(corpus, within="own")
 

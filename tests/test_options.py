@@ -57,6 +57,14 @@ def files(tmp_path_factory):
     forum.assign(language=rare, model=np.where(rare == "x", "n", "m")).to_csv(folder / "forum.csv")
     (folder / "a.dic").write_text(WORDS)
     (folder / "b.dic").write_text(WORDS + "with 1\nhave 1\n")
+    (folder / "facts.csv").write_text("conversation,arm\nsimulated-1,x\nnone,y\n1,z\n")
+    ab.simulate("meeting", 20, turns=20, seed=1).assign(
+        text=lambda t: (
+            t["text"].where(t["conversation"] != "simulated-0", SPANISH)
+            + np.where(t.index % 3, " you and the plan for the day", " ```the```")
+        ),
+        site=lambda t: pd.factorize(t["conversation"])[0] % 2,
+    ).to_csv(folder / "meetings.csv", index=False)
     (folder / "people.csv").write_text("speaker,age\nnobody,3\n")
     return folder
 
@@ -134,6 +142,7 @@ def values(files):
             **{"priors": PRIOR, "family": "t", "correlated": False, "engine": "bambi"},
             **{"format": "vtt", "columns": {"text": "other"}, "encoding": "utf-16", "sample": 30},
             **{"speakers": "people.csv", "language": "y", "models": "m", "min_exchanges": 5},
+            **{"metadata": "facts.csv", "drop_text": "la casa"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
             **{"min_replies": 3, "posterior": False, "term": "beta3", "direction": "user"},
@@ -161,7 +170,7 @@ def options_of(function):
 
 def shown(result):
     if isinstance(result, ab.Corpus):
-        return result.texts().to_list()
+        return result.texts().to_list(), result.left_out
     tables = (
         [result] if isinstance(result, pd.DataFrame) else getattr(result, "tables", {}).values()
     )
@@ -189,6 +198,7 @@ FUNCTIONS = {
     "Model": (lambda: [table(measure=["cosine", "lsm"])], {"measure": "cosine"}, {}, set()),
     "by_category": (lambda: [chats()], BASE, {"measure": "article"}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
+    "by_role": (lambda: [ab.read("meetings.csv")], BASE, {"turns": "2-9"}, {"model"}),
     "placebo": (lambda: [chats()], BASE, {"fit": "no fit"}, {"fit"}),
     "ladder": (lambda: [chats()], BASE | {"turns": "1-2"}, {}, set()),
     "uptake": (
@@ -270,7 +280,7 @@ COMMANDS = {
     "uptake": (
         f"chats.csv {USUAL}",
         {"measure": "article", "turns": "2-4"},
-        {"baseline", "model", "formula", "sample", "drop_copied"},
+        {"baseline", "model", "formula", "drop_copied"},
     ),
     "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
     "simulate": (

@@ -4,12 +4,17 @@ import numpy as np
 
 from accom_bayes import measures
 from accom_bayes.bayes.definition import Definition
+from accom_bayes.bayes.formula import predictors
+from accom_bayes.pairs.gaps import COLUMNS
+from accom_bayes.pairs.ranges import ABOUT
+from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.sentences import listed
 
 
 def caveats(model: Definition) -> list[str]:
     spec, design, facts, notes = model.spec, model.design, model.rows.about, []
     natural = measures.named(facts["measure"]).baselines[0]
-    if facts["baseline"] != spec.baseline_for(natural):
+    if facts["baseline"] not in (spec.baseline_for(natural), "local"):
         notes.append(
             f"The `{spec.name}` spec normally uses the `{spec.baseline_for(natural)}` baseline."
         )
@@ -19,11 +24,25 @@ def caveats(model: Definition) -> list[str]:
             "tends to widen the intervals of beta1, beta3 and contrasts, and to hide how much they "
             "vary by conversation. The `paired` spec allows for it."
         )
-    if not {"conversation", "cluster"} & {n for factor in design.groups for n in factor.split(":")}:
+    factors = {name for factor in design.groups for name in factor.split(":")}
+    if not {"conversation", "cluster", "stretch"} & factors:
         if facts["pairs"] > facts["clusters"]:
             notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
+    elif facts["clusters"] < facts["conversations"] and not (
+        {"cluster", "stretch"} & factors or spec.published
+    ):
+        notes.append(
+            "People repeat and nothing varies by `cluster`, so intervals may be too narrow."
+        )
     elif len(model.estimands.directions) > 1 and not spec.correlated:
         notes.append("Group effects are independent here, so contrasts may be too wide.")
+    matched = {name.removeprefix(ABOUT) for name in np.ravel(facts.get("within") or [])}
+    unmatched = sorted(predictors(spec.formula) - matched - {*COLUMNS, "turn_c"})
+    if unmatched and spec.response not in SCORES and facts["baseline"] != "local":
+        notes.append(
+            f"Strangers were not matched on {listed(unmatched)}, so a style that goes with it can "
+            "pass for an effect on beta1. Use --by, or --within NAME (for a number, '~NAME')."
+        )
     if "beta3" in model.estimands.recipes and not model.slopes_within:
         notes.append("Beta3 pools conversations here, so pairs that stop early can produce it.")
     x = design.mean.x[:, design.mean.x.any(axis=0)]

@@ -74,7 +74,7 @@ class Definition:
     def __repr__(self) -> str:
         facts, lkj = self.rows.about, f"LKJ(eta={self.spec.lkj:g})"
         priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
-        if self.spec.correlated and self.design.mean.z.shape[1] > 1:
+        if self.spec.correlated and len(self.design.mean.correlated[0]):
             priors.append(f"correlation ~ {lkj}")
         if isinstance(self.backend, collapsed.Collapsed) and self.backend.exchanges.size:
             priors.append(f"{RESIDUAL_CORRELATION} ~ {lkj}")

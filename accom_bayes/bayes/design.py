@@ -1,6 +1,8 @@
 """Design matrices for a spec, with no rows-by-groups matrix and no row stored twice."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import formulae
@@ -69,6 +71,16 @@ class Predictor:
                 )
             )
 
+    @property
+    def factors(self) -> np.ndarray:
+        """The grouping factor of each column of `z`."""
+        return np.array([term.factor for term in self.group for _ in term.labels], dtype=object)
+
+    @property
+    def correlated(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs of columns of `z` that can be: those of one factor, below the diagonal."""
+        return np.nonzero(np.tril(self.factors[:, None] == self.factors, -1))  # type: ignore[return-value]
+
     def at(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """`x` and `z` for other values of the predictors."""
         x, z = (
@@ -88,7 +100,7 @@ class Design:
         used = {name for formula in spec.formulas for name in text.predictors(formula)}
         if spec.response in used:
             raise SpecError(f"{spec.response!r} is the response, so it cannot also predict.")
-        if labels := used & {"conversation", "cluster", "pair"}:
+        if labels := used & {"conversation", "cluster", "stretch", "pair"}:
             name = min(labels)
             raise SpecError(
                 f"{name!r} is a label, not a quantity: group by it, as in (1 | {name})."
@@ -120,6 +132,21 @@ class Design:
     @property
     def terms(self) -> list[Term]:
         return [term for p in self.predictors.values() for term in (*p.common, *p.group)]
+
+    @cached_property
+    def nested(self) -> list[str] | None:
+        """The grouping factors from the smallest groups up, or None if any two are crossed."""
+        factors = sorted(self.groups, key=lambda factor: -self.groups[factor].max())
+        for inner, outer in pairwise(self.groups[factor] for factor in factors):
+            lies_in = np.empty(inner.max() + 1, int)
+            lies_in[inner] = outer
+            if (lies_in[inner] != outer).any():
+                return None
+        return factors
+
+    @property
+    def smallest_group(self) -> np.ndarray:
+        return self.groups[self.nested[0]] if self.nested else self.conversation
 
     def by_group(self, group: np.ndarray) -> sparse.csr_array:
         """(group, distinct row) counts."""

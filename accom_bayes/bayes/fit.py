@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import measures
-from accom_bayes.bayes import trace, variation
+from accom_bayes.bayes import scope, trace, variation
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
@@ -25,7 +25,7 @@ from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import gaps, least_squares
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
-from accom_bayes.sentences import sentences, who_follows
+from accom_bayes.sentences import counted, sentences, who_follows
 from accom_bayes.verdict import grades, judged
 
 type Rope = float | dict[str, float] | None
@@ -104,7 +104,8 @@ class Fit(trace.Trace):
     def by_term(self, rope: Rope) -> dict[str, float]:
         """A size of beta1 is spread over the window for beta3, which is a change per turn."""
         if isinstance(rope, int | float):
-            span = max(np.ptp(self.model.design.distinct["turn"]), 1)
+            turns = self.model.rows.about.get("slope_window", self.model.design.distinct["turn"])
+            span = max(np.ptp(turns), 1)
             rope = {"beta1": float(rope), "beta3": float(rope / span)}
         for size in (rope or {}).values():
             check_rope(size)
@@ -132,11 +133,18 @@ class Fit(trace.Trace):
         return judged(table, len(cells) if by else self.comparisons)
 
     def coefficients(self) -> pd.DataFrame:
-        """The formula's own common effects, on the scale of its link."""
-        terms = [t for p in self.model.design.predictors.values() for t in p.common]
-        names = [name for term in terms for name in term.column_names]
-        values = stacked(self.posterior, terms).T
-        rows = ({"term": n, **describe(v)} for n, v in zip(names, values, strict=True))
+        """The formula's own common effects, on the scale of its link.
+
+        Where the uptakes have its covariates too, theirs follow, as in `uptake: direction:age`.
+        """
+        rows = []
+        for prefix, fit in [("", self), *((f"{s}: ", fit) for s, fit in self.scores.items())]:
+            if prefix and not fit.model.rows.about.get("own_formula"):
+                continue
+            terms = [t for p in fit.model.design.predictors.values() for t in p.common]
+            names = [prefix + name for term in terms for name in term.column_names]
+            values = stacked(fit.posterior, terms).T
+            rows += [{"term": n, **describe(v)} for n, v in zip(names, values, strict=True)]
         return judged(pd.DataFrame(rows))
 
     def variances(self) -> pd.DataFrame:
@@ -235,7 +243,10 @@ class Fit(trace.Trace):
         rows = table if response == "similarity" else gaps(table)
         if response not in rows:
             return False
-        theirs = rows.loc[rows["direction"].isin(self.directions), response].dropna()
+        rows = rows.dropna(
+            subset=rows.columns.intersection(frame.columns).drop("placebo", "ignore")
+        )
+        theirs = rows.loc[rows["direction"].isin(self.directions), response]
         return len(theirs) == len(frame) and bool(np.isclose(theirs.sum(), frame[response].sum()))
 
     @property
@@ -243,8 +254,19 @@ class Fit(trace.Trace):
         facts = self.model.rows.about
         return (
             f"{facts['measure']} against the `{facts['baseline']}` baseline: {facts['pairs']:,} "
-            f"pairs in {facts['conversations']:,} conversations"
+            f"pairs in {counted(facts['conversations'], 'conversation')}"
         )
+
+    @property
+    def scope(self) -> list[str]:
+        """Whom it is about, and what it leaves out."""
+        facts, sloped = self.model.rows.about, "beta3" in self.posterior
+        if self.model.spec.response in SCORES:  # their omissions are part of the method
+            facts = facts | {"pairs": facts.get("paired", facts["pairs"])}
+        return scope.whom(facts) + scope.coverage(facts, sloped=sloped)
+
+    def sentences(self, estimates: pd.DataFrame) -> list[str]:
+        return sentences(estimates, self.model.slopes_within, scope.against(self.model.rows.about))
 
     def result(self, rope: float | None = None, check: PredictiveCheck | None = None) -> Result:
         """Everything that `accom summary` prints."""
@@ -257,8 +279,9 @@ class Fit(trace.Trace):
         }
         if facts.get("own_formula", True):
             tables["coefficients"] = self.coefficients()
-        said = sentences(estimates, self.model.slopes_within) + who_follows(estimates)[1]
+        said = self.sentences(estimates) + who_follows(estimates)[1]
         said += [text for contrast in contrasts for text in contrast.about_gaps]
+        said += self.scope
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}.", *facts["notes"]]
         if check:
             tables["predictive_check"] = check.statistics
@@ -284,6 +307,7 @@ class Fit(trace.Trace):
                 "engine": self.model.engine,
                 "seed": self.seed,
                 "plan": self.plan,
+                "compared_with": scope.against(facts),
                 **described,
             },
         )

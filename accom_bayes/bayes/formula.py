@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -24,6 +25,7 @@ _BEFORE_PLAIN_BRACKET = {
 }
 
 
+@lru_cache(maxsize=256)
 def describe(formula: str) -> Any:
     """formulae's parse of a formula that calls nothing but known transforms."""
     if "/" in formula:
@@ -85,23 +87,31 @@ def simplify(formula: str, *, one_direction: bool, one_turn: bool) -> str:
     """Remove what cannot vary: `direction` from each term, and every term with `turn_c`."""
     if not (one_direction or one_turn):
         return formula
-
-    def side(terms: list[Any]) -> str:
-        names = []
-        for term in terms:
-            parts = [c.name for c in getattr(term, "components", [])]
-            if not (one_turn and "turn_c" in parts):
-                kept = [p for p in parts if not (one_direction and p == "direction")]
-                names.append(":".join(map(_quote, kept)) or "1")
-        return " + ".join(dict.fromkeys(["1" if "1" in names else "0", *names]))
-
-    parsed = describe(formula)
-    sides = [side(parsed.common_terms)]
+    sides = [side(describe(formula).common_terms, one_direction=one_direction, one_turn=one_turn)]
     for factor in factors(formula):
-        inner = side([t.expr for t in parsed.group_terms if t.factor.name == factor])
+        inner = side(group_terms(formula, factor), one_direction=one_direction, one_turn=one_turn)
         if inner != "0":
             sides.append(f"({inner} | {factor})")
     return f"{formula.partition('~')[0].strip()} ~ {' + '.join(sides)}"
+
+
+def common_part(formula: str) -> str:
+    return f"{formula.partition('~')[0].strip()} ~ {side(describe(formula).common_terms)}"
+
+
+def group_terms(formula: str, factor: str) -> list[Any]:
+    return [term.expr for term in describe(formula).group_terms if term.factor.name == factor]
+
+
+def side(terms: list[Any], *, one_direction: bool = False, one_turn: bool = False) -> str:
+    """Parsed terms as text again, simplified."""
+    names = []
+    for term in terms:
+        parts = [c.name for c in getattr(term, "components", [])]
+        if not (one_turn and "turn_c" in parts):
+            kept = [p for p in parts if not (one_direction and p == "direction")]
+            names.append(":".join(map(_quote, kept)) or "1")
+    return " + ".join(dict.fromkeys(["1" if "1" in names else "0", *names]))
 
 
 def _quote(name: str) -> str:

@@ -13,11 +13,13 @@ from accom_bayes.bayes.rows import prepare
 from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
 from accom_bayes.errors import ConvergenceError, SpecError, TooLittleData
 from accom_bayes.output import PathLike
-from accom_bayes.pairs.gaps import one_measure
+from accom_bayes.pairs.gaps import by_turn, one_measure
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Effort, EffortKeywords, ModelChoice, Plan
 
 log = logging.getLogger(__name__)
+
+SEEDS = 1 + len(SCORES)  # that one fit uses, counting up from the one given
 
 
 class Model(Definition):
@@ -77,7 +79,6 @@ class Model(Definition):
         return self.sample(choose_seed(plan.seed), plan.effort, uptake)
 
     def sample(self, seed: int, effort: Effort, uptake: bool) -> Fit:
-        """It uses `seed` and the next three."""
         if self.engine == "bambi":
             log.info(
                 "Fitting %s pairs with the %s.", f"{self.rows.about['pairs']:,}", self.engine_line
@@ -87,7 +88,7 @@ class Model(Definition):
             if not uptake or self.spec.response in (score, *SCORES[1:]):
                 continue
             try:
-                model = Model(self._table, score_spec(score, self._given))
+                model = Model(self._table, score_spec(score, self._given, by_turn(self._table)))
                 fit.scores[score] = Fit.sampled(model, seed + offset, effort)
             except (TooLittleData, ConvergenceError) as reason:
                 fit.why_no_uptake = str(reason)

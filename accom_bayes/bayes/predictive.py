@@ -11,6 +11,7 @@ import xarray as xr
 from accom_bayes import style
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.errors import InputError
+from accom_bayes.pairs.gaps import binned_turns
 from accom_bayes.results import Result, heading
 
 _BINS = 40
@@ -27,7 +28,7 @@ class PredictiveCheck(Result):
         assert self.distribution is not None
         colours = style.colours(self.by_turn["direction"])
         figure, axes = style.panels(2, len(colours), (max(4.2 * len(colours), 6), 6), sharey="row")
-        what = {"gap": "Own partner less strangers", "similarity": "Similarity"}
+        what = {"gap": "Own partner less baseline", "similarity": "Similarity"}
         response = self.facts["response"]
         label = what.get(response, heading(response))
         for (direction, colour), column in zip(colours.items(), axes.T, strict=True):
@@ -49,9 +50,7 @@ class PredictiveCheck(Result):
             column[1].set(xlabel="Turn")
             column[1].locator_params(axis="x", integer=True)
         axes[0, 0].set_ylabel("Share of rows")
-        axes[1, 0].set_ylabel(
-            "Mean gap over strangers" if response in what else f"Mean {label.lower()}"
-        )
+        axes[1, 0].set_ylabel("Mean gap" if response in what else f"Mean {label.lower()}")
         style.legend(figure)
         figure.suptitle(self.title)
         return figure
@@ -73,7 +72,7 @@ def predictive_check(
     directions = model.estimands.directions
     side = frame["direction"].cat.codes.to_numpy().astype(int)
     size = np.bincount(side)
-    turns = frame.groupby(["direction", "turn"], observed=True)
+    turns = frame.groupby(["direction", binned_turns(frame["turn"])], observed=True)
     cell, cells = turns.ngroup().to_numpy(), turns.size()
     # With two rows a pair, twice the signed mean is the mean gap.
     signs = 4.0 * frame["is_within"].to_numpy() - 2 if model.spec.response == "similarity" else 1

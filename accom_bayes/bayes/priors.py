@@ -13,6 +13,9 @@ type Prior = dict[str, Any]
 
 ON_DATA_SCALE = ("gaussian", "t")
 _WIDTH = 2.5
+# Gaps often hardly vary by conversation. With ten conversations a prior on that sd that is flat at
+# zero gives 1.6% false alarms; this shape gives 3.0% to 6.8%, whatever the true sd.
+_SHAPE = 0.4
 _POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b")
 _SIGNED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 
@@ -29,7 +32,8 @@ def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str
         scales = {MEAN: (centre, _WIDTH * spread, spread), "sigma": (np.log(spread), 1.0, 1.0)}
     priors: dict[str, Prior] = {}
     for name, predictor in design.predictors.items():
-        priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)))
+        peaked = name == MEAN and spec.family == "gaussian" and spec.response != "similarity"
+        priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), peaked)
     if scales and "sigma" in constants:
         priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
 
@@ -45,9 +49,11 @@ def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str
 
 
 def widened(priors: dict[str, Prior], factor: float) -> dict[str, Prior]:
-    """The priors with every `sigma` multiplied, to see whether conclusions rest on them."""
+    """The priors with every scale multiplied, to see whether conclusions rest on them."""
 
     def scale(prior: Prior) -> Prior:
+        if prior["dist"] == "Gamma" and "beta" in prior:
+            return prior | {"beta": np.divide(prior["beta"], factor).tolist()}
         if "sigma" not in prior:
             return prior
         sigma = prior["sigma"]
@@ -67,7 +73,12 @@ def format_prior(prior: Prior) -> str:
 
 
 def _defaults(
-    predictor: Predictor, weight: np.ndarray, centre: float, common: float, group: float
+    predictor: Predictor,
+    weight: np.ndarray,
+    centre: float,
+    common: float,
+    group: float,
+    peaked: bool,
 ) -> dict[str, Prior]:
     priors: dict[str, Prior] = {}
     for term in predictor.common:
@@ -76,8 +87,10 @@ def _defaults(
         sigma = _rounded(common / _typical(x, weight))
         priors[term.name] = {"dist": "Normal", "mu": _rounded(centre * is_level), "sigma": sigma}
     for term in predictor.group:
-        sigma = _rounded(group / _typical(predictor.z[:, term.columns], weight))
-        spread = {"dist": "HalfNormal", "sigma": sigma}
+        size = group / _typical(predictor.z[:, term.columns], weight)
+        spread = {"dist": "HalfNormal", "sigma": _rounded(size)}
+        if peaked:
+            spread = {"dist": "Gamma", "alpha": _SHAPE, "beta": _rounded(_SHAPE / size)}
         priors[term.name] = {"dist": "Normal", "mu": 0, "sigma": spread}
     return priors
 

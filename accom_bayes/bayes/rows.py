@@ -1,5 +1,6 @@
 """From the long table to the rows that a spec models, stripped of anything that identifies."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes import measures
-from accom_bayes.bayes import bounded
+from accom_bayes.bayes import bounded, levels
 from accom_bayes.bayes import formula as text
-from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
+from accom_bayes.corpus import dates
+from accom_bayes.corpus.covariates import RULE
 from accom_bayes.corpus.labels import present
 from accom_bayes.errors import SpecError, TooLittleData
-from accom_bayes.pairs.gaps import KEEP, about, centre_turns, gaps
+from accom_bayes.pairs.enough import MIN_LOCAL, by_stretch, shortfall
+from accom_bayes.pairs.gaps import KEEP, about, centre_turns, common_end, gaps, of_columns
+from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
 from accom_bayes.sentences import named, side
 
 RESPONSES = ("gap", "similarity", *SCORES)
-# With fewer, the spread between conversations rests on its prior.
-MIN_CLUSTERS = 10
 _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
 
 
@@ -44,14 +46,20 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     facts["own_formula"] = not spec.usual
     pairs = gaps(table)
     # A table keeps its record when a user filters it, so the rows have the last word.
-    facts["window"] = [int(pairs["turn"].min()), int(pairs["turn"].max())]
-    facts["plan"] = facts.get("plan", {}) | {
+    window, plan = [int(pairs["turn"].min()), int(pairs["turn"].max())], facts.get("plan", {})
+    whole = isinstance(plan.get("turns"), str) and window[1] == facts["window"][1]
+    whole = whole and window[0] <= facts["window"][0] + 1
+    facts["window"] = window
+    facts["plan"] = plan | {
         "measure": [facts["measure"]],
-        "turns": facts["window"],
+        "turns": plan["turns"] if whole else window,
     }
+    facts["local"] = by_stretch(pairs)
+    pairs = _complete(pairs, spec, facts)
+    facts["paired"] = len(pairs)
     if spec.response in SCORES:
         pairs = _scored(pairs, spec.response, facts)
-    pairs = _without_thin_directions(pairs, facts)
+    pairs = _without_thin_directions(_varying(pairs, spec, facts), facts, spec)
     frame = table[table["pair"].isin(pairs["pair"])] if spec.response == "similarity" else pairs
     frame = frame.assign(direction=frame["direction"].cat.remove_unused_categories())
     frame = centre_turns(frame, pooled=spec.published)
@@ -61,10 +69,16 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
             "There is no beta3: it needs conversations with two replies a side before their last."
         )
         facts["notes"] = [*facts["notes"], note]
+    if not spec.published and (sloped := frame.loc[frame["turn_c"] != 0, "turn"]).size:
+        facts["slope_window"] = [int(sloped.min()), end := common_end(frame)]
+        facts["after_slope"] = int((pairs["turn"] > end).sum())
     facts |= {"pairs": len(pairs), "conversations": int(pairs["conversation"].nunique())}
-    facts["clusters"] = int(_clusters(pairs).nunique())
-    spec = _adapted(spec, frame, facts)
-    kept, ids = _columns(frame, spec)
+    facts["clusters"] = int(levels.clusters(pairs).nunique())
+    spec, notes = levels.adapted(spec, frame, facts["local"])
+    facts["notes"] = [*facts["notes"], *notes]
+    kept, ids = _columns(frame, spec, facts)
+    facts = of_columns(facts, kept)
+    facts["notes"] += merging_notes(facts, kept)
     _check_response(kept[spec.response], spec, pairs)
     facts["private"] = present(kept, facts.get("private", {}))
     if "placebo" in frame and spec.response not in SCORES:
@@ -72,8 +86,31 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     return Rows(kept, facts, ids), spec
 
 
-def _clusters(pairs: pd.DataFrame) -> pd.Series:
-    return pairs["cluster" if "cluster" in pairs else "conversation"]
+def merging_notes(facts: dict[str, Any], columns: Iterable[Any]) -> list[str]:
+    described = facts.get("covariates", {})
+    return [
+        f"In {count:,} turns the messages disagree on {name}. There {RULE}."
+        for name in columns
+        if (count := described.get(name, {}).get("merged"))
+    ]
+
+
+def _used(spec: Spec) -> tuple[set[str], set[str]]:
+    """The columns that predict, and those that group."""
+    return (
+        {name for formula in spec.formulas for name in text.predictors(formula)},
+        {n for f in spec.formulas for factor in text.factors(f) for n in factor.split(":")},
+    )
+
+
+def _complete(pairs: pd.DataFrame, spec: Spec, facts: dict[str, Any]) -> pd.DataFrame:
+    for name in sorted(set.union(*_used(spec)) & set(pairs)):
+        if (blank := pairs[name].isna()).all():
+            raise SpecError(f"{name!r} is blank in every row that is left.")
+        if blank.any():
+            facts["left_out"] = facts["left_out"] | {f"pairs with no {name}": int(blank.sum())}
+            pairs = pairs[~blank]
+    return pairs
 
 
 def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFrame:
@@ -103,70 +140,45 @@ def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFr
     return scored
 
 
-def _without_thin_directions(pairs: pd.DataFrame, facts: dict[str, Any]) -> pd.DataFrame:
-    clusters = _clusters(pairs).groupby(pairs["direction"], observed=True).nunique()
-    if clusters.max() < MIN_CLUSTERS:
+def _varying(pairs: pd.DataFrame, spec: Spec, facts: dict[str, Any]) -> pd.DataFrame:
+    """Without a direction whose values are all the same: its sd would be 0, and never be found."""
+    if spec.response == "similarity":
+        return pairs
+    flat = pairs.groupby("direction", observed=True)[spec.response].transform("std") < 1e-12
+    if flat.all() or not flat.any():
+        return pairs
+    why = "pairs in a direction where nothing varies, as when one side never uses the words"
+    facts["left_out"] = facts["left_out"] | {why: int(flat.sum())}
+    return pairs[~flat]
+
+
+def _without_thin_directions(
+    pairs: pd.DataFrame, facts: dict[str, Any], spec: Spec
+) -> pd.DataFrame:
+    sides = levels.clusters(pairs).groupby(pairs["direction"], observed=True)
+    size, least, unit = sides.nunique(), MIN_CLUSTERS, "independent conversations"
+    if facts["local"] and not spec.published:
+        size, least, unit = sides.size(), MIN_LOCAL, "replies"
+    if size.max() < least:
+        if unit == "replies" or not (spec.published or sides.size().max() >= MIN_LOCAL):
+            raise shortfall(pairs)
         raise TooLittleData(
-            f"Too few conversations: a trustworthy interval needs at least {MIN_CLUSTERS} that "
-            f"share no person, and these pairs come from {clusters.max()}."
+            f"Too few conversations: this estimate needs at least {MIN_CLUSTERS} that share no "
+            f"person, and these pairs come from {size.max()}. For one about these speakers alone, "
+            "use the default model with --baseline local."
         )
-    thin = pairs["direction"].isin(clusters.index[clusters < MIN_CLUSTERS])
+    thin = pairs["direction"].isin(size.index[size < least])
     if not thin.any():
         return pairs
-    why = f"pairs in a direction with fewer than {MIN_CLUSTERS} independent conversations"
+    why = f"pairs in a direction with fewer than {least} {unit}"
     facts["left_out"] = facts["left_out"] | {why: int(thin.sum())}
     return pairs[~thin]
 
 
-def _adapted(spec: Spec, frame: pd.DataFrame, facts: dict[str, Any]) -> Spec:
-    one_direction, one_turn = frame["direction"].nunique() == 1, not frame["turn_c"].any()
-    formulas = [
-        text.simplify(f, one_direction=one_direction, one_turn=one_turn) for f in spec.formulas
-    ]
-    if spec.usual and spec.family in ON_DATA_SCALE and not spec.published:
-        formulas[0] = _for_short_conversations(formulas[0], frame, facts)
-    grouped_by = {factor for formula in formulas for factor in text.factors(formula)}
-    # The paper treats conversations as independent, and its spec is there to replicate it.
-    if (
-        facts["clusters"] < facts["conversations"]
-        and "cluster" not in grouped_by
-        and not spec.published
-    ):
-        formulas = [text.regroup(f, {"conversation": "cluster"}) for f in formulas]
-        priors = {name.replace("|conversation", "|cluster"): p for name, p in spec.priors.items()}
-        spec = spec.but(priors=priors)
-    formulas = [" ".join(formula.split()) for formula in formulas]
-    return spec.but(formula=formulas[0], auxiliary=formulas[1:])
-
-
-def _for_short_conversations(formula: str, frame: pd.DataFrame, facts: dict[str, Any]) -> str:
-    """Drop the group effects that so few replies cannot tell from noise, and say so."""
-    pairs = frame[frame["is_within"] == 1]
-    replies = pairs.groupby([_clusters(pairs), "direction"], observed=True).size()
-    # What the thinnest direction has in each of its MIN_CLUSTERS richest conversations.
-    enough = replies.groupby("direction", observed=True).nlargest(MIN_CLUSTERS).min()
-    common, plus, group = " ".join(formula.split()).partition(" + (")
-    if not plus or enough > 2:
-        return formula
-    shared = enough == 1 and "gap" in frame
-    if not shared and "turn_c" not in group:
-        return formula
-    thinned = text.simplify(f"y ~ 1 + ({group}", one_direction=shared, one_turn=True)
-    simpler = common + thinned.removeprefix("y ~ 1")
-    if shared and len(pairs) == _clusters(pairs).nunique():
-        simpler = common
-    if simpler != formula:
-        note = (
-            f"Few conversations have more than {('one reply', 'two replies')[enough - 1]} a side "
-            f"here, so the model has fewer group effects: {simpler}."
-        )
-        facts["notes"] = [*facts["notes"], note]
-    return simpler
-
-
-def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Index]:
-    used = {name for formula in spec.formulas for name in text.predictors(formula)}
-    grouping = {n for f in spec.formulas for factor in text.factors(f) for n in factor.split(":")}
+def _columns(
+    frame: pd.DataFrame, spec: Spec, facts: dict[str, Any]
+) -> tuple[pd.DataFrame, pd.Index]:
+    used, grouping = _used(spec)
     if unknown := sorted((used | grouping) - set(frame.columns)):
         raise SpecError(
             f"The formula uses {', '.join(unknown)}, which the table lacks. Its columns are: "
@@ -176,12 +188,13 @@ def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, pd.Index]:
     columns = {}
     for name in dict.fromkeys([spec.response, *_ALWAYS, *sorted(used | grouping)]):
         column = frame[name]
-        if blanks := int(column.isna().sum()):
-            raise SpecError(f"{name!r} is blank in {blanks} rows. Fill those in or drop them.")
         if name == "conversation" or (name in grouping and name not in used | set(_ALWAYS)):
             columns[name] = pd.factorize(column)[0].astype(np.int32)
         elif column.dtype.kind in "iuf":
-            columns[name] = column.to_numpy()
+            columns[name] = np.asarray(column)
+        elif name not in _ALWAYS and (day := dates.days(column)) is not None:
+            columns[name] = (day - day.min()).to_numpy()
+            facts["notes"].append(f"In the formula, {name} is in days since its earliest value.")
         else:
             columns[name] = pd.Categorical(column).remove_unused_categories().rename_categories(str)
     if spec.family == bounded.NAME:

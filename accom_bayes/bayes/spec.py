@@ -1,12 +1,14 @@
 """A model's definition: Bambi formulas, family, priors, and the baseline it is meant for."""
 
 import tomllib
+from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
+from accom_bayes.bayes import formula as text
 from accom_bayes.errors import SpecError
 from accom_bayes.output import PathLike, protect
 from accom_bayes.plan import Checked, ModelChoice
@@ -88,12 +90,32 @@ def chosen_spec(choice: ModelChoice) -> Spec:
     return spec.but(priors=spec.priors | choice.priors)
 
 
-def score_spec(score: str, beside: Spec | None = None) -> Spec:
-    """The model of a score. It has the terms of `beside` if that is a model of uptake."""
-    spec = beside if beside and beside.response == "uptake" else load_spec("uptake")
-    if spec.response == score:
-        return spec
-    return spec.but(formula=f"{score} ~ {spec.terms}", priors={})
+def score_spec(score: str, beside: Spec | None = None, by_turn: Collection[str] = ()) -> Spec:
+    """The model of a score. It has the covariates of `beside`, or all its terms if that is one.
+
+    What describes single turns, `by_turn`, picks other replies when a conversation is read
+    backwards. So only uptake can have it.
+    """
+    spec, barred = load_spec("uptake"), {*by_turn, "focal_tokens", "partner_tokens"}
+    if beside and beside.response == "uptake":
+        if score == "uptake":
+            return beside
+        if not barred & text.predictors(beside.formula):
+            return beside.but(formula=f"{score} ~ {beside.terms}", priors={})
+    terms = spec.terms
+    if beside and beside.response in ("gap", "uptake"):
+        barred = {"turn", "turn_c", *(() if score == "uptake" else barred)}
+        common, group = (
+            text.side(
+                [t for t in found if t.var_names - {"", "direction"} and not t.var_names & barred]
+            )
+            for found in (
+                text.describe(beside.formula).common_terms,
+                text.group_terms(beside.formula, "conversation"),
+            )
+        )
+        terms = f"0 + direction{common[1:]} + (0 + direction{group[1:]} | conversation)"
+    return spec.but(formula=f"{score} ~ {terms}")
 
 
 def _read(path: Path) -> Spec:

@@ -38,6 +38,11 @@ def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
             typical = (weight @ sigma.x[rows])[None] if sigma else None
             residual = residual_sd(design, posterior, typical)[:, 0] ** 2
             found += [(direction, f"variance of {t}", v) for t, v in between.items() if v.any()]
+            for factor in design.groups if len(design.groups) > 1 else ():
+                own = root * (design.mean.factors == factor)[:, None]
+                for term, (_, z) in model.estimands.columns.items():
+                    if (part := ((weight @ z[rows] @ own) ** 2).sum(axis=-1)).any():
+                        found.append((direction, f"variance of {term} by {factor}", part))
             found.append((direction, "residual variance", residual))
             if (level := next(iter(between.values()))).any():
                 found.append((direction, "icc", level / (level + residual)))
@@ -74,9 +79,9 @@ def _across_directions(
 
 def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generator) -> Result:
     design, frame = model.design, model.rows.frame
-    if not model.estimands.linear or len(design.groups) != 1 or not design.mean.group:
-        raise SpecError("Own effects need a model with an identity link and one grouping factor.")
-    ((factor, group),) = design.groups.items()
+    if not model.estimands.linear or not design.nested or not design.mean.group:
+        raise SpecError("Own effects need an identity link, and groups that are not crossed.")
+    factor, group = design.nested[0], design.smallest_group
     unit = "conversation" if factor == "conversation" else "group"
     counts, beta = design.by_group(group), stacked(posterior, design.mean.common)
     varying = {
@@ -100,7 +105,7 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
                 draws = beta @ x.T + np.einsum("dgi,gi->dg", effects[:, present], z)
                 lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
                 summary = (draws.mean(axis=0), draws.std(axis=0, ddof=1), lower, upper)
-                labels = {unit: groups.start + present, "direction": direction, "term": term}
+                labels = {unit: groups[present], "direction": direction, "term": term}
                 parts.append(pd.DataFrame(labels | dict(zip(COLUMNS, summary, strict=True))))
                 above, seen = positive.get((direction, term), (0, 0))
                 positive[direction, term] = (above + (draws > 0).sum(axis=1), seen + len(present))
@@ -127,10 +132,12 @@ def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
     engine = model.backend
     if not isinstance(engine, Collapsed):
         engine = Collapsed(model.spec, model.design)
-    shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(engine.data.pattern))
+    largest = (model.design.nested or ["conversation"])[-1]
+    groups = model.design.groups.get(largest, model.design.conversation).max() + 1
+    shape = (posterior.sizes["chain"], posterior.sizes["draw"], groups)
     if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 2:
         raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")
-    dims = ("chain", "draw", next(iter(model.design.groups), "conversation"))
+    dims = ("chain", "draw", largest)
     values = engine.log_likelihood(posterior).reshape(shape)
     coords = {dim: range(size) for dim, size in zip(dims, shape, strict=True)}
     return xr.Dataset({model.spec.response: (dims, values)}, coords)

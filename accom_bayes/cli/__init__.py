@@ -41,6 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as when piped to `head`
         return 141
     except (AccomError, OSError) as error:
+        if descriptives := getattr(error, "descriptives", None):
+            show(args, descriptives)
         print(f"accom: {error}", file=sys.stderr)
         return 3 if isinstance(error, ConvergenceError) else 2
     except KeyboardInterrupt:

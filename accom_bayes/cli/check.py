@@ -49,6 +49,8 @@ def register(commands: Any) -> None:
 
 def _check(args: argparse.Namespace) -> Result:
     from accom_bayes.bayes.spec import load_spec
+    from accom_bayes.corpus import Corpus
+    from accom_bayes.plan import PAPER_TURNS
 
     if (args.syntax or args.mixedlm) and not args.battery:
         raise InputError("--syntax and --mixedlm go with --battery. Alone, use --measure syntax.")
@@ -64,7 +66,10 @@ def _check(args: argparse.Namespace) -> Result:
     pipeline = None
     if args.syntax:  # the battery's other rows do not parse
         pipeline, args.pipeline = args.pipeline, None
-    result, figures = _run(args, options.publishable(args), pipeline)
+    analysis = options.publishable(args)
+    if isinstance(analysis.source, Corpus):
+        analysis = analysis.vary(turns=analysis.plan.turns or PAPER_TURNS)
+    result, figures = _run(args, analysis, pipeline)
     if args.output:
         saving.save_folder(args, names, result, figures)
     return result

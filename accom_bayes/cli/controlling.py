@@ -10,11 +10,11 @@ from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
 from accom_bayes.output import check_file, check_folder
 from accom_bayes.results import Result
-from accom_bayes.style import FIGURE_FORMATS
+from accom_bayes.style import FIGURE_FORMATS, matrix
 
 type Question = Callable[[Any, argparse.Namespace], Any]
 
-_TABLES = "estimates|contrasts|variances|not_estimated|length_coordination"
+_TABLES = "estimates|contrasts|variances|not_estimated|length_coordination|roles"
 
 
 def register(commands: Any) -> None:
@@ -45,7 +45,7 @@ def _command(commands: Any, name: str, summary: str, ask: Question) -> argparse.
 def _run(ask: Question, args: argparse.Namespace) -> Result:
     path, command = args.output, args.command
     single = path and path.suffix.lower() in (".csv", *FIGURE_FORMATS)
-    names = rf"{command}\.png|{command}_({_TABLES})\.csv"
+    names = rf"{command}(_roles)?\.png|{command}_({_TABLES})\.csv"
     if single:
         check_file(path, args.overwrite)
     elif path:
@@ -56,5 +56,8 @@ def _run(ask: Question, args: argparse.Namespace) -> Result:
             args, path, result.estimates if path.suffix.lower() == ".csv" else result.plot()
         )
     elif path:
-        saving.save_folder(args, names, result, {command: result.plot()}, f"{command}_")
+        figures = {command: result.plot()}
+        if "roles" in result.tables:
+            figures[f"{command}_roles"] = matrix(result.roles)
+        saving.save_folder(args, names, result, figures, f"{command}_")
     return result

@@ -25,7 +25,7 @@ def register(commands: Any) -> None:
     options.add_table_options(parser)
     options.add_model_options(parser)
     saving.add_output(parser, "a .nc file for the trace; with several fits, .csv for the estimates")
-    parser.add_argument("--by", metavar="COLUMN", help="compare groups, such as topic or model")
+    parser.add_argument("--by", metavar="COLUMN", help="compare groups; a number gives a slope")
     _add_summary_options(parser)
 
     parser = add_command(commands, "summary", "summarise a saved fit", _summary)
@@ -53,6 +53,7 @@ def _similarities(args: argparse.Namespace) -> Result:
 def _fit(args: argparse.Namespace) -> Result:
     from accom_bayes.bayes.contrasts import check_rope
     from accom_bayes.bayes.trace import ENDINGS
+    from accom_bayes.questions.roles import with_roles
 
     check_rope(args.rope)
     if args.by or args.measure == "categories":
@@ -64,10 +65,12 @@ def _fit(args: argparse.Namespace) -> Result:
     saved = fit.anonymous() if (args.output or args.ppc) and not args.names else fit
     if args.output:
         saved.save(args.output, names=True, overwrite=args.overwrite)
-    return _summarised(args, fit, saved)
+    return with_roles(_summarised(args, fit, saved), analysis)
 
 
 def _several(args: argparse.Namespace) -> Result:
+    import pandas as pd
+
     what = "--by" if args.by else "--measure categories"
     if args.ppc:
         raise InputError(f"{what} makes several fits, and --ppc draws one: leave it out.")
@@ -83,7 +86,10 @@ def _several(args: argparse.Namespace) -> Result:
     analysis = analysis.vary(model=analysis.plan.model.but(spec=args.model or "paired"))
     result = ab.by_group(analysis, args.by, rope=args.rope) if args.by else ab.by_category(analysis)
     if args.output:
-        saving.save(args, args.output, result.estimates)
+        rows = [result.estimates]
+        if "slopes" in result.tables:
+            rows.append(result.slopes.assign(group="slope"))
+        saving.save(args, args.output, pd.concat(rows, ignore_index=True))
     return result
 
 

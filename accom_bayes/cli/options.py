@@ -13,6 +13,8 @@ from accom_bayes.errors import InputError
 if TYPE_CHECKING:
     from accom_bayes.analysis import Analysis
 
+_BASELINES = ("matched", "turn", "paper", "drawn", "local")
+
 
 def add_seed_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=_seed, metavar="N", help="for every random draw")
@@ -23,8 +25,8 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add_seed_option(parser)
     option = parser.add_argument_group("pairing").add_argument
     option("--measure", metavar="NAME", help="such as cosine (default), lsm, syntax or a category")
-    option("--baseline", choices=("matched", "turn", "paper", "drawn"), help="(the model's own)")
-    option("--turns", metavar="A-B", help="the window, in each speaker's own turns (1-10)")
+    option("--baseline", choices=_BASELINES, help="(the model's own; local for a few people)")
+    option("--turns", metavar="A-B", help="in each speaker's own turns, or all (all; paper: 1-10)")
     option("--within", action="append", metavar="COLUMN", help="strangers share it (repeatable)")
     option("--tokeniser", choices=("default", "paper"), help="paper under the paper baseline")
     option("--pipeline", metavar="NAME", help="spaCy's, for --measure syntax (en_core_web_sm)")
@@ -62,10 +64,10 @@ def analysis_of(args: argparse.Namespace) -> Analysis:
 
 def publishable(args: argparse.Namespace) -> Analysis:
     """`analysis_of`, with neutral labels if its results are to be saved."""
-    analysis = analysis_of(args)
-    return (
-        analysis.anonymous([vars(args).get("by")]) if args.output and not args.names else analysis
-    )
+    from accom_bayes.questions.grouping import bare
+
+    analysis, by = analysis_of(args), bare(vars(args).get("by") or "")
+    return analysis.anonymous([by]) if args.output and not args.names else analysis
 
 
 def _source(args: argparse.Namespace) -> Any:

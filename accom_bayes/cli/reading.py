@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 READING = (
     *("format", "column", "encoding", "speakers", "language", "ai_model", "min_exchanges"),
-    "sample",
+    *("sample", "metadata", "drop_text"),
 )
 
 
@@ -32,10 +32,14 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     what = (
         "as in text=Unit (repeatable), for conversation, speaker, role, text, time, id, reply_to,"
     )
-    what += " person, prompt, reply or messages"
+    what += " person, team, prompt, reply or messages"
     option("--column", action="append", type=_column, metavar="MEANING=NAME", help=what)
     option("--encoding", metavar="NAME", help="of text files (default: UTF-8)")
     option("--speakers", metavar="FILE", help="a table of speakers' attributes")
+    what = "a table with a row a conversation, or for each speaker in each (repeatable)"
+    option("--metadata", action="append", metavar="FILE", help=what)
+    what = "leave out this message or phrase, such as a button's (repeatable)"
+    option("--drop-text", action="append", metavar="TEXT", help=what)
     option("--language", metavar="NAME", help="keep conversations marked as this, as in English")
     option("--ai-model", action="append", metavar="NAME", help="keep those with this (repeatable)")
     option("--min-exchanges", type=int, metavar="N", help="keep those with 2N turns or more")
@@ -66,6 +70,8 @@ def read_corpus(args: argparse.Namespace) -> Corpus:
         format=args.format,
         columns=columns,
         speakers=args.speakers,
+        metadata=args.metadata,
+        drop_text=args.drop_text,
         language=args.language,
         models=[name.strip() for names in args.ai_model or () for name in names.split(",")],
         min_exchanges=args.min_exchanges,

@@ -27,6 +27,7 @@ def protect_inputs(args: argparse.Namespace) -> None:
     flag = vars(args).get
     output.inputs.clear()
     output.protect(flag(name) for name in ("speakers", "lexicon", "fit"))
+    output.protect(flag("metadata") or ())
     if flag("inputs"):
         from accom_bayes.corpus.files import paths_of
 

@@ -6,14 +6,20 @@ import polars as pl
 
 from accom_bayes.corpus import roles, turns
 from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.columns import find
 from accom_bayes.corpus.context import Context, Filters
 from accom_bayes.corpus.corpus import Corpus
-from accom_bayes.corpus.labels import private_labels
-from accom_bayes.corpus.metadata import Metadata
+from accom_bayes.corpus.covariates import arranged
+from accom_bayes.corpus.formats.frame import to_polars
+from accom_bayes.corpus.joining import join
+from accom_bayes.corpus.labels import LONGEST, private_labels
+from accom_bayes.corpus.metadata import Metadata, canonical, from_names
 from accom_bayes.corpus.order import in_order
 from accom_bayes.corpus.speakers import attribute_table, roles_from_attributes
 from accom_bayes.corpus.store import TurnTexts
 from accom_bayes.errors import InputError
+
+_TEAMS = 5
 
 
 def assemble(
@@ -21,14 +27,27 @@ def assemble(
 ) -> Corpus:
     if not collector.ids:
         raise _nothing(name, context)
-    messages, merged = collector.messages(), None
+    messages, merged, joins = collector.messages(), None, []
+    for where, given in context.tables.items():
+        joined, messages = join(given, where, messages, collector.ids, context)
+        joins.append(joined)
+    for phrase in sorted(collector.cleaner.unmatched):
+        context.note("Some text given to --drop-text occurs nowhere.")
+        context.hints.append(f"Not found, as a phrase or a whole sentence: {phrase!r}.")
     if "reply_to" in messages.columns:
         messages = turns.resolve_links(messages, collector)
+        # Others may answer it, so in a thread a dropped message keeps its place, as a blank one.
+        linked = pl.col("dropped") & pl.col("reply_to").is_not_null().any().over("origin")
+        messages = messages.with_columns(
+            blank=pl.col("blank") | linked, dropped=pl.col("dropped") & ~linked
+        )
         if any(origin.threads for origin in collector.origins):
             merged = turns.threads(messages, collector.ids)
             messages = messages.with_columns(conversation=merged.gather(messages["conversation"]))
-    messages = roles_from_attributes(in_order(messages, collector, context), context)
     before = messages["conversation"].n_unique()
+    if (messages := messages.filter(~pl.col("dropped"))).is_empty():
+        raise _nothing(name, context)
+    messages = roles_from_attributes(in_order(messages, collector, context), context)
     messages = roles.assign(messages, collector.origins, context)
     context.left_out["conversations without messages"] += (
         before - messages["conversation"].n_unique()
@@ -50,17 +69,57 @@ def assemble(
         )
     frame = pd.DataFrame({column.name: _for_pandas(column) for column in table})
     conversations = _conversations(kept, described, collector, context)
+    speakers = attribute_table(frame["speaker"].cat.categories, context)
+    spoken_by = np.repeat(frame["speaker"].cat.codes.to_numpy(int), counts)
+    fields = [
+        *collector.fields(messages["stored"], conversations.columns),
+        *(column.gather(spoken_by) for column in to_polars(speakers).rename(canonical)),
+    ]
+    fields = [column for column in fields if column.name not in conversations and _brief(column)]
+    fields += [column for joined in joins for column in joined.fields(messages["stored"])]
+    who = messages["who"].fill_null(-1).to_numpy()[np.cumsum(counts) - 1]
+    whole, covariates = arranged(
+        list({column.name: column for column in fields}.values()),
+        *(table["conversation"].to_numpy(), who, counts),
+    )
+    conversations = conversations.drop(list(covariates.values), strict=False).with_columns(whole)
     return Corpus(
         turns=frame,
-        conversations=conversations,
-        speakers=attribute_table(frame["speaker"].cat.categories, context),
+        conversations=(facts := conversations.to_pandas()),
+        speakers=speakers,
+        covariates=covariates,
+        teams=_teams(facts, context),
         format="+".join(collector.formats),
         left_out=dict(+context.left_out),
         notes=context.notes,
         hints=context.hints,
-        private=private_labels(frame, conversations, [each.source for each in collector.origins]),
+        constant=turns.constant_sides(messages),
+        private=private_labels(
+            frame, facts, covariates, [each.source for each in collector.origins]
+        ),
         _texts=TurnTexts(collector.store, messages["stored"].to_numpy().astype(np.int64), counts),
     )
+
+
+def _brief(column: pl.Series) -> bool:
+    """Whether a column is a fact about messages, and not more text."""
+    return column.dtype != pl.String or not (column.str.len_chars() > LONGEST).any()
+
+
+def _teams(conversations: pd.DataFrame, context: Context) -> np.ndarray:
+    """A number for the conversations that the same people hold, or -1."""
+    names = list(conversations.columns[2:])
+    found = find(names, context.named, ["team"]).get("team")
+    if context.named.get("team") and not found:
+        raise InputError(
+            f"--column team= must name a column that describes whole conversations. These do: "
+            f"{', '.join(names) or 'none'}."
+        )
+    # With few values, a column of that name is more likely a condition.
+    if not found or ("team" not in context.named and conversations[found[0]].nunique() < _TEAMS):
+        return np.full(len(conversations), -1)
+    context.hints.append(f"Conversations with the same {found[0]} are by the same people.")
+    return pd.factorize(conversations[found[0]], sort=True)[0]
 
 
 def _for_pandas(column: pl.Series) -> np.ndarray | pd.Categorical:
@@ -113,9 +172,13 @@ def _chosen(
 
 def _conversations(
     kept: pl.DataFrame, described: pl.DataFrame, collector: Collector, context: Context
-) -> pd.DataFrame:
+) -> pl.DataFrame:
     table = described[kept["conversation"]].insert_column(1, kept["key"])
     name = pl.col("conversation")
+    if len(collector.origins) == len(collector.ids):  # each file is a conversation
+        table = table.with_columns(
+            c for c in from_names(table["conversation"]) if c.name not in table
+        )
     if table["conversation"].is_duplicated().any():
         context.note("Some conversations share an id. They were kept apart, under longer ids.")
         files = pl.Series([origin.short for origin in collector.origins])
@@ -126,7 +189,7 @@ def _conversations(
         table = table.with_columns(
             conversation=pl.when(name.is_duplicated()).then(name + "#" + copy).otherwise(name)
         )
-    return table.to_pandas()
+    return table
 
 
 def _account(context: Context) -> str:

@@ -4,13 +4,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from accom_bayes.corpus import limits
+from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
-from accom_bayes.corpus.context import Batch
+from accom_bayes.corpus.context import FIELD, Batch
 from accom_bayes.corpus.metadata import Metadata
-from accom_bayes.corpus.store import TextStore
+from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
+
+_FIELDS = cs.starts_with(FIELD)
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Origin:
 
 @dataclass
 class Collector:
+    cleaner: Cleaner
     store: TextStore = field(default_factory=TextStore)
     metadata: Metadata = field(default_factory=Metadata)
     origins: list[Origin] = field(default_factory=list)
@@ -40,10 +45,11 @@ class Collector:
     _families: dict[tuple[str, ...], int] = field(default_factory=dict)
     _codes: dict[str, int] = field(default_factory=dict)
     _parts: list[pl.DataFrame] = field(default_factory=list)
+    _fields: list[pl.DataFrame] = field(default_factory=list)
 
     def begin(self, name: str, short: str, source: str, batch: Batch) -> None:
         """Start a file. Its conversations stay apart from those of others, whatever their ids."""
-        shape = (batch.format, *sorted(batch.messages.columns))
+        shape = (batch.format, *sorted(batch.messages.drop(_FIELDS).columns))
         family = self._families.setdefault(shape, len(self._families))
         origin = Origin(name, short, source, batch.unit, family, batch.individuals, batch.threads)
         self.origins.append(origin)
@@ -53,7 +59,8 @@ class Collector:
         if batch.messages.is_empty():
             return
         self.formats[batch.format] = None
-        messages = batch.messages
+        messages = batch.messages.drop(_FIELDS)
+        self._fields.append(batch.messages.select("line", _FIELDS))
         texts = messages["text"].fill_null("").str.replace_all("\r\n", "\n", literal=True)
         texts = texts.str.strip_chars()
         sizes = texts.str.len_bytes().to_numpy()
@@ -71,9 +78,13 @@ class Collector:
         codes = [self._codes[key] for key in keys]
         code = pl.col("conversation").replace_strict(keys, codes, return_dtype=pl.Int32)
         labels = label(pl.exclude("conversation", "text", "line"))
+        texts, dropped = self.cleaner.without_phrases(texts)
+        digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw
+        texts, marks = self.cleaner.without_markup(texts)
+        self.store.add(texts)
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
-                digest=self.store.add(texts), blank=sizes == 0
+                digest=digest, blank=sizes == 0, dropped=dropped | marks
             )
         )
         if batch.metadata is not None and batch.metadata.width > 1:
@@ -89,6 +100,12 @@ class Collector:
         return table.with_row_index("stored").with_columns(
             *(pl.lit(None, pl.String).alias(name) for name in absent), origin=origin, family=family
         )
+
+    def fields(self, stored: pl.Series, known: list[str]) -> list[pl.Series]:
+        """What else is known of these messages, but for the `known` columns."""
+        parts = [part.drop([FIELD + name for name in known], strict=False) for part in self._fields]
+        table = pl.concat(parts, how="diagonal_relaxed").drop("line")
+        return [column.gather(stored).alias(column.name.removeprefix(FIELD)) for column in table]
 
     def place(self, message: dict) -> str:
         return self.origins[message["origin"]].place(message["line"])

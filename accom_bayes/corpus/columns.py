@@ -17,12 +17,13 @@ type Named = dict[str, tuple[str, ...]]
 _USUAL = {
     "conversation": "conversation_id conversation conv_id convo_id conversation_hash "
     "conversation_num conversation_number dialogue_id dialog_id chat_id thread_id session_id "
-    "transcript_id conv convo dialogue dialog chat thread session dyad_id dyad",
+    "transcript_id meeting_id game_id conv convo dialogue dialog chat thread session meeting "
+    "dyad_id dyad",
     "speaker": "speaker speaker_id speaker_nickname speaker_name sender sender_id author author_id "
-    "from participant who username",
+    "from participant who username interlocutor",
     "role": "role speaker_role author_role sender_role speaker_type sender_type author_type",
     "text": "text content message utterance body value message_text utterance_text msg "
-    "transcript parts",
+    "transcript parts contents",
     "time": "timestamp time created_at create_time created_utc datetime date_time sent_at "
     "start_time start onset",
     "order": "message_index message_number turn_index turn_number turn_id turn sequence seq "
@@ -31,6 +32,7 @@ _USUAL = {
     "reply_to": "reply_to reply_to_id in_reply_to parent_id parent_message_id parent",
     "person": "person person_id user_id hashed_ip participant_id worker_id subject_id prolific_id "
     "prolific_pid",
+    "team": "team_id team dyad_id dyad couple_id couple family_id pair_id",
     "prompt": "prompt user_message user_prompt user_input question query instruction input human "
     "user",
     "reply": "reply response assistant_message assistant_response model_response bot_response "
@@ -106,10 +108,14 @@ class Layout:
         return "prompt" in self.columns
 
 
-def layout(names: Sequence[str], named: Named, where: str) -> Layout:
-    """Understand the header of a table with one message, or one exchange, a row."""
+def layout(names: Sequence[str], named: Named, where: str, elsewhere: Sequence[str] = ()) -> Layout:
+    """Understand the header of a table with one message, or one exchange, a row.
+
+    A table of metadata, whose columns are `elsewhere`, may be the one that names people or teams.
+    """
     for meaning, wanted in named.items():
-        if absent := [name for name in wanted if not match(names, name)]:
+        offered = [*names, *elsewhere] if meaning in ("person", "team") else names
+        if absent := [name for name in wanted if not match(offered, name)]:
             raise _lacking(where, names, f"no column {absent[0]!r} (--column {meaning}=)", "")
     shared = ["conversation", "time", "order", "person", "id"]
     found = find(names, named, [*shared, "speaker", "role", "text", "reply_to"])

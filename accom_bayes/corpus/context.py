@@ -10,6 +10,7 @@ from accom_bayes.corpus.columns import Named
 
 BATCH_CHARACTERS = 16_000_000
 BATCH_ROWS = 100_000
+FIELD = "\0field "  # before the name of a column of `Batch.messages` that is a covariate
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,14 @@ class Context:
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
     speakers: list[pl.DataFrame] = field(default_factory=list)
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # of metadata, by file
     offered: dict[str, set[str]] = field(
         default_factory=lambda: {"language": set(), "model": set()}
     )
+
+    @property
+    def elsewhere(self) -> list[str]:
+        return [name for table in self.tables.values() for name in table.columns]
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -65,6 +71,7 @@ class Batch:
 
     `messages` has the text columns `conversation` and `text`, at least one of `speaker` and `role`,
     and any of `person`, `time`, `order`, `id` and `reply_to`; `line` is its place in the file.
+    Anything else that is known of a message goes in columns that begin with `FIELD`.
     `metadata` has `conversation` and any others, in any number of rows a conversation.
     """
 

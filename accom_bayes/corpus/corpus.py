@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 from numpy.typing import ArrayLike
 
+from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.corpus.labels import Key
 from accom_bayes.corpus.store import TurnTexts
 
@@ -24,6 +25,9 @@ class Corpus:
     conversations : `conversation` (its id), `key` (a stable hash of its content), then its
         metadata.
     speakers : Attributes, indexed by speaker.
+    covariates : its `values` have a row a turn, and a column for each fact of speakers or turns.
+    teams : for each conversation, a number that those held by the same people share, or -1.
+    constant : directions that always say the same thing.
     format : the format read; several are joined with "+".
     left_out : how much was left out, by reason.
     notes : what was assumed. They hold no text and no ids, so they can be published.
@@ -34,6 +38,9 @@ class Corpus:
     turns: pd.DataFrame
     conversations: pd.DataFrame
     speakers: pd.DataFrame
+    covariates: Covariates
+    teams: np.ndarray
+    constant: list[str]
     format: str
     left_out: dict[str, int]
     notes: list[str]

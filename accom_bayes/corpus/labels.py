@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
+from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.corpus.roles import ROLES
 
 log = logging.getLogger(__name__)
@@ -14,31 +15,38 @@ log = logging.getLogger(__name__)
 type Key = dict[str, dict[str, str]]
 
 LONGEST = 100  # characters: a longer value is text, not a label
-_OURS = ("user", "model", "opener", "responder", "all", "other")
+_OURS = ("user", "model", "opener", "responder", "all", "other", "target_child")
 # With `ROLES`, the words of a label that is no one's name. They are model-written.
 _ROLE_WORDS = """
-advisor adviser advocate applicant assistant author boss brother builder clinician coach commenter
-consultant control crew customer daughter defendant describer designer developer editor employee
-employer engineer examiner expert facilitator friend grandfather grandmother guesser guide husband
-industrial initiator interface investigator judge justice lawyer leader listener manager marketing
-member mentee mentor navigator negotiator novice officer owner partner peer petitioner pilot
-plaintiff player poster professor project provider pupil receiver recruiter researcher respondent
-reviewer sender service sibling sister son speaker staff supervisor support target team trainee
-trainer tutee visitor volunteer wife witness worker writer first second left right native non
+advisor adviser advocate analyst applicant assistant author boss brother builder clinician coach
+commenter consultant control crew customer daughter defendant describer designer developer editor
+employee employer engineer examiner expert facilitator friend grandfather grandmother guesser guide
+husband industrial initiator interface investigator judge justice lawyer leader listener manager
+marketing member mentee mentor navigator negotiator novice officer owner partner peer petitioner
+pilot plaintiff player poster professor project provider pupil receiver recruiter researcher
+respondent reviewer sender service sibling sister son speaker staff supervisor support target team
+trainee trainer tutee visitor volunteer wife witness worker writer first second left right native
+non
 """
 
 
-def private_labels(turns: pd.DataFrame, conversations: pd.DataFrame, files: list[str]) -> Key:
+def private_labels(
+    turns: pd.DataFrame, conversations: pd.DataFrame, covariates: Covariates, files: list[str]
+) -> Key:
     """Roles that may be one person, and metadata that is a file's name, a person's, or text."""
     roles = [str(role) for role, rows in turns.groupby("direction") if _one_person(str(role), rows)]
     people = set(turns.loc[turns["person"] >= 0, "speaker"].unique())
     speakers = numbered("speaker", roles)
     key = {"direction": speakers, "source_role": speakers}
-    for name, column in conversations.iloc[:, 2:].select_dtypes(exclude="number").items():
+    described = (conversations.iloc[:, 2:], covariates.values)
+    for name, column in (item for table in described for item in table.items()):
+        if column.dtype.kind in "biufM":
+            continue
         values = [value for value in column.unique() if isinstance(value, str)]
         named = set(files) if name == "source" else () if name in ("model", "topic") else people
         found = [value for value in values if value in named or len(value) > LONGEST]
         key[str(name)] = numbered("file" if name == "source" else str(name), found)
+    key |= {name: key.get(covariates.own(name), {}) for name in covariates.names}
     return {name: labels for name, labels in key.items() if labels}
 
 

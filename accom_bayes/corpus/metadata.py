@@ -1,5 +1,7 @@
 """Conversations' metadata: the columns that are constant in each."""
 
+import re
+
 import polars as pl
 
 from accom_bayes.corpus.columns import plain
@@ -47,9 +49,6 @@ class Metadata:
         if merged is not None:
             table = table.with_columns(conversation=merged.gather(table["conversation"]))
         table = self._constant(table)
-        if self._varying:
-            listed = ", ".join(sorted(self._varying))
-            context.hints.append(f"Not metadata, as they vary within a conversation: {listed}.")
         table = pl.DataFrame(
             typed(column) if column.name in self._untyped else column
             for column in table
@@ -62,6 +61,29 @@ class Metadata:
                     "it as a number, write every value as in 1234.5, without quotes or units."
                 )
         return table
+
+
+def flattened(record: dict, prefix: str = "") -> dict:
+    """The plain values in a record, those of nested ones as `outer_inner`."""
+    flat: dict = {}
+    for key, value in record.items():
+        if isinstance(value, dict):
+            flat |= flattened(value, prefix if key in ("meta", "metadata") else f"{prefix}{key}_")
+        elif not isinstance(value, list):
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def from_names(ids: pl.Series) -> list[pl.Series]:
+    """The numbers in files' names, if all are written alike, as ALIGN's `time191-cond1` are."""
+    stems = ids.str.replace(r"^.*/", "")
+    shapes = stems.str.replace_all(r"\d+", "#").unique()
+    if len(ids) < 2 or len(shapes) > 1:
+        return []
+    names = re.findall(r"([^\W\d_]*)[-_ ]?#", shapes[0])
+    numbers = stems.str.extract_all(r"\d+")
+    found = {canonical(name): typed(numbers.list.get(i)) for i, name in enumerate(names) if name}
+    return [column.alias(name) for name, column in found.items() if column.n_unique() > 1]
 
 
 def typed(column: pl.Series) -> pl.Series:

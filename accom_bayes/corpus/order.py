@@ -1,19 +1,15 @@
 """Putting each conversation's messages in order."""
 
-import re
-import warnings
-
 import numpy as np
-import pandas as pd
 import polars as pl
 
+from accom_bayes.corpus import dates
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.context import Context
 from accom_bayes.errors import InputError
 
 _MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]
 _CLOCK = r"^(\d+):(\d\d)(?::(\d\d))?(?:[.,](\d+))?$"
-_NUMERIC_DATE = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b,?"
 _ADVICE = "Write times as 2024-01-31 14:05:00, or keep the order of the rows with --column time="
 
 
@@ -93,10 +89,7 @@ def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     if np.isfinite(numbers[given]).all():
         return [numbers]
-    spellings = [text]
-    if text.str.contains(_NUMERIC_DATE).any():
-        spellings = [_year_first(text, "${2}-${1}"), _year_first(text, "${1}-${2}")]
-    readings = [_dates(spelling) for spelling in spellings]
+    readings = dates.readings(text)
     if sound := [reading for reading in readings if np.isfinite(reading[given]).all()]:
         return sound
     best = max([numbers, *readings], key=lambda reading: np.isfinite(reading).sum())
@@ -104,24 +97,6 @@ def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
     raise InputError(
         f"{collector.place(row)}: cannot read {row['time'][:40]!r} as a time. {_ADVICE}"
     )
-
-
-def _year_first(text: pl.Series, month_day: str) -> pl.Series:
-    dated = text.str.replace(_NUMERIC_DATE, "${3}-" + month_day)
-    return dated.str.replace(r"^(\d\d)-", "20${1}-")
-
-
-def _dates(text: pl.Series) -> np.ndarray:
-    values = text.to_pandas()
-    dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
-    rest = dates.isna() & values.notna()
-    # The lenient parser would take "2024-13-01" as the 13th of January.
-    rest &= ~values.str.contains(re.compile(r"^\d{4}-(?:1[3-9]|[23]\d)-"), na=False)
-    if rest.any():
-        with warnings.catch_warnings(action="ignore"):
-            loose = pd.to_datetime(values[rest], format="mixed", utc=True, errors="coerce")
-        dates[rest] = loose.dt.as_unit("us")
-    return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
 
 
 def _clock(text: pl.Series, conversation: pl.Series) -> np.ndarray:

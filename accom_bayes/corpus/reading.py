@@ -11,6 +11,7 @@ import polars as pl
 
 from accom_bayes.corpus import formats
 from accom_bayes.corpus.assemble import assemble
+from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import match, parse_named
 from accom_bayes.corpus.context import Batch, Context, Filters
@@ -31,6 +32,8 @@ def read(
     format: str | None = None,
     columns: Mapping[str, str | Sequence[str] | None] | None = None,
     speakers: Source | None = None,
+    metadata: Source | Iterable[Source] | None = None,
+    drop_text: str | Iterable[str] | None = None,
     language: str | None = None,
     models: str | Iterable[str] | None = None,
     min_exchanges: int | None = None,
@@ -45,9 +48,11 @@ def read(
     source : a file, folder, archive, `hf://` path to parquet or DataFrame, or several of them.
     format : overrides the format that is recognised.
     columns : your names for `conversation` (may be several columns), `speaker`, `role`, `text`,
-        `time`, `id`, `reply_to`, `person`, `prompt`, `reply` and `messages`. None says there is
-        none.
+        `time`, `id`, `reply_to`, `person`, `team`, `prompt`, `reply` and `messages`. None says
+        there is none.
     speakers : a table of speakers' attributes, one speaker a row.
+    metadata : one table or several, with a row a conversation, or a row for each speaker in each.
+    drop_text : messages or phrases that no one wrote, such as the text of a button.
     language, models, min_exchanges : keep only conversations whose `language` is this, whose
         `model` is exactly one of these, and that have at least twice this many turns.
     sample, seed : keep this many conversations, drawn at random from those that remain.
@@ -68,13 +73,18 @@ def read(
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
-    collector = Collector()
+    for number, each in enumerate(_listed(metadata) if metadata is not None else (), 1):
+        where, table = _table(each, f"metadata {number}", encoding)
+        context.tables[where] = table
+    phrases = [drop_text] if isinstance(drop_text, str) else list(drop_text or ())
+    collector = Collector(Cleaner(phrases, context.left_out))
+    tables = [*context.tables, *([speakers] if isinstance(speakers, str | os.PathLike) else [])]
     names = _names(sources)
     for each, name in zip(sources, names, strict=True):
         if isinstance(each, pd.DataFrame):
             _collect(frame.read(each, name, context), name, name, name, collector)
         else:
-            _read_input(os.fspath(each), name, format, encoding, context, collector, speakers)
+            _read_input(os.fspath(each), name, format, encoding, context, collector, tables)
     if attributes is not None:
         context.speakers.append(attributes)
     whole = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
@@ -112,13 +122,15 @@ def _names(sources: list[Source]) -> list[str]:
     return ["/".join(path[-depth:]) for path in paths]
 
 
+def _table(given: Source, name: str, encoding: str) -> tuple[str, pl.DataFrame]:
+    if not isinstance(given, pd.DataFrame):
+        return os.fspath(given), formats.whole_table(on_disk(Path(given).expanduser(), encoding))
+    indexed = given.index.name or not isinstance(given.index, pd.RangeIndex)
+    return name, frame.to_polars(given.reset_index() if indexed else given)
+
+
 def _attributes(speakers: Source, encoding: str, context: Context) -> pl.DataFrame:
-    if isinstance(speakers, pd.DataFrame):
-        indexed = speakers.index.name or not isinstance(speakers.index, pd.RangeIndex)
-        where = "speakers"
-        table = frame.to_polars(speakers.reset_index() if indexed else speakers)
-    else:
-        where, table = os.fspath(speakers), formats.whole_table(on_disk(Path(speakers), encoding))
+    where, table = _table(speakers, "speakers", encoding)
     table = keyed(table, context.named, where)
     if (role := context.named.get("role")) and match(table.columns[1:], role[0]):
         context.role_attribute, context.named["role"] = role[0], ()
@@ -132,13 +144,13 @@ def _read_input(
     encoding: str,
     context: Context,
     collector: Collector,
-    speakers: Source | None,
+    tables: Sequence[PathLike],
 ) -> None:
     with ExitStack() as stack:
         files = expand(source, encoding, stack)
-        if len(files) > 1 and isinstance(speakers, str | os.PathLike):
-            apart = os.path.abspath(speakers)
-            files = [file for file in files if os.path.abspath(file.name) != apart]
+        if len(files) > 1:  # the tables of metadata may lie among the conversations
+            apart = {os.path.abspath(path) for path in tables}
+            files = [file for file in files if os.path.abspath(file.name) not in apart]
         parts, skipped = formats.plan(files, format, context)
         context.several_files |= len(parts) > 1
         refused: dict[str, NotConversations] = {}

@@ -26,14 +26,10 @@ class TextStore:
         self._edges = [np.zeros(1, np.int64)]
         self._lock = threading.Lock()
 
-    def add(self, texts: pl.Series) -> np.ndarray:
-        """Append messages, and return a stable 64-bit hash of each."""
-        encoded = texts.cast(pl.Binary).to_list()
+    def add(self, texts: pl.Series) -> None:
         edges = self._edges[-1][-1] + np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype="i8")
-        self._file.write(b"\n".join([*encoded, b""]))
+        self._file.write(texts.str.join("\n").cast(pl.Binary).item() + b"\n")
         self._edges.append(edges)
-        digests = b"".join([hashlib.sha256(text).digest() for text in encoded])
-        return np.frombuffer(digests, "<u8")[::4].copy()
 
     def sizes(self, messages: np.ndarray) -> np.ndarray:
         edges = self._joined_edges()
@@ -87,3 +83,9 @@ class TurnTexts:
 def spread(starts: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """The ranges `start, ..., start + count - 1`, end to end."""
     return np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
+
+
+def digests(texts: pl.Series) -> np.ndarray:
+    """A stable 64-bit hash of each text."""
+    joined = b"".join([hashlib.sha256(text).digest() for text in texts.cast(pl.Binary).to_list()])
+    return np.frombuffer(joined, "<u8")[::4].copy()

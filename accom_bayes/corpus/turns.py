@@ -69,7 +69,7 @@ def number_turns(messages: pl.DataFrame) -> pl.DataFrame:
     return messages.with_columns(row=(changed | pl.col("linked")).cum_sum().cast(pl.Int64) - 1)
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
+def mixed(values: np.ndarray) -> np.ndarray:
     """The finaliser of SplitMix64: fixed arithmetic, so the same in every version."""
     values = values.astype(np.uint64)
     values = (values ^ (values >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
@@ -83,7 +83,7 @@ def stable_hash(text: str) -> np.uint64:
 
 def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     """A seeded rank for each key, whatever the order of the keys."""
-    return _mixed(keys ^ stable_hash(str(seed)))
+    return mixed(keys ^ stable_hash(str(seed)))
 
 
 def summarise(messages: pl.DataFrame) -> pl.DataFrame:
@@ -98,7 +98,7 @@ def summarise(messages: pl.DataFrame) -> pl.DataFrame:
     if "parent" in messages.columns:
         answered = _looked_up(messages, "parent", position)
     for part in [*parts, answered]:
-        content = _mixed(content) + part.astype(np.uint64)
+        content = mixed(content) + part.astype(np.uint64)
     row = messages["row"].to_numpy()
     # The same words from other people are other data; the same prompts to an AI are a rerun.
     people = messages.select(
@@ -108,7 +108,7 @@ def summarise(messages: pl.DataFrame) -> pl.DataFrame:
         {
             "conversation": conversation[starts],
             "turns": row[starts + counts - 1] - row[starts] + 1,
-            "key": np.add.reduceat(_mixed(content), starts),
+            "key": np.add.reduceat(mixed(content), starts),
             "people": np.add.reduceat(people["people"].to_numpy(), starts),
         }
     )
@@ -157,3 +157,18 @@ def make_turns(messages: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, 
         empty=pl.Series(empty),
     )
     return table, np.diff(np.r_[starts, len(messages)])
+
+
+def constant_sides(messages: pl.DataFrame) -> list[str]:
+    """Main directions whose message is always the same, or never changes in a conversation."""
+    said = messages.filter(~pl.col("blank"))
+    sides = said.group_by("direction").agg(
+        messages=pl.len(),
+        distinct=pl.col("digest").n_unique(),
+        conversations=pl.col("conversation").n_unique(),
+        varied=pl.struct("conversation", "digest").n_unique(),
+    )
+    count, conversations = pl.col("messages"), pl.col("conversations")
+    repeated = (pl.col("varied") == conversations) & (count >= 2 * conversations)
+    main = (count >= 5) & (count >= len(said) / 5)
+    return sorted(sides.filter(main & ((pl.col("distinct") == 1) | repeated))["direction"])

@@ -16,7 +16,6 @@ from accom_bayes.features.protocol import Arrays
 from accom_bayes.features.tokens import tokenise
 
 _FOLDS = 5
-_HALF_WEIGHT = 20  # words at which a turn counts half as much as a very long one
 
 
 def net_of_content(
@@ -43,7 +42,7 @@ def net_of_content(
     counts = sparse.csr_matrix((np.ones(len(turn)), (turn, word)), (len(rows), len(words) + 1))
     x = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
 
-    weight = own.tokens[rows] / (own.tokens[rows] + _HALF_WEIGHT) + 1e-9
+    weight = own.trust[rows] + 1e-9
     rates, fold = own.rates.copy(), cluster % _FOLDS
     y = rates[rows]
     for same in (side == code for code in np.unique(side)):

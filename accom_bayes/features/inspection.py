@@ -5,10 +5,13 @@ from difflib import get_close_matches
 import numpy as np
 
 from accom_bayes.corpus import Corpus
+from accom_bayes.corpus.covariates import RULE
 from accom_bayes.features import extraction
 from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.recurring import recurring
 from accom_bayes.plan import Plan
 from accom_bayes.results import Result
+from accom_bayes.sentences import constant_side, counted
 
 _MOST_HINTS = 10
 
@@ -19,12 +22,12 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
     Text that `extract` would refuse is described too, with the reason.
     """
     counter = FunctionWords(plan.lexicon)
-    counted = extraction.count_words(corpus, counter, plan.cache, plan.scheduler)
-    foreign = extraction.other_language(corpus, counter, counted) & (not plan.any_language)
-    problem = None if plan.any_language else extraction.coverage_problem(counter, counted, foreign)
+    counts = extraction.count_words(corpus, counter, plan.cache, plan.scheduler)
+    foreign = extraction.other_language(corpus, counter, counts) & (not plan.any_language)
+    problem = None if plan.any_language else extraction.coverage_problem(counter, counts, foreign)
     kept = ~foreign[corpus.turns["conversation"].to_numpy()]
     turns = corpus.turns.assign(
-        words=counted["tokens"], bare=counted["matched"] == 0, reply=corpus.turns["partner"] >= 0
+        words=counts["tokens"], bare=counts["matched"] == 0, reply=corpus.turns["partner"] >= 0
     )[kept]
     directions = turns.groupby("direction", observed=True).agg(
         conversations=("conversation", "nunique"),
@@ -34,14 +37,23 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
         median_words=("words", "median"),
         no_lexicon_word=("bare", "mean"),
     )
-    notes = [*filter(None, [problem]), *corpus.notes, *corpus.hints, *likely_typos(corpus)]
+    notes = [*filter(None, [problem]), *map(constant_side, corpus.constant), *corpus.notes]
+    notes += [*corpus.hints, *likely_typos(corpus), *recurring(corpus)]
+    if merged := corpus.covariates.merged:
+        each = ", ".join(f"{name} in {count:,} turns" for name, count in merged.items())
+        notes.append(f"The messages of a turn disagree on {each}. There {RULE}.")
+    varying = list(corpus.covariates.values)
+    of_turns = [name for name in varying if name in corpus.covariates.by_turn]
+    of_speakers = list(
+        dict.fromkeys([*corpus.speakers, *(n for n in varying if n not in of_turns)])
+    )
     left_out = dict(corpus.left_out)
     if foreign.any():
         left_out[extraction.OTHER_LANGUAGE] = int(foreign.sum())
         names = corpus.conversations["conversation"][foreign]
         notes.append(f"In another language, for example: {', '.join(names[:3])}.")
     lexicon = {"name": counter.lexicon.name, "hash": counter.lexicon.hash}
-    coverage = extraction.coverage(counted, kept | (not kept.any()))
+    coverage = extraction.coverage(counts, kept | (not kept.any()))
     facts = {
         "format": corpus.format,
         "conversations": len(corpus.conversations),
@@ -50,17 +62,22 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
         "people": int(corpus.turns["person"].max()) + 1,
         "lexicon": lexicon | {"coverage": coverage},
         "metadata": list(corpus.conversations.columns[2:]),
-        "speaker_attributes": list(corpus.speakers.columns),
+        "speaker_attributes": of_speakers,
+        "turn_attributes": of_turns,
     }
     said = [
         f"People: {facts['people'] or 'not identified'}.",
         f"Metadata: {', '.join(corpus.conversations.columns[2:]) or 'none'}.",
-        f"Attributes of speakers: {', '.join(corpus.speakers.columns) or 'none'}.",
+        f"Attributes of speakers: {', '.join(of_speakers) or 'none'}.",
+        f"Attributes of turns: {', '.join(of_turns) or 'none'}.",
         f"The lexicon {lexicon['name']} covers {coverage:.1%} of the words.",
     ]
-    title = "Format {format}: {conversations:,} conversations, {turns:,} turns, {pairs:,} replies"
+    size = counted(len(corpus.conversations), "conversation")
+    title = (
+        f"Format {corpus.format}: {size}, {len(corpus.turns):,} turns, {facts['pairs']:,} replies"
+    )
     tables = {"directions": directions.reset_index()}
-    return Result(title.format_map(facts), tables, said, notes, left_out, facts)
+    return Result(title, tables, said, notes, left_out, facts)
 
 
 def likely_typos(corpus: Corpus) -> list[str]:

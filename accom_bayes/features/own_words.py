@@ -4,7 +4,7 @@ These are never cached, since a turn's signature could confirm a guess at its te
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,8 @@ from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.matcher import matcher_for
 from accom_bayes.features.protocol import Arrays, Extractor, Features
 from accom_bayes.features.tokens import Words, copied, signatures, tokenise
+
+_HALF_WEIGHT = 20  # words at which a turn counts half as much as a very long one
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class OwnWords:
         rows = np.arange(len(features.tokens))
         pooled = np.array([name.lower() not in ("i", "you") for name in features.names])
         return cls(features.rates, features.tokens, rows, np.zeros(len(rows), bool), pooled)
+
+    @cached_property
+    def trust(self) -> np.ndarray:
+        """How far each turn shows its speaker's style."""
+        return self.tokens / (self.tokens + _HALF_WEIGHT)
 
     def take(self, rows: np.ndarray) -> "OwnWords":
         by_turn = ("rates", "tokens", "signature", "doubtful")

@@ -9,7 +9,7 @@ MEASURE = Measure(
     lambda features: features.tokens[:, None].astype(float),
     lsm.MEASURE.compare,
     kinds=KINDS,
-    baselines=("turn", "paper"),  # strangers of the same length would cancel it
+    baselines=("turn", "paper", "local"),  # strangers of the same length would cancel it
     negligible=None,
     uptake=False,
 )

@@ -28,11 +28,16 @@ class Measure:
     extractor: Callable[[Plan], Extractor] = word_list
     options: tuple[str, ...] = ("lexicon", "drop_copied")  # of the plan, that `extractor` reads
     kinds: tuple[str, ...] = ("counts", "vector")  # of features that it can compare
-    baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn")  # its natural one first
+    baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn", "local")  # natural first
     negligible: float | None = NEGLIGIBLE  # a beta1 that counts as none
     uptake: bool = True  # whether its features have uptake
     column: int | None = None  # of the features, if it compares one category
     crossed: Callable[[Any, Any], np.ndarray] | None = None  # a quicker `Similarity.crossed`
+
+    @property
+    def by_length(self) -> bool:
+        """Whether what a reply is compared with can be matched on length."""
+        return "matched" in self.baselines
 
 
 class Similarity:

@@ -1,6 +1,6 @@
 """Reading the long table: its record, one measure's rows, and one row a pair."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,19 +9,39 @@ import pandas as pd
 from accom_bayes.errors import InputError
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.plan import span
 
 REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity")
 COLUMNS = (
     *REQUIRED,
-    *("focal_tokens", "partner_tokens", "baseline", "cluster", "lag", "source_role"),
+    *("focal_tokens", "partner_tokens", "baseline", "cluster", "stretch", "lag", "source_role"),
     *(*SCORES, "placebo"),
 )
+_BINS = 20
+OUTSIDE = "pairs outside turns "
 KEEP = " A saved table has only the columns that were named: save it again with --keep {}."
 
 
 def about(table: pd.DataFrame) -> dict[str, Any]:
     """How a long table was made and what was left out; empty for one from elsewhere."""
     return table.attrs.get("accom", {})
+
+
+def by_turn(table: pd.DataFrame) -> set[str]:
+    """The covariates that change from one of a speaker's turns to the next."""
+    return {name for name, each in about(table).get("covariates", {}).items() if each["by_turn"]}
+
+
+def outside(window: Sequence[int]) -> str:
+    return OUTSIDE + span(window)
+
+
+def of_columns(record: dict[str, Any], columns: Iterable[Any]) -> dict[str, Any]:
+    """The record without what it says of other columns, whose very names may be private."""
+    kept = set(columns)
+    return record | {
+        "covariates": {k: v for k, v in record.get("covariates", {}).items() if k in kept}
+    }
 
 
 def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
@@ -98,17 +118,34 @@ def centre_turns(rows: pd.DataFrame, *, pooled: bool = False) -> pd.DataFrame:
     """Add `turn_c`, whose slope is beta3: the turn less its mean in that side of the conversation.
 
     Where conversations end at different turns, what was said last may be why. So each last pair
-    is then left out of that mean, and gets 0. With `pooled`, it is the first paper's: the turn
-    less its direction's mean.
+    is then left out of that mean, and gets 0, as do those after `common_end`. With `pooled`, it is
+    the first paper's: the turn less its direction's mean.
     """
     turn = rows["turn"].astype(float)
     keys = [rows["direction"]] if pooled else [rows["direction"], rows["conversation"]]
     if not pooled:
         last = turn.groupby(keys, observed=True).transform("max")
         uneven = last.groupby(rows["direction"], observed=True).transform("nunique") > 1
-        turn = turn.mask(uneven & (turn == last))
+        turn = turn.mask((uneven & (turn == last)) | (turn > common_end(rows)))
     centred = turn - turn.groupby(keys, observed=True).transform("mean")
     return rows.assign(turn_c=centred.fillna(0))
+
+
+def common_end(rows: pd.DataFrame) -> int:
+    """The last turn that a quarter of the conversations reach, and at least five or half of them.
+
+    A slope's weight grows with the cube of its length, so beyond this a few would decide beta3.
+    """
+    ends = rows.groupby("conversation", observed=True)["turn"].max()
+    ends = ends[ends >= min(rows["turn"].min() + 3, ends.max())]  # the rest hardly have a slope
+    return int(ends.nlargest(max(-(-len(ends) // 4), min(5, -(-len(ends) // 2)))).min())
+
+
+def binned_turns(turn: pd.Series) -> pd.Series:
+    """For figures: many turns become twenty runs of about as many rows, each at its mean turn."""
+    if turn.nunique() <= _BINS * 1.25:
+        return turn
+    return turn.groupby(turn.rank(method="min").sub(1) * _BINS // len(turn)).transform("mean")
 
 
 def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
@@ -124,5 +161,5 @@ def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
 def pooled_sd(rows: pd.DataFrame) -> float:
     """The denominator of d. Strangers' rows count only if they are single turns, not averages."""
     variances = rows.groupby("is_within")["similarity"].var()
-    averaged = "baseline" in rows and rows["baseline"].iloc[0] in ("matched", "turn")
+    averaged = "baseline" in rows and rows["baseline"].iloc[0] in ("matched", "turn", "local")
     return float(np.sqrt(variances[1] if averaged else variances.mean()))

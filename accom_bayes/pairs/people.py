@@ -1,54 +1,96 @@
 """Which conversations count as independent, given who speaks in them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-# Someone in this share of the conversations is a fixture of the study, as a chatbot is.
-_FIXTURE = 0.9
+# With fewer, nothing can be said of people in general.
+MIN_CLUSTERS = 10
+# Someone with this many conversations can be compared with their own others.
+_OWN_BASELINE = 5
 
 
-def cluster_people(
-    conversation: np.ndarray, person: np.ndarray, key: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """Each conversation's cluster, each turn's person (-1 if unknown or a fixture), and notes.
+@dataclass(frozen=True)
+class People:
+    """`cluster`, by conversation, joins those that share a person or a team.
 
-    Conversations that share a person, directly or through others, form one cluster. Where that
-    would join most of the corpus, each conversation goes with its most active person instead.
+    Where that leaves too few clusters, the busiest people are taken as given, as a chatbot is.
+    They then join nothing, and `setting` is shared by the conversations that have the same ones.
+    `person`, by turn, is -1 for them and for the unidentified.
     """
-    total = len(key)
-    notes: list[str] = []
-    present = pd.DataFrame({"conversation": conversation, "person": person})
-    present = present[person >= 0].drop_duplicates()
-    present["load"] = present.groupby("person")["conversation"].transform("size")
-    fixtures = present.loc[(present["load"] >= _FIXTURE * total) & (present["load"] > 1), "person"]
-    if len(fixtures):
-        notes.append(
-            f"{fixtures.nunique()} of the people speak in nearly every conversation, so results "
-            "describe them, not people in general."
-        )
-        person = np.where(np.isin(person, fixtures.unique()), -1, person)
-    present = present[(present["load"] > 1) & ~present["person"].isin(fixtures)]
-    if person.max() < 0 and not notes:
-        notes.append(
-            "No one is identified across conversations, so all are taken to be different people. "
-            "If some repeat, intervals are too narrow: name their ids with --column person=NAME."
-        )
-    if present.empty:
-        return np.arange(total), person, notes
 
-    codes, people = pd.factorize(present["person"])
-    size = total + len(people)
+    cluster: np.ndarray
+    setting: np.ndarray
+    person: np.ndarray
+    given: int
+    notes: tuple[str, ...]
+    members: pd.DataFrame  # of each conversation: people, and teams as negative numbers
+
+    @classmethod
+    def of(cls, conversation: np.ndarray, person: np.ndarray, team: np.ndarray) -> "People":
+        members = pd.DataFrame(
+            {
+                "conversation": np.r_[conversation[person >= 0], np.flatnonzero(team >= 0)],
+                "member": np.r_[person[person >= 0], -2 - team[team >= 0]],
+            }
+        ).drop_duplicates()
+        members["size"] = np.bincount(conversation)[members["conversation"]]
+        by_member = members.groupby("member")["size"]
+        members = members.assign(load=by_member.transform("size"), size=by_member.transform("sum"))
+        cluster, notes = _clusters(members, len(team))
+        if members.empty and len(team) > 1:
+            notes.append(
+                "No one is identified across conversations, so all are taken to be different "
+                "people. If some repeat, intervals are too narrow: name their ids with --column "
+                "person=NAME."
+            )
+        people = general = cls(cluster, np.zeros_like(cluster), person, 0, tuple(notes), members)
+        while people.cluster.max() + 1 < MIN_CLUSTERS:
+            if (fewer := people.busiest_given()) is people:
+                return general
+            people = fewer
+        return people
+
+    def busiest_given(self) -> "People":
+        """With the busiest of each cluster taken as given."""
+        members = self.members
+        most = members.groupby(self.cluster[members["conversation"]])["load"].transform("max")
+        busiest = members["member"][members["load"] >= np.maximum(most, _OWN_BASELINE)].unique()
+        if not len(busiest):
+            return self
+        given = members["member"].isin(busiest)
+        theirs = np.isin(np.arange(len(self.cluster)), members["conversation"][given])
+        both = self.setting * (self.cluster.max() + 2) + np.where(theirs, self.cluster + 1, 0)
+        cluster, notes = _clusters(members[~given], len(self.cluster))
+        return People(
+            cluster,
+            pd.factorize(both)[0],
+            np.where(np.isin(self.person, busiest), -1, self.person),
+            self.given + len(busiest),
+            tuple(notes),
+            members[~given],
+        )
+
+
+def _clusters(members: pd.DataFrame, total: int) -> tuple[np.ndarray, list[str]]:
+    """Conversations that share a member, directly or through others, form one cluster.
+
+    Where that would join most of the corpus, each goes with its most active member instead.
+    """
+    members, notes = members[members["load"] > 1], []
+    if members.empty:
+        return np.arange(total), []
+    node = total + pd.factorize(members["member"])[0]
     links = sparse.coo_array(
-        (np.ones(len(present)), (present["conversation"], total + codes)), (size,) * 2
+        (np.ones(len(members)), (members["conversation"], node)), (node.max() + 1,) * 2
     )
     cluster = connected_components(links, directed=False)[1][:total]
-    if np.bincount(cluster).max() > max(total / 2, present["load"].max()):
-        present["node"] = total + codes
-        present["key"] = key[present["conversation"]]
-        present["tie"] = present.groupby("person")["key"].transform("sum")
-        busiest = present.sort_values(["load", "tie"]).drop_duplicates("conversation", keep="last")
+    if np.bincount(cluster).max() > max(total / 2, members["load"].max()):
+        ranked = members.assign(node=node).sort_values(["load", "size", "member"])
+        busiest = ranked.drop_duplicates("conversation", keep="last")
         cluster = np.arange(total)
         cluster[busiest["conversation"]] = busiest["node"]
         notes.append(
@@ -56,8 +98,9 @@ def cluster_people(
             "person. Intervals allow for that person only."
         )
     cluster = pd.factorize(cluster)[0]
-    notes.append(
-        f"People repeat: {total} conversations form {cluster.max() + 1} independent clusters, "
-        "and strangers come from other clusters."
-    )
-    return cluster, person, notes
+    if cluster.max():
+        who = "Teams" if (members["member"] < 0).all() else "People"
+        notes.append(
+            f"{who} repeat: {total:,} conversations form {cluster.max() + 1:,} separate clusters."
+        )
+    return cluster, notes

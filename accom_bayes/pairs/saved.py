@@ -5,8 +5,8 @@ import pandas as pd
 from accom_bayes.corpus.labels import Key, present, relabelled
 from accom_bayes.errors import InputError
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES
-from accom_bayes.pairs.gaps import about, one_measure, stacked, subset
-from accom_bayes.plan import Plan
+from accom_bayes.pairs.gaps import about, one_measure, outside, stacked, subset
+from accom_bayes.plan import Plan, span
 
 
 def by_measure(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -41,12 +41,13 @@ def _checked(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
     if plan.turns is None:
         return table
     first, last = plan.turns
-    made = about(table).get("window", plan.turns)
-    kept = subset(table, table["turn"].between(first, last), f"pairs outside turns {first}-{last}")
+    made = Plan(turns=about(table).get("plan", {}).get("turns", about(table).get("window"))).window
+    kept = subset(table, table["turn"].between(first, last), outside(plan.turns))
     if first < made[0] or last > made[1] or kept.empty:
         own = f"{table['turn'].min()}-{table['turn'].max()}"
-        raise InputError(f"This table has turns {own}. For {first}-{last}, {again}")
-    kept.attrs["accom"]["window"] = [first, last]
+        raise InputError(f"This table has turns {own}. For {span(plan.turns)}, {again}")
+    about(kept)["window"] = [first, min(last, int(kept["turn"].max()))]
+    about(kept)["plan"] = about(kept).get("plan", {}) | {"turns": plan.record()["turns"]}
     return kept
 
 

@@ -16,7 +16,8 @@ from accom_bayes import checksum
 from accom_bayes.corpus.labels import LONGEST, announce
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic, check_type, is_stamped, unguard, write_csv
-from accom_bayes.pairs.gaps import COLUMNS, REQUIRED, about
+from accom_bayes.pairs.gaps import COLUMNS, REQUIRED, about, of_columns
+from accom_bayes.pairs.ranges import ABOUT
 from accom_bayes.pairs.saved import neutral
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.results import Result
@@ -89,7 +90,7 @@ def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFram
         raise InputError(f"Cannot keep {unknown[0]!r}. The table has: {', '.join(table)}.")
     record = about(table)
     keep = list(dict.fromkeys([*record.get("keep", ()), *keep]))
-    named = [*keep, *record.get("plan", {}).get("within", ())]
+    named = [*keep, *(n.removeprefix(ABOUT) for n in record.get("plan", {}).get("within", ()))]
     usual = [n for n in table.filter(["model", "topic"]) if _longest(table[n]) <= LONGEST]
     wanted = {*COLUMNS, *usual, *named, *(f"{name}_" for name in named)}
     if others := [str(name) for name in table if name not in wanted]:
@@ -98,7 +99,10 @@ def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFram
     key = {name: roles[name] for name in ("direction", "source_role") if name in roles}
     announce(key)
     table = neutral(table.drop(columns=others), key)
-    about(table)["keep"] = keep
+    record = of_columns(about(table), table) | {"keep": keep}
+    if each := record.get("by_measure"):
+        record["by_measure"] = {name: of_columns(part, table) for name, part in each.items()}
+    table.attrs = {"accom": record}
     return table
 
 

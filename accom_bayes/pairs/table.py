@@ -5,15 +5,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.errors import TooLittleData
 from accom_bayes.measures.measure import Measure, Similarity
-from accom_bayes.pairs.gaps import COLUMNS, stacked
+from accom_bayes.pairs.enough import shortfall
+from accom_bayes.pairs.gaps import COLUMNS, outside, stacked
 from accom_bayes.pairs.matching import draw_neighbours, expected_between
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.paper import draw_anywhere, placebo_gaps
+from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import SCORES, uptake_scores, why_none
-from accom_bayes.plan import Plan
+from accom_bayes.plan import END, Plan, span
 
 # Names that models and saved tables add, which a metadata column must not shadow.
 _RESERVED = (*COLUMNS, "gap", "turn_c", "about")
@@ -30,20 +33,27 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
     rng = np.random.default_rng(plan.baseline_seed)
     drawn = _drawn(pairs, plan, rng)
     if drawn is None:
-        between = expected_between(pairs, similarities, by_length=plan.baseline == "matched")
+        by_length = plan.baseline != "turn" and measures[0].by_length
+        between = expected_between(pairs, similarities, by_length=by_length)
         found = ~np.isnan(between[0])
     else:
         between, found = np.array([s(pairs.reply, drawn) for s in similarities]), drawn >= 0
+    within = np.array([s(pairs.reply, pairs.source) for s in similarities])
+    few = len(np.unique(turns.cluster[turns.conversation[pairs.reply]])) < MIN_CLUSTERS
+    if not found.any() and (pairs.local or (few and not plan.within)):
+        raise shortfall(rows(pairs, [measures[0].name], within[:1], between[:1], plan, {})[::2])
     if not found.any():
         raise TooLittleData(_why_no_strangers(pairs, plan))
-    pairs, between = pairs[found], between[:, found]
-
     values, why = {}, {}
+    if pairs.local:
+        values["stretch"] = np.tile(pairs.stretch[found].astype(np.int32), len(measures))
+    pairs, within, between = pairs[found], within[:, found], between[:, found]
+
     if plan.uptake and plan.lag == 1 and any(measure.uptake for measure in measures):
         columns = [0 if m.column is None else m.column + 1 for m in measures]
         scores = uptake_scores(turns, pairs.reply, pairs.stratum)[:, columns]
         scores[:, [not measure.uptake for measure in measures]] = np.nan
-        values = dict(zip(SCORES, scores, strict=True))
+        values |= dict(zip(SCORES, scores, strict=True))
         why = why_none(turns, pairs.reply)
         why = {
             score: reason
@@ -52,32 +62,53 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         }
     if plan.placebo and drawn is not None and plan.baseline == "paper":
         values["placebo"] = placebo_gaps(pairs, drawn[found], similarities, rng)
-    within = np.array([s(pairs.reply, pairs.source) for s in similarities])
     table = rows(pairs, [m.name for m in measures], within, between, plan, values)
 
     spoken = np.unique(turns.conversation[turns.usable])
+    others = "other turns nearby" if pairs.local else "strangers"
     left_out = turns.left_out | {
-        "pairs outside turns {}-{}".format(*plan.window): (measured & ~inside).sum(),
+        outside(plan.window): (measured & ~inside).sum(),
         # Those of a conversation that was left out whole are counted with it.
         "pairs with a turn that was not measured": np.isin(
             turns.conversation[every.reply[inside & ~measured]], spoken
         ).sum(),
-        "pairs with too few strangers to compare with": (~found).sum(),
+        f"pairs with too few {others} to compare with": (~found).sum(),
         "conversations with no pair in the window": len(spoken) - table["conversation"].nunique(),
     }
     table.attrs["accom"] = {
         "plan": plan.record() | {"measure": [m.name for m in measures]},
         "features": turns.features.about,
-        "window": list(plan.window),
+        "window": [
+            plan.window[0],
+            int(table["turn"].max()) if plan.window[1] == END else plan.window[1],
+        ],
         "within": pairs.within,
         "baseline_seed": None if drawn is None else plan.baseline_seed,
         "pairs": len(pairs),
+        "replies": int(measured.sum()),
+        "people_given": 0 if pairs.local else turns.people.given,
+        "covariates": _described(turns.covariates),
         "why_no_score": why,
         "left_out": {reason: int(n) for reason, n in left_out.items() if n},
-        "notes": list(turns.notes),
+        "notes": [*turns.notes, *turns.people.notes],
         "private": turns.private,
     }
     return table
+
+
+def _described(covariates: Covariates) -> dict[str, dict[str, Any]]:
+    return {
+        column_name(name): {
+            "by_turn": covariates.own(name) in covariates.by_turn,
+            "merged": covariates.merged.get(covariates.own(name), 0),
+        }
+        for name in covariates.names
+    }
+
+
+def column_name(name: str) -> str:
+    """What a column of the input is called in the table."""
+    return f"{name}_" if name != "conversation" and name in _RESERVED else name
 
 
 def joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
@@ -126,8 +157,10 @@ def rows(
     used, index = np.unique(conversation, return_inverse=True)
     for name, column in turns.conversations.drop(columns="key").iloc[used].items():
         text = not pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "M"
-        label = f"{name}_" if name != "conversation" and name in _RESERVED else str(name)
-        columns[label] = (column.astype("category") if text else column).array.take(index[pair])
+        column = column.astype("category") if text else column
+        columns[column_name(str(name))] = column.array.take(index[pair])
+    for name in turns.covariates.names:
+        columns[column_name(name)] = turns.covariates.of(name, reply[pair], source[pair]).array
     return pd.DataFrame({"conversation": columns.pop("conversation"), **columns}, copy=False)
 
 
@@ -147,9 +180,8 @@ def _why_no_pairs(measured: Pairs, plan: Plan) -> str:
         return "No turn answers another: each conversation has one speaker, or only empty replies."
     turn = measured.turns.turn[measured.reply]
     return (
-        "No conversation reaches turns {}-{}: ".format(*plan.window)
-        + f"replies here are at turns {turn.min()} to {turn.max()}. Choose a window among those "
-        "with --turns."
+        f"No conversation reaches turns {span(plan.window)}: replies here are at turns "
+        f"{turn.min()} to {turn.max()}. Choose a window among those with --turns."
     )
 
 
@@ -163,7 +195,8 @@ def _why_no_strangers(pairs: Pairs, plan: Plan) -> str:
     if largest < conversation.nunique():
         return (
             f"Strangers must have the same {' and '.join(pairs.within)}, and at most {largest} of "
-            f"the {conversation.nunique():,} conversations do. {need}"
+            f"the {conversation.nunique():,} conversations do. {need} For about the same number, "
+            "write its name as in --within '~age'."
         )
     clusters = len(np.unique(pairs.turns.cluster[conversation]))
     return (

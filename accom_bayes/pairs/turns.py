@@ -7,13 +7,17 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.corpus.labels import Key
+from accom_bayes.corpus.turns import mixed
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features
 from accom_bayes.features.own_words import OwnWords
-from accom_bayes.pairs.people import cluster_people
+from accom_bayes.pairs.people import People
+from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
 
 _ALWAYS_WITHIN = ["source", "model"]
+_RANGE, _RANGES = 20, 20  # clusters in a range of numbers, and the most ranges
 _FIRST = ("user", "model", "opener", "responder")
 
 
@@ -22,7 +26,6 @@ class Turns:
     """Arrays with one entry a turn, in the order of `Corpus.turns`, and no text.
 
     `conversations` has one row a conversation: its id, its content `key`, and metadata.
-    `cluster`, by conversation, joins those that share a person.
     """
 
     conversation: np.ndarray
@@ -30,10 +33,10 @@ class Turns:
     direction: pd.Categorical
     turn: np.ndarray
     partner: np.ndarray
-    person: np.ndarray
+    people: People
     usable: np.ndarray
     conversations: pd.DataFrame
-    cluster: np.ndarray
+    covariates: Covariates = field(default_factory=Covariates)
     measured: Features | None = None
     own_words: OwnWords | None = None
     left_out: dict[str, int] = field(default_factory=dict)
@@ -41,24 +44,30 @@ class Turns:
     private: Key = field(default_factory=dict)
 
     @classmethod
-    def of(cls, turns: pd.DataFrame, conversations: pd.DataFrame) -> "Turns":
+    def of(
+        cls, turns: pd.DataFrame, conversations: pd.DataFrame, teams: np.ndarray | None = None
+    ) -> "Turns":
         """From the two tables of a corpus, before any feature is measured."""
         conversation = turns["conversation"].to_numpy()
-        cluster, person, notes = cluster_people(
-            conversation, turns["person"].to_numpy(), conversations["key"].to_numpy()
-        )
+        teams = np.full(len(conversations), -1) if teams is None else teams
         return cls(
             conversation=conversation,
             speaker=pd.factorize(turns["speaker"])[0],
             direction=ordered_directions(turns["direction"]),
             turn=turns["turn"].to_numpy(),
             partner=turns["partner"].to_numpy(),
-            person=person,
+            people=People.of(conversation, turns["person"].to_numpy(), teams),
             usable=~turns["empty"].to_numpy(),
             conversations=conversations,
-            cluster=cluster,
-            notes=tuple(notes),
         )
+
+    @property
+    def cluster(self) -> np.ndarray:
+        return self.people.cluster
+
+    @property
+    def person(self) -> np.ndarray:
+        return self.people.person
 
     @property
     def features(self) -> Features:
@@ -100,6 +109,37 @@ class Turns:
         """Each turn's conversation's content hash: an order that owes nothing to the file's."""
         return self.conversations["key"].to_numpy()[self.conversation]
 
+    @cached_property
+    def fingerprint(self) -> np.ndarray:
+        """A hash of each turn's conversation's features: an order that owes nothing to spelling."""
+        values = self.features.values
+        digest = np.asarray(values @ np.sqrt(np.arange(values.shape[1]) + 2.0), np.float32)
+        each = mixed(self.features.tokens) + digest.view(np.uint32)
+        each = mixed(mixed(each) + self.position.astype(np.uint64))
+        return np.add.reduceat(each, np.flatnonzero(self.position == 0))[self.conversation]
+
+    @property
+    def columns(self) -> list[str]:
+        """What describes conversations, speakers, partners and turns."""
+        whole = [str(name) for name in self.conversations if name not in ("conversation", "key")]
+        return [*whole, *self.covariates.names]
+
+    def column(self, name: str) -> pd.Series:
+        """Its value for each turn, as a reply."""
+        check_columns(self.columns, [name])
+        if name in self.conversations:
+            return self.conversations[name].take(self.conversation).reset_index(drop=True)
+        return self.covariates.of(name, np.arange(len(self.turn)), self.partner)
+
+    def near(self, within: Sequence[str]) -> dict[str, pd.Series]:
+        """The numbers in which strangers are to be about the same."""
+        found = {}
+        for name in (name for name in within if name.startswith(ABOUT)):
+            if (numbers := quantity(self.column(name.removeprefix(ABOUT)))) is None:
+                raise InputError(f"{name!r} needs numbers or dates, with three values or more.")
+            found[name] = numbers
+        return found
+
     def source(self, lag: int) -> np.ndarray:
         """Row of the turn `lag` replies before each one, or -1."""
         rows = self.partner
@@ -109,25 +149,31 @@ class Turns:
 
     def strata(self, within: Sequence[str], baseline: str | None) -> tuple[np.ndarray, list[str]]:
         """A code for each turn that its strangers share, and the columns that it comes from."""
-        described = self.conversations.drop(columns=["conversation", "key"])
-        check_columns(self.conversations, within)
+        check_columns(self.columns, [name.removeprefix(ABOUT) for name in within])
+        described = self.conversations
         usual = described.filter([] if baseline == "paper" else _ALWAYS_WITHIN)
         if "source" in usual:
-            # An input too small to hold strangers is a conversation or two, not a corpus.
-            size = usual.groupby("source")["source"].transform("size")
+            # An input too small to hold strangers is a person or two, not a corpus.
+            size = (
+                pd.Series(self.cluster, usual.index).groupby(usual["source"]).transform("nunique")
+            )
             usual["source"] = usual["source"].where(size > 2)
-        keys = usual.loc[:, usual.nunique(dropna=False) > 1].assign(**described[list(within)])
-        if keys.columns.empty:
-            return np.zeros(len(self.turn), dtype=int), []
-        code = keys.groupby(list(keys), dropna=False).ngroup().to_numpy()
-        return code[self.conversation], list(keys)
+        keys = usual.loc[:, usual.nunique(dropna=False) > 1]
+        keys = keys.assign(**described[[name for name in within if name in described]])
+        groups = keys.groupby([self.people.setting, *keys], dropna=False)
+        code = groups.ngroup().to_numpy()[self.conversation]
+        if finer := [name for name in within if name not in described]:
+            cluster, near = pd.Series(self.cluster[self.conversation]), self.near(finer)
+            by_turn = [code, *(self.column(name) for name in finer if name not in near)]
+            by_turn += [ranges(numbers, cluster, _RANGE, _RANGES) for numbers in near.values()]
+            code = pd.Series(code).groupby(by_turn, dropna=False).ngroup().to_numpy()
+        return code, [*keys, *finer]
 
 
-def check_columns(conversations: pd.DataFrame, names: Sequence[str], advice: str = "") -> None:
-    known = [str(name) for name in conversations if name not in ("conversation", "key")]
+def check_columns(known: Sequence[str], names: Sequence[str], advice: str = "") -> None:
     if unknown := [name for name in names if name not in known]:
         raise InputError(
-            f"No column {unknown[0]!r} describes whole conversations. These do: "
+            f"No column {unknown[0]!r} describes conversations, speakers or turns. These do: "
             f"{', '.join(known) or 'none'}.{advice}"
         )
 

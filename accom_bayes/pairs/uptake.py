@@ -21,9 +21,9 @@ from accom_bayes.pairs.turns import Turns
 
 SCORES = ("uptake", "reversed_uptake", "net_uptake")
 # Below this many replies a direction, the regression would use up too much of the data.
-MIN_REPLIES = 120
-# A turn of this many words counts half as much as a very long one.
-_HALF_WEIGHT = 20
+MIN_REPLIES = 80
+# With this many, a stratum or a source's role has a regression of its own.
+_OWN_REGRESSION = 120
 
 
 def uptake_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> np.ndarray:
@@ -33,13 +33,14 @@ def uptake_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> np.
     """
     scores = np.full((len(SCORES), 1 + len(turns.own.pooled), len(replies)), np.nan)
     five, complete, mutual = stretches(turns, replies)
-    for cell in _cells(turns.direction.codes[replies], stratum[replies], complete):
-        scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum)
+    roles, stratum = turns.direction.codes, stratum[replies]
+    for cell in _cells(roles[replies], roles[five[1]], stratum, complete):
+        scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum[cell])
         both = cell[mutual[cell]]
         if len(both) >= MIN_REPLIES:
             if len(both) < len(cell):
-                forward = _scores(turns, five[:, both], stratum)
-            scores[1][:, both] = backward = _scores(turns, five[::-1, both], stratum)
+                forward = _scores(turns, five[:, both], stratum[both])
+            scores[1][:, both] = backward = _scores(turns, five[::-1, both], stratum[both])
             scores[2][:, both] = forward - backward
     return scores
 
@@ -86,13 +87,19 @@ def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
     return dict(zip(SCORES, (why, net, net), strict=True))
 
 
-def _cells(side: np.ndarray, stratum: np.ndarray, complete: np.ndarray) -> Iterator[np.ndarray]:
-    """The replies of each regression. Strata too small for their own share one."""
-    rows = pd.DataFrame({"side": side, "stratum": stratum})[complete]
-    rows.loc[rows.groupby(["side", "stratum"]).transform("size") < MIN_REPLIES, "stratum"] = -1
-    for _, cell in rows.groupby(["side", "stratum"]):
-        if len(cell) >= MIN_REPLIES:
-            yield cell.index.to_numpy()
+def _cells(
+    side: np.ndarray, source: np.ndarray, stratum: np.ndarray, complete: np.ndarray
+) -> Iterator[np.ndarray]:
+    """The replies of each regression. Strata and sources too small for their own share one."""
+    rows = pd.DataFrame({"side": side, "source": source, "stratum": stratum})[complete]
+    for name in ("stratum", "source"):
+        rows.loc[rows.groupby(list(rows)).transform("size") < _OWN_REGRESSION, name] = -1
+    for _, same in rows.groupby("side"):
+        cells = [cell.to_numpy() for cell in same.groupby(["source", "stratum"]).groups.values()]
+        if len(cells) > 1 and len(cells[0]) < MIN_REPLIES:  # the shared one joins the smallest
+            shared, *cells = sorted(cells, key=len)
+            cells[0] = np.sort(np.r_[shared, cells[0]])
+        yield from (cell for cell in cells if len(cell) >= MIN_REPLIES)
 
 
 def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarray:
@@ -108,12 +115,12 @@ def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarray:
 def _slope(product: np.ndarray, square: np.ndarray, leverage: np.ndarray) -> np.ndarray:
     """The least-squares slope plus each reply's influence on it, so their spread is its error.
 
-    The controls shrink residuals, which matters in small corpora; `leverage` undoes that (HC3).
+    The controls shrink residuals, which matters in small corpora; `leverage` undoes that (HC2).
     """
     scale = square.mean(axis=-1, keepdims=True)
     scale = np.where(scale > 1e-20, scale, np.nan)
     slope = product.mean(axis=-1, keepdims=True) / scale
-    influence = (product - slope * square) / scale / np.maximum(1 - leverage, 0.1)
+    influence = (product - slope * square) / scale / np.sqrt(np.maximum(1 - leverage, 0.1))
     return slope + influence - influence.mean(axis=-1, keepdims=True)
 
 
@@ -121,7 +128,7 @@ def _residuals(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarra
     """(3, category, pair): the reply and the partner's change cleared of controls, and leverage."""
     reply, latest, own, earlier, older = range(5)
     tokens = turns.own.tokens[five]
-    trust = tokens / (tokens + _HALF_WEIGHT)
+    trust = turns.own.trust[five]
     both = np.maximum(trust[latest] + trust[earlier], 1e-9)
     weight = np.sqrt(trust[reply] * trust[latest] * trust[earlier] / both)[:, None]
     longer = (tokens[latest] - tokens[earlier]) / np.maximum(tokens[latest] + tokens[earlier], 1)
@@ -162,7 +169,7 @@ def _recurring(
     """
     code = pd.factorize(turns.own.signature[own])[0]
     recurs = pd.Series(turns.conversation[own]).groupby(code).transform("nunique") > 1
-    group = pd.factorize(np.where(recurs, code, -1 - stratum[own]))[0]
+    group = pd.factorize(np.where(recurs, code, -1 - stratum))[0]
     size = np.sqrt(np.bincount(group, weight**2))[group]
     return sparse.csr_array((weight / np.maximum(size, 1e-12), (np.arange(len(group)), group)))
 
@@ -187,8 +194,7 @@ def _running_means(turns: Turns, five: np.ndarray) -> np.ndarray:
     Only turns in some stretch count, so that both readings have as much history.
     """
     rows, place = np.unique(five[::2], return_inverse=True)
-    tokens = turns.own.tokens[rows]
-    weights = np.column_stack([tokens / (tokens + _HALF_WEIGHT), tokens])
+    weights = np.column_stack([turns.own.trust[rows], turns.own.tokens[rows]])
     values = np.column_stack([np.ones(len(rows)), turns.own.rates[rows]])
     terms = pd.DataFrame((weights[:, :, None] * values[:, None]).reshape(len(rows), -1))
     step = 1 if turns.turn[five[0, 0]] > turns.turn[five[4, 0]] else -1

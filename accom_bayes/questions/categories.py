@@ -8,9 +8,11 @@ import pandas as pd
 
 from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES
+from accom_bayes.pairs.gaps import by_turn
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Choices, ModelChoice
@@ -18,7 +20,7 @@ from accom_bayes.progress import progress
 from accom_bayes.questions.pooling import LABELS, pooled, standardised
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result
-from accom_bayes.sentences import PLACEBO_NOTE, named, side
+from accom_bayes.sentences import PLACEBO_NOTE, counted, named, side
 from accom_bayes.style import CATEGORIES
 from accom_bayes.verdict import NEGATIVE, POSITIVE, judged
 
@@ -52,8 +54,11 @@ def by_category(
     scores = [score for score in SCORES if score in wanted]
     analysis = analysis.vary(measure=analysis.plan.measure or EVERY_CATEGORY, uptake=bool(scores))
     tables, seed = by_measure(analysis.table), analysis.seed
+    turnwise = by_turn(analysis.table)
     models = {"beta1 and beta3": analysis.as_published()} if len(scores) < len(wanted) else {}
-    models |= {score: ModelChoice(spec=score_spec(score, analysis.spec)) for score in scores}
+    models |= {
+        score: ModelChoice(spec=score_spec(score, analysis.spec, turnwise)) for score in scores
+    }
 
     found, failed, fits = [], [], []
     for i, (category, table) in enumerate(progress(tables.items(), "Categories")):
@@ -61,7 +66,11 @@ def by_category(
             try:
                 if (table["similarity"] == 1).all():
                     raise TooLittleData("It never occurs in the turns compared.")
-                fit = analysis.on(table).vary(model=model, seed=seed + 4 * i + j, uptake=False).fit
+                fit = (
+                    analysis.on(table)
+                    .vary(model=model, seed=seed + SEEDS * i + j, uptake=False)
+                    .fit
+                )
             except (TooLittleData, ConvergenceError) as error:
                 failed.append((category, what, error))
                 continue
@@ -84,7 +93,7 @@ def by_category(
     facts = fits[0].model.rows.about
     result = Result(
         f"{estimates['category'].nunique()} categories against the `{facts['baseline']}` baseline: "
-        f"{facts['pairs']:,} pairs in {facts['conversations']:,} conversations",
+        f"{facts['pairs']:,} pairs in {counted(facts['conversations'], 'conversation')}",
         {"estimates": estimates, "not_estimated": missing},
         list(_sentences(estimates)),
         notes,

@@ -18,12 +18,14 @@ from accom_bayes.features import FunctionWords
 from accom_bayes.features.content import net_of_content
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.uptake import stretches
-from accom_bayes.plan import PAPER_SEED, Choices, Window
+from accom_bayes.plan import ALL_TURNS, END, PAPER_SEED, PAPER_TURNS, Choices, Window
 from accom_bayes.progress import progress
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.verdict import NEGATIVE, POSITIVE
+
+_FOLD = 40  # turns
 
 
 @dataclass(frozen=True, repr=False)
@@ -79,7 +81,10 @@ def ladder(corpus: Source, **choices: Unpack[Choices]) -> Ladder:
     estimates = pd.concat((_rows(name, fit) for name, fit in fits.items()), ignore_index=True)
     tables, sentences = {"estimates": estimates}, list(_verdicts(estimates, main))
     try:
-        lengths = measured.vary(measure="length", baseline=None, model=None, uptake=False).fit
+        window = analysis.settled().window
+        lengths = measured.vary(
+            measure="length", baseline=None, turns=window, model=None, uptake=False
+        ).fit
     except TooLittleData as reason:
         notes.append(f"No result for length coordination. {reason}")
     else:
@@ -95,15 +100,20 @@ def ladder(corpus: Source, **choices: Unpack[Choices]) -> Ladder:
 def _controls(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Analysis]]:
     """Uptake uses no strangers and no copied runs, so controls of those test the gap alone."""
     plan, turns = analysis.settled(), analysis.turns
+    measured = measured.vary(turns=plan.window)
     gaps = measured.vary(uptake=False, stranger_seed=PAPER_SEED)
-    for baseline in ("paper", "turn", "matched"):
+    for baseline in () if plan.baseline == "local" else ("paper", "turn", "matched"):
         if baseline != plan.baseline and baseline in analysis.measures[0].baselines:
             yield f"{baseline} baseline", gaps.vary(baseline=baseline)
     yield f"{plan.baseline} baseline", analysis
-    for first, last in _other_windows(plan.window, int(turns.turn[turns.usable].max())):
-        # Turns 0 and 1 have no uptake, so adding them would test it against itself.
-        same = first < plan.window[0] <= 2
-        yield f"turns {first}-{last}", measured.vary(turns=(first, last), uptake=not same)
+    reached = turns.turn[turns.usable & (turns.partner >= 0)]
+    for first, last in _other_windows(plan.window, reached, plan.baseline == "local"):
+        # Turns 0 and 1 have no uptake, so adding or removing them would test it against itself.
+        same = max(first, plan.window[0]) <= 2 and min(last, plan.window[1]) >= min(
+            max(last, plan.window[1]), reached.max()
+        )
+        name = "all turns" if last == END else f"turns {first}-{last}"
+        yield name, measured.vary(turns=(first, last), uptake=not same, baseline=plan.baseline)
     if not isinstance(analysis.source, Corpus):
         return
     if not isinstance(counter := analysis.extractor, FunctionWords):
@@ -115,20 +125,29 @@ def _controls(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Ana
     if "uptake" in {*analysis.fit.scores, analysis.spec.response}:
         five, complete, _ = stretches(turns, Pairs.planned(turns, plan).reply)
         rows = np.unique(five[:, complete])
-        fold = pd.factorize(turns.key[rows], sort=True)[0]
+        fold = pd.factorize(turns.fingerprint[rows], sort=True)[0]
+        if plan.baseline == "local":  # too few conversations to hold some out
+            fold = np.arange(len(rows)) // _FOLD
         own = net_of_content(
             analysis.corpus, counter, turns.own, rows, fold, turns.direction.codes[rows]
         )
         netted = analysis.on(replace(turns, own_words=own))
         spec = score_spec("uptake", analysis.spec)
-        yield "net of content words", netted.vary(model=spec, baseline=plan.baseline)
+        yield (
+            "net of content words",
+            netted.vary(model=spec, baseline=plan.baseline, turns=plan.window),
+        )
 
 
-def _other_windows(window: Window, reached: int) -> list[Window]:
-    """Each half of the window, and the window taken back to turn 0 and on to twice its end."""
-    first, last = window[0], min(window[1], reached)
-    middle = (first + last) // 2
-    others = [(first, middle), (middle + 1, last), (0, last), (first, min(2 * last, reached))]
+def _other_windows(window: Window, reached: np.ndarray, local: bool) -> list[Window]:
+    """Each half of the window's replies; and all turns, or if it is all, the first paper's."""
+    inside = reached[(window[0] <= reached) & (reached <= window[1])]
+    first, middle, last = (int(turn) for turn in np.quantile(inside, [0, 0.5, 1]))
+    others = [(first, middle), (middle + 1, last)]
+    if len(inside) < len(reached):
+        others.append(ALL_TURNS)
+    elif last > 1 and not local:
+        others.append((PAPER_TURNS[0], min(PAPER_TURNS[1], last)))
     return [(a, b) for a, b in dict.fromkeys(others) if a < b and (a, b) != (first, last)]
 
 
@@ -164,8 +183,8 @@ def _verdicts(estimates: pd.DataFrame, main: str) -> Iterator[str]:
 
 def _about_lengths(estimates: pd.DataFrame) -> list[str]:
     says = {
-        POSITIVE: "are closer in length to the turn they answer than to a stranger's",
-        NEGATIVE: "are further in length from the turn they answer than from a stranger's",
+        POSITIVE: "are closer in length to the turn they answer than to others",
+        NEGATIVE: "are further in length from the turn they answer than from others",
     }
     return [
         f"Length: {side(row['direction'])}'s replies "

@@ -11,8 +11,9 @@ from accom_bayes.errors import InputError
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.plan import Choices
 from accom_bayes.questions.categories import by_category
+from accom_bayes.questions.roles import with_roles
 from accom_bayes.results import Result
-from accom_bayes.sentences import MEANING
+from accom_bayes.sentences import MEANING, counted
 
 OVERALL = "all"
 
@@ -52,16 +53,21 @@ def uptake(source: Source, *, categories: bool = True, **choices: Unpack[Choices
     overall = analysis.on(tables[first or next(iter(tables))]).fit.result()
     found = {name: overall.tables[name] for name in ("estimates", "contrasts", "variances")}
     found["estimates"].insert(1, "category", OVERALL if first else next(iter(tables)))
-    size = "{pairs:,} replies from {conversations:,} conversations".format_map(overall.facts)
+    pairs, conversations = (overall.facts[name] for name in ("pairs", "conversations"))
+    size = f"{pairs:,} replies from {counted(conversations, 'conversation')}"
     notes = [MEANING, *overall.notes]
     result = Uptake(
         f"Uptake in {size}", found, overall.sentences, notes, overall.left_out, overall.facts
     )
+    result = with_roles(result, analysis.on(tables[first or next(iter(tables))]))
+    found = result.tables
     if not (categories and first and len(tables) > len(whole)):
         return result
     each = by_category(analysis.on(analysis.table), terms=("uptake", "net_uptake"))
     found["estimates"] = pd.concat([found["estimates"], each.estimates], ignore_index=True)
     found["not_estimated"] = each.not_estimated
     return replace(
-        result, sentences=result.sentences + each.sentences, notes=result.notes + each.notes[:1]
+        result,
+        sentences=list(dict.fromkeys(result.sentences + each.sentences)),
+        notes=result.notes + each.notes[:1],
     )

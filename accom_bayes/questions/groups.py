@@ -1,22 +1,28 @@
-"""Comparing groups of conversations: topics, models, corpora or a column of your own."""
+"""Comparing groups of conversations, speakers or turns: topics, corpora or a column of your own."""
 
+from collections import Counter
 from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import Fit
+from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.contrasts import check_rope, compare, sentence
-from accom_bayes.bayes.rows import MIN_CLUSTERS
-from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.measures import EVERY_CATEGORY
-from accom_bayes.pairs.gaps import COLUMNS, KEEP, about, one_measure, subset
-from accom_bayes.pairs.saved import strata
-from accom_bayes.pairs.turns import check_columns
+from accom_bayes.bayes.model import SEEDS
+from accom_bayes.bayes.rows import merging_notes
+from accom_bayes.errors import TooLittleData
+from accom_bayes.pairs.enough import MIN_LOCAL
+from accom_bayes.pairs.gaps import about, subset
+from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.pairs.table import column_name
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
+from accom_bayes.questions import slopes
+from accom_bayes.questions.grouping import Grouping, grouped, why_none
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, who_follows
@@ -42,12 +48,13 @@ def by_group(
     rope: float | None = None,
     **choices: Unpack[Choices],
 ) -> Groups:
-    """Fit each group of conversations apart, and contrast the groups' posteriors.
+    """Fit each group apart, and contrast the groups' posteriors. A number also gives a slope.
 
     Parameters
     ----------
     source : a corpus, or a long table, which brings its own strangers.
-    column : `topic`, `model`, `source` (the corpus), or any that describes whole conversations.
+    column : `topic`, `model`, `source` (the corpus), or any that describes conversations, speakers
+        or turns; `partner_NAME` is of the turn answered. `C(NAME)` takes numbers as labels.
     rope : the largest difference in beta1 that counts as none, as in `Fit.contrast`.
     **choices : those of `similarities`, with `model` and `effort`. The model is `paper` under that
         baseline, unless another is named. Strangers come from the reply's own group, except for
@@ -56,114 +63,139 @@ def by_group(
     Returns
     -------
     `estimates` by `group`, `contrasts` between groups, `direction_contrasts` within each, and
-    `groups`, with the size of each, fitted or not.
+    `groups`, with the size of each, fitted or not. For numbers and dates, `slopes` as well.
 
     Examples
     --------
     >>> table = ab.by_group(corpus, "topic", uptake=False, seed=1).contrasts
     """
     check_rope(rope)
-    analysis, labels = _labelled_conversations(
-        Analysis.of(source, choices).vary(uptake=uptake), column
+    grouping = grouped(Analysis.of(source, choices).vary(uptake=uptake), column)
+    analysis, table, column = grouping.analysis, grouping.table, grouping.column
+    sizes = _sizes(grouping)
+    fits, parts, notes = _fitted(grouping, sizes)
+    tables, said, every = {}, [], list(fits.values())
+    if grouping.numbers is not None:
+        terms = ["beta1", "uptake", "net_uptake"][: 3 - grouping.by_turn if uptake else 1]
+        tables["slopes"], more = slopes.slopes(grouping, terms, analysis.seed + SEEDS * len(sizes))
+        said = [slopes.sentence(row, grouping) for row in tables["slopes"].to_dict("records")]
+        every += more
+    if not every:
+        raise TooLittleData(
+            why_none(column, sizes["independent"], "independent conversations with pairs")
+        )
+    tables |= (compared := _compared(fits, rope))[0]
+    said += compared[1] if len(fits) > 1 or grouping.numbers is None else []
+    sizes = sizes.assign(fitted=sizes.index.isin(fits))
+
+    facts, matched = every[0].model.rows.about, grouping.matched or len(sizes) == 1
+    said += (whom := scope.of_table(table))
+    if whom and not grouping.by_turn:
+        said.append(f"A difference among so few people is no evidence about {column} in general.")
+    left_out = _left_out(grouping, sizes, list(fits.values()))
+    used = sum(fit.model.rows.about["pairs"] for fit in fits.values())
+    used = max(used, every[len(fits)].model.rows.about["pairs"]) if every[len(fits) :] else used
+    said += scope.coverage(about(table) | {"pairs": used, "left_out": left_out}, sloped=False)
+    result = Groups(
+        f"Model `{every[0].model.spec.name}` by {column}, {facts['measure']} against the "
+        f"`{facts['baseline']}` baseline from " + ("the same group" if matched else "all groups"),
+        tables | {"groups": _shown(sizes, column)},
+        said,
+        notes + _notes(grouping, matched, tables["estimates"]),
+        left_out,
+        {"by": column},
+        similarities=parts,
     )
-    table = one_measure(analysis.table)
-    group = table["conversation"].map(labels.dropna().to_dict()).astype("str")
-    own = table[table["is_within"] == 1].groupby(group)
+    return from_fits(result, every, analysis.seed, caveated=bool(fits), scoped=False)
+
+
+def _sizes(grouping: Grouping) -> pd.DataFrame:
+    """Largest first; but ranges stay in their order."""
+    table, labels = grouping.table, grouping.labels
+    own = table[table["is_within"] == 1].groupby(labels, observed=True)
     counts = {
-        "conversations": labels.value_counts(),
-        "with_pairs": own["conversation"].nunique(),
+        "conversations": own["conversation"].nunique(),
         "independent": own["cluster" if "cluster" in table else "conversation"].nunique(),
         "pairs": own.size(),
     }
-    sizes = pd.DataFrame(counts).fillna(0).astype(int).rename_axis("group").sort_index()
-    sizes = sizes.sort_values("pairs", ascending=False, kind="stable")
+    sizes = pd.DataFrame(counts).rename_axis("group")
+    sizes.insert(1, "with_pairs", sizes["conversations"])
+    sizes.index = sizes.index.astype("str")
+    if grouping.numbers is not None:
+        return sizes.iloc[np.argsort(grouping.numbers.groupby(labels, observed=True).min())]
+    if (read := grouping.conversations) is not None:
+        sizes = sizes.reindex(read.index.rename("group"), fill_value=0).assign(conversations=read)
+    return sizes.sort_index().sort_values("pairs", ascending=False, kind="stable")
 
-    fits, parts, notes, model = {}, {}, [], analysis.as_published()
-    shared = about(table).get("left_out", {})
-    left_out = shared | {f"conversations with no {column}": int(labels.isna().sum())}
-    for i, name in enumerate(progress(sizes.index[sizes["independent"] >= MIN_CLUSTERS], "Groups")):
-        # Each fit takes four seeds, and groups' draws must be independent to be subtracted.
-        part = analysis.on(subset(table, group == name)).vary(
-            model=model, seed=analysis.seed + 4 * i
-        )
+
+def _fitted(
+    grouping: Grouping, sizes: pd.DataFrame
+) -> tuple[dict[str, Fit], dict[str, pd.DataFrame], list[str]]:
+    analysis, table, fits, parts, notes = grouping.analysis, grouping.table, {}, {}, []
+    model = analysis.as_published()
+    if grouping.by_turn:
+        table = table.drop(columns=list(SCORES[1:]), errors="ignore")
+    large = (
+        sizes["pairs"] >= MIN_LOCAL if "stretch" in table else sizes["independent"] >= MIN_CLUSTERS
+    )
+    for i, name in enumerate(progress(sizes.index[large], "Groups")):
+        # Groups' draws must be independent to be subtracted.
+        part = analysis.on(subset(table, grouping.labels == name))
+        part = part.vary(model=model, seed=analysis.seed + SEEDS * i)
         try:
             fit = fits[name] = part.fit
         except TooLittleData as reason:
             notes.append(f"{name} was not fitted. {reason}")
             continue
         parts[name] = part.table
-        for why in fit.left_out.keys() - shared.keys():
-            left_out[why] = left_out.get(why, 0) + fit.left_out[why]
-        if fit.why_no_uptake:
+        if fit.why_no_uptake and not (grouping.by_turn and fit.scores):
             notes.append(f"Who follows whom cannot be said for {name}. {fit.why_no_uptake}")
-    if not fits:
-        raise TooLittleData(
-            _why_none(column, sizes["independent"], "independent conversations with pairs")
-        )
-    sizes = sizes.assign(fitted=sizes.index.isin(fits))
-    why = f"pairs in groups not fitted (each needs {MIN_CLUSTERS} independent conversations)"
-    left_out[why] = int(sizes.loc[~sizes["fitted"], "pairs"].sum())
+    return fits, parts, notes
 
-    tables, said = _compared(fits, rope)
-    matched = column in strata(table) or len(sizes) == 1
+
+def _left_out(grouping: Grouping, sizes: pd.DataFrame, fits: list[Fit]) -> dict[str, int]:
+    table, blank = grouping.table, grouping.labels.isna()
+    counts = Counter(shared := about(table).get("left_out", {}))
+    for fit in fits:
+        counts.update({why: n for why, n in fit.left_out.items() if why not in shared})
+    unlabelled = blank.groupby(table["conversation"], observed=True).transform("all")
+    counts[f"conversations with no {grouping.column}"] = table["conversation"][unlabelled].nunique()
+    counts[f"pairs with no {grouping.column}"] = (blank & ~unlabelled).sum() // 2
+    need = (
+        f"{MIN_LOCAL} replies"
+        if "stretch" in table
+        else f"{MIN_CLUSTERS} independent conversations"
+    )
+    counts[f"pairs in groups not fitted (each needs {need})"] = sizes["pairs"][
+        ~sizes["fitted"]
+    ].sum()
+    return {why: int(n) for why, n in counts.items() if n}
+
+
+def _notes(grouping: Grouping, matched: bool, estimates: pd.DataFrame) -> list[str]:
+    table = grouping.table
+    notes = merging_notes(about(table), [column_name(grouping.column)])
     if not matched:
         notes.append(
             "Strangers come from all groups, so beta1 includes whatever style a group shares. "
             "To match them, start from the conversations and use the `matched` baseline."
         )
-    if "cluster" in table and group.groupby(table["cluster"]).nunique().max() > 1:
+    if grouping.by_turn:
+        notes.append(
+            f"There is no net uptake by {grouping.column}: it describes single turns, so it picks "
+            "other replies when a conversation is read backwards."
+        )
+    if "cluster" in table and grouping.labels.groupby(table["cluster"]).nunique().max() > 1:
         notes.append("Some people are in several groups. Contrasts treat groups as independent.")
-    notes.append("Verdicts allow for the number of groups, and of contrasts.")
-    if "placebo" in tables["estimates"]:
-        notes.append(PLACEBO_NOTE)
-    first = next(iter(fits.values())).model
-    result = Groups(
-        f"Model `{first.spec.name}` by {column}, {first.rows.about['measure']} against the "
-        f"`{first.rows.about['baseline']}` baseline, with strangers from "
-        + ("the same group" if matched else "all groups"),
-        tables | {"groups": _shown(sizes, column)},
-        said,
-        notes,
-        {why: n for why, n in left_out.items() if n},
-        {"by": column},
-        similarities=parts,
-    )
-    return from_fits(result, list(fits.values()), analysis.seed)
-
-
-def _labelled_conversations(analysis: Analysis, column: str) -> tuple[Analysis, pd.Series]:
-    """The analysis with strangers from each reply's group, and each conversation's label."""
-    plan = analysis.plan
-    if EVERY_CATEGORY in plan.measure or len(plan.measure) > 1:
-        raise InputError("Compare groups on one measure at a time: name a single category.")
-    saved = isinstance(analysis.source, pd.DataFrame)
-    if saved:
-        described = analysis.table.drop(columns=list(COLUMNS[1:]), errors="ignore")
-    else:
-        described = analysis.layout.conversations
-    check_columns(described, [column], KEEP.format(column) if saved else "")
-    described = described[["conversation", column]].drop_duplicates()
-    if described["conversation"].duplicated().any():
-        raise InputError(f"{column!r} varies within a conversation, so it cannot group them.")
-    labels = described.set_index("conversation")[column].convert_dtypes().astype("str")
-    if not (labels.value_counts() >= MIN_CLUSTERS).any():
-        raise TooLittleData(_why_none(column, labels.value_counts(), "conversations"))
-    if saved or (column, analysis.settled().baseline) == ("topic", "paper"):
-        return analysis, labels
-    return analysis.vary(within=[column, *plan.within]), labels
-
-
-def _why_none(column: str, sizes: pd.Series, what: str) -> str:
-    return (
-        f"None of the {len(sizes):,} groups by {column!r} can be fitted: each needs {MIN_CLUSTERS} "
-        f"{what}, and the largest has {max(sizes, default=0):,}. Merge groups, or put a numeric "
-        "column in a formula."
-    )
+    notes.append("Verdicts allow for the number of groups, and of contrasts. None shows a cause.")
+    return notes + ([PLACEBO_NOTE] if "placebo" in estimates else [])
 
 
 def _compared(
     fits: dict[str, Fit], rope: float | None
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    if not fits:
+        return dict.fromkeys(("estimates", "contrasts", "direction_contrasts"), pd.DataFrame()), []
     estimates = [labelled(fit.summary(rope=rope), name) for name, fit in fits.items()]
     inside = [labelled(c.table, name) for name, fit in fits.items() for c in fit.contrasts(rope)]
     contrasts, said = _between_groups(fits, rope)

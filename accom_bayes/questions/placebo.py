@@ -17,11 +17,12 @@ from accom_bayes.progress import progress
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import capital, listed, named, side
-from accom_bayes.simulation.splice import splice
+from accom_bayes.simulation.splice import rotate, splice
 from accom_bayes.verdict import CLEAR, POSITIVE, UNCLEAR, judged
 
 # With fewer, no two-sided p-value can reach 0.05.
 MIN_SPLICES = 20
+_ROTATED = "Here each speaker is spliced with a distant part of their own conversation."
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,8 +38,8 @@ class Placebo(Result):
             f"{named(r['term'])} for {side(r['direction'])}" for r in rows if r["verdict"] in CLEAR
         ]
         if not clear:
-            return "No effect stands clear of the placebo, in which partners never met."
-        return f"Clear of the placebo, in which partners never met: {listed(clear)}."
+            return "No effect stands clear of the placebo, in which no turn answers another."
+        return f"Clear of the placebo, in which no turn answers another: {listed(clear)}."
 
     def plot(self) -> "style.Figure":
         assert self.null is not None
@@ -49,7 +50,7 @@ class Placebo(Result):
             direction, term = row["direction"], row["term"]
             ax = axes[list(hues).index(direction), list(terms).index(term)]
             spliced = self.null[direction, term].dropna()
-            top = ax.hist(spliced, 15, color="#BBBBBB", label="Spliced with strangers")[0].max()
+            top = ax.hist(spliced, 15, color="#BBBBBB", label="Spliced")[0].max()
             real = {"color": hues[direction], "label": f"{style.replies(direction)}, real"}
             ax.plot(row["estimate"], top / 2, "o", **real)
             ax.hlines(top / 2, row["lower"], row["upper"], color=hues[direction])
@@ -92,7 +93,8 @@ def placebo(
     plan, null = analysis.settled(), []
     stratum = turns.strata(plan.within, plan.baseline)[0]
     for _ in progress(range(splices), "Splicing"):
-        spliced = analysis.on(splice(turns, rng, stratum))
+        made = rotate(turns, rng) if plan.baseline == "local" else splice(turns, rng, stratum)
+        spliced = analysis.on(made).vary(baseline=plan.baseline)
         try:
             null.append(terms(spliced.vary(stranger_seed=rng.integers(2**31), placebo=False).table))
         except TooLittleData:
@@ -102,13 +104,15 @@ def placebo(
     estimates = estimates.assign(baseline=plan.baseline, **_against(terms(analysis.table), spread))
     estimates = judged(estimates.drop(columns=["p_direction", "rope"]), fit.comparisons)
     estimates["verdict"] = estimates["verdict"].where(estimates["placebo"].notna(), UNCLEAR)
+    rotated = [_ROTATED] if plan.baseline == "local" else []
     result = Placebo(
         f"Placebo of {splices} splices for {fit.extent}",
         {"estimates": estimates},
         [_sentence(row) for row in estimates.to_dict("records")],
         [
             "`placebo` is the mean over splices, with the range that holds 95% of them. Splices "
-            "are estimated by least squares, so `p_value` compares them with `least_squares`."
+            "are estimated by least squares, so `p_value` compares them with `least_squares`.",
+            *rotated,
         ],
         facts={"splices": splices},
         null=spread,
@@ -133,7 +137,7 @@ def _sentence(row: dict[str, Any]) -> str:
     what = f"{capital(named(row['term']))} for {side(row['direction'])} ({interval(row)})"
     if pd.isna(row["placebo"]):
         return f"{what} has no placebo: the splices have too few such replies."
-    alone = f"what spliced strangers give ({number(row['placebo'], signed=True)})"
+    alone = f"what splices give ({number(row['placebo'], signed=True)})"
     if row["verdict"] not in CLEAR:
         return f"{what} is not clear of both zero and {alone}."
     return f"{what} is {'above' if row['verdict'] == POSITIVE else 'below'} {alone}."

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from accom_bayes.bayes import Fit
+from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.engines.sampling import worst
 from accom_bayes.results import Result
 
 
 def from_fits[T: Result](
-    result: T, fits: list[Fit], seed: int | None = None, caveated: bool = True
+    result: T, fits: list[Fit], seed: int | None = None, caveated: bool = True, scoped: bool = True
 ) -> T:
     """The result with the first fit's plan, notes and omissions, and all the fits' diagnostics."""
     first, every = fits[0], [part for fit in fits for part in fit.parts]
@@ -23,6 +23,7 @@ def from_fits[T: Result](
     }
     return replace(
         result,
+        sentences=result.sentences + (scope.whom(about) if scoped else []),
         notes=[*dict.fromkeys(notes), f"Every fit shown converged. Seed {seed}."],
         left_out=result.left_out or first.left_out,
         facts=facts | result.facts,

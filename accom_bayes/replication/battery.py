@@ -17,7 +17,7 @@ from accom_bayes.intervals import describe
 from accom_bayes.pairs.clustered import solve
 from accom_bayes.pairs.gaps import directions, one_measure
 from accom_bayes.pairs.turns import check_columns
-from accom_bayes.plan import Choices
+from accom_bayes.plan import END, PAPER_TURNS, Choices
 from accom_bayes.progress import progress
 from accom_bayes.replication import descriptives, parity, robust, subsets, trends, variants
 from accom_bayes.replication.equation import TERMS, equation_one
@@ -66,11 +66,13 @@ def replicate(
     if choices.get("pipeline"):
         raise InputError("The option `pipeline` cannot apply: give its name as `syntax`.")
     usual = Analysis.of(corpus, choices)
+    first, last = usual.plan.turns or PAPER_TURNS
+    usual = usual.vary(turns=(first, int(usual.layout.turn.max()) if last == END else last))
     plan = usual.plan
     plan.refuse(["measure", "baseline", "model"], "the battery follows the paper's recipe")
     if plan.window[1] - plan.window[0] < 2 or seeds < 1:
         raise InputError("The battery needs a window of at least 3 turns, and at least 1 seed.")
-    check_columns(usual.layout.conversations, [by] if by else [])
+    check_columns(usual.layout.columns, [by] if by else [])
     usual = usual.vary(seed=plan.baseline_seed)
     recipe = usual.vary(baseline="paper", uptake=False)
     run = _Run(recipe.on(recipe.turns), mixedlm)

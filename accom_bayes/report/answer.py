@@ -4,7 +4,7 @@ import pandas as pd
 
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.report.sections import Section, Study
-from accom_bayes.sentences import capital, listed, sentences, side, who_follows
+from accom_bayes.sentences import capital, counted, listed, side, who_follows
 from accom_bayes.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR
 
 _ALL = {1: "", 2: ", in both directions"}
@@ -13,12 +13,21 @@ _BELOW = {"beta1": "no, they are less alike", "beta3": "no, it falls"}
 
 
 def following(study: Study) -> Section:
-    short, said = who_follows(study.fit.summary())
+    short, said = who_follows(study.estimates)
     if not short:
         short, said = "This input cannot say.", [study.fit.why_no_uptake]
     rows = _rows(study, "uptake", "net_uptake")
     doubt = _doubt(study, rows[rows["verdict"] == POSITIVE])
-    return Section(sentences(_rows(study, "uptake")) + said, lead=short + doubt)
+    said = study.fit.sentences(_rows(study, "uptake")) + said
+    if roles := study.done.get("roles"):
+        said += roles.sentences[1:]
+    return Section(said, lead=short + doubt)
+
+
+def extent(study: Study) -> Section:
+    facts = study.fit.model.rows.about
+    size = f"{facts['pairs']:,} replies in {counted(facts['conversations'], 'conversation')}"
+    return Section([f"It rests on {size}.", *study.fit.scope])
 
 
 def how_sure(study: Study) -> Section:
@@ -45,7 +54,7 @@ def about(study: Study, term: str) -> Section:
     if len(sides) == 1:
         short = words[sides.index[0]] + _ALL.get(len(rows), ", on every side")
     lead = f"{capital(short)}.{_doubt(study, rows[rows['verdict'] != UNCLEAR])}"
-    return Section(sentences(rows, study.fit.model.slopes_within), lead=lead)
+    return Section(study.fit.sentences(rows), lead=lead)
 
 
 def _doubt(study: Study, claims: pd.DataFrame) -> str:
@@ -58,5 +67,4 @@ def _doubt(study: Study, claims: pd.DataFrame) -> str:
 
 
 def _rows(study: Study, *terms: str) -> pd.DataFrame:
-    estimates = study.fit.summary()
-    return estimates[estimates["term"].isin(terms)]
+    return study.estimates[study.estimates["term"].isin(terms)]

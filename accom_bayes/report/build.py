@@ -13,6 +13,7 @@ from accom_bayes.output import PathLike, check_folder
 from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
+from accom_bayes.questions.grouping import OF_PAIRS, bare
 from accom_bayes.report import answer, methods, sections
 from accom_bayes.report.page import FILES, PAGE, Chapters, publish
 from accom_bayes.report.sections import Section, Study
@@ -21,6 +22,7 @@ from accom_bayes.results import Result
 type Builder = Callable[[Study], Section]
 
 _ANSWER: dict[str, Builder] = {
+    "What is this about?": answer.extent,
     "Are partners more alike than strangers?": partial(answer.about, term="beta1"),
     "Does that grow as they talk?": partial(answer.about, term="beta3"),
     "Who follows whom?": answer.following,
@@ -37,6 +39,7 @@ _EVIDENCE: dict[str, dict[str, Builder]] = {
     },
     "Where the effects lie": {
         "Categories of words": sections.categories,
+        "Who follows whom, by role": sections.roles,
         "Topics or groups": sections.groups,
         "Spread across conversations": sections.conversations,
         "Coordination in lasting pairs": sections.lasting_pairs,
@@ -51,6 +54,10 @@ _EVIDENCE: dict[str, dict[str, Builder]] = {
         "What was read and what was left out": methods.what_was_read,
         "Methods, for a manuscript": methods.methods,
     },
+}
+_WITHOUT_STRANGERS = {
+    "Are partners more alike than strangers?": "Are replies like the turn that they answer?",
+    "Would strangers show the same?": "Would unrelated turns show the same?",
 }
 
 
@@ -81,14 +88,14 @@ def write_report(
     """
     analysis = Analysis.of(source, choices)
     check_folder(folder, FILES, overwrite)
-    analysis = analysis if names else analysis.anonymous([by])
+    analysis = analysis if names else analysis.anonymous([bare(by or "")])
     if not isinstance(analysis.source, Fit):  # every section then has the same model
         model = analysis.plan.model
         analysis = analysis.vary(model=model.but(spec=model.spec or "paired"))
     elif by:
         raise InputError("The option `by` cannot apply to a saved fit: give the conversations.")
     if isinstance(analysis.source, Corpus):
-        check_columns(analysis.turns.conversations, [by] if by else [])
+        check_columns([*analysis.turns.columns, *OF_PAIRS], [bare(by)] if by else [])
     study = Study(analysis, by)
     try:
         study.done["fit"] = study.fit
@@ -115,8 +122,14 @@ def _chapters(study: Study) -> Chapters:
     chapters: Chapters = {chapter: {} for chapter in _EVIDENCE}
     every = [(chapter, *each) for chapter, parts in _EVIDENCE.items() for each in parts.items()]
     for chapter, title, build in progress(every, "Sections"):
-        chapters[chapter][title] = _attempt(build, study)
-    return {"The answer": {title: build(study) for title, build in _ANSWER.items()}} | chapters
+        if build is not sections.roles or study.of_groups:
+            chapters[chapter][title] = _attempt(build, study)
+    chapters = {"The answer": {title: build(study) for title, build in _ANSWER.items()}} | chapters
+    said = {} if study.against == "strangers" else _WITHOUT_STRANGERS
+    return {
+        said.get(chapter, chapter): {said.get(title, title): each for title, each in parts.items()}
+        for chapter, parts in chapters.items()
+    }
 
 
 def _attempt(build: Builder, study: Study) -> Section:

@@ -1,5 +1,6 @@
 """What was read, and a methods paragraph made from the options that were used."""
 
+import re
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,9 @@ from accom_bayes import __version__, measures
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.priors import format_prior
 from accom_bayes.corpus import Corpus
+from accom_bayes.plan import span
 from accom_bayes.report.sections import Section, Study
+from accom_bayes.sentences import counted
 
 _PAPER = "Who Accommodates Whom?"
 _REFERENCES = {
@@ -32,6 +35,8 @@ _BASELINES = {
     "matched": "the similarity expected with strangers' turns at the same position and of about "
     "the same length",
     "turn": "the similarity expected with strangers' turns at the same position",
+    "local": "the similarity expected with the same partner's other turns of about the same "
+    "length, within stretches of about 20 replies",
     "drawn": "one stranger's turn, drawn at the same position and of about the same length",
     "paper": "one stranger's turn, drawn from any position in another conversation",
 }
@@ -45,15 +50,13 @@ def what_was_read(study: Study) -> Section:
     said = []
     if isinstance(corpus := study.analysis.source, Corpus):
         said.append(
-            f"The input ({corpus.format} format) gave {len(corpus.conversations):,} conversations "
-            f"with {len(corpus.turns):,} turns."
+            f"The input ({corpus.format} format) gave "
+            f"{counted(len(corpus.conversations), 'conversation')} with "
+            f"{len(corpus.turns):,} turns."
         )
     facts = study.fit.model.rows.about
-    said.append(
-        f"The model uses {facts['pairs']:,} replies from {facts['conversations']:,} conversations."
-    )
     if coverage := facts.get("features", {}).get("coverage"):
-        said.append(f"The word list covers {coverage:.0%} of their words.")
+        said.append(f"The word list covers {coverage:.0%} of the words.")
     if not (counts := study.fit.left_out):
         said.append("Nothing was left out.")
     left_out = pd.DataFrame({"number": counts.values(), "what": counts.keys()})
@@ -84,7 +87,8 @@ def _data(facts: dict[str, Any]) -> list[str]:
     window = "-".join(map(str, facts.get("window", ())))
     measure = measures.named(facts["measure"]).description
     said = [
-        f"We analysed {facts['pairs']:,} replies in {facts['conversations']:,} conversations"
+        f"We analysed {facts['pairs']:,} replies in "
+        + counted(facts["conversations"], "conversation")
         + (f" (turns {window} of each speaker, counted from 0)" if window else "")
         + f" with accom_bayes {__version__}, in a within- versus between-conversation design "
         f"({_PAPER}).",
@@ -94,9 +98,12 @@ def _data(facts: dict[str, Any]) -> list[str]:
     if baseline := _BASELINES.get(facts["baseline"]):
         seed = facts.get("baseline_seed")
         said.append(f"It was compared with {baseline}{'' if seed is None else f' (seed {seed})'}.")
+    if facts.get("people_given"):
+        said.append("As there were few people, their other conversations stood in for strangers'.")
     if within := facts.get("within"):
         shared = within if isinstance(within, str) else " and ".join(within)
-        said.append(f"Strangers shared the conversation's {shared}.")
+        shared = re.sub(r"~(\S+)", r"\1 (roughly)", shared)
+        said.append(f"Strangers had the same {shared}.")
     return said
 
 
@@ -132,7 +139,7 @@ def _model(fit: Fit) -> list[str]:
     ]
     if "cluster" in fit.model.design.groups:
         said.append(
-            f"Conversations that shared a person were one cluster, of {facts['clusters']:,}."
+            f"Conversations were nested in people or teams, in {facts['clusters']:,} clusters."
         )
     if "correlation" in fit.posterior:
         said.append(
@@ -145,6 +152,8 @@ def _model(fit: Fit) -> list[str]:
             "Beta3 is a slope within conversations; where these ended at different turns, it "
             "leaves out each one's last reply."
         )
+        if facts.get("after_slope"):
+            said.append(f"It covers turns {span(facts['slope_window'])}.")
     if "net_uptake" in fit.scores:
         said.append(
             "Uptake is how much more a reply's rates resemble the partner's latest turn than the "

@@ -20,7 +20,7 @@ type Chapters = dict[str, dict[str, Section]]
 
 PAGE = "report.html"
 _SECTIONS = (
-    "trajectories|posteriors|estimates|contrasts|coefficients|placebo|controls|categories|groups"
+    "trajectories|posteriors|estimates|contrasts|coefficients|placebo|controls|categories|roles|groups"
     "|spread|variances|share_positive|predictive_check|convergence|priors|statsmodels|left_out"
     "|model_priors|fit|coordination"
 )

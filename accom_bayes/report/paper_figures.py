@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from accom_bayes import measures
 from accom_bayes.errors import InputError
-from accom_bayes.pairs.gaps import directions, gaps, one_measure
+from accom_bayes.pairs.gaps import about, binned_turns, directions, gaps, one_measure
 from accom_bayes.replication.battery import Battery
 from accom_bayes.replication.trends import conversation_slopes, means_by_turn, own_rows
 from accom_bayes.results import number
@@ -19,6 +19,7 @@ _STRANGERS = {
     "turn": "strangers, same position",
     "matched": "strangers, same position and length",
     "drawn": "strangers, same position and length",
+    "local": "the partner's other turns nearby",
 }
 
 
@@ -26,8 +27,14 @@ def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
     """Figures 1 and 2: similarity to own partner and to strangers by turn, with 95% bands."""
     table = one_measure(table, measure)
     pairs = gaps(table)
-    pairs = pairs.assign(between=pairs["similarity"] - pairs["gap"])
+    pairs = pairs.assign(
+        between=pairs["similarity"] - pairs["gap"], turn=binned_turns(pairs["turn"])
+    )
+    if "stretch" in pairs:  # a run of turns has too few stretches for clustered errors
+        pairs["cluster"] = pairs["pair"]
     strangers = _STRANGERS.get(str(table.get("baseline", pd.Series([""])).iloc[0]), "strangers")
+    if about(table).get("people_given"):
+        strangers = strangers.replace("strangers", "other conversations")
     figure, each = _by_direction(pairs)
     for ax, rows, colour in each:
         _band(ax, means_by_turn(rows), colour, "own partner", "o-")

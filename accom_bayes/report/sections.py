@@ -1,6 +1,7 @@
 """The analyses in a report, each as a section of sentences, figures and tables."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -8,7 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from accom_bayes.analysis import Analysis
-from accom_bayes.bayes import Fit
+from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.coordination.analysis import coordination
@@ -17,11 +18,14 @@ from accom_bayes.questions.categories import by_category
 from accom_bayes.questions.controls import ladder
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.placebo import placebo
+from accom_bayes.questions.roles import by_role
 from accom_bayes.questions.sensitivity import prior_sensitivity
 from accom_bayes.replication.parity import check
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, side
+
+_SPLICED_PAIRS = 1_200_000  # in all of a report's splices, to bound their time
 
 
 @dataclass
@@ -36,6 +40,24 @@ class Study:
     @property
     def fit(self) -> Fit:
         return self.analysis.fit
+
+    @cached_property
+    def estimates(self) -> pd.DataFrame:
+        return self.fit.summary()
+
+    @property
+    def against(self) -> str:
+        return scope.against(self.fit.model.rows.about)
+
+    @property
+    def of_groups(self) -> bool:
+        """Whether more than two people speak, as far as the roles show."""
+        return len(self.fit.directions) > 2 or "all" in self.fit.directions or self._answer_several
+
+    @property
+    def _answer_several(self) -> bool:
+        table = pd.DataFrame() if isinstance(self.analysis.source, Fit) else self.analysis.table
+        return len(table.filter(["direction", "source_role"]).drop_duplicates()) > 2
 
     @property
     def refitted(self) -> Analysis:
@@ -64,7 +86,7 @@ class Section:
 
 def trajectories(study: Study) -> Section:
     caption = (
-        "Mean similarity of a reply to the turn it answers, and to strangers' turns, with 95% "
+        "Mean similarity of a reply to the turn it answers, and to its baseline, with 95% "
         "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes. "
         "The lines rise and fall together, so that distance is better known than the bands suggest."
     )
@@ -93,11 +115,12 @@ def estimates(study: Study) -> Section:
 
 
 def spliced(study: Study) -> Section:
-    result = study.done["placebo"] = placebo(study.analysis)
-    times = result.facts["splices"]
-    study.methods.append(f"As a placebo, speakers were spliced with strangers {times} times.")
+    times = min(max(_SPLICED_PAIRS // study.fit.model.rows.about["pairs"], 40), 200)
+    result = study.done["placebo"] = placebo(study.analysis, splices=times)
+    others = "distant turns of their own" if study.against == "local" else "other conversations"
+    study.methods.append(f"As a placebo, speakers were spliced with {others} {times} times.")
     caption = (
-        "Grey: the effects when each speaker is spliced with a stranger's turns, so that no one "
+        f"Grey: the effects when each speaker is spliced with {others}, so that no one "
         "can have followed anyone. Colour: the real effect and its 95% interval."
     )
     return _section(study, result, "placebo", (result.plot(), caption))
@@ -112,13 +135,15 @@ def controls(study: Study) -> Section:
         "same position (turn), or the same position and length (matched). Each later row changes "
         "one thing in the last of them."
     )
+    if study.against == "local":
+        caption = "Estimates and 95% intervals. Each row after the first changes one thing in it."
     return _section(study, result, "controls", (result.plot(), caption))
 
 
 def categories(study: Study) -> Section:
     if study.analysis.turns.features.kind == "set":
         raise TooLittleData("This measure compares sets, which have no categories of words.")
-    terms = [term for term in COMPARED if term in set(study.fit.summary()["term"])]
+    terms = [term for term in COMPARED if term in set(study.estimates["term"])]
     words = study.refitted.vary(baseline=study.analysis.settled().baseline, measure=None)
     result = by_category(words, terms=terms)
     study.methods.append("Categories were fitted apart, then pooled on a standardised scale.")
@@ -130,17 +155,28 @@ def categories(study: Study) -> Section:
 def groups(study: Study) -> Section:
     column = study.by or _usual_grouping(study.analysis.table)
     result = by_group(study.refitted, column)
-    if result.contrasts.empty:
+    if result.contrasts.empty and "slopes" not in result.tables:
         raise TooLittleData(f"Only one {column} has enough conversations, so none are compared.")
-    study.methods.append(f"Conversations were also grouped by {column} and fitted apart.")
+    study.methods.append(f"Replies were also grouped by {column} and fitted apart.")
+    if "slopes" in result.tables:
+        study.methods.append(f"Each term also had a model with a slope on {column}.")
     caption = f"Each {column} fitted apart, with 95% intervals."
-    figure = paper_figures.group_effects(result)
-    section = _section(study, result, "groups", (figure, caption))
+    figure = (paper_figures.group_effects(result), caption) if len(result.estimates) else None
+    section = _section(study, result, "groups", figure)
     section.tables["groups-sizes"] = section.tables.pop("groups-groups")
     return section
 
 
+def roles(study: Study) -> Section:
+    result = study.done["roles"] = by_role(study.analysis.vary(model=None).on(study.analysis.table))
+    study.methods.append("Each role's replies to each other role were fitted apart, then pooled.")
+    caption = "Each row's replies to each column's turns, partially pooled."
+    return _section(study, result, "roles", (result.plot(), caption))
+
+
 def conversations(study: Study) -> Section:
+    if study.fit.model.rows.about.get("local"):
+        raise TooLittleData("There are too few conversations to show how they vary.")
     own = study.fit.conversations(seed=study.analysis.seed)
     sentences = [
         f"For {side(row['direction'])}'s replies, {row['estimate']:.0%} of the variance lies "
@@ -207,6 +243,8 @@ def priors(study: Study) -> Section:
 
 
 def statsmodels(study: Study) -> Section:
+    if study.fit.model.rows.about.get("local"):
+        raise TooLittleData("The first paper's model needs many conversations.")
     result = check(study.analysis)
     study.methods.append("A random-intercept model was also fitted by REML, beside its posterior.")
     section = _section(study, result, "statsmodels")
@@ -227,12 +265,13 @@ def _section(
     study: Study, result: Result, name: str, figure: tuple[Figure, str] | None = None
 ) -> Section:
     """A result's parts, less the notes that the page gives once for all."""
-    shared = []
+    shared, whom = [], []
     if fit := study.done.get("fit"):
         notes = [*fit.model.rows.about["notes"], *caveats(fit.model)]
         shared = Result("", {}, notes=notes, left_out=fit.left_out).footnotes
+        whom = fit.scope
     return Section(
-        result.sentences,
+        [said for said in result.sentences if said not in whom],
         {name: figure} if figure else {},
         {name if key == "estimates" else f"{name}-{key}": t for key, t in result.tables.items()},
         [note for note in result.footnotes if note not in shared],

@@ -1,14 +1,15 @@
 """A world's conversations as counts of function words, with no text."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features
 from accom_bayes.pairs import Turns
-from accom_bayes.simulation.worlds import SIDES, World
+from accom_bayes.simulation.worlds import ACTS, ROLES, SIDES, World
 
 # Share of all words in each category: roughly written English conversation.
 RATES = {
@@ -19,9 +20,56 @@ RATES = {
 _BASE = np.log(np.array([*RATES.values()]) / (1 - sum(RATES.values())))
 _GREETING = np.array([1, 0, 1.2, -0.8, -0.5, 0, -0.8, -0.6, -0.4, -0.3])
 _I_NOT_YOU = np.array([1, 0, -1, 0, 0, 0, 0, 0, 0, 0])
-_PERSISTENCE = 0.8
-_HEAVY_USERS = 5
+_ANSWERING = 0.5  # in a meeting, the chance that the one who was answered speaks next
 _SECTION = 3  # questions in a section of the script
+
+
+@dataclass(frozen=True)
+class _Study:
+    """What is settled before anyone speaks: by conversation, and for the last two by turn too."""
+
+    user: np.ndarray
+    age: np.ndarray
+    length: np.ndarray
+    speaker: np.ndarray
+    act: np.ndarray
+
+    @classmethod
+    def of(cls, world: World, conversations: int, turns: int, rng: np.random.Generator) -> "_Study":
+        age, length = np.exp(rng.normal(size=(2, conversations)) * [[0.5], [world.uneven]])
+        length = np.ceil(turns * length / 10 + 1 if world.uneven else turns * length)
+        speaker = np.tile(np.arange(2 * turns) % 2, (conversations, 1))
+        for place in range(1, 2 * turns) if world.roles > 2 else ():
+            anyone = (
+                speaker[:, place - 1] + rng.integers(1, world.roles, conversations)
+            ) % world.roles
+            again = (rng.random(conversations) < _ANSWERING) & (place > 1)
+            speaker[:, place] = np.where(again, speaker[:, place - 2], anyone)
+        act = rng.integers(len(ACTS), size=speaker.shape)
+        return cls(
+            users(world, conversations), (30 * age).round(1), 2 * length.astype(int), speaker, act
+        )
+
+    def share(self, world: World, place: int) -> np.ndarray:
+        """Of each conversation's words at this place, how many follow the turn before."""
+        speaker, source = self.speaker[:, place], self.speaker[:, place - 1]
+        share = world.user * ((speaker == 0) & (source == 1)) + world.model * (
+            (speaker == 1) & (source == 0)
+        )
+        moderated = {"age": self.age > 30, "act": self.act[:, place] == 0}.get(world.moderator, 1)
+        return (share * moderated * (place / (self.act.shape[1] - 1) if world.growing else 1))[
+            :, None
+        ]
+
+
+def users(world: World, conversations: int) -> np.ndarray:
+    """Who holds each conversation."""
+    user, heavy = (
+        np.arange(conversations) % (world.dyads or conversations),
+        int(world.heavy * conversations),
+    )
+    user[:heavy] = user[:heavy] % world.heavy_users
+    return user
 
 
 def simulate_turns(
@@ -34,20 +82,21 @@ def simulate_turns(
     if min(conversations, turns, words) < 1:
         raise InputError("Conversations, turns and words must each be at least 1.")
     rng = np.random.default_rng(seed)
-    user = np.arange(conversations) % (world.dyads or conversations)
-    heavy = int(world.heavy * conversations)
-    user[:heavy] = user[:heavy] % _HEAVY_USERS
-    counts, question, length = _speak(world, user, turns, words, rng)
+    study = _Study.of(world, conversations, turns, np.random.default_rng([seed, 2]))
+    counts, question, length = _speak(world, study, turns, words, rng)
 
-    conversation, position = np.nonzero(np.arange(2 * turns) < length[:, None])
-    side = pd.Categorical.from_codes(position % 2, SIDES)
+    conversation, position = np.nonzero(
+        np.arange(2 * turns) < np.minimum(length, study.length)[:, None]
+    )
+    speaker = study.speaker[conversation, position]
+    side = pd.Categorical.from_codes(speaker, SIDES if world.roles == 2 else ROLES[: world.roles])
     layout = {
         "conversation": conversation,
         "speaker": side,
         "direction": side,
-        "turn": position // 2,
+        "turn": pd.Series(speaker).groupby([conversation, speaker]).cumcount(),
         "partner": np.where(position > 0, np.arange(len(position)) - 1, -1),
-        "person": np.where(position % 2 == 0, user[conversation], -1),
+        "person": np.where(speaker == 0, study.user[conversation], -1),
         "empty": False,
     }
     described = {
@@ -56,6 +105,8 @@ def simulate_turns(
     }
     if world.tasks:
         described["task"] = np.array(["a", "b"])[np.arange(conversations) % 2]
+    if world.aged:
+        described["age"] = study.age
     counts = counts[conversation, position]
     features = Features(
         values=counts[:, :-1],
@@ -67,6 +118,11 @@ def simulate_turns(
         about={"extractor": "simulation"},
     )
     made = Turns.of(pd.DataFrame(layout), pd.DataFrame(described)).with_features(features)
+    if world.acts:
+        acts = pd.DataFrame(
+            {"act": pd.Categorical.from_codes(study.act[conversation, position], ACTS)}
+        )
+        made = replace(made, covariates=Covariates(acts, frozenset(acts)))
     if not world.script:
         return made
     signature = np.where(
@@ -76,38 +132,44 @@ def simulate_turns(
 
 
 def _speak(
-    world: World, user: np.ndarray, turns: int, words: float, rng: np.random.Generator
+    world: World, study: _Study, turns: int, words: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """By conversation: (turn, category or other) counts, the script's questions, and its length."""
-    shape, length = (len(user), len(RATES)), 2 * turns
+    user, length = study.user, 2 * turns
+    shape, each = (len(user), len(RATES)), np.arange(len(user))
     # A heavy user brings the same habits, and the same task for the model, to every conversation.
-    style = _BASE + world.style * rng.normal(size=(2, *shape))[:, user]
+    style = _BASE + world.style * rng.normal(size=(world.roles, *shape))[:, user]
     style += world.shared * rng.normal(size=shape)
-    mood, size = rng.normal(size=(2, *shape)), rng.normal(size=len(user))
+    mood, size = rng.normal(size=(world.roles, *shape)), rng.normal(size=len(user))
     # A stream of their own, so that a seed's speakers are the same in every setting.
     (setting,) = rng.spawn(1)
     patience = setting.random((len(user), turns))
     ends = _length(patience < world.leaving)
     common = _common(world, ends, length, setting)
     question, read, answering = _script(len(user), turns, words / world.longer**0.5, setting)
+    habit, trend = setting.normal(size=(2, *shape))
+    ageing, *acting = setting.normal(size=(1 + len(ACTS), len(RATES)))
+    style += world.habit * habit[user] + world.aged * np.outer(study.age / 15 - 2, ageing)
+    common += world.trend * trend[:, None] * np.linspace(-1, 1, length)[:, None]
+    common += world.acts * np.array(acting)[study.act]
     counts = np.zeros((len(user), length, len(RATES) + 1), dtype=np.int32)
     for place in range(length):
-        side = place % 2
+        side = study.speaker[:, place]
         early = np.exp(-place / 8)
-        mood[side] = _follow(mood[side], _PERSISTENCE, rng)
-        odds = style[side] + world.wander * mood[side] + world.drift * early * _GREETING
+        mood[side, each] = _follow(mood[side, each], world.lasting, rng)
+        odds = style[side, each] + world.wander * mood[side, each] + world.drift * early * _GREETING
         chance = _chances(
             odds + common[:, place] + world.script * answering[question[:, place // 2]]
         )
         if place:
-            share = (world.user, world.model)[side] * (place / (length - 1) if world.growing else 1)
-            heard = counts[:, place - 1]
+            share, heard = study.share(world, place), counts[:, place - 1]
             chance = (1 - share) * chance + share * heard / heard.sum(axis=1, keepdims=True)
         size = _follow(size, world.coupling, rng)
         tokens = words * np.exp(world.spread * size - 0.5 * world.drift * early)
+        tokens *= np.exp(world.acts * (study.act[:, place] - 1))
         tokens = np.ceil(tokens * world.longer ** (side - 0.5)).astype(int)
         counts[:, place] = rng.multinomial(tokens, chance)
-        if world.script and not side:
+        if world.script and not place % 2:
             counts[:, place] = read[question[:, place // 2]]
     if world.unlike_leave:
         unit = counts[..., :-1] / np.linalg.norm(counts[..., :-1] + 1e-9, axis=-1, keepdims=True)

@@ -37,6 +37,21 @@ def splice(turns: Turns, rng: np.random.Generator, stratum: np.ndarray | None = 
     nth = pd.Series(turns.voice).groupby(turns.voice).cumcount()
     spoken = pd.MultiIndex.from_arrays([turns.voice, nth])
     source = spoken.get_indexer(pd.MultiIndex.from_arrays([donor[turns.voice], nth]))
+    return _moved(turns, source)
+
+
+def rotate(turns: Turns, rng: np.random.Generator) -> Turns:
+    """Without strangers: move each later speaker's turns round their conversation, in order."""
+    first = np.unique(turns.voice, return_index=True)[1]
+    size, share = np.bincount(turns.voice), rng.uniform(0.2, 0.8, len(first))
+    step = np.where(turns.position[first] == 0, 0, np.ceil(share * size)).astype(int)
+    nth = pd.Series(turns.voice).groupby(turns.voice).cumcount().to_numpy()
+    place = (np.cumsum(size) - size)[turns.voice] + (nth + step[turns.voice]) % size[turns.voice]
+    return _moved(turns, np.argsort(turns.voice, kind="stable")[place])
+
+
+def _moved(turns: Turns, source: np.ndarray) -> Turns:
+    """Each turn with the words of its `source`, or unused where that is -1."""
     found, source = source >= 0, np.maximum(source, 0)
     features = turns.features
     return replace(

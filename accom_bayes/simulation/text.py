@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.output import MESSAGES, PathLike, atomic, check_type, write_csv
-from accom_bayes.simulation.counts import RATES, simulate_turns
+from accom_bayes.simulation.counts import RATES, simulate_turns, users
 from accom_bayes.simulation.worlds import SIDES, World, choose_world
 
 ENDINGS = (".jsonl", ".json", ".csv", ".parquet")
@@ -69,10 +69,11 @@ def simulate(
     text = text[first[same]]
     quotes = np.flatnonzero((made.direction == "model") & (rng.random(len(text)) < world.quoting))
     text[quotes] = text[quotes - 1] + " " + text[quotes]
-    person = made.person[made.position == 0]
+    person = users(world, conversations)
     described = made.conversations.drop(columns="key").assign(user_id=[f"user-{n}" for n in person])
     messages = described.iloc[made.conversation].reset_index(drop=True)
-    return messages.assign(role=np.where(made.direction == "user", "user", "assistant"), text=text)
+    role = made.direction.rename_categories({"model": "assistant"}).astype(str)
+    return messages.assign(**made.covariates.values, role=role, text=text)
 
 
 def cut_monologues(
@@ -105,7 +106,7 @@ def _write(messages: pd.DataFrame, path: Path, suffix: str) -> None:
         messages.to_parquet(path, index=False)
     else:
         listed = messages.rename(columns={"conversation": "id", "text": "content"})
-        said = ["role", "content"]
+        said = [name for name in ("role", "content", "act") if name in listed]
         names = list(listed.columns.drop(said))
         chats = [
             json.dumps(

@@ -18,7 +18,7 @@ def quick_estimates(
 ) -> pd.DataFrame:
     """Each term of one simulated corpus."""
     made = simulate_turns(world, conversations, turns, words, seed)
-    plan = Plan(turns=(1, max(turns - 1, 1)), uptake=uptake)
+    plan = Plan(uptake=uptake)
     pairs = centre_turns(gaps(Analysis(made, plan).table))
     return pd.concat([clustered(pairs, name) for name in pairs.filter(["gap", *SCORES])])
 

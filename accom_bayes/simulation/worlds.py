@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from accom_bayes.errors import InputError
 
 SIDES = ("user", "model")
+ROLES = ("leader", "designer", "engineer", "analyst")
+ACTS = ("echo", "question", "remark")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,8 @@ class World:
     style: float = 0.5  # a speaker's own, fixed
     shared: float = 0.0  # one for both speakers, fixed
     wander: float = 0.0  # a speaker's own, changing slowly
+    lasting: float = 0.8  # its correlation from one of their turns to the next
+    trend: float = 0.0  # one for both speakers, changing steadily from start to end
     topic: float = 0.0  # one for both speakers, changing from turn to turn
     persistence: float = 0.9  # the topic's correlation from one turn to the next
     led: bool = False  # the topic changes at the user's turns alone
@@ -35,8 +39,15 @@ class World:
     longer: float = 1.0  # the model's turns over the user's, in length
     leaving: float = 0.0  # chance that a conversation ends after an exchange
     unlike_leave: bool = False  # that chance is higher where the exchange's two turns are unlike
-    heavy: float = 0.0  # share of conversations held by five users
+    heavy: float = 0.0  # share of conversations held by a few users
+    heavy_users: int = 5
     dyads: int = 0  # so many pairs hold all the conversations
+    habit: float = 0.0  # one for both speakers, in all of a user's conversations
+    uneven: float = 0.0  # sd of a conversation's log length, whose median is a tenth of the most
+    roles: int = 2  # with more it is a meeting, and `model` is the second's share of the first
+    aged: float = 0.0  # one for both speakers, that goes with the conversation's column `age`
+    acts: float = 0.0  # a turn's own, that goes with its column `act`, as its length does
+    moderator: str = ""  # the shares are 0 below the median `age`, or where `act` is not `echo`
 
 
 _UNEQUAL = World(longer=100 / 15)
@@ -65,6 +76,16 @@ WORLDS = {
     "user-adapts": World(user=0.4, wander=0.5),
     "both-adapt": World(user=0.15, model=0.4, wander=0.3),
     "growing": World(user=0.4, model=0.4, growing=True),
+    "uneven": World(uneven=1, drift=2, coupling=0.7, spread=1.2),
+    "own-drift": World(wander=0.5, lasting=0.99),
+    "common-trend": World(trend=0.5),
+    "nested": World(dyads=15, habit=0.4, shared=0.5, aged=0.01),
+    "aged": World(aged=0.3),
+    "age-moderates": World(aged=0.3, model=0.2, moderator="age"),
+    "acts": World(acts=0.5),
+    "act-moderates": World(acts=0.5, model=0.2, moderator="act"),
+    "meeting": World(roles=4, dyads=20, topic=0.35),
+    "meeting-one-follows": World(roles=4, dyads=20, topic=0.35, model=0.2),
 }
 
 

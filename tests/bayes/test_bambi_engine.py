@@ -77,7 +77,7 @@ def test_loaded_fits_equal_the_saved_ones(both, bounded_fit, same_fit, tmp_path)
     ("options", "because"),
     [
         ({"family": "t"}, "the family is t"),
-        ({"formula": "gap ~ 1 + (1 | conversation) + (1 | topic)"}, "several grouping factors"),
+        ({"formula": "gap ~ 1 + (1 | conversation) + (1 | turn)"}, "crossed grouping factors"),
         ({"formula": ["gap ~ 1", "sigma ~ (1 | conversation)"]}, "sigma has group effects"),
         ({"priors": {"direction": {"dist": "Laplace", "mu": 0, "b": 1}}}, "needs PyMC"),
     ],

@@ -36,8 +36,8 @@ NORMAL = {"dist": "Normal", "mu": 0, "sigma": 0.1}
         ({"engine": "stan"}, "Unknown engine"),
         ({"engine": "bambi", "correlated": True}, "cannot correlate"),
         (
-            {"formula": "gap ~ 1 + (1 | conversation) + (1 | topic)", "engine": "collapsed"},
-            "several grouping factors",
+            {"formula": "gap ~ 1 + (1 | conversation) + (1 | turn)", "engine": "collapsed"},
+            "crossed grouping factors",
         ),
     ],
 )
@@ -120,12 +120,12 @@ def test_a_spec_file_sets_the_formula_and_priors_that_are_shown(table, tmp_path)
     assert "LKJ(eta=2)" in shown
 
 
-def test_repeated_people_become_the_groups(table):
+def test_repeated_people_are_a_level_above_their_conversations(table):
     people = table["conversation"].str.removeprefix("chat ").astype(int) // 2
     model = ab.Model(table.assign(cluster=people))
-    assert list(model.design.groups) == ["cluster"]
+    assert list(model.design.groups) == ["conversation", "cluster"]
     own = (
         model.fit(seed=1).conversations(50).effects.query("term == 'beta3' and direction == 'user'")
     )
     own = own.set_index("conversation")["estimate"]
-    assert own["chat 0"] == own["chat 1"] != own["chat 2"]
+    assert own.nunique() == len(own) == 30

@@ -51,7 +51,7 @@ def test_from_chats_to_a_saved_fit_and_back(as_json, chats, tmp_path):
     assert as_json("summary", tmp_path / "fit.nc", "--ppc", tmp_path / "ppc.png") == found
     assert (tmp_path / "ppc.png").read_bytes().startswith(b"\x89PNG")
 
-    assert as_json("similarities", chats, "-o", tmp_path / "t.csv")["rows"] == 60 * 6 * 2 * 2
+    assert as_json("similarities", chats, "-o", tmp_path / "t.csv")["rows"] == 60 * 13 * 2
     assert as_json("fit", tmp_path / "t.csv", "--seed", 1)["estimates"] == found["estimates"]
 
 
@@ -102,7 +102,7 @@ BAD = {
     "no text column": ("a.csv", "conversation,role,n\n1,user,2\n", [], "--column"),
     "one speaker": ("a.csv", messages(12, ["user"]), [], "speaker"),
     "too few for a baseline": ("a.csv", messages(2), [], "Too few conversations"),
-    "too few for an interval": ("a.csv", messages(6), [], "at least 10"),
+    "too few for an interval": ("a.csv", messages(6), [], "4 more are needed"),
     "window": ("a.csv", messages(12), ["--turns", "20-30"], "No conversation reaches"),
     "language": ("a.csv", messages(12, text=SPANISH), [], "--lexicon"),
     "prior": (None, "", ["--prior", "directon=Normal(mu=0, sigma=1)"], "Did you mean"),
@@ -120,8 +120,8 @@ def test_bad_input_names_its_cause_and_keeps_the_old_output(accom, chats, tmp_pa
     output.write_text("earlier")
     options = [*options, "--overwrite"]
     code, out, err = accom("fit", source, "-o", output, *options)
-    assert (code, out, output.read_text()) == (2, "", "earlier")
-    assert cause in err
+    assert (code, output.read_text()) == (2, "earlier") and cause in err
+    assert out.startswith("Descriptives only") if case.startswith("too few") else not out
 
 
 def test_an_input_is_never_the_output(accom, tmp_path):
@@ -179,7 +179,9 @@ def test_letters_that_the_terminal_lacks_are_escaped(tmp_path):
 
 def test_a_side_that_only_says_yes_is_named(accom, tmp_path):
     chats = ab.simulate("nothing", 12, turns=4)
-    chats.loc[chats["role"] == "user", "text"] = "yes"
+    chats.loc[chats["role"] == "user", "text"] = "yes" + chats["text"].str.len().mod(3).map(
+        ".".__mul__
+    )
     chats.to_csv(tmp_path / "a.csv")
     code, _, err = accom("fit", tmp_path / "a.csv")
     assert code == 2 and "always says the same" in err and "the user average 1.0 words" in err

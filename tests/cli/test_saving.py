@@ -276,4 +276,4 @@ def test_a_cut_table_says_that_it_is(accom, here):
 
 def test_a_table_edited_on_purpose_opens_without_its_record(here):
     pd.read_csv("t.csv").query("turn < 3").drop(columns="about").to_csv("mine.csv", index=False)
-    assert set(load_table("mine.csv")["turn"]) == {1, 2}
+    assert set(load_table("mine.csv")["turn"]) == {0, 1, 2}

@@ -101,7 +101,8 @@ def test_metadata_is_what_is_constant(save):
         "email": "a@example.org",
         "fee": "1,200.50",
     }
-    assert "rating" in corpus.hints[0] and "fee was kept as text" in corpus.hints[1]
+    assert list(corpus.covariates.values) == ["rating"]
+    assert "fee was kept as text" in corpus.hints[0]
 
 
 def test_dates_whose_order_is_ambiguous_are_refused(save):

@@ -57,6 +57,8 @@ def test_a_later_format_asks_for_an_upgrade(table, tmp_path):
 
 def test_narrowing_gives_part_of_a_table_and_no_more(table):
     assert set(long_table(table, turns="2-3")["turn"]) == {2, 3}
-    for options in ({"turns": "0-3"}, {"baseline": "paper"}, {"measure": "lsm"}):
+    assert len(long_table(table, turns="0-99")) == len(table)
+    part = long_table(table, turns="1-3")
+    for options in ({"turns": "0-3"}, {"turns": "all"}, {"baseline": "paper"}, {"measure": "lsm"}):
         with pytest.raises(InputError):
-            long_table(table, **options)
+            long_table(part, **options)

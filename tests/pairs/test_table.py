@@ -10,8 +10,9 @@ from helpers import measure_turns
 import accom_bayes as ab
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs import about
+from accom_bayes.pairs.blocks import blocks
 from accom_bayes.pairs.gaps import gaps
-from accom_bayes.pairs.matching import additive_expectation, blocks
+from accom_bayes.pairs.matching import additive_expectation
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.paper import draw_anywhere
 from accom_bayes.plan import Plan
@@ -66,17 +67,20 @@ def test_expectation_is_the_mean_over_mutual_strangers(seed):
     n = rng.integers(5, 9)
     s, person = rng.random((n, n)), rng.permutation(n) // 2
     triples = [t for t in permutations(range(n), 3) if len(set(person[list(t)])) == 3]
-    expected = [
-        np.mean([s[j, k] + s[m, j] - s[m, k] for i, k, m in triples if i == j]) for j in range(n)
+    w = rng.random(n)
+    each = [
+        [(s[j, k] + s[m, j] - s[m, k], w[k] * w[m]) for i, k, m in triples if i == j]
+        for j in range(n)
     ]
-    found = additive_expectation(s, (person[:, None] != person).astype(float))
+    expected = [np.average(values, weights=weights) for values, weights in map(np.transpose, each)]
+    found = additive_expectation(s, person[:, None] != person, w)
     assert found == pytest.approx(expected)
 
 
 def test_mean_gap_is_own_partner_less_strangers():
     s = np.random.default_rng(0).random((7, 7))
     apart = 1 - np.eye(7)
-    assert additive_expectation(s, apart).mean() == pytest.approx(s[apart > 0].mean())
+    assert additive_expectation(s, apart, np.ones(7)).mean() == pytest.approx(s[apart > 0].mean())
 
 
 @pytest.fixture(scope="module")
@@ -103,17 +107,21 @@ def test_only_drawn_baselines_use_the_seed(messages, baseline, seeded):
     assert a["similarity"].equals(b["similarity"]) != seeded
 
 
-def test_blocks_share_a_position_and_are_neighbours_in_length(messages):
+def test_bands_share_a_position_and_never_part_turns_of_one_length(messages):
     turns = measure_turns(ab.read(messages))
     pairs = Pairs.planned(turns, Plan())
     replies = pairs.reply
-    found = [replies[block] for same, _ in blocks(pairs, by_length=True) for block in same]
+    found = [
+        replies[block.members[block.band == band]]
+        for block in blocks(pairs, turns.fingerprint, by_length=True)
+        for band in np.unique(block.band)
+    ]
     assert sorted(np.concatenate(found)) == sorted(replies)
     length = turns.features.tokens[turns.partner]
     for block in found:
         assert len(set(turns.position[block])) == 1
         others = np.setdiff1d(replies[turns.position[replies] == turns.position[block[0]]], block)
-        between = (length[others] > length[block].min()) & (length[others] < length[block].max())
+        between = (length[others] >= length[block].min()) & (length[others] <= length[block].max())
         assert not between.any()
 
 
@@ -130,7 +138,7 @@ def test_a_persons_other_conversations_are_not_strangers(messages):
     assert (who[drawn] != who[replies]).all()
     model = ab.Model(ab.similarities(corpus))
     assert model.rows.about["clusters"] == messages["user_id"].nunique() == 29
-    assert "| cluster" in model.spec.formula
+    assert model.design.nested == ["conversation", "cluster"] and model.engine == "collapsed"
 
 
 def test_every_reply_is_a_pair_or_is_counted(messages):

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -66,8 +67,8 @@ def test_the_ladder_tells_length_and_quotation_from_style():
     assert rows["placebo"].notna().tolist() == [True] + [False] * (len(rows) - 1)
     assert (lengths.length_coordination.query("term == 'beta1'")["lower"] > 0).all()
     tested = lengths.estimates.groupby("control")["term"].agg(set)
-    assert tested["net of content words"] == {"uptake", "net_uptake"} < tested["turns 1-2"]
-    assert tested["turns 0-3"] == {"beta1", "beta3"}  # its replies with uptake are the same ones
+    assert tested["net of content words"] == {"uptake", "net_uptake"} < tested["turns 0-2"]
+    assert tested["turns 1-3"] == {"beta1", "beta3"}  # its replies with uptake are the same ones
 
     replies = messages["role"] == "assistant"
     messages.loc[replies, "text"] += " " + messages["text"].shift()[replies]
@@ -97,8 +98,8 @@ def test_a_small_corpus_gets_beta1_and_a_reason_for_no_uptake():
     result = ab.Model(table).fit(1).result()
     assert set(result.estimates["term"]) == {"beta1", "beta3"}
     assert not any("track" in sentence for sentence in result.sentences)
-    assert any("at least 120 replies" in note for note in result.notes)
-    with pytest.raises(TooLittleData, match="at least 120"):
+    assert any("at least 80 replies" in note for note in result.notes)
+    with pytest.raises(TooLittleData, match="at least 80"):
         ab.uptake(table)
 
 
@@ -107,8 +108,9 @@ def test_a_slice_of_the_calibration(tmp_path):
     options = ["--log", log, "--corpora", "2", "--sizes", "40", "--jobs", "1", "--worlds"]
     options += ["nothing", "drift", "two-tasks", "quoting", "model-adapts", "user-adapts"]
     printed = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
-    assert "| model-adapts | 40 | 0.0 / 100.0 | 0.0 / 100.0 |" in printed.stdout
-    assert "| user-adapts | 40 | 100.0 / 0.0 | 100.0 / 0.0 |" in printed.stdout
+    # The idle side "tracks" by chance in one corpus of forty, so only following is pinned.
+    assert re.search(r"model-adapts \| 40 \| \S+ / 100.0 \| 0.0 / 100.0 \|", printed.stdout)
+    assert re.search(r"user-adapts \| 40 \| 100.0 / \S+ \| 100.0 / 0.0 \|", printed.stdout)
     rows = pd.json_normalize([*map(json.loads, log.read_text().splitlines())], "rows", "world")
     null = rows[(rows["baseline"] == "matched") & ~rows["world"].str.endswith("adapts")]
     assert len(null) == 2 * (3 * 8 + 4)

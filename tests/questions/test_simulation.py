@@ -48,7 +48,7 @@ def test_power_matches_a_normal_approximation_and_the_posterior():
         (lambda: ab.simulate(user=1.5), InputError, "from 0 to 1"),
         (lambda: ab.simulate(conversations=0), InputError, "at least 1"),
         (lambda: ab.power(0.01, 5), TooLittleData, "fewer than 10"),
-        (lambda: ab.power(0.1, 50, term="uptake", turns=3), TooLittleData, "fewer than 120"),
+        (lambda: ab.power(0.1, 50, term="uptake", turns=3), TooLittleData, "fewer than 80"),
         (lambda: ab.power(5, 50, turns=3), InputError, "smaller effect"),
     ],
 )

@@ -153,5 +153,5 @@ def test_adding_turn_zero_keeps_the_windows_own_strangers(turns):
 def test_a_rate_table_holds_the_categorys_share_of_words(turns):
     rows = gaps(variants.rate_tables(analysis(turns))["you"])
     features = turns.features
-    assert len(rows) == 60 * 14
+    assert len(rows) == 60 * 15
     assert_allclose(rows["gap"], (features.values[:, 2] / features.tokens)[rows["pair"]])

@@ -118,7 +118,9 @@ def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path):
     people = np.array([rng.choice(8, 2, replace=False) for _ in range(40)])
     chosen = people[messages.index // 24, messages.index % 2]
     messages = messages[["conversation", "text"]].assign(user_id=[f"user-1{n}" for n in chosen])
-    result = ab.write_report(ab.read(messages), tmp_path, seed=1, lexicon={"the": ["the"]})
+    result = ab.write_report(
+        ab.read(messages), tmp_path, seed=1, lexicon={"the": ["the"]}, baseline="matched"
+    )
     assert "Too few conversations" in result.facts["skipped"]["Partners against strangers"]
     assert (tmp_path / "traces/coordination.nc").exists()
     assert (tmp_path / "figures/coordination_posterior.png").exists()

@@ -87,7 +87,7 @@ class Bambi:
         if needed > free:
             raise SpecError(
                 f"Bambi would need about {needed / 1e9:.0f} GB for its rows-by-groups matrices and "
-                f"{free / 1e9:.0f} GB are free. Use a Gaussian model with one grouping factor, "
+                f"{free / 1e9:.0f} GB are free. Use a Gaussian model without crossed factors, "
                 "which the collapsed engine fits at any size, or fewer conversations (--sample)."
             )
         priors: dict[str, Any] = {}
@@ -138,19 +138,16 @@ class Bambi:
 
     def group_effects(
         self, posterior: xr.Dataset, rng: np.random.Generator
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """The sampled (draw, group, effect) values of a model with one grouping factor."""
-        ((factor, group),) = self.design.groups.items()
-        # Bambi sorts the groups, and the design has them in order of appearance.
-        first = self.frame[factor.split(":")].iloc[np.unique(group, return_index=True)[1]]
-        labels = {factor + _FACTOR: first.astype(str).agg(":".join, axis="columns").tolist()}
-        size = posterior.sizes["chain"] * posterior.sizes["draw"]
-        parts = [
-            posterior[term.name].sel(labels).values.reshape(size, len(term.labels), -1)
-            for term in self.design.mean.group
-        ]
-        effects = np.concatenate(parts, axis=1).swapaxes(1, 2)
-        yield slice(0, effects.shape[1]), effects
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The smallest of nested groups, with their sampled (draw, group, effect) values."""
+        first = self.frame.iloc[np.unique(self.design.smallest_group, return_index=True)[1]]
+        size, parts = posterior.sizes["chain"] * posterior.sizes["draw"], []
+        for term in self.design.mean.group:
+            # Bambi sorts the groups, and the design has them in order of appearance.
+            labels = first[str(term.factor).split(":")].astype(str).agg(":".join, axis="columns")
+            values = posterior[term.name].sel({f"{term.factor}{_FACTOR}": labels.tolist()}).values
+            parts.append(values.reshape(size, len(term.labels), -1))
+        yield np.arange(len(first)), np.concatenate(parts, axis=1).swapaxes(1, 2)
 
     def predict(
         self, posterior: xr.Dataset, rng: np.random.Generator, *, new_groups: bool

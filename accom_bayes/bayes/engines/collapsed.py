@@ -9,7 +9,7 @@ import xarray as xr
 from scipy import sparse
 
 from accom_bayes.bayes.design import MEAN, Design, Term, stacked
-from accom_bayes.bayes.engines import exchanges
+from accom_bayes.bayes.engines import conditional, exchanges
 from accom_bayes.bayes.engines.density import CONSTANT_SIGMA, Density, prior_rows
 from accom_bayes.bayes.engines.exchanges import RESIDUAL_CORRELATION
 from accom_bayes.bayes.engines.kernel import PLAIN, SQUARED
@@ -21,7 +21,6 @@ from accom_bayes.plan import Effort
 CORRELATION = "correlation"
 # Operations a gradient above which chains gain more from threads than they lose to the GIL.
 _THREADED_COST = 50_000
-_VALUES_AT_ONCE = 4_000_000
 
 
 def obstacle(spec: Spec, design: Design) -> str | None:
@@ -37,8 +36,9 @@ def obstacle(spec: Spec, design: Design) -> str | None:
 def likelihood_obstacle(spec: Spec, design: Design) -> str | None:
     if spec.family != "gaussian":
         return f"the family is {spec.family}"
-    if len(design.groups) > 1:
-        return f"there are several grouping factors ({', '.join(design.groups)})"
+    if design.nested is None or len(design.nested) > 2:
+        kind = "crossed" if design.nested is None else "more than two"
+        return f"there are {kind} grouping factors ({', '.join(design.groups)})"
     if any(p.group for name, p in design.predictors.items() if name != MEAN):
         return "sigma has group effects"
     if len(residual_classes(design)[0]) > MAX_CLASSES:
@@ -88,7 +88,9 @@ class Collapsed:
         terms = _terms(self.design)
         effects = [name for term in self.design.mean.group for name in term.column_names]
         if self.density.lkj:
-            pairs = [f"{a} ~ {b}" for i, a in enumerate(effects) for b in effects[:i]]
+            pairs = [
+                f"{effects[a]} ~ {effects[b]}" for a, b in np.transpose(self.design.mean.correlated)
+            ]
             terms.append(Term(CORRELATION, pairs, f"{CORRELATION}_dim", slice(0, 0)))
         if self.exchanges.size:
             terms.append(Term(RESIDUAL_CORRELATION, ["0"], None, slice(0, 0)))
@@ -106,15 +108,14 @@ class Collapsed:
 
     def group_effects(
         self, posterior: xr.Dataset, rng: np.random.Generator
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Slices of groups with their (draw, group, effect) draws from the exact conditional."""
-        for groups, lower, whitened, root in self._conditionals(posterior):
-            noise = whitened + rng.normal(size=whitened.shape)
-            standard = np.linalg.solve(lower.swapaxes(-1, -2), noise[..., None])[..., 0]
-            yield groups, standard @ root.swapaxes(-1, -2)
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some of the smallest groups at a time, with exact (draw, group, effect) draws."""
+        for part in self._parts(posterior):
+            by_level = np.stack(part.draw(rng), axis=2)
+            yield part.groups, by_level[:, :, self.data.level, self.data.column]
 
     def log_likelihood(self, posterior: xr.Dataset) -> np.ndarray:
-        """(draw, group) log density of each whole group, its own effects integrated out."""
+        """(draw, group) log density of each largest group, its effects integrated out."""
         c, sigma, _ = self._parameters(posterior)
         outer = np.einsum("dk,di,dj->dkij", self._precision(posterior), c, c).reshape(len(c), -1)
         # An exchange has two squared rows, which share its determinant.
@@ -123,16 +124,12 @@ class Collapsed:
             np.log1p(-(_correlation(posterior) ** 2)) / 4, self.data.role == SQUARED
         )
         each = sparse.eye_array(len(self.data.pattern), format="csr")
-        out = np.empty((len(c), each.shape[0]))
-        for groups, lower, whitened, _ in self._conditionals(posterior):
-            rows, squares = self.data.squares_by(each[groups])
-            out[:, groups] = (
-                -each_row @ rows.T
-                - 0.5 * outer @ squares.reshape(len(rows), -1).T
-                - np.log(np.diagonal(lower, axis1=-2, axis2=-1)).sum(axis=-1)
-                + 0.5 * (whitened**2).sum(axis=-1)
-            )
-        return out
+        found = []
+        for part in self._parts(posterior):
+            rows, squares = self.data.squares_by(each[part.groups])
+            plain = each_row @ rows.T + 0.5 * outer @ squares.reshape(len(rows), -1).T
+            found.append(part.log_gain() - part.summed(plain))
+        return np.hstack(found)
 
     def predict(
         self, posterior: xr.Dataset, rng: np.random.Generator, *, new_groups: bool
@@ -142,10 +139,11 @@ class Collapsed:
         for draw in range(posterior.sizes["draw"]):
             one = posterior.isel(draw=[draw])
             c, sigma, root = (values[0] for values in self._parameters(one))
-            if new_groups:
-                effects = rng.normal(size=(len(data.pattern), len(root))) @ root.T
-            else:
-                effects = np.concatenate([u[0] for _, u in self.group_effects(one, rng)])
+            effects = rng.normal(size=(len(data.pattern), len(root))) @ root.T
+            if data.outer is not None:
+                effects[:, data.level == 1] = effects[data.outer][:, data.level == 1]
+            for groups, drawn in () if new_groups else self.group_effects(one, rng):
+                effects[groups] = drawn[0]
             noise, (first, second) = rng.normal(size=len(design.y)), self.exchanges
             (r,) = _correlation(one)
             noise[second] = r * noise[first] + np.sqrt(1 - r**2) * noise[second]
@@ -171,23 +169,9 @@ class Collapsed:
         sigma = residual_sd(self.design, posterior, self.data.sigma_design)
         return sigma**-2 * exchanges.factors(_correlation(posterior))[:, self.data.role]
 
-    def _conditionals(
-        self, posterior: xr.Dataset
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """Slices of groups with chol(M) and chol(M)^-1 L'b, in the kernel's notation, and L."""
-        data = self.data
-        (c, _, root), precision = self._parameters(posterior), self._precision(posterior)
-        q = root.shape[-1]
-        step = max(_VALUES_AT_ONCE // max(root.size, 1), 1)
-        for start in range(0, len(data.pattern), step):
-            groups = slice(start, start + step)
-            patterns, index = np.unique(data.pattern[groups], return_inverse=True)
-            a = np.tensordot(precision, data.zz[patterns], (1, 1))
-            lower = np.linalg.cholesky(np.eye(q) + root.swapaxes(1, 2)[:, None] @ a @ root[:, None])
-            weights = precision[:, :, None] * c[:, None, :]
-            b = np.tensordot(weights, data.zxy[groups], ((1, 2), (1, 3)))
-            whitened = np.einsum("dgij,dgj->dgi", np.linalg.inv(lower)[:, index], b @ root)
-            yield groups, lower[:, index], whitened, root
+    def _parts(self, posterior: xr.Dataset) -> Iterator[conditional.Part]:
+        c, _, root = self._parameters(posterior)
+        return conditional.parts(self.data, c, self._precision(posterior), root)
 
 
 def _correlation(posterior: xr.Dataset) -> np.ndarray:
@@ -209,7 +193,7 @@ def covariance_root(design: Design, posterior: xr.Dataset) -> np.ndarray:
     sd = stacked(posterior, design.mean.group)
     correlation = np.tile(np.eye(sd.shape[1]), (len(sd), 1, 1))
     if CORRELATION in posterior:
-        rows, columns = np.tril_indices(sd.shape[1], -1)
+        rows, columns = design.mean.correlated
         correlation[:, rows, columns] = posterior[CORRELATION].values.reshape(len(sd), -1)
     # Not Cholesky, which fails when rounding takes a correlation to exactly one.
     values, vectors = np.linalg.eigh(correlation, UPLO="L")

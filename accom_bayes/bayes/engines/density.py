@@ -6,6 +6,7 @@ import numpy as np
 
 from accom_bayes.bayes.design import Term
 from accom_bayes.bayes.engines import kernel
+from accom_bayes.bayes.engines.items import items
 from accom_bayes.bayes.engines.statistics import Statistics
 from accom_bayes.bayes.priors import Prior
 
@@ -52,9 +53,10 @@ class Density:
     """
 
     def __init__(self, data: Statistics, priors: list[np.ndarray], lkj: float | None) -> None:
-        p, s, q = len(data.offset), data.sigma_design.shape[1], data.zz.shape[-1]
+        p, s, q = len(data.offset), data.sigma_design.shape[1], len(data.level)
         self._sds = slice(p + s, p + s + q)
-        self.lkj = lkj if q > 1 else None
+        self._correlated = data.design.mean.correlated
+        self.lkj = lkj if len(self._correlated[0]) else None
         self._exchanges, self._eta = data.exchanges.shape[1], float(lkj or 1)
         plain = data.role == kernel.PLAIN
         squares, rows, sigma_design = (
@@ -64,6 +66,7 @@ class Density:
         )
         sigma = np.sqrt(np.maximum(squares[:, -1, -1] / rows, 1e-6 * data.y.var()))
         zz = np.einsum("g,gkii->i", data.size, data.zz[:, plain]) / data.size.sum() + 1e-12
+        zz = zz[data.column]
 
         # Each coordinate is centred on a quick estimate and scaled by about its standard error.
         table = np.zeros((p + s + q, 3))
@@ -79,29 +82,30 @@ class Density:
         # that a variance near zero meets above it is steep enough to cause divergences.
         table[self._sds, kernel.TRANSFORM] = kernel.SOFTPLUS
         detectable = sigma.mean() / np.sqrt(zz) * (2 / data.size.sum()) ** 0.25
-        table[self._sds, kernel.SCALE] = np.minimum(detectable, self.priors[self._sds, 2] * 1e3) / 2
+        family, first, second, _ = self.priors[self._sds].T
+        expected = np.where(family == kernel.GAMMA, first / second, second)
+        table[self._sds, kernel.SCALE] = np.minimum(detectable, expected * 1e3) / 2
 
         # Partial correlations are nearly independent if the best-determined effects come first.
         # LKJ is the same prior in any order.
-        signal = (data.zxy[..., -1][:, plain].sum(axis=1) ** 2).mean(axis=0) / zz
-        self._order = order = np.argsort(-signal, kind="stable")
+        signal = (data.zxy[..., -1][:, plain].sum(axis=1) ** 2).mean(axis=0)[data.column] / zz
+        self._order = order = np.lexsort([-signal, data.level])
         self._back = np.r_[: p + s, p + s + np.argsort(order)]
         self._table = np.hstack([table, self.priors])[np.argsort(self._back)]
-        items, pattern = data.items()
+        level = data.level[order]
+        rank, width = np.arange(q) - np.searchsorted(level, level), np.bincount(level)[level]
+        self._places = np.column_stack([level, data.column[order], rank, width])
+        few = items(data)
         arrays = (
-            data.role,
-            data.sigma_design,
-            data.rows * plain,
-            data.squares,
-            data.zz[:, :, order][..., order].transpose(1, 2, 3, 0),
-            data.size,
-            items[:, :, order].transpose(1, 3, 2, 0),
-            pattern,
+            *(self._places, data.role, data.sigma_design, data.rows * plain, data.squares),
+            *(data.zz.transpose(1, 2, 3, 0), data.size, few.values.transpose(1, 3, 2, 0)),
+            *(few.pattern, few.links, few.outer_size, few.owner, few.outer_pattern),
         )
         contiguous = (np.array(a, order="C") for a in arrays)
         self._arguments: list[Any] = [self._table, self._eta, self._exchanges, *contiguous]
-        self.cost = items.size + 10 * len(data.size) * q**3
-        self._end = p + s + q + (q * (q - 1) // 2 if self.lkj else 0)
+        patterns = len(data.size) + len(few.outer_size)
+        self.cost = few.values.size + 10 * patterns * data.zz.shape[-1] ** 3
+        self._end = p + s + q + (rank.sum() if self.lkj else 0)
         self.start = np.zeros(self._end + bool(self._exchanges))
         self.start[self._sds] = 2
 
@@ -112,10 +116,10 @@ class Density:
         transform, offset, scale = self._table[:, :3].T
         plain = x[..., : len(scale)]
         values = offset + scale * plain
-        values[..., self._sds] = (scale * np.logaddexp(0, plain))[..., self._sds]
+        bent = plain - np.logaddexp(0, -plain) ** 2
+        values[..., self._sds] = (scale * np.logaddexp(0, bent))[..., self._sds]
         values[..., transform == kernel.EXP] = np.exp(values[..., transform == kernel.EXP])
-        back = np.argsort(self._order)
-        below = self._correlations(np.tanh(x[..., len(scale) : self._end]), back)
+        below = self._correlations(np.tanh(x[..., len(scale) : self._end]))
         residual = np.tanh(x[..., self._end :] / np.sqrt(self._exchanges + 1))
         return np.concatenate([values[..., self._back], below, residual], axis=-1)
 
@@ -131,20 +135,20 @@ class Density:
             noise = rng.normal(size=size) if family == kernel.NORMAL else rng.standard_t(nu, size)
             columns.append(first + second * (noise if transform == kernel.LINEAR else abs(noise)))
         if self.lkj:
-            q = len(self._order)
-            shape = self.lkj + (q - 2 - np.tril_indices(q, -1)[1]) / 2
+            _, _, rank, width = self._places.T
+            row, column = np.nonzero(np.arange(len(rank)) < rank[:, None])
+            shape = self.lkj + (width[row] - 2 - column) / 2
             partial = 2 * rng.beta(shape, shape, (size, len(shape))) - 1
-            columns += list(self._correlations(partial, np.arange(q)).T)
+            columns += list(self._correlations(partial).T)
         if self._exchanges:
             columns.append(2 * rng.beta(self._eta, self._eta, size) - 1)
         return np.column_stack(columns)
 
-    @staticmethod
-    def _correlations(partial: np.ndarray, order: np.ndarray) -> np.ndarray:
+    def _correlations(self, partial: np.ndarray) -> np.ndarray:
         if not partial.shape[-1]:
             return partial
-        rows, columns = np.tril_indices(len(order), -1)
-        z = np.zeros((*partial.shape[:-1], len(order), len(order))) + np.eye(len(order))
-        z[..., rows, columns] = partial
+        level, back = self._places[:, 0], np.argsort(self._order)
+        z = np.zeros((*partial.shape[:-1], len(level), len(level))) + np.eye(len(level))
+        z[..., *np.nonzero(np.tril(level[:, None] == level, -1))] = partial
         z[..., 1:] *= np.cumprod(np.sqrt(1 - z[..., :-1] ** 2), axis=-1)
-        return (z @ z.swapaxes(-1, -2))[..., order[rows], order[columns]]
+        return (z @ z.swapaxes(-1, -2))[..., back[self._correlated[0]], back[self._correlated[1]]]

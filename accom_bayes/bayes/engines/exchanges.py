@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.design import Design
-from accom_bayes.bayes.rows import MIN_CLUSTERS
+from accom_bayes.pairs.people import MIN_CLUSTERS
 
 RESIDUAL_CORRELATION = "residual_correlation"
 NONE = np.empty((2, 0), dtype=int)
@@ -33,9 +33,10 @@ def find(design: Design) -> np.ndarray:
     if (slots >= 0).sum() < len(key):
         return NONE
     rows = slots[:, (slots >= 0).all(axis=0)]
-    several = (np.bincount(design.conversation[rows[0]]) > 1).sum() >= MIN_CLUSTERS
-    together = all((group[rows[0]] == group[rows[1]]).all() for group in design.groups.values())
-    return rows if several and together else NONE
+    group = design.smallest_group[rows]
+    rows = rows[:, group[0] == group[1]]
+    several = (np.bincount(design.smallest_group[rows[0]]) > 1).sum() >= MIN_CLUSTERS
+    return rows if several else NONE
 
 
 def factors(correlation: np.ndarray) -> np.ndarray:

@@ -8,6 +8,9 @@ compilation comes once. For a group, with W its residual precisions and r = y - 
 
 Groups with the same Z'Z form one pattern and share M. Small matrices carry the pattern as their
 last axis, so the innermost loops run over patterns and vectorise.
+
+Where groups lie within larger ones, those add log|M| - b'Pb of their own. With G = I - PA, a larger
+group's A is the sum of its members' AG, and its b the sum of their G'b.
 """
 
 import math
@@ -23,6 +26,11 @@ NORMAL, STUDENT, GAMMA = range(3)
 PLAIN, SQUARED, CROSSED = range(3)  # a class of rows; see `exchanges`
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+
+@_compiled
+def _softplus(x: float) -> float:
+    return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
 @_compiled
@@ -72,11 +80,114 @@ def _invert(m: np.ndarray, size: np.ndarray) -> float:
 
 
 @_compiled
+def _level(
+    a: np.ndarray, b: np.ndarray, root: np.ndarray, size: np.ndarray, pattern: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """One level's (b'Pb - log|M|) / 2, then P, Pb, and the derivatives in A (times -2) and in L."""
+    q, _, patterns = a.shape
+    each = np.zeros((q, q, patterns))
+    for i in range(q):
+        for j in range(q):
+            for g in range(patterns):
+                each[i, j, g] = root[i, j]
+    zero: Any = np.int64(0)  # one compiled `_product`, where literals would make three
+    inverse = _product(each, _product(a, each, zero), zero + 1)
+    total = -0.5 * _invert(inverse, size)
+    h = _product(each, inverse, zero)
+    covariance = _product(h, each, zero + 2)
+    effect, scatter = np.zeros(b.shape), np.zeros((q, q, patterns))
+    for i in range(q):
+        for j in range(q):
+            for n in range(len(pattern)):
+                effect[i, n] += covariance[i, j, pattern[n]] * b[j, n]
+                scatter[i, j, pattern[n]] += b[i, n] * b[j, n]
+        for n in range(len(pattern)):
+            total += 0.5 * b[i, n] * effect[i, n]
+
+    # With V = sum(b b') L M^-1 and E = n L M^-1 + P V:  d/dL = V - A E  and  d/dA = -E L' / 2.
+    v = _product(scatter, h, zero)
+    e = _product(covariance, v, zero)
+    for i in range(q):
+        for j in range(q):
+            for g in range(patterns):
+                e[i, j, g] += size[g] * h[i, j, g]
+    ae, d_root = _product(a, e, zero), np.zeros((q, q))
+    for i in range(q):
+        for j in range(q):
+            for g in range(patterns):
+                d_root[i, j] += v[i, j, g] - ae[i, j, g]
+    return total, covariance, effect, _product(e, each, zero + 2), d_root
+
+
+@_compiled
+def _outer_level(
+    a: np.ndarray,
+    b: np.ndarray,
+    covariance: np.ndarray,
+    roots: np.ndarray,
+    pattern: np.ndarray,
+    links: np.ndarray,
+    size: np.ndarray,
+    owner: np.ndarray,
+    outer_pattern: np.ndarray,
+    el: np.ndarray,
+    d_roots: np.ndarray,
+) -> tuple[float, np.ndarray]:
+    """What the larger groups add, and its derivative in `b`. It adds to `el` and `d_roots`."""
+    q, _, patterns = a.shape
+    zero: Any = np.int64(0)
+    g = _product(covariance, a, zero)
+    for i in range(q):
+        for j in range(q):
+            for n in range(patterns):
+                g[i, j, n] = (i == j) - g[i, j, n]
+    ag = _product(a, g, zero)
+    outer_a, outer_b = np.zeros((q, q, len(size))), np.zeros((q, len(outer_pattern)))
+    for i in range(q):
+        for j in range(q):
+            for n in range(links.shape[1]):
+                outer_a[i, j, links[1, n]] += links[2, n] * ag[i, j, links[0, n]]
+            for n in range(len(owner)):
+                outer_b[i, owner[n]] += g[j, i, pattern[n]] * b[j, n]
+    total, _, effect, outer_el, d_root = _level(outer_a, outer_b, roots[1], size, outer_pattern)
+
+    # With E the larger groups' -2 d/dA and H the sum of their effects times b', by pattern:
+    # -2 d/dA = G (E G' + 2 H P)  and  d/dSigma = AG (E AG / 2 - H G), both made symmetric.
+    e, h, d_b = np.zeros(a.shape), np.zeros(a.shape), np.zeros(b.shape)
+    for i in range(q):
+        for j in range(q):
+            d_roots[1, i, j] = d_root[i, j]
+            for n in range(links.shape[1]):
+                e[i, j, links[0, n]] += links[2, n] * outer_el[i, j, links[1, n]]
+            for n in range(len(owner)):
+                h[i, j, pattern[n]] += 2 * effect[i, owner[n]] * b[j, n]
+                d_b[i, n] += g[i, j, pattern[n]] * effect[j, owner[n]]
+    for_a, hp = _product(e, g, zero + 2), _product(h, covariance, zero)
+    for_sigma, hg = _product(e, ag, zero), _product(h, g, zero)
+    for i in range(q):
+        for j in range(q):
+            for n in range(patterns):
+                for_a[i, j, n] += hp[i, j, n]
+                for_sigma[i, j, n] -= hg[i, j, n]
+    for_a, for_sigma = _product(g, for_a, zero), _product(ag, for_sigma, zero)
+    for i in range(q):
+        for j in range(q):
+            d_sigma = 0.0
+            for n in range(patterns):
+                el[i, j, n] += for_a[i, j, n]
+                d_sigma += 0.5 * (for_sigma[i, j, n] + for_sigma[j, i, n])
+            for k in range(q):
+                d_roots[0, i, k] += d_sigma * roots[0, j, k]
+    return total, d_b
+
+
+@_compiled
 def log_posterior(
     x: np.ndarray,
     table: np.ndarray,
     lkj: float,
     exchanges: int,
+    places: np.ndarray,
     role: np.ndarray,
     sigma_design: np.ndarray,
     rows: np.ndarray,
@@ -85,15 +196,20 @@ def log_posterior(
     size: np.ndarray,
     items: np.ndarray,
     pattern: np.ndarray,
+    links: np.ndarray,
+    outer_size: np.ndarray,
+    owner: np.ndarray,
+    outer_pattern: np.ndarray,
 ) -> tuple[float, np.ndarray]:
-    """Up to the priors' constants. See `Statistics` for the data arguments.
+    """Up to the priors' constants. See `Statistics` and `Items` for the data arguments.
 
     `x` is unconstrained: coefficients, the residual sd's terms, group sds, and then any partial
     correlations on the atanh scale, row by row, and last the residuals' if there are `exchanges`.
+    `places` has each sd's level, its column of Z, its rank in that level, and the level's width.
     """
     classes, q, _, patterns = zz.shape
-    p, s, count = squares.shape[1] - 1, sigma_design.shape[1], len(pattern)
-    plain = p + s + q
+    p, s, count = squares.shape[1] - 1, sigma_design.shape[1], items.shape[-1]
+    plain = p + s + len(places)
     gradient = np.zeros(len(x))
     value, slope, d_value = np.zeros(plain), np.zeros(plain), np.zeros(plain)
 
@@ -102,10 +218,13 @@ def log_posterior(
         scale = table[i, SCALE]
         value[i], slope[i] = table[i, OFFSET] + scale * x[i], scale
         if table[i, TRANSFORM] == SOFTPLUS:
-            soft = max(x[i], 0.0) + math.log1p(math.exp(-abs(x[i])))
-            value[i], slope[i] = scale * soft, scale * math.exp(x[i] - soft)
-            total += x[i] - soft
-            gradient[i] = math.exp(-soft)
+            # Of x - softplus(-x)^2, so that a prior that peaks at 0 has no long left tail.
+            below = _softplus(-x[i])
+            left, bent = math.exp(-x[i] - below), x[i] - below * below
+            soft, steep = _softplus(bent), 1 + 2 * below * left
+            value[i], slope[i] = scale * soft, scale * math.exp(bent - soft) * steep
+            total += bent - soft + math.log(steep)
+            gradient[i] = math.exp(-soft) * steep - 2 * left * (left + below * (1 - left)) / steep
         elif table[i, TRANSFORM] == EXP:
             total += value[i]
             gradient[i] = scale
@@ -125,23 +244,23 @@ def log_posterior(
 
     # The correlations' Cholesky factor. Under LKJ the partial correlations are independent betas.
     correlated = len(x) > plain + min(exchanges, 1)
-    unit, d_unit = np.zeros((q, q)), np.zeros((q, q))
-    root = np.zeros((q, q, patterns))
+    unit, d_unit = np.zeros((len(places), q)), np.zeros((len(places), q))
+    roots, d_roots = np.zeros((2, q, q)), np.zeros((2, q, q))
     at = plain
-    for i in range(q):
+    for i in range(len(places)):
+        level, column, rank, width = places[i, 0], places[i, 1], places[i, 2], places[i, 3]
         rest = 1.0
-        for j in range(i if correlated else 0):
-            z, shape = math.tanh(x[at]), lkj + 0.5 * (q - 2 - j)
+        for j in range(rank if correlated else 0):
+            z, shape = math.tanh(x[at]), lkj + 0.5 * (width - 2 - j)
             sech = 1.0 / math.cosh(x[at])
             total += 2 * shape * math.log(sech)
             gradient[at] = -2 * shape * z
             unit[i, j], d_unit[i, j] = z * rest, sech * sech * rest
             rest *= sech
             at += 1
-        unit[i, i] = rest
-        for j in range(i + 1):
-            for g in range(patterns):
-                root[i, j, g] = value[p + s + i] * unit[i, j]
+        unit[i, rank] = rest
+        for j in range(rank + 1):
+            roots[level, column, j] = value[p + s + i] * unit[i, j]
 
     # The residuals' correlation is tanh(angle), with the LKJ prior too.
     step = 1.0 / math.sqrt(exchanges + 1.0)
@@ -175,28 +294,19 @@ def log_posterior(
                 for n in range(count):
                     b[i, n] += weight * items[k, j, i, n]
 
-    zero: Any = np.int64(0)  # one compiled `_product`, where literals would make three
-    inverse = _product(root, _product(a, root, zero), zero + 1)
-    total -= 0.5 * _invert(inverse, size)
-    h = _product(root, inverse, zero)
-    covariance = _product(h, root, zero + 2)
-    effect, scatter = np.zeros((q, count)), np.zeros((q, q, patterns))
+    gained, covariance, effect, el, d_root = _level(a, b, roots[0], size, pattern)
+    total += gained
     for i in range(q):
         for j in range(q):
+            d_roots[0, i, j] = d_root[i, j]
+    if len(outer_size):
+        gained, d_b = _outer_level(
+            a, b, covariance, roots, pattern, links, outer_size, owner, outer_pattern, el, d_roots
+        )
+        total += gained
+        for i in range(q):
             for n in range(count):
-                effect[i, n] += covariance[i, j, pattern[n]] * b[j, n]
-                scatter[i, j, pattern[n]] += b[i, n] * b[j, n]
-        for n in range(count):
-            total += 0.5 * b[i, n] * effect[i, n]
-
-    # With V = sum(b b') L M^-1 and E = n L M^-1 + P V:  d/dL = V - A E  and  d/dA = -E L' / 2.
-    v = _product(scatter, h, zero)
-    e = _product(covariance, v, zero)
-    for i in range(q):
-        for j in range(q):
-            for g in range(patterns):
-                e[i, j, g] += size[g] * h[i, j, g]
-    ae, el = _product(a, e, zero), _product(e, root, zero + 2)
+                effect[i, n] += d_b[i, n]
 
     for k in range(classes):
         d_w = 0.0
@@ -220,17 +330,17 @@ def log_posterior(
         for j in range(s):
             d_value[p + j] += d_log_sigma * (1 / value[p] if constant_sigma else sigma_design[k, j])
 
-    for i in range(q):
+    at = plain
+    for i in range(len(places)):
+        level, column, rank = places[i, 0], places[i, 1], places[i, 2]
         sd, later = value[p + s + i], 0.0
-        for j in range(i, -1, -1):
-            d_root = 0.0
-            for g in range(patterns):
-                d_root += v[i, j, g] - ae[i, j, g]
-            if correlated and j < i:
-                at = plain + i * (i - 1) // 2 + j
-                gradient[at] += sd * (d_root * d_unit[i, j] - math.tanh(x[at]) * later)
-            later += d_root * unit[i, j]
+        for j in range(rank, -1, -1):
+            d = d_roots[level, column, j]
+            if correlated and j < rank:
+                gradient[at + j] += sd * (d * d_unit[i, j] - math.tanh(x[at + j]) * later)
+            later += d * unit[i, j]
         d_value[p + s + i] += later
+        at += rank
 
     for i in range(plain):
         gradient[i] += d_value[i] * slope[i]

@@ -2,6 +2,7 @@
 
 import ctypes
 import logging
+import math
 import secrets
 import threading
 from collections.abc import Callable, Iterable
@@ -135,8 +136,8 @@ def run_nutpie(
     except BaseException:
         sampler.cancel()
         raise
-    posterior, stats = (trace[g].to_dataset().drop_attrs() for g in ("posterior", "sample_stats"))
-    return posterior, stats[_STATS]
+    posterior, stats = (trace[group].to_dataset() for group in ("posterior", "sample_stats"))
+    return posterior.drop_attrs(), stats[_STATS].drop_attrs()
 
 
 def compiled(density: Density, size: int, spread: float) -> Any:
@@ -175,7 +176,7 @@ def sample_density(
 
     def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:
         value, gradient = density(mode + scale.dot(z))
-        return value, gradient.dot(scale)
+        return value, gradient.dot(scale) if math.isfinite(value) else np.zeros_like(z)
 
     def attempt(effort: Effort) -> Run:
         model = compiled(whitened, len(mode), 2)

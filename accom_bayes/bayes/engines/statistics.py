@@ -1,4 +1,4 @@
-"""All that a Gaussian model with one grouping factor needs to know of its data."""
+"""All that a Gaussian model with nested groups needs to know of its data."""
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,6 @@ from accom_bayes.bayes.design import Design
 from accom_bayes.bayes.engines.kernel import CROSSED, PLAIN, SQUARED
 
 MAX_CLASSES = 64
-_GROUPS_AT_ONCE = 2000
 
 
 def residual_classes(design: Design) -> tuple[np.ndarray, np.ndarray]:
@@ -28,12 +27,21 @@ class Statistics:
     zz[pattern, k]          Z'Z, shared by the `size[pattern]` groups with that `pattern`
     zxy[group, k]           Z'[X y]
     role[k]                 PLAIN, or for `exchanges` SQUARED or CROSSED
+    outer[group]            the larger group that it lies in, if the model has two levels
+    level, column           of each group effect: 0 for a group's own, and its column of Z
     """
 
     def __init__(self, design: Design, exchanges: np.ndarray) -> None:
         self.design, self.exchanges = design, exchanges
+        self.group, self.outer = design.smallest_group, None
+        factors = design.nested or []
+        self.level = np.array([factors.index(factor) for factor in design.mean.factors], int)
+        self.column = np.arange(len(self.level))
         self._x, self._z = design.mean.x, design.mean.z
-        self.group = next(iter(design.groups.values()), design.conversation)
+        if len(factors) == 2:
+            self.outer = np.empty(self.group.max() + 1, int)
+            self.outer[self.group] = design.groups[factors[1]]
+            self._share_columns()
         self.sigma_design, self.kind = residual_classes(design)
         self.role = np.full(len(self.sigma_design), PLAIN)
         information = (self._x.T * design.weight) @ self._x
@@ -52,6 +60,16 @@ class Statistics:
         zz = self._cross(counts, z, z)
         first, self.pattern = _distinct(zz.reshape(len(zz), zz[0].size))
         self.zz, self.size = zz[first], np.bincount(self.pattern).astype(float)
+
+    def _share_columns(self) -> None:
+        """An effect that both levels have takes one column, since cost grows with their cube."""
+        free = set(np.flatnonzero(self.level == 0))
+        for i in np.flatnonzero(self.level == 1):
+            if twins := [j for j in free if np.array_equal(self._z[:, i], self._z[:, j])]:
+                self.column[i] = min(twins)
+                free.remove(min(twins))
+        used, self.column = np.unique(self.column, return_inverse=True)
+        self._z = self._z[:, used]
 
     def _add_exchanges(self) -> None:
         """Add each exchange's two rows again, and their product as (sum^2 - difference^2) / 2."""
@@ -94,27 +112,6 @@ class Statistics:
             [xy.swapaxes(-1, -2), self._cross(squared, one, one)],
         ]
         return self._cross(counts, one, one)[..., 0, 0], np.block(blocks)
-
-    def items(self) -> tuple[np.ndarray, np.ndarray]:
-        """A few stand-ins for each pattern's `zxy` with the same sum of outer products.
-
-        That sum is all the likelihood uses, so its cost stops growing with the number of groups.
-        """
-        flat = self.zxy.reshape(len(self.zxy), self.zxy[0].size)
-        scale = np.abs(flat).max(axis=0, initial=1e-300)
-        order = np.argsort(self.pattern, kind="stable")
-        found = []
-        for members in np.split(order, np.cumsum(self.size[:-1]).astype(int)):
-            # Triangular factors of slices keep the sum, in little memory.
-            slices = np.array_split(members, len(members) // _GROUPS_AT_ONCE + 1)
-            parts = [flat[s] if len(slices) == 1 else np.linalg.qr(flat[s], "r") for s in slices]
-            block = np.concatenate(parts)
-            if len(members) > 1 and block.size:
-                _, lengths, axes = np.linalg.svd(block / scale, full_matrices=False)
-                block = (lengths[:, None] * axes * scale)[lengths > 1e-10 * lengths[0]]
-            found.append(block)
-        pattern = np.repeat(np.arange(len(found)), [len(block) for block in found])
-        return np.concatenate(found).reshape(len(pattern), *self.zxy.shape[1:]), pattern
 
     def _cross(self, weights: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """(group, class, column of a, column of b) weighted sums of products."""

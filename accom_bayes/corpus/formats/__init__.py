@@ -47,7 +47,7 @@ def _by_content(file: File, context: Context) -> Iterator[Batch]:
             reader = vtt.read
         elif opening.startswith(("@UTF8", "@Begin")):
             reader = chat.read
-        elif delimited.separator(file, context.named) or context.named.get("text"):
+        elif delimited.separator(file, context) or context.named.get("text"):
             reader = delimited.read
         else:
             reader = transcript.read
@@ -152,7 +152,7 @@ def whole_table(file: File) -> pl.DataFrame:
     while filled and sum(map(bool, filled[0][1])) < 2:  # a title
         del filled[0]
     if len(filled) < 2:
-        raise InputError(f"{file.name}: expected a header, then a speaker and attributes a row.")
+        raise InputError(f"{file.name}: expected a header, then rows of an id and its facts.")
     header = [name.strip() for name in filled[0][1]]
     for line, cells in filled:
         if any(cells[len(header) :]):

@@ -17,6 +17,7 @@ _MARKUP = [
     (r"[<>_+‡„⌈⌉⌊⌋]", " "),
     (r"\s+", " "),
 ]
+_ID = ("language", "corpus", "code", "age", "sex", "group", "ses", "role", "education")
 
 
 def read(file: File, context: Context) -> Iterator[Batch]:
@@ -31,15 +32,39 @@ def read(file: File, context: Context) -> Iterator[Batch]:
                 f"{file.name}, line {number}: a CHAT line starts with @, *, % or a tab. Fix it."
             )
     roles: dict[str, str] = {}
-    rows = []
+    names: dict[str, str] = {}
+    facts: dict[str, dict[str, str | None]] = {}
+    rows, date = [], None
     for number, tier in tiers:
         head, _, body = tier.partition(":")
         if head == "@Participants":
             people = [entry.split() for entry in body.split(",")]
             roles |= {words[0]: words[-1].lower() for words in people if len(words) > 1}
+            names |= {words[0]: words[1] for words in people if len(words) > 2}
+        elif head == "@ID":
+            given = dict(zip(_ID, body.strip().split("|"), strict=False))
+            facts[given.get("code", "")] = _described(given, names, context)
+        elif head == "@Date":
+            date = date or body.strip()
         elif head.startswith("*"):
             rows.append((number, head[1:], _words(body), roles.get(head[1:])))
-    yield from one_conversation(rows, "chat", file, context, individuals=False)
+    known = [{"date": date, **facts.get(row[1], {})} for row in rows]
+    yield from one_conversation(rows, "chat", file, context, individuals=False, facts=known)
+
+
+def _described(
+    given: dict[str, str], names: dict[str, str], context: Context
+) -> dict[str, str | None]:
+    """The facts in an @ID line. A child with a name is one person throughout a corpus."""
+    facts = {name: given.get(name) or None for name in ("sex", "group", "ses", "education")}
+    if age := re.fullmatch(r"(\d+)(?:;(\d*)\.?(\d*))?", given.get("age", "")):
+        years, months, days = (int(part or 0) for part in age.groups())
+        facts["age"] = f"{12 * years + months + days / 30:.2f}"
+        context.note("Ages in CHAT files are read as months.")
+    name = names.get(given.get("code", ""), "child")
+    if given.get("role") == "Target_Child" and not re.search("(?i)child|chi$|target", name):
+        facts["person"] = f"{given['corpus']} {name}"
+    return facts
 
 
 def _words(tier: str) -> str:

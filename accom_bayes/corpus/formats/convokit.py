@@ -11,7 +11,7 @@ from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats import json_file, table
 from accom_bayes.corpus.formats.message_lists import mixed
 from accom_bayes.corpus.formats.records import records
-from accom_bayes.corpus.metadata import canonical
+from accom_bayes.corpus.metadata import canonical, flattened
 from accom_bayes.errors import InputError
 
 UTTERANCES = ("utterances.jsonl", "utterances.json")
@@ -42,22 +42,18 @@ def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Batc
 
 def _utterance(fields: dict) -> dict:
     meta = fields.get("meta")
-    row = _scalars(meta) if isinstance(meta, dict) else {}
+    row = flattened(meta) if isinstance(meta, dict) else {}
     for key, value in fields.items():
         if key in _OWN:
             row[_OWN[key]] = value
     return row
 
 
-def _scalars(fields: dict) -> dict:
-    return {key: value for key, value in fields.items() if type(value) not in (list, dict)}
-
-
 def _attributes(file: File, key: str) -> pl.DataFrame:
     entries = next(records(file), (0, None))[1]
     if not isinstance(entries, dict) or not all(isinstance(e, dict) for e in entries.values()):
         raise InputError(f"{file.name}: expected an object for each {key}. Dump the corpus again.")
-    rows = [_scalars(entry.get("meta", entry) or {}) for entry in entries.values()]
+    rows = [flattened(entry.get("meta", entry) or {}) for entry in entries.values()]
     names = dict.fromkeys(name for row in rows for name in row if name != key)
     rename = canonical if key == "conversation" else str
     columns = {rename(name): mixed([row.get(name) for row in rows]) for name in names}

@@ -8,7 +8,6 @@ from itertools import islice
 import polars as pl
 
 from accom_bayes.corpus import limits
-from accom_bayes.corpus.columns import Named
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import table
@@ -18,7 +17,7 @@ _SEPARATORS = ",\t;|"
 
 
 def read(file: File, context: Context) -> Iterator[Batch]:
-    mark = separator(file, context.named) or widest_separator(file)
+    mark = separator(file, context) or widest_separator(file)
     about = table.Table("tsv" if mark == "\t" else "csv", file.name, file.stem, "line", True)
     frames = table.from_rows(rows(file, mark), about, context)
     for batch in table.batches(frames, about, context):
@@ -33,12 +32,12 @@ def _opening(file: File, mark: str) -> list[table.Row]:
     return [(0, next(csv.reader([line[:100_000]], delimiter=mark), [])) for line in lines]
 
 
-def separator(file: File, named: Named) -> str | None:
+def separator(file: File, context: Context) -> str | None:
     """The separator under which a header with the needed columns comes first."""
     found = []
     for mark in _SEPARATORS:
         with suppress(NotConversations):
-            found.append((table.find_header(_opening(file, mark), named, file.name), mark))
+            found.append((table.find_header(_opening(file, mark), context, file.name), mark))
     return min(found)[1] if found else None
 
 

@@ -21,7 +21,7 @@ def read(file: File, context: Context) -> Iterator[Batch]:
     usable, refusals = {}, []
     for title, rows in sheets(file).items():
         try:
-            table.find_header(rows[: table.HEADER_WITHIN], context.named, f"{file.name}, {title}")
+            table.find_header(rows[: table.HEADER_WITHIN], context, f"{file.name}, {title}")
             usable[title] = rows
         except NotConversations as error:
             refusals.append(error)

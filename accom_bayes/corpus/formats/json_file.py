@@ -11,6 +11,7 @@ from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Cont
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import chatgpt, claude, message_lists, sharegpt, table
 from accom_bayes.corpus.formats.records import Record, records
+from accom_bayes.corpus.metadata import flattened
 from accom_bayes.errors import InputError
 
 
@@ -103,12 +104,12 @@ def frames(
 
 
 def _flat(record: dict) -> dict:
-    """Lift the fields of `meta`, and name an author that is given as an object."""
+    """Lift the fields of `meta`, and those of an author that is given as an object."""
     meta = record.get("meta") or record.get("metadata")
-    flat = (meta if isinstance(meta, dict) else {}) | record
+    flat = (flattened(meta) if isinstance(meta, dict) else {}) | record
     for key in ("author", "speaker", "sender", "user", "from"):
         if isinstance(who := flat.get(key), dict):
-            flat[key] = message_lists.label_of(who)
+            flat = message_lists.attributes(who) | flat | {key: message_lists.label_of(who)}
     flat.pop("meta", None)
     flat.pop("metadata", None)
     return flat

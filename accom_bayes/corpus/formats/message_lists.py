@@ -8,14 +8,16 @@ from typing import Any
 import polars as pl
 
 from accom_bayes.corpus.columns import Named, find, plain
-from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
 from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
-from accom_bayes.corpus.metadata import canonical
+from accom_bayes.corpus.metadata import canonical, flattened
 from accom_bayes.errors import InputError
 
 _TOOL_PARTS = ("tool_use", "tool_result", "function_call", "function_response")
 _SEPARATE = ("speaker", "role", "person", "time", "id", "reply_to")
+_NAMING = ("id", "name", "role", "speaker", "speaker_id")
+_NOT_FACTS = ("id", "tool_calls", "tool_call_id", "function_call")
 
 
 @dataclass
@@ -78,6 +80,8 @@ class Parser:
                 record = inner | record
         listed, found = self._fields(line, record)
         messages = self._messages(line, record[listed] if listed else [])
+        if any(isinstance(value, dict | list) and key != listed for key, value in record.items()):
+            _describe_speakers(messages, [value for key, value in record.items() if key != listed])
         if "person" in found:
             person = text_of(record[found["person"][0]])
             for message in messages:
@@ -121,6 +125,8 @@ class Parser:
             message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
             if not message.get("text") and _uses_tool(item, fields.get("text")):
                 message["role"] = "tool"
+            if len(item) > len(fields) or isinstance(item.get(fields.get("speaker")), dict):
+                message |= _covariates(item, fields)
             messages.append(message)
         return messages
 
@@ -152,6 +158,38 @@ def _field(value: Any, meaning: str) -> str | None:
 
 def label_of(author: dict) -> Any:
     return author.get("role") or author.get("id") or author.get("name")
+
+
+def attributes(author: dict) -> dict:
+    return {k: v for k, v in flattened(author).items() if k not in _NAMING}
+
+
+def _as_fields(facts: dict) -> dict:
+    return {FIELD + canonical(key): value for key, value in facts.items() if value is not None}
+
+
+def _covariates(item: dict, fields: dict[str, str]) -> dict:
+    """A message's other fields, and those of its speaker if that is an object."""
+    facts = flattened({k: v for k, v in item.items() if k not in (*fields.values(), *_NOT_FACTS)})
+    if isinstance(author := item.get(fields.get("speaker")), dict):
+        facts = attributes(author) | facts
+    return _as_fields(facts)
+
+
+def _describe_speakers(messages: list[dict[str, Any]], beside: list[Any]) -> None:
+    """From records `beside` the messages: objects under speakers' names, or lists of objects."""
+    known: dict[str | None, dict] = {}
+    for value in beside:
+        entries = list(value.items()) if isinstance(value, dict) else []
+        for entry in value if isinstance(value, list) else ():
+            if isinstance(entry, dict):
+                entries += [(entry[key], entry) for key in _NAMING if key in entry]
+        for name, entry in entries:
+            if isinstance(entry, dict):
+                known.setdefault(text_of(name), {}).update(_as_fields(attributes(entry)))
+    for message in messages if known else ():
+        for key, fact in known.get(message.get("speaker") or message.get("role"), {}).items():
+            message.setdefault(key, fact)
 
 
 def _uses_tool(item: dict, text_key: str | None) -> bool:
@@ -202,6 +240,8 @@ def _batch(held: dict[str, list[Conversation]], about: Table) -> Batch:
         for name in ("text", *_SEPARATE)
         if name in present
     }
+    for name in sorted(name for name in present if name.startswith(FIELD)):
+        columns[name] = mixed([message.get(name) for message in messages])
     columns["conversation"] = [key for key, each in parts for _ in each.messages]
     columns["line"] = [each.line for _, each in parts for _ in each.messages]
     names = dict.fromkeys(name for _, each in parts for name in each.metadata)

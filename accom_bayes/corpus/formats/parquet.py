@@ -29,10 +29,13 @@ def read(file: File, context: Context) -> Iterator[Batch]:
             yield from table.batches(frames, about, context)
             return
         inner = lists[listed[0]]
-        wanted = {*message_lists.message_fields(inner, context.named).values()}
-        wanted = {*wanted, *({"tool_calls"} & {*inner})} if len(wanted) > 1 else {*inner}
+        wanted = {*inner}
+        if "conversation_hash" in schema:  # WildChat repeats a conversation's facts in each message
+            wanted = {*message_lists.message_fields(inner, context.named).values(), "tool_calls"}
         fields = pl.struct(pl.element().struct.field(name) for name in inner if name in wanted)
         scalars = [name for name, kind in schema.items() if not kind.is_nested()]
+        if "conversation_hash" not in schema:  # the rest may describe the speakers
+            scalars = [name for name in schema if name != listed[0]]
         scan = scan.select(*scalars, pl.col(listed).list.eval(fields))
         chunks = _chunks(scan.with_row_index(table.LINE, 1), _CONVERSATIONS)
         rows = (row for chunk in chunks for row in _wanted(chunk, listed[0], context))

@@ -6,8 +6,8 @@ from itertools import chain, islice
 
 import polars as pl
 
-from accom_bayes.corpus.columns import Layout, Named, label, layout
-from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.columns import Layout, label, layout
+from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
 from accom_bayes.corpus.files import NotConversations
 from accom_bayes.corpus.formats.records import text_of
 from accom_bayes.corpus.metadata import canonical
@@ -34,7 +34,8 @@ class Table:
 def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> Iterator[Batch]:
     """Batches from frames that each have the table's columns and `LINE`."""
     for frame in frames:
-        shape = layout([name for name in frame.columns if name != LINE], context.named, table.name)
+        names = [name for name in frame.columns if name != LINE]
+        shape = layout(names, context.named, table.name, context.elsewhere)
         yield _batch(frame, shape, table, context)
 
 
@@ -77,6 +78,9 @@ def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -
     others = {canonical(name): _scalar(frame[name]) for name in shape.others}
     kept = {name: column for name, column in others.items() if column is not None}
     metadata = pl.DataFrame({"conversation": rows["conversation"], **kept})
+    if len(time := shape.columns.get("time", ())) and not rows["time"].str.contains(r"^\d+:").any():
+        kept[canonical(time[0])] = rows["time"]  # a date, or a number
+    rows = rows.with_columns(column.alias(FIELD + name) for name, column in kept.items())
     messages = _exchanges(rows) if shape.exchanges else rows
     return Batch(
         table.format,
@@ -125,12 +129,12 @@ def _exchanges(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(sides).sort("line", maintain_order=True)
 
 
-def find_header(rows: Sequence[Row], named: Named, where: str) -> int:
+def find_header(rows: Sequence[Row], context: Context, where: str) -> int:
     """Which of a table's first rows is its header: a title may stand above it."""
     refusals = []
     for index, (_, cells) in enumerate(rows):
         try:
-            layout(cells, named, where)
+            layout(cells, context.named, where, context.elsewhere)
         except NotConversations as error:
             refusals.append((sum(bool(cell.strip()) for cell in cells), error))
         else:
@@ -144,10 +148,10 @@ def find_header(rows: Sequence[Row], named: Named, where: str) -> int:
 def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[pl.DataFrame]:
     """Frames of text from numbered rows of cells, starting at the header."""
     first = list(islice(rows, HEADER_WITHIN))
-    start = find_header(first, context.named, table.name)
+    start = find_header(first, context, table.name)
     header = first[start][1]
     context.left_out["rows above the header"] += sum(any(cells) for _, cells in first[:start])
-    shape = layout(header, context.named, table.name)
+    shape = layout(header, context.named, table.name, context.elsewhere)
     vital = shape.columns.keys() & {"conversation", "speaker", "role", "text", "prompt"}
     needed = max(header.index(name) for meaning in vital for name in shape.columns[meaning]) + 1
     width = max(index for index, name in enumerate(header) if name.strip()) + 1

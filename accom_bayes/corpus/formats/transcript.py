@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -67,6 +67,7 @@ def one_conversation(
     file: File,
     context: Context,
     individuals: bool | None = None,
+    facts: Sequence[dict[str, str | None]] = (),
 ) -> Iterator[Batch]:
     """Rows of line, speaker, text and perhaps role, as a table that `--column` can refer to."""
     listed = list(rows)
@@ -75,6 +76,8 @@ def one_conversation(
     names = [table.LINE, "speaker", "text", "role"][: len(listed[0])]
     schema = {name: pl.Int64 if name == table.LINE else pl.String for name in names}
     frame = pl.DataFrame(listed, schema, orient="row").with_columns(conversation=pl.lit(file.stem))
-    about = table.Table(format, file.name, file.stem, "line", individuals=individuals)
+    for name in dict.fromkeys(name for each in facts for name in each):
+        frame = frame.with_columns(pl.Series(name, [each.get(name) for each in facts], pl.String))
+    about = table.Table(format, file.name, file.stem, "line", untyped=True, individuals=individuals)
     named = {m: chosen for m, chosen in context.named.items() if set(chosen) <= set(names)}
     return table.batches([frame], about, replace(context, named=named))

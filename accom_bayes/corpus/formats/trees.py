@@ -1,5 +1,6 @@
 """What the exports of chat products share: edited messages branch, and one branch was kept."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -30,9 +31,13 @@ def exported(
     about: Table,
     context: Context,
 ) -> Iterator[Conversation]:
+    owner = re.sub(r"conversations-\d+", "conversations", about.name)  # an export may be in parts
     for number, (line, record) in enumerate(records, 1):
         try:
-            yield parse(line, record, context)
+            found = parse(line, record, context)
+            for message in found.messages:
+                message["person"] = owner
+            yield found
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             why = f"no field {error}" if isinstance(error, KeyError) else error
             raise InputError(

@@ -1,0 +1,70 @@
+"""A spec's group effects, adapted to the study: repeated people, a single pair, or short chats."""
+
+import pandas as pd
+
+from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.priors import ON_DATA_SCALE
+from accom_bayes.bayes.spec import Spec
+from accom_bayes.pairs.people import MIN_CLUSTERS
+
+
+def clusters(rows: pd.DataFrame) -> pd.Series:
+    return rows["cluster" if "cluster" in rows else "conversation"]
+
+
+def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[str]]:
+    """The spec, and notes on what was changed."""
+    one_direction, one_turn = frame["direction"].nunique() == 1, not frame["turn_c"].any()
+    formulas = [
+        text.simplify(" ".join(f.split()), one_direction=one_direction, one_turn=one_turn)
+        for f in spec.formulas
+    ]
+    notes = []
+    # The paper treats conversations as independent, and its spec is there to replicate it.
+    if not spec.published and {f for each in formulas for f in text.factors(each)} == {
+        "conversation"
+    }:
+        given, conversations = formulas[0], frame["conversation"].nunique()
+        if local:
+            formulas = [_by_stretch(f, keep=not spec.usual and conversations > 1) for f in formulas]
+        elif clusters(frame).nunique() < conversations:
+            formulas = [_with_level(f, "cluster") for f in formulas]
+        if formulas[0] != given and not spec.usual:
+            why = "There are few people" if local else "People repeat"
+            notes.append(f"{why}, so the formula has a level for that: {formulas[0]}.")
+    adaptable = spec.usual and spec.family in ON_DATA_SCALE and not (spec.published or local)
+    if adaptable and (simpler := _for_short_conversations(formulas[0], frame)) != formulas[0]:
+        formulas[0] = simpler
+        notes.append(
+            "Few conversations have more than two replies a side here, so the model has fewer "
+            f"group effects: {simpler}."
+        )
+    return spec.but(formula=formulas[0], auxiliary=formulas[1:]), notes
+
+
+def _with_level(formula: str, factor: str, *, slopes: bool = True) -> str:
+    """The formula with its effects by conversation given to another factor too."""
+    terms = text.side(text.group_terms(formula, "conversation"), one_turn=not slopes)
+    return formula if terms == "0" else f"{formula} + ({terms} | {factor})"
+
+
+def _by_stretch(formula: str, *, keep: bool) -> str:
+    """A stretch is too short for a slope. `keep` leaves the effects by conversation in."""
+    longer = _with_level(formula, "stretch", slopes=False)
+    return longer if keep else text.common_part(formula) + longer.removeprefix(formula)
+
+
+def _for_short_conversations(formula: str, frame: pd.DataFrame) -> str:
+    """Without the group effects that so few replies cannot tell from noise."""
+    pairs, parts, changed = frame[frame["is_within"] == 1], [text.common_part(formula)], False
+    for factor in text.factors(formula):
+        replies = pairs.groupby([factor, "direction"], observed=True).size()
+        # What the thinnest direction has in each of its MIN_CLUSTERS richest groups.
+        enough = replies.groupby("direction", observed=True).nlargest(MIN_CLUSTERS).min()
+        shared, terms = enough == 1 and "gap" in frame, text.group_terms(formula, factor)
+        kept = text.side(terms, one_direction=shared, one_turn=enough <= 2)
+        if shared and len(pairs) == pairs[factor].nunique():
+            kept = "0"
+        changed |= kept != text.side(terms)
+        parts += [f"({kept} | {factor})"] if kept != "0" else []
+    return " + ".join(parts) if changed else formula

@@ -1,0 +1,73 @@
+"""Taking out what no one said: transcribers' markup, and text that the user names."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import polars as pl
+
+from accom_bayes.errors import InputError
+
+# Only known events, because other brackets hold speech or code. The list is model-written.
+_EVENTS = (
+    "(?:non)?vocal ?sound|disfmarker|gap|(?:long |short )?pause|silence|(?:background )?noise"
+    "|laugh(?:s|ter|ing)?|chuckles?|giggles?|sigh(?:s|ing)?|cough(?:s|ing)?|clears throat|sniffs?"
+    "|breath|inaudible|unintelligible|indistinct|cross-? ?talk|applause|foreign language"
+    "|blank_audio"
+)
+_EVENT = rf" ?(?:{_EVENTS})(?: [\d:.]+)? ?"
+_MARKUP = rf"(?i)(?:\[{_EVENT}\]|\{{{_EVENT}\}}|<{_EVENT}/?>|\({_EVENT}\)|\[music\])"
+_SPEECH = r"[\w\p{So}]"
+
+
+class Cleaner:
+    """It counts into `left_out`. A message that it empties is marked, to be left out whole."""
+
+    def __init__(self, phrases: Sequence[str], left_out: Counter[str]) -> None:
+        # The longest first, so that one phrase inside another does not break it up.
+        ordered = sorted(set(phrases), key=lambda phrase: (-len(phrase), phrase))
+        self._patterns = {phrase: _pattern(phrase) for phrase in ordered}
+        self._left_out, self.unmatched = left_out, set(ordered)
+
+    def without_markup(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+        texts, emptied, marks = _without(texts, _MARKUP, rf"\B{_MARKUP}", " ")
+        self._left_out["transcribers' marks, such as [laughs]"] += marks
+        self._left_out["messages that held only such marks"] += int(emptied.sum())
+        return texts, emptied
+
+    def without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+        gone = pl.repeat(False, len(texts), eager=True)
+        for phrase, pattern in self._patterns.items():
+            texts, emptied, found = _without(texts, pattern, pattern, "${before}\n")
+            self._left_out["messages dropped by --drop-text"] += int(emptied.sum())
+            self._left_out["phrases dropped by --drop-text"] += found - int(emptied.sum())
+            gone |= emptied
+            if found:
+                self.unmatched.discard(phrase)
+        return texts, gone
+
+
+def _pattern(phrase: str) -> str:
+    """Several words match anywhere. One word is everyday speech unless it is a whole sentence."""
+    if not (bare := phrase.strip().rstrip(".!?,:;… ")):
+        raise InputError(f"--drop-text {phrase!r} has no words. Give a message or a phrase.")
+    words = [re.sub("['’‘]", "['’‘]", pl.escape_regex(word)) for word in bare.split()]
+    if len(words) == 1:
+        return rf"(?im)(?P<before>^|[.!?…] +){words[0]}(?:[.!?…]+(?:\s|$)|[ \t]*$)"
+    start, end = (r"\b" if edge.isalnum() else "" for edge in (bare[0], bare[-1]))
+    return rf"(?i){start}{r'\s+'.join(words)}{end}[.!?,:;…]*"
+
+
+def _without(
+    texts: pl.Series, quick: str, pattern: str, put: str
+) -> tuple[pl.Series, pl.Series, int]:
+    """The texts, which of them it emptied, and the number of matches."""
+    rows, emptied = texts.str.contains(quick).arg_true(), pl.repeat(False, len(texts), eager=True)
+    before = texts.gather(rows)
+    found = before.str.count_matches(pattern)
+    if not found.sum():
+        return texts, emptied, 0
+    after = before.str.replace_all(pattern, put).str.strip_chars()
+    empty = ~after.str.contains(_SPEECH) & (found > 0)
+    after = after.set(empty, "")
+    return texts.clone().scatter(rows, after), emptied.scatter(rows, empty), int(found.sum())

@@ -1,0 +1,155 @@
+"""In a group, who follows whom: each role's replies to each other role, partially pooled."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes import style
+from accom_bayes.analysis import Analysis, Source
+from accom_bayes.bayes import Fit, scope
+from accom_bayes.bayes.spec import score_spec
+from accom_bayes.errors import TooLittleData
+from accom_bayes.intervals import describe
+from accom_bayes.pairs.enough import MIN_LOCAL
+from accom_bayes.pairs.gaps import about, directions, gaps, one_measure
+from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.plan import Choices
+from accom_bayes.progress import progress
+from accom_bayes.questions.pooling import pool
+from accom_bayes.questions.provenance import from_fits
+from accom_bayes.results import Result, interval
+from accom_bayes.sentences import capital, side
+from accom_bayes.verdict import POSITIVE, UNCLEAR, judged
+
+_RESPONSES = {"beta1": "gap", "uptake": "uptake", "net_uptake": "net_uptake"}
+_CELL = ["direction", "source_role"]
+_MOST_ROLES = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Roles(Result):
+    def plot(self) -> "style.Figure":
+        return style.matrix(self.estimates)
+
+
+def by_role(source: Source, **choices: Unpack[Choices]) -> Roles:
+    """Beta1, uptake and net uptake for each replier's role (`direction`) and each `source_role`.
+
+    `source` is a corpus with more than two speakers, or its long table. The keywords are those of
+    `similarities`, with `effort`.
+
+    Examples
+    --------
+    >>> meetings = ab.read(ab.simulate("meeting-one-follows", 15, turns=60))
+    >>> figure = ab.by_role(meetings, seed=1).plot()
+    """
+    analysis = Analysis.of(source, choices)
+    analysis.plan.refuse(["model"], "each pair of roles gets a mean, varying by conversation")
+    table = one_measure(analysis.table)
+    sizes = _cells(table)
+    found, fits = [], []
+    for i, (role, rows) in enumerate(progress(list(directions(table)), "Roles")):
+        answers = analysis.on(rows.assign(direction=rows["source_role"]))
+        for j, (term, response) in enumerate(_RESPONSES.items()):
+            spec = score_spec(response).but(correlated=False)
+            with suppress(TooLittleData):  # counted below
+                seed = analysis.seed + i * len(_RESPONSES) + j
+                fits.append(fit := answers.vary(model=spec, seed=seed, uptake=False).fit)
+                found.append(_own(fit, term).assign(direction=role))
+    if not found:
+        raise TooLittleData("No role answers another often enough for an estimate.")
+    scale = gaps(table)["gap"].std()
+    estimates = _pooled(pd.concat(found, ignore_index=True), scale, analysis.seed)
+    used = estimates.loc[estimates["term"] == "beta1", "pairs"].sum()
+    notes = [
+        "Pairs of roles are partially pooled, and verdicts allow for their number. One is clear "
+        "only if its own data, `unpooled`, are clear too.",
+    ]
+    record = fits[0].model.rows.about
+    left_out = about(table).get("left_out", {})
+    if lost := int(sizes.sum() - used):
+        left_out = left_out | {"pairs between roles that seldom answer each other": lost}
+    title = f"Who follows whom among {table['direction'].nunique()} roles, by {record['measure']}"
+    result = Roles(title, {"estimates": estimates}, _sentences(estimates), notes, left_out)
+    result = from_fits(result, fits, analysis.seed, caveated=False, scoped=False)
+    return replace(result, sentences=result.sentences + scope.of_table(table), left_out=left_out)
+
+
+def with_roles[T: Result](result: T, analysis: Analysis) -> T:
+    """The result with a table `roles` and its sentences, where the conversations are of groups."""
+    try:
+        roles = by_role(analysis.on(analysis.table).vary(model=None))
+    except TooLittleData:
+        return result
+    return replace(
+        result,
+        tables=result.tables | {"roles": roles.estimates},
+        sentences=list(dict.fromkeys(result.sentences + roles.sentences)),
+        notes=result.notes + roles.notes[:1],
+    )
+
+
+def _cells(table: pd.DataFrame) -> pd.Series:
+    """The number of replies by each role to each, if that makes a matrix."""
+    if "source_role" not in table:
+        raise TooLittleData(
+            "This table does not say who is answered: start from the conversations."
+        )
+    cells = table[table["is_within"] == 1].groupby(_CELL, observed=True)
+    large = cells["cluster"].nunique() >= MIN_CLUSTERS
+    if "stretch" in table:
+        large = cells.size() >= MIN_LOCAL
+    if not (large.groupby("direction").sum() > 1).any():
+        raise TooLittleData(
+            "No role often answers more than one role. Where a group's speakers have no roles, "
+            "name the speakers as roles, as in --column role=speaker."
+        )
+    if (roles := table["direction"].nunique()) > _MOST_ROLES:
+        raise TooLittleData(f"A matrix has at most {_MOST_ROLES} roles, and there are {roles}.")
+    return cells.size()
+
+
+def _own(fit: Fit, term: str) -> pd.DataFrame:
+    rows = fit.summary().rename(columns={"direction": "source_role"})
+    pairs = fit.model.rows.frame["direction"].value_counts()
+    rows = rows[rows["term"] == term]
+    return rows.assign(pairs=pairs[rows["source_role"]].to_numpy())
+
+
+def _pooled(own: pd.DataFrame, gap_sd: float, seed: int) -> pd.DataFrame:
+    parts, rng = [], np.random.default_rng(seed)
+    for term, rows in own.groupby("term", sort=False):
+        scale = gap_sd if term == "beta1" else 1
+        draws, _ = pool(rows["estimate"].to_numpy() / scale, rows["sd"].to_numpy() / scale, rng)
+        part = pd.DataFrame(map(describe, (scale * draws).T), rows.index)
+        kept = rows.filter(["placebo", "rope", "pairs"]).assign(unpooled=rows["estimate"])
+        part = judged(pd.concat([rows[[*_CELL, "term"]], part, kept], axis=1), len(rows))
+        # Pooling alone would lend a pair of roles the effect of the others.
+        parts.append(
+            part.assign(
+                verdict=part["verdict"].where(part["verdict"] == judged(rows)["verdict"], UNCLEAR)
+            )
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def _sentences(estimates: pd.DataFrame) -> list[str]:
+    cells = estimates.set_index([*_CELL, "term"])
+    shown = (cells["verdict"].unstack() == POSITIVE).reindex(
+        columns=list(_RESPONSES), fill_value=False
+    )
+    said = [
+        f"Of {len(shown)} ways in which one role answers another, replies are clearly like the "
+        f"turn they answer in {shown['beta1'].sum()}, and track it in {shown['uptake'].sum()}."
+    ]
+    for role, source in shown.index[shown["uptake"] & shown["net_uptake"]]:
+        said.append(
+            f"{capital(side(role))} follows {side(source)} more than the reverse, in style or in "
+            f"topic (net uptake {interval(cells.loc[role, source, 'net_uptake'])})."
+        )
+    if not said[1:] and "net_uptake" in set(estimates["term"]):
+        said.append("The data do not show that any one role follows another more than the reverse.")
+    return said
