@@ -33,7 +33,8 @@ def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str
     priors: dict[str, Prior] = {}
     for name, predictor in design.predictors.items():
         peaked = name == MEAN and spec.family == "gaussian" and spec.response != "similarity"
-        priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), peaked)
+        shapes = {f: _shape(group) for f, group in design.groups.items() if peaked}
+        priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), shapes)
     if scales and "sigma" in constants:
         priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
 
@@ -78,7 +79,7 @@ def _defaults(
     centre: float,
     common: float,
     group: float,
-    peaked: bool,
+    shapes: dict[str, float],
 ) -> dict[str, Prior]:
     priors: dict[str, Prior] = {}
     for term in predictor.common:
@@ -89,10 +90,15 @@ def _defaults(
     for term in predictor.group:
         size = group / _typical(predictor.z[:, term.columns], weight)
         spread = {"dist": "HalfNormal", "sigma": _rounded(size)}
-        if peaked:
-            spread = {"dist": "Gamma", "alpha": _SHAPE, "beta": _rounded(_SHAPE / size)}
+        if shape := shapes.get(str(term.factor)):
+            spread = {"dist": "Gamma", "alpha": shape, "beta": _rounded(shape / size)}
         priors[term.name] = {"dist": "Normal", "mu": 0, "sigma": spread}
     return priors
+
+
+def _shape(group: np.ndarray) -> float:
+    """Flatter where one group has much of the data: an sd near 0 would let it speak for all."""
+    return round(float(np.clip(2 * np.bincount(group).max() / len(group), _SHAPE, 1.5)), 2)
 
 
 def _typical(x: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -59,15 +59,13 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     facts["paired"] = len(pairs)
     if spec.response in SCORES:
         pairs = _scored(pairs, spec.response, facts)
-    pairs = _without_thin_directions(_varying(pairs, spec, facts), facts, spec)
+    pairs = _varying(_without_thin_directions(pairs, facts, spec), spec, facts)
     frame = table[table["pair"].isin(pairs["pair"])] if spec.response == "similarity" else pairs
     frame = frame.assign(direction=frame["direction"].cat.remove_unused_categories())
     frame = centre_turns(frame, pooled=spec.published)
     facts["slopes"] = "pooled" if spec.published else "within"
     if not spec.published and frame["turn"].nunique() > 1 and not frame["turn_c"].any():
-        note = (
-            "There is no beta3: it needs conversations with two replies a side before their last."
-        )
+        note = "There is no beta3: these conversations are too short to show a slope."
         facts["notes"] = [*facts["notes"], note]
     if not spec.published and (sloped := frame.loc[frame["turn_c"] != 0, "turn"]).size:
         facts["slope_window"] = [int(sloped.min()), end := common_end(frame)]

@@ -54,7 +54,7 @@ def coverage(facts: dict[str, Any], *, sloped: bool) -> list[str]:
     if (lost := total - facts["pairs"]) > 0:
         said.append(
             f"This uses {facts['pairs']:,} of the {total:,} replies that could be measured, and "
-            f"leaves out {lost:,} ({lost / total:.1%})."
+            f"leaves out {lost:,}{f' ({lost / total:.0%})' if lost >= total / 100 else ''}."
         )
         for reason, count in facts["left_out"].items():
             if reason.startswith(OUTSIDE):

@@ -43,8 +43,8 @@ def shortfall(pairs: pd.DataFrame) -> TooLittleData:
         "Too few conversations, and too few turns, for an estimate. For people in general it takes "
         f"{MIN_CLUSTERS} conversations that share no person, and these pairs come from {clusters}"
         f"{_more(needed['conversations'])}. For these speakers alone it takes {MIN_LOCAL} replies "
-        f"by one side ({MIN_REPLIES} for uptake) in conversations of 12 turns or more, and there "
-        f"are {replies}{_more(needed['replies']) or ', but in shorter ones'}."
+        f"by one side ({MIN_REPLIES} for uptake) in conversations of 12 turns or more, and the "
+        f"turns analysed have {replies}{_more(needed['replies']) or ', but in shorter ones'}."
     )
     said = "Similarity to the turn answered is no sign of accommodation without a baseline."
     tables = {"descriptives": described.reset_index()}

@@ -17,7 +17,7 @@ COLUMNS = (
     *("focal_tokens", "partner_tokens", "baseline", "cluster", "stretch", "lag", "source_role"),
     *(*SCORES, "placebo"),
 )
-_BINS = 20
+_BINS, _OPENING = 20, 5
 OUTSIDE = "pairs outside turns "
 KEEP = " A saved table has only the columns that were named: save it again with --keep {}."
 
@@ -127,6 +127,8 @@ def centre_turns(rows: pd.DataFrame, *, pooled: bool = False) -> pd.DataFrame:
         last = turn.groupby(keys, observed=True).transform("max")
         uneven = last.groupby(rows["direction"], observed=True).transform("nunique") > 1
         turn = turn.mask((uneven & (turn == last)) | (turn > common_end(rows)))
+        if "stretch" in rows:  # an opening has a style that no turn nearby can match
+            turn = turn.mask(turn < _OPENING)
     centred = turn - turn.groupby(keys, observed=True).transform("mean")
     return rows.assign(turn_c=centred.fillna(0))
 

@@ -40,7 +40,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         between, found = np.array([s(pairs.reply, drawn) for s in similarities]), drawn >= 0
     within = np.array([s(pairs.reply, pairs.source) for s in similarities])
     few = len(np.unique(turns.cluster[turns.conversation[pairs.reply]])) < MIN_CLUSTERS
-    if not found.any() and (pairs.local or (few and not plan.within)):
+    if not found.any() and (pairs.local or (few and not plan.within and drawn is None)):
         raise shortfall(rows(pairs, [measures[0].name], within[:1], between[:1], plan, {})[::2])
     if not found.any():
         raise TooLittleData(_why_no_strangers(pairs, plan))

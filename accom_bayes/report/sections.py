@@ -20,7 +20,7 @@ from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.placebo import placebo
 from accom_bayes.questions.roles import by_role
 from accom_bayes.questions.sensitivity import prior_sensitivity
-from accom_bayes.replication.parity import check
+from accom_bayes.replication.parity import check, modelled_rows
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, side
@@ -90,9 +90,8 @@ def trajectories(study: Study) -> Section:
         "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes. "
         "The lines rise and fall together, so that distance is better known than the bands suggest."
     )
-    return Section(
-        figures={"trajectories": (paper_figures.trajectories(study.analysis.table), caption)}
-    )
+    rows = modelled_rows(study.analysis.table, study.fit.directions)
+    return Section(figures={"trajectories": (paper_figures.trajectories(rows), caption)})
 
 
 def estimates(study: Study) -> Section:
