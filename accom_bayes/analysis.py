@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from accom_bayes import measures
@@ -15,8 +16,10 @@ from accom_bayes.bayes.spec import Spec, chosen_spec
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.labels import announce, numbered, relabelled
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.features import Extractor, Features, FunctionWords, Syntax, extract, topics
+from accom_bayes.features import Features, FunctionWords, Syntax, topics
+from accom_bayes.features.extraction import measured, reads_words
 from accom_bayes.features.own_words import own_words
+from accom_bayes.features.reader import Reader
 from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.enough import needs_stretches
@@ -24,12 +27,11 @@ from accom_bayes.pairs.gaps import about
 from accom_bayes.pairs.saved import narrowed, neutral
 from accom_bayes.pairs.table import compared_turns, joined, long_table
 from accom_bayes.pairs.turns import check_columns
-from accom_bayes.plan import MEASURING, PAPER_TURNS, Choices, ModelChoice, Plan
+from accom_bayes.plan import EXTRACTORS_OWN, MEASURING, PAPER_TURNS, Choices, ModelChoice, Plan
 from accom_bayes.sentences import constant_side
 
 type Source = Corpus | Turns | pd.DataFrame | Fit | Analysis
 
-_EXTRACTORS_OWN = ("lexicon", "pipeline", "drop_copied")
 _PAIRING = ("measure", "baseline", "turns", "within")
 
 
@@ -46,9 +48,9 @@ class Analysis:
         if isinstance(source, Corpus):
             read = {option for measure in self.measures for option in measure.options}
             if plan.extractor is not None:
-                plan.refuse((*_EXTRACTORS_OWN, "tokeniser"), "your extractor has its own settings")
+                plan.refuse((*EXTRACTORS_OWN, "tokeniser"), "your extractor has its own settings")
             names = " and ".join(measure.name for measure in self.measures)
-            plan.refuse([o for o in _EXTRACTORS_OWN if o not in read], f"{names} does not use it")
+            plan.refuse([o for o in EXTRACTORS_OWN if o not in read], f"{names} does not use it")
         elif isinstance(source, Turns | Fit) or "similarity" in getattr(source, "columns", ()):
             fixed = (*_PAIRING, "model") if isinstance(source, Fit) else ()
             cache = ("cache",) if plan.cache else ()
@@ -98,6 +100,10 @@ class Analysis:
             made["any_language"] = about.get("plan", {}).get("any_language")
             if self.plan.extractor is None:
                 made |= {k: about.get("features", {}).get(k) for k in ("tokeniser", "drop_copied")}
+                made |= {
+                    k: about.get("plan", {}).get(k)
+                    for k in ("content_words", "keep_repeats", "ngram")
+                }
         sibling = self.vary(**{name: v for name, v in made.items() if not self.plan.asks(name)})
         if not fit.is_of(sibling.table):
             raise InputError(
@@ -136,6 +142,12 @@ class Analysis:
             self.plan,
         )
 
+    def read_words(self) -> None:
+        """If any measure needs every word, read them first: the rest then need not tokenise."""
+        if isinstance(self.source, Corpus):
+            for extractor in filter(reads_words, map(self._extractor, self.measures)):
+                self.reader.words(extractor.tokeniser)
+
     def as_published(self) -> ModelChoice:
         """The plan's model; or if it names none and the baseline is the paper's, the paper's."""
         if self.plan.model.spec is None and "paper" in set(self.table.get("baseline", [""])[:1]):
@@ -155,18 +167,20 @@ class Analysis:
         """As they were asked for: `categories` is still one."""
         own = self.source.features if isinstance(self.source, Turns) else self.plan.extractor
         usual = "jaccard" if getattr(own, "kind", None) == "set" else "cosine"
-        return [measures.named(n) for n in self.plan.measure or [getattr(own, "measure", usual)]]
+        asked = self.plan.measure or [getattr(own, "measure", usual)]
+        every = (n for a in asked for n in (measures.LEVELS if a == measures.EVERY_LEVEL else [a]))
+        return [measures.named(name) for name in dict.fromkeys(every)]
 
     def settled(self, measure: Measure | None = None) -> Plan:
         """The plan with what it leaves to the model, the measure and the size of the corpus."""
-        plan = self._intended(measure or self.measures[0])
+        plan = self._intended(measure := measure or self.measures[0])
         if self.plan.baseline or plan.baseline in ("paper", "drawn") or self.spec.published:
             return plan
-        if not isinstance(self.source, Corpus | Turns):
+        if not isinstance(self.source, Corpus | Turns) or "local" not in measure.baselines:
             return plan
-        # The language screen may leave too few, and the word list is quick to apply.
-        counted = isinstance(self.source, Corpus) and isinstance(self.extractor, FunctionWords)
-        turns = self._measured(self.extractor) if counted else self.layout
+        turns = self.layout
+        if isinstance(self.source, Corpus):  # the language screen may leave too few
+            turns = replace(turns, usable=turns.usable & self._screened(self._extractor(measure)))
         return plan.but(baseline="local") if needs_stretches(turns, plan.window) else plan
 
     def _intended(self, measure: Measure) -> Plan:
@@ -190,12 +204,19 @@ class Analysis:
         return self.source
 
     @property
+    def reader(self) -> Reader:
+        how = (self.plan.cache, self.plan.scheduler, self.plan.cache_vectors)
+        reader = self._once(("reader", *how[:2]), lambda: Reader(self.corpus, *how))
+        reader.cache_vectors = self.plan.cache_vectors
+        return reader
+
+    @property
     def layout(self) -> Turns:
         """The turns, whether or not they are measured yet."""
         return self.source if isinstance(self.source, Turns) else self._once("layout", self._layout)
 
     @property
-    def extractor(self) -> Extractor:
+    def extractor(self) -> Any:
         return self._extractor(self.measures[0])
 
     @property
@@ -209,10 +230,11 @@ class Analysis:
             raise TooLittleData(f"This needs the similarities, and {self._start}.")
         if isinstance(self.source, pd.DataFrame):
             return narrowed(self.source, self.plan)
+        self.read_words()
         alike: dict[Hashable, list[Measure]] = {}
         for measure in self.measures:
             key = (measure.extractor, self.settled(measure).baseline, measure.by_length)
-            alike.setdefault(key, []).append(measure)
+            alike.setdefault((*key, measure.answerable), []).append(measure)
         return joined([self._part(several) for several in alike.values()])
 
     @cached_property
@@ -250,12 +272,13 @@ class Analysis:
             private=corpus.private,
         )
 
-    def _extractor(self, measure: Measure) -> Extractor:
+    def _extractor(self, measure: Measure) -> Any:
         if self.plan.extractor is not None:
             return self.plan.extractor
         plan = self._intended(measure)
         # Siblings hold the same lexicon object, and the memo holds it too, so its id stands for it.
-        key = (measure.extractor, id(plan.lexicon), plan.tokeniser, plan.pipeline, plan.drop_copied)
+        own = (getattr(plan, name) for name in EXTRACTORS_OWN if name != "lexicon")
+        key = (measure.extractor, id(plan.lexicon), plan.tokeniser, *own)
         return self._once(key, lambda: (measure.extractor(plan), plan.lexicon))[0]
 
     def _turns(self, measure: Measure, *, whole: bool) -> Turns:
@@ -265,31 +288,28 @@ class Analysis:
         extractor, plan = self._extractor(measure), self.plan
         key = (id(extractor), plan.any_language)
         if isinstance(extractor, Syntax) and not whole and key not in self._memo:
-            words = self._features(FunctionWords(), screen=extractor.english)
+            words = self._features(FunctionWords(), screen=extractor.screened)
             counted = self.layout.with_features(words)
             needed = compared_turns(counted, self.settled(measure))
             return replace(counted, measured=self._features(extractor, needed))
         turns = self._measured(extractor)
         if not (plan.uptake and measure.uptake and turns.features.kind != "set"):
             return turns
-        own = self._once(
-            ("own", key), lambda: own_words(self.corpus, extractor, turns.features, plan.scheduler)
-        )
+        own = self._once(("own", key), lambda: own_words(self.reader, extractor, turns.features))
         return replace(turns, own_words=own)
 
-    def _measured(self, extractor: Extractor) -> Turns:
+    def _screened(self, extractor: Any) -> np.ndarray:
+        """The turns that it would measure, found without its slow work."""
+        if isinstance(extractor, FunctionWords) or reads_words(extractor):
+            return self._measured(extractor).usable
+        return self._features(FunctionWords(), screen=getattr(extractor, "screened", False)).usable
+
+    def _measured(self, extractor: Any) -> Turns:
         key = (id(extractor), self.plan.any_language)
         return self._once(key, lambda: self.layout.with_features(self._features(extractor)))
 
-    def _features(self, extractor: Extractor, needed: Any = None, screen: bool = True) -> Features:
-        return extract(
-            self.corpus,
-            extractor,
-            needed=needed,
-            cache=self.plan.cache,
-            scheduler=self.plan.scheduler,
-            any_language=self.plan.any_language or not screen,
-        )
+    def _features(self, extractor: Any, needed: Any = None, screen: bool = True) -> Features:
+        return measured(self.reader, extractor, needed, self.plan.any_language or not screen)
 
     def _part(self, asked: list[Measure]) -> pd.DataFrame:
         turns = self._turns(max(asked, key=lambda measure: measure.uptake), whole=False)
@@ -304,7 +324,7 @@ def similarities(
 
     Parameters
     ----------
-    measure : `cosine` (default), `lsm`, `syntax`, `length`, `categories`, one category, or a list.
+    measure : `cosine` (default), `words`, `meaning` or any other in docs/measures.md; or a list.
     baseline : `matched`, `turn`, `paper`, `drawn` (one matched stranger), or `local` (the partner's
         other turns nearby), which is the default where there are too few people for strangers.
     turns : the window, in each speaker's own turns, such as ``(1, 10)`` or ``"5-end"``. The
@@ -313,7 +333,12 @@ def similarities(
     lexicon : a `.dic` or `.dicx` file, or a dict of lists, in place of the built-in function words.
     tokeniser : `default` or `paper`; `paper` under the `paper` baseline unless given.
     drop_copied : leave out runs of five or more words that a reply copies.
-    pipeline : the spaCy pipeline for `syntax`, in place of `en_core_web_sm`.
+    content_words : for `words`, `lemmas` and `bigrams`, leave out function words.
+    keep_repeats : for `pos` and `syntax`, count structures that return in the same words too.
+    ngram : how many tags make one of `pos`'s runs; 2 by default.
+    pipeline : the spaCy pipeline for `lemmas`, `pos` and `syntax`, in place of `en_core_web_sm`.
+    embedding : the model for `meaning`, by its name on the Hugging Face hub or its folder.
+    cache_vectors : cache parses and embeddings too, though they can give the text away.
     extractor : any feature extractor, in place of function words.
     any_language, cache, scheduler : as for `features.extract`.
     seed : for the baselines that draw, `paper` and `drawn`.

@@ -22,6 +22,10 @@ class TooLittleData(InputError):
         self.descriptives = descriptives
 
 
+class NotInstalled(InputError):
+    """A measure needs a package or a pretrained model. The message has the command for it."""
+
+
 class SpecError(InputError):
     """A model's formula, family or priors cannot be used."""
 

@@ -15,10 +15,11 @@ END = 10**9  # of a window that runs to the end of every conversation
 ALL_TURNS, PAPER_TURNS = (0, END), (1, 10)
 PAPER_SEED = 42
 # These turn text into features, so they cannot change turns that are already measured.
-MEASURING = (
-    *("lexicon", "tokeniser", "pipeline", "extractor", "drop_copied", "any_language"),
-    "scheduler",
+EXTRACTORS_OWN = (
+    *("lexicon", "pipeline", "embedding", "drop_copied", "content_words", "keep_repeats", "ngram"),
+    "cache_vectors",
 )
+MEASURING = (*EXTRACTORS_OWN, "tokeniser", "extractor", "any_language", "scheduler")
 
 
 class Checked(BaseModel):
@@ -117,10 +118,15 @@ class Choices(TypedDict, total=False):
     lexicon: Any
     tokeniser: str | None
     pipeline: str | os.PathLike[str] | None
+    embedding: str | os.PathLike[str] | None
     extractor: Any
     drop_copied: bool
+    content_words: bool
+    keep_repeats: bool
+    ngram: int | None
     any_language: bool
     cache: bool | str | os.PathLike[str]
+    cache_vectors: bool
     scheduler: str | None
     model: str | os.PathLike[str] | Mapping[str, Any] | None
     effort: EffortKeywords | None
@@ -137,10 +143,15 @@ class Plan(Checked):
     lexicon: Any = None
     tokeniser: Literal["default", "paper"] | None = None
     pipeline: str | os.PathLike | None = None
+    embedding: str | os.PathLike | None = None
     extractor: Any = None
     drop_copied: bool = False
+    content_words: bool = False
+    keep_repeats: bool = False
+    ngram: int | None = Field(default=None, ge=1, le=4)
     any_language: bool = False
     cache: bool | str | os.PathLike = True
+    cache_vectors: bool = False
     scheduler: str | None = None
     model: Annotated[ModelChoice, BeforeValidator(_model)] = ModelChoice()
     effort: Effort = Effort()
@@ -182,5 +193,6 @@ class Plan(Checked):
     def record(self) -> dict[str, Any]:
         """As plain data, without paths and addresses. Features and specs describe themselves."""
         unsaid = {"lexicon", "pipeline", "extractor", "cache", "scheduler", "model", "effort"}
-        kept = self.model_dump(mode="json", exclude=unsaid | {"uptake", "placebo", "stranger_seed"})
+        unsaid |= {"embedding", "cache_vectors", "uptake", "placebo", "stranger_seed"}
+        kept = self.model_dump(mode="json", exclude=unsaid)
         return kept | {"turns": span(self.window) if self.window[1] == END else list(self.window)}

@@ -22,9 +22,11 @@ CATEGORIES = {
 }
 TERMS = {
     "beta1": "Likeness beyond baseline (beta1)",
+    "d": "The same in sds (d)",
     "beta3": "Its change per turn (beta3)",
     "uptake": "Share of a change taken up (uptake)",
     "net_uptake": "Following minus leading (net uptake)",
+    "form_choice": "Wording taken up (form choice)",
 }
 _FIXED = {"user": BLUE, "opener": BLUE, "model": VERMILION, "responder": VERMILION}
 

@@ -88,6 +88,7 @@ def main() -> None:
     parser.add_argument("input")
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--shards", type=Path, help="keep the shards here, for another run")
+    parser.add_argument("--measure", default="cosine")
     args = parser.parse_args()
     corpus, seconds = read(args.input), []
     for size in args.sizes:
@@ -97,7 +98,7 @@ def main() -> None:
                 write_shards(corpus, size, folder)
             fit = [sys.executable, "-m", "accom_bayes.cli", "fit", str(folder), "--json"]
             fit += ["--seed", "1", "--cache", f"{scratch}/cache", "-o", f"{scratch}/fit.nc"]
-            took, cpu, peak, result = measure(fit)
+            took, cpu, peak, result = measure([*fit, "--measure", args.measure])
         seconds.append((took, cpu))
         text = size * corpus.sizes.sum() / len(corpus.conversations) / 1e9
         print(

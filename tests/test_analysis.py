@@ -38,8 +38,8 @@ def test_the_choices_are_the_plans_fields():
 
 
 def test_siblings_share_what_a_change_leaves_alone(corpus, monkeypatch):
-    calls, extract = [], steps.extract
-    monkeypatch.setattr(steps, "extract", lambda *a, **k: calls.append(1) or extract(*a, **k))
+    calls, extract = [], steps.measured
+    monkeypatch.setattr(steps, "measured", lambda *a, **k: calls.append(1) or extract(*a, **k))
     first = analysis(corpus, lexicon=WORDS)
     for change in ({}, {"turns": "1-2"}, {"baseline": "turn"}, {"measure": "lsm"}, {"seed": 3}):
         assert len(first.vary(**change).table)
@@ -74,7 +74,7 @@ def test_measures_of_different_extractors_share_a_table(corpus, tmp_path):
     pytest.importorskip("en_core_web_sm")
     both = ab.similarities(corpus, measure=["cosine", "syntax"], turns=1, cache=False)
     save_table(both, tmp_path / "t.csv")
-    for name, extractor in (("cosine", "function_words"), ("syntax", "syntax")):
+    for name, extractor in (("cosine", "function_words"), ("syntax", "structures")):
         part = one_measure(load_table(tmp_path / "t.csv"), name)
         alone = ab.similarities(corpus, measure=name, turns=1, cache=False)
         np.testing.assert_allclose(part["similarity"], alone["similarity"])
@@ -116,8 +116,8 @@ def test_a_saved_table_takes_what_it_can_and_refuses_the_rest(corpus):
 
 
 def test_a_report_has_one_model_and_measures_once(corpus, tmp_path, monkeypatch):
-    seen, extract = [], steps.extract
-    monkeypatch.setattr(steps, "extract", lambda c, of, **k: seen.append(of) or extract(c, of, **k))
+    seen, extract = [], steps.measured
+    monkeypatch.setattr(steps, "measured", lambda c, of, *a: seen.append(of) or extract(c, of, *a))
     specs, sample = [], ab.Model.sample
     monkeypatch.setattr(
         ab.Model, "sample", lambda m, *a: specs.append(m.spec.name) or sample(m, *a)

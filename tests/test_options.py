@@ -30,6 +30,9 @@ PRIOR = {"direction": {"dist": "Normal", "mu": 0, "sigma": 0.01}}
 FORMULA = "gap ~ 0 + direction + (1 | conversation)"
 # These choose how input is read, or need an input that the walk lacks, so they raise everywhere.
 ALWAYS = {"format", "encoding", "speakers", "scheduler", "pipeline"}
+# These belong to measures other than the walk's: see tests/measures.
+ALWAYS |= {"embedding", "content_words", "keep_repeats", "ngram", "cache_vectors"}
+ALWAYS |= {"list_expressions"}
 # These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
@@ -57,6 +60,7 @@ def files(tmp_path_factory):
     forum.assign(language=rare, model=np.where(rare == "x", "n", "m")).to_csv(folder / "forum.csv")
     (folder / "a.dic").write_text(WORDS)
     (folder / "b.dic").write_text(WORDS + "with 1\nhave 1\n")
+    (folder / "forms.txt").write_text("and | but\nriver | garden\nwith | from\n")
     (folder / "facts.csv").write_text("conversation,arm\nsimulated-1,x\nnone,y\n1,z\n")
     ab.simulate("meeting", 20, turns=20, seed=1).assign(
         text=lambda t: (
@@ -142,6 +146,8 @@ def values(files):
             **{"priors": PRIOR, "family": "t", "correlated": False, "engine": "bambi"},
             **{"format": "vtt", "columns": {"text": "other"}, "encoding": "utf-16", "sample": 30},
             **{"speakers": "people.csv", "language": "y", "models": "m", "min_exchanges": 5},
+            **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
+            **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"metadata": "facts.csv", "drop_text": "la casa"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
@@ -197,6 +203,13 @@ FUNCTIONS = {
     ),
     "Model": (lambda: [table(measure=["cosine", "lsm"])], {"measure": "cosine"}, {}, set()),
     "by_category": (lambda: [chats()], BASE, {"measure": "article"}, set()),
+    "by_measure": (
+        lambda: [chats()],
+        BASE | {"measure": ["cosine", "length"]},
+        {"measure": ["cosine", "lsm"]},
+        set(),
+    ),
+    "expressions": (lambda: [chats()], {}, {}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
     "by_role": (lambda: [ab.read("meetings.csv")], BASE, {"turns": "2-9"}, {"model"}),
     "placebo": (lambda: [chats()], BASE, {"fit": "no fit"}, {"fit"}),
@@ -298,6 +311,7 @@ COMMANDS = {
 }
 FLAGS = {"column": "text=other", "ai_model": "m", "category": "you", "named_pairs": "n.csv"}
 FLAGS |= {"prior": "direction=Normal(mu=0,sigma=0.01)", "ppc": "p.png", "output": "out"}
+FLAGS |= {"list_expressions": "e.csv"}
 
 
 @pytest.mark.parametrize("name", parser()._subparsers._group_actions[0].choices)

@@ -18,6 +18,8 @@ def caveats(model: Definition) -> list[str]:
         notes.append(
             f"The `{spec.name}` spec normally uses the `{spec.baseline_for(natural)}` baseline."
         )
+    if (note := measures.named(facts["measure"]).note) and facts["baseline"] != "paper":
+        notes.append(note)
     if spec.response == "similarity":
         notes.append(
             "This model takes a pair's two rows as independent, though they share a reply. That "

@@ -132,6 +132,6 @@ def _verdict(statistics: pd.DataFrame, by_turn: pd.DataFrame) -> list[str]:
     if (missed := (zeros["observed"] - zeros["upper"]).max()) > 0.01:
         said.append(
             f"The model misses a spike at exactly zero (up to {missed:.0%} of a direction's rows), "
-            "which turns without any function word cause. The `bounded` spec models it."
+            "as when turns have none of the features. The `bounded` spec models it."
         )
     return said

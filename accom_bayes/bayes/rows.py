@@ -22,6 +22,8 @@ from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
 from accom_bayes.sentences import named, side
 
 RESPONSES = ("gap", "similarity", *SCORES)
+_SHORT_OF_CHANCE = 0.9
+_MOSTLY, _FEWEST_HOLDING = 0.8, 3
 _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
 
 
@@ -74,6 +76,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     facts["clusters"] = int(levels.clusters(pairs).nunique())
     spec, notes = levels.adapted(spec, frame, facts["local"])
     facts["notes"] = [*facts["notes"], *notes]
+    spec = _at_least_chance(spec, pairs)
     kept, ids = _columns(frame, spec, facts)
     facts = of_columns(facts, kept)
     facts["notes"] += merging_notes(facts, kept)
@@ -124,11 +127,8 @@ def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFr
         raise TooLittleData(facts.get("why_no_score", {}).get(score, missing))
     scored = pairs[pairs[score].notna()]
     if score == "uptake":
-        unscored = {
-            "replies from uptake (too early, too few, scripted, or near a lone code fence)": pairs[
-                score
-            ].isna()
-        }
+        why = "replies from uptake (too early, too few, scripted, quoting, or near a lone fence)"
+        unscored = {why: pairs[score].isna()}
     else:
         why = "replies from net uptake (not the end of five alternating turns, or too few)"
         unscored = {why: pairs[score].isna() & pairs["uptake"].notna()}
@@ -139,15 +139,29 @@ def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFr
 
 
 def _varying(pairs: pd.DataFrame, spec: Spec, facts: dict[str, Any]) -> pd.DataFrame:
-    """Without a direction whose values are all the same: its sd would be 0, and never be found."""
+    """Without a direction whose values are nearly all the same: its sd would never be found."""
     if spec.response == "similarity":
         return pairs
     flat = pairs.groupby("direction", observed=True)[spec.response].transform("std") < 1e-12
-    if flat.all() or not flat.any():
-        return pairs
     why = "pairs in a direction where nothing varies, as when one side never uses the words"
-    facts["left_out"] = facts["left_out"] | {why: int(flat.sum())}
+    if flat.all():
+        return pairs
+    if spec.response == "gap" and not spec.published and (rare := _too_rare(pairs) & ~flat).any():
+        flat, why = flat | rare, "pairs in a direction where hardly any conversation has the words"
+    if flat.all():
+        raise TooLittleData("It is too rare: about two conversations hold nearly all of it.")
+    if flat.any():
+        facts["left_out"] = facts["left_out"] | {why: int(flat.sum())}
     return pairs[~flat]
+
+
+def _too_rare(pairs: pd.DataFrame) -> pd.Series:
+    """Directions whose gaps are mostly 0, with about two conversations holding their variance."""
+    squares, side = pairs["gap"] ** 2, pairs["direction"]
+    each = squares.groupby([side, pairs["conversation"]]).mean()
+    held = each.groupby(level=0).sum() ** 2 / (each**2).groupby(level=0).sum()
+    rare = (held < _FEWEST_HOLDING) & (each.groupby(level=0).size() >= MIN_CLUSTERS)
+    return side.isin(held.index[rare & ((squares < 1e-18).groupby(side).mean() > _MOSTLY)])
 
 
 def _without_thin_directions(
@@ -171,6 +185,28 @@ def _without_thin_directions(
     why = f"pairs in a direction with fewer than {least} {unit}"
     facts["left_out"] = facts["left_out"] | {why: int(thin.sum())}
     return pairs[~thin]
+
+
+def _at_least_chance(spec: Spec, pairs: pd.DataFrame) -> Spec:
+    """Hold the residual sd up to what chance gives strangers, where partners show less.
+
+    With a rare word, partners may have none of the coincidences that carry the variance. Their
+    gaps are then all just below 0, which would pass for a clear divergence.
+    """
+    term = {"sigma ~ 0 + direction": "sigma_direction", "sigma ~ 1": "sigma_Intercept"}.get(
+        "".join(spec.auxiliary)
+    )
+    if spec.response != "gap" or "chance_variance" not in pairs or not term:
+        return spec
+    sides = pairs.groupby("direction", observed=True)
+    chance, seen = sides["chance_variance"].mean(), sides["gap"].var()
+    if not (low := seen < _SHORT_OF_CHANCE * chance).any() or any(
+        "sigma" in n for n in spec.priors
+    ):
+        return spec
+    mu, sigma = np.log(chance.where(low, seen)) / 2, (0.1 / np.sqrt(sides.size())).where(low, 1)
+    prior = {"dist": "Normal", "mu": mu.round(2).tolist(), "sigma": sigma.round(5).tolist()}
+    return spec.but(priors=spec.priors | {term: prior})
 
 
 def _columns(

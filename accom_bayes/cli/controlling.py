@@ -8,13 +8,12 @@ from typing import Any
 import accom_bayes as ab
 from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
-from accom_bayes.output import check_file, check_folder
 from accom_bayes.results import Result
-from accom_bayes.style import FIGURE_FORMATS, matrix
+from accom_bayes.style import forest, matrix
 
 type Question = Callable[[Any, argparse.Namespace], Any]
 
-_TABLES = "estimates|contrasts|variances|not_estimated|length_coordination|roles"
+_TABLES = "estimates|contrasts|variances|not_estimated|length_coordination|roles|forms"
 
 
 def register(commands: Any) -> None:
@@ -27,11 +26,17 @@ def register(commands: Any) -> None:
     summary = "each effect under each baseline, window and control"
     _command(commands, "controls", summary, lambda a, _: ab.ladder(a))
 
-    summary = "who follows whom: uptake and net uptake, overall and by category"
+    summary = "who follows whom: uptake and net uptake, overall and by category, and form choice"
     parser = _command(
-        commands, "uptake", summary, lambda a, args: ab.uptake(a, categories=not args.overall)
+        commands,
+        "uptake",
+        summary,
+        lambda a, args: ab.uptake(a, categories=not args.overall, forms=args.forms),
     )
     parser.add_argument("--overall", action="store_true", help="skip the categories")
+    parser.add_argument(
+        "--forms", metavar="FILE", help="sets of equivalent forms, in place of ours"
+    )
 
 
 def _command(commands: Any, name: str, summary: str, ask: Question) -> argparse.ArgumentParser:
@@ -43,21 +48,15 @@ def _command(commands: Any, name: str, summary: str, ask: Question) -> argparse.
 
 
 def _run(ask: Question, args: argparse.Namespace) -> Result:
-    path, command = args.output, args.command
-    single = path and path.suffix.lower() in (".csv", *FIGURE_FORMATS)
-    names = rf"{command}(_roles)?\.png|{command}_({_TABLES})\.csv"
-    if single:
-        check_file(path, args.overwrite)
-    elif path:
-        check_folder(path, names, args.overwrite)
+    command = args.command
+    names = rf"{command}(_roles|_forms)?\.png|{command}_({_TABLES})\.csv"
+    saving.check_result(args, names)
     result = ask(options.publishable(args), args)
-    if single:
-        saving.save(
-            args, path, result.estimates if path.suffix.lower() == ".csv" else result.plot()
-        )
-    elif path:
-        figures = {command: result.plot()}
-        if "roles" in result.tables:
-            figures[f"{command}_roles"] = matrix(result.roles)
-        saving.save_folder(args, names, result, figures, f"{command}_")
+    if args.output:
+        figures = {
+            f"{command}_{name}": draw(result.tables[name])
+            for name, draw in (("roles", matrix), ("forms", partial(forest, by="set")))
+            if name in result.filled
+        }
+        saving.save_result(args, names, result, command, figures)
     return result

@@ -1,6 +1,7 @@
 """`accom similarities`, `accom fit` and `accom summary`."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,10 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "fit", summary, _fit)
     options.add_table_options(parser)
     options.add_model_options(parser)
-    saving.add_output(parser, "a .nc file for the trace; with several fits, .csv for the estimates")
+    saving.add_output(parser, ".nc for the trace; .csv for several fits; for levels, a folder too")
     parser.add_argument("--by", metavar="COLUMN", help="compare groups; a number gives a slope")
+    what = "with --measure expressions, save them: they are the speakers' own text"
+    parser.add_argument("--list-expressions", type=Path, metavar="CSV", help=what)
     _add_summary_options(parser)
 
     parser = add_command(commands, "summary", "summarise a saved fit", _summary)
@@ -51,13 +54,19 @@ def _similarities(args: argparse.Namespace) -> Result:
 
 
 def _fit(args: argparse.Namespace) -> Result:
+    from accom_bayes import measures
     from accom_bayes.bayes.contrasts import check_rope
     from accom_bayes.bayes.trace import ENDINGS
     from accom_bayes.questions.roles import with_roles
 
     check_rope(args.rope)
-    if args.by or args.measure == "categories":
+    if args.list_expressions and (args.measure != "expressions" or args.by):
+        raise InputError("--list-expressions goes with --measure expressions, and without --by.")
+    if args.by or measures.is_several(args.measure or ""):
         return _several(args)
+    if args.measure == measures.EVERY_LEVEL or "," in (args.measure or ""):
+        return _levels(args)
+    saving.check(args, args.list_expressions, [".csv"], "the expressions")
     saving.check(args, args.output, ENDINGS, "a saved fit")
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     analysis = options.analysis_of(args)
@@ -65,13 +74,51 @@ def _fit(args: argparse.Namespace) -> Result:
     saved = fit.anonymous() if (args.output or args.ppc) and not args.names else fit
     if args.output:
         saved.save(args.output, names=True, overwrite=args.overwrite)
-    return with_roles(_summarised(args, fit, saved), analysis)
+    return _with_parts(with_roles(_summarised(args, fit, saved), analysis), analysis, args)
+
+
+def _with_parts(result: Result, analysis: Any, args: argparse.Namespace) -> Result:
+    """Formatting comes feature by feature too, and expressions with who introduced them."""
+    if not isinstance(analysis.source, ab.Corpus):
+        if args.list_expressions:
+            raise InputError("--list-expressions needs the conversations.")
+        return result
+    if args.measure == "formatting":
+        more = ab.by_category(
+            analysis.vary(model=analysis.plan.model.but(spec=args.model or "paired"))
+        )
+        tables = {"features": more.estimates, "not_estimated": more.not_estimated}
+    elif args.measure == "expressions":
+        more = ab.expressions(analysis, listed=bool(args.list_expressions))
+        tables = {"introduced": more.introduced}
+        if args.list_expressions:
+            saving.save(args, args.list_expressions, more.listed)
+    else:
+        return result
+    said = list(dict.fromkeys(result.sentences + more.sentences))
+    return replace(
+        result, tables=result.tables | tables, sentences=said, notes=result.notes + more.notes[:1]
+    )
+
+
+def _levels(args: argparse.Namespace) -> Result:
+    if args.ppc or args.rope is not None or (args.output and args.output.suffix.lower() == ".nc"):
+        raise InputError(
+            "Several measures make several fits, so there is no one trace, --ppc or --rope. For "
+            "-o, name a folder, a .csv file or a figure."
+        )
+    names = r"levels\.png|levels_(estimates|skipped)\.csv"
+    saving.check_result(args, names)
+    result = ab.by_measure(options.publishable(args))
+    if args.output:
+        saving.save_result(args, names, result, "levels", {})
+    return result
 
 
 def _several(args: argparse.Namespace) -> Result:
     import pandas as pd
 
-    what = "--by" if args.by else "--measure categories"
+    what = "--by" if args.by else f"--measure {args.measure}"
     if args.ppc:
         raise InputError(f"{what} makes several fits, and --ppc draws one: leave it out.")
     if args.output and args.output.suffix.lower() != ".csv":

@@ -24,12 +24,21 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add_reading_options(parser)
     add_seed_option(parser)
     option = parser.add_argument_group("pairing").add_argument
-    option("--measure", metavar="NAME", help="such as cosine (default), lsm, syntax or a category")
+    option(
+        "--measure", metavar="NAME", help="cosine (default), words, meaning...; several, or levels"
+    )
     option("--baseline", choices=_BASELINES, help="(the model's own; local for a few people)")
     option("--turns", metavar="A-B", help="in each speaker's own turns, or all (all; paper: 1-10)")
     option("--within", action="append", metavar="COLUMN", help="strangers share it (repeatable)")
     option("--tokeniser", choices=("default", "paper"), help="paper under the paper baseline")
-    option("--pipeline", metavar="NAME", help="spaCy's, for --measure syntax (en_core_web_sm)")
+    option(
+        "--pipeline", metavar="NAME", help="spaCy's, for lemmas, pos and syntax (en_core_web_sm)"
+    )
+    option("--embedding", metavar="NAME_OR_FOLDER", help="an ONNX model, for meaning")
+    option("--content-words", action="store_true", help="for words, lemmas and bigrams")
+    option("--keep-repeats", action="store_true", help="for pos and syntax: count repeated words")
+    option("--ngram", type=int, metavar="N", help="tags in a run, for pos (2)")
+    option("--cache-vectors", action="store_true", help="cache what can give the text away, too")
     option("--drop-copied", action="store_true", help="leave out runs of words that a reply copies")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from accom_bayes import output
 from accom_bayes.errors import InputError
 from accom_bayes.results import Result
+from accom_bayes.style import FIGURE_FORMATS
 
 _DPI = 150
 
@@ -26,7 +27,7 @@ def protect_inputs(args: argparse.Namespace) -> None:
     """All that the command will read, before it reads any."""
     flag = vars(args).get
     output.inputs.clear()
-    output.protect(flag(name) for name in ("speakers", "lexicon", "fit"))
+    output.protect(flag(name) for name in ("speakers", "lexicon", "forms", "fit"))
     output.protect(flag("metadata") or ())
     if flag("inputs"):
         from accom_bayes.corpus.files import paths_of
@@ -34,7 +35,7 @@ def protect_inputs(args: argparse.Namespace) -> None:
         output.protect([*args.inputs, flag("model")])
         output.protect((path for name in args.inputs for path in paths_of(name)), named=False)
     if (flag("overwrite") or flag("names")) and not any(
-        map(flag, ("output", "ppc", "named_pairs"))
+        map(flag, ("output", "ppc", "named_pairs", "list_expressions"))
     ):
         raise InputError(
             "--overwrite and --names apply to what is saved: add -o, or leave them out."
@@ -65,6 +66,25 @@ def save_folder(
             write(table, scratch / f"{prefix}{name}.csv")
         for name, figure in figures.items():
             write(figure, scratch / f"{name}.png")
+
+
+def check_result(args: argparse.Namespace, names: str) -> None:
+    """For an output that is a folder, or by its ending one table or one figure."""
+    if args.output and args.output.suffix.lower() in (".csv", *FIGURE_FORMATS):
+        output.check_file(args.output, args.overwrite)
+    elif args.output:
+        output.check_folder(args.output, names, args.overwrite)
+
+
+def save_result(
+    args: argparse.Namespace, names: str, result: Any, stem: str, others: Mapping[str, Any]
+) -> None:
+    """`others` are figures for a folder, besides the result's own."""
+    ending = args.output.suffix.lower()
+    if ending in (".csv", *FIGURE_FORMATS):
+        save(args, args.output, result.estimates if ending == ".csv" else result.plot())
+    else:
+        save_folder(args, names, result, {stem: result.plot(), **others}, f"{stem}_")
 
 
 def write(item: Any, scratch: Path) -> None:

@@ -63,7 +63,8 @@ def _without(
 ) -> tuple[pl.Series, pl.Series, int]:
     """The texts, which of them it emptied, and the number of matches."""
     rows, emptied = texts.str.contains(quick).arg_true(), pl.repeat(False, len(texts), eager=True)
-    before = texts.gather(rows)
+    if (before := texts.gather(rows)).is_empty():
+        return texts, emptied, 0
     found = before.str.count_matches(pattern)
     if not found.sum():
         return texts, emptied, 0

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from unicodedata import normalize
 
 import polars as pl
@@ -53,8 +53,9 @@ def label(cells: pl.Expr) -> pl.Expr:
     return cells.str.normalize("NFKC").str.strip_chars().replace("", None)
 
 
-def usual(meaning: str) -> list[str]:
-    return [plain(name) for name in _USUAL[meaning].split()]
+@cache
+def usual(meaning: str) -> tuple[str, ...]:
+    return tuple(plain(name) for name in _USUAL[meaning].split())
 
 
 def parse_named(columns: Mapping[str, str | Sequence[str] | None] | None) -> Named:

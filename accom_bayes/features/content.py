@@ -11,8 +11,9 @@ from accom_bayes.corpus import Corpus
 from accom_bayes.features import shards
 from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.matcher import matcher_for
-from accom_bayes.features.own_words import OwnWords, uncopied
+from accom_bayes.features.own_words import OwnWords
 from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.reader import uncopied
 from accom_bayes.features.tokens import tokenise
 
 _FOLDS = 5

@@ -1,7 +1,6 @@
 """`extract`: from a corpus to features of each turn."""
 
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,16 +11,15 @@ from scipy.sparse import csr_matrix
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
 from accom_bayes.features import language, shards
-from accom_bayes.features.cache import Cache, default_folder
+from accom_bayes.features.bags import Bag, Structures, WordPairs
 from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.matcher import matcher_for
 from accom_bayes.features.protocol import KINDS, Arrays, Extractor, Features, as_arrays
+from accom_bayes.features.reader import PARSE_BYTES, Reader
 from accom_bayes.features.syntax import Syntax
 from accom_bayes.output import PathLike
 
 OTHER_LANGUAGE = "conversations in a language that the lexicon does not cover"
-_PARSE_BYTES = 200_000
-_WORTH_CACHING = 16  # shards of counting; parsing is always slow enough
 
 
 def extract(
@@ -44,42 +42,54 @@ def extract(
     any_language : keep conversations that seem to be in a language that the lexicon does not cover.
     """
     extractor = FunctionWords() if extractor is None else extractor
+    return measured(Reader(corpus, cache, scheduler), extractor, needed, any_language)
+
+
+def measured(
+    reader: Reader, extractor: Any, needed: ArrayLike | None = None, any_language: bool = False
+) -> Features:
+    corpus = reader.corpus
     usable = ~corpus.turns["empty"].to_numpy()
     if needed is not None:
         mask = np.asarray(needed)
         if mask.shape != usable.shape or mask.dtype != bool:
             raise InputError(f"`needed` must be a mask of the corpus's {len(usable):,} turns.")
         usable &= mask
+    about = dict(getattr(extractor, "about", {"extractor": _name(extractor)}))
+    counter = counter_for(extractor)
+    if reads_words(extractor):
+        reader.words(counter.tokeniser)  # first, since it counts on the way
     # Every turn is counted, so that a conversation's language does not depend on `needed`.
-    counter = extractor if isinstance(extractor, FunctionWords) else FunctionWords()
-    counted = count_words(corpus, counter, cache, scheduler)
-    foreign = np.zeros(len(corpus.conversations), bool)
-    screened = counter is extractor or (isinstance(extractor, Syntax) and extractor.english)
-    if screened and not any_language:
+    counted, foreign = reader.counts(counter), np.zeros(len(corpus.conversations), bool)
+    if (counter is extractor or getattr(extractor, "screened", False)) and not any_language:
         foreign = other_language(corpus, counter, counted)
         if problem := coverage_problem(counter, counted, foreign):
             raise InputError(problem)
     kept = ~foreign[corpus.turns["conversation"].to_numpy()]
     usable &= kept
-    about = dict(getattr(extractor, "about", {"extractor": _name(extractor)}))
     kind = getattr(extractor, "kind", "vector")
     if counter is extractor:
-        values, names = counted["values"] * usable[:, None], counter.names
+        found = {"values": counted["values"] * usable[:, None], "names": counter.names}
         about["coverage"] = coverage(counted, kept)
+    elif isinstance(extractor, Bag | Structures | WordPairs):
+        found = {"names": (), **extractor.read(reader, usable)}
     else:
-        values, names = _other(corpus, extractor, kind, usable, cache, scheduler)
+        found = dict(zip(("values", "names"), _other(reader, extractor, kind, usable), strict=True))
     left_out = {OTHER_LANGUAGE: int(foreign.sum())} if foreign.any() else {}
-    return Features(values, counted["tokens"], names, kind, usable, left_out, about)
+    return Features(
+        tokens=counted["tokens"], kind=kind, usable=usable, left_out=left_out, about=about, **found
+    )
 
 
-def count_words(
-    corpus: Corpus, counter: FunctionWords, cache: bool | PathLike | None, scheduler: str | None
-) -> Arrays:
-    size = shards.SHARD_BYTES
-    version = f"function_words {counter.version}"
-    job = shards.Job("Counting words", counter.count, version, "threads", size, counter.drop_copied)
-    store = _cache(cache, slow=corpus.sizes.sum() > _WORTH_CACHING * size)
-    return shards.joined(shards.run(job, corpus, np.arange(len(corpus.turns)), store, scheduler))
+def reads_words(extractor: Any) -> bool:
+    return isinstance(extractor, WordPairs) or (isinstance(extractor, Bag) and not extractor.parser)
+
+
+def counter_for(extractor: Any) -> FunctionWords:
+    """What counts the turns' words, and screens their language."""
+    if isinstance(extractor, FunctionWords):
+        return extractor
+    return FunctionWords(tokeniser=extractor.tokeniser if reads_words(extractor) else "default")
 
 
 def other_language(corpus: Corpus, counter: FunctionWords, counted: Arrays) -> np.ndarray:
@@ -107,12 +117,6 @@ def coverage_problem(counter: FunctionWords, counted: Arrays, foreign: np.ndarra
     return None
 
 
-def _cache(cache: bool | PathLike | None, slow: bool) -> Cache | None:
-    if cache is True:
-        return Cache(default_folder()) if slow else None
-    return Cache(Path(cache).expanduser()) if cache else None
-
-
 def _name(extractor: Extractor) -> str:
     return getattr(extractor, "__name__", type(extractor).__name__)
 
@@ -122,12 +126,7 @@ def _apply(extractor: Extractor, kind: str, texts: pl.Series) -> Arrays:
 
 
 def _other(
-    corpus: Corpus,
-    extractor: Extractor,
-    kind: str,
-    usable: np.ndarray,
-    cache: bool | PathLike | None,
-    scheduler: str | None,
+    reader: Reader, extractor: Extractor, kind: str, usable: np.ndarray
 ) -> tuple[Any, tuple[str, ...]]:
     if not callable(extractor) or isinstance(extractor, type) or kind not in KINDS:
         raise InputError(
@@ -137,18 +136,18 @@ def _other(
     parses = isinstance(extractor, Syntax)
     version = getattr(extractor, "version", None)
     # A user's sets may hold the words themselves, which must not reach the cache.
-    cacheable = version is not None and (parses or kind != "set")
+    private = getattr(extractor, "private", kind == "set" and not parses)
+    cacheable = version is not None and (reader.cache_vectors or not private)
     job = shards.Job(
         "Parsing" if parses else "Extracting",
         partial(_apply, extractor, kind),
         f"{_name(extractor)} {kind} {version}" if cacheable else None,
         "processes" if parses else "inline",
-        _PARSE_BYTES if parses else shards.SHARD_BYTES,
+        PARSE_BYTES if parses or private else shards.SHARD_BYTES,
         extractor=extractor,
     )
     rows = np.flatnonzero(usable)
-    store = _cache(cache, slow=corpus.sizes[rows].sum() > _PARSE_BYTES)
-    parts = shards.run(job, corpus, rows, store, scheduler)
+    parts = reader.run(job, rows, slow=reader.corpus.sizes[rows].sum() > PARSE_BYTES)
     if kind == "set":
         return _sets(parts, usable)
     widths = {part["values"].shape[1] for part in parts}

@@ -8,6 +8,7 @@ from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.covariates import RULE
 from accom_bayes.features import extraction
 from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.reader import Reader
 from accom_bayes.features.recurring import recurring
 from accom_bayes.plan import Plan
 from accom_bayes.results import Result
@@ -22,7 +23,7 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
     Text that `extract` would refuse is described too, with the reason.
     """
     counter = FunctionWords(plan.lexicon)
-    counts = extraction.count_words(corpus, counter, plan.cache, plan.scheduler)
+    counts = Reader(corpus, plan.cache, plan.scheduler).counts(counter)
     foreign = extraction.other_language(corpus, counter, counts) & (not plan.any_language)
     problem = None if plan.any_language else extraction.coverage_problem(counter, counts, foreign)
     kept = ~foreign[corpus.turns["conversation"].to_numpy()]

@@ -11,6 +11,8 @@ from accom_bayes.errors import InputError
 type Arrays = dict[str, np.ndarray]
 
 KINDS = ("counts", "vector", "set")
+# Those that only our own extractors give. Each is a sparse matrix whose columns have no names.
+BAG, WORDED, SEQUENCE = "bag", "worded", "sequence"
 
 
 class Extractor(Protocol):
@@ -39,13 +41,16 @@ class Features:
 
     Attributes
     ----------
-    values : a 2-D array, or for the kind "set" a sparse matrix of 0 and 1.
+    values : a 2-D array, or a sparse matrix: 0 and 1 for the kind "set", and counts for "bag".
     tokens : words in each turn.
     names : of the columns of `values`.
     kind : "counts" (divide by `tokens` for rates), "vector" (use as is) or "set".
     usable : False for turns that are blank, not needed, or in another language. Their values are 0.
     left_out : how much was left out, by reason.
     about : the extractor and its settings, as plain data.
+    own : for uptake, sparse rates without copied runs, if the extractor can take those out.
+    own_worded : `own` with each structure's words, if what repeats word for word is not to count.
+    structure : where columns are structures with their words, the structure of each.
     """
 
     values: Any
@@ -55,6 +60,9 @@ class Features:
     usable: np.ndarray
     left_out: dict[str, int]
     about: dict[str, Any]
+    own: Any = None
+    own_worded: Any = None
+    structure: np.ndarray | None = None
 
     @property
     def rates(self) -> np.ndarray:

@@ -36,14 +36,11 @@ _PADDING = 8
 
 
 @dataclass(frozen=True)
-class Words:
-    """The lower-case words of several texts, end to end."""
+class Hashed:
+    """The words of several texts, end to end, as hashes."""
 
-    data: np.ndarray
-    bounds: np.ndarray  # in `data`: the first word's start, its end, the second's start...
     hashes: np.ndarray
     edges: np.ndarray  # each text's first word, then the number of words
-    other_script: np.ndarray  # about how many words each text has outside the Latin alphabet
 
     @cached_property
     def text(self) -> np.ndarray:
@@ -53,6 +50,15 @@ class Words:
     def count(self, positions: np.ndarray) -> np.ndarray:
         """How many of these words, given in order, each text has."""
         return np.diff(np.searchsorted(positions, self.edges))
+
+
+@dataclass(frozen=True)
+class Words(Hashed):
+    """With their lower-case spellings."""
+
+    data: np.ndarray
+    bounds: np.ndarray  # in `data`: the first word's start, its end, the second's start...
+    other_script: np.ndarray  # about how many words each text has outside the Latin alphabet
 
     def strings(self, positions: np.ndarray) -> pl.Series:
         if not len(positions):
@@ -83,10 +89,10 @@ def tokenise(texts: pl.Series, tokeniser: str = "default") -> Words:
     texts = texts.str.to_lowercase()
     if tokeniser == "paper":
         return cut(texts.str.replace_all(r"[^\p{L}\p{M}\p{N}\s]+", "").str.replace_all(r"\s+", " "))
-    return cut(_respelt(prose(texts)))
+    return cut(respelt(prose(texts)))
 
 
-def _respelt(texts: pl.Series) -> pl.Series:
+def respelt(texts: pl.Series) -> pl.Series:
     """One spelling for apostrophes, spaces and accents."""
     texts = texts.str.replace_all(_APOSTROPHE, "'").str.replace_all(_HARD_SPACE, " ")
     # In UTF-8 the combining accents begin with this byte, which is quicker to find than they are.
@@ -110,7 +116,7 @@ def cut(texts: pl.Series) -> Words:
     ]
     other_script = _other_script(data, letters, text_edges)
     hashes = _hashes(data, starts, bounds[1::2] - starts)
-    return Words(data, bounds, hashes, np.searchsorted(starts, text_edges), other_script)
+    return Words(hashes, np.searchsorted(starts, text_edges), data, bounds, other_script)
 
 
 def _blank_symbols(data: np.ndarray) -> np.ndarray:
@@ -161,22 +167,22 @@ def _hashes(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarr
     for offset in range(8, _HASHED_BYTES, 8):
         left = sizes[longer] - offset
         more = eights[starts[longer] + offset] & _MASKS.take(left, mode="clip")
-        hashes[longer] = _mixed(hashes[longer], more)
+        hashes[longer] = combined(hashes[longer], more)
         longer = longer[left > 8]
     return hashes
 
 
-def runs(words: Words, size: int, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def runs(words: Hashed, size: int, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each run of `size` words in a mask of texts: where it starts, its text, and its hash."""
     ends = words.text[size - 1 :]
     firsts = np.flatnonzero((words.text[: len(ends)] == ends) & texts[ends])
     hashes = np.zeros(len(firsts), np.uint64)
     for offset in range(size):
-        hashes = _mixed(hashes, words.hashes[firsts + offset])
+        hashes = combined(hashes, words.hashes[firsts + offset])
     return firsts, words.text[firsts], hashes
 
 
-def copied(words: Words, partner: np.ndarray, *, mutual: bool = False) -> np.ndarray:
+def copied(words: Hashed, partner: np.ndarray, *, mutual: bool = False) -> np.ndarray:
     """Which words lie in a run that their text shares with the one it answers, `partner` or -1.
 
     With `mutual` the run is marked in both, and a whole text of three or four words is a run too.
@@ -188,7 +194,7 @@ def copied(words: Words, partner: np.ndarray, *, mutual: bool = False) -> np.nda
         texts[partner[texts]] = True
         firsts, text, hashes = runs(words, size, texts)
         source = np.where(longest == size, partner, -1)[text]
-        said, heard = (pl.Series(_mixed(hashes, t.astype(np.uint64))) for t in (text, source))
+        said, heard = (pl.Series(combined(hashes, t.astype(np.uint64))) for t in (text, source))
         found = heard.is_in(said.implode())
         if mutual:
             found |= said.is_in(heard.filter(found).implode())
@@ -203,12 +209,13 @@ def signatures(words: Words) -> np.ndarray:
     """
     place = np.arange(len(words.hashes)) - words.edges[words.text]
     found = np.zeros(len(words.edges) - 1, np.uint64)
-    np.add.at(found, words.text, _mixed(words.hashes, place.astype(np.uint64)))
+    np.add.at(found, words.text, combined(words.hashes, place.astype(np.uint64)))
     _, text, hashes = runs(words, COPIED_WORDS, np.ones(len(found), bool))
     found[text] = hashes
     np.minimum.at(found, text, hashes)
     return found
 
 
-def _mixed(so_far: np.ndarray, more: np.ndarray) -> np.ndarray:
+def combined(so_far: np.ndarray, more: np.ndarray) -> np.ndarray:
+    """A hash of two hashes, in that order."""
     return ((so_far ^ (so_far >> 32)) * _ODD + more) * _ODD

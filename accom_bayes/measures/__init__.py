@@ -5,22 +5,26 @@ from importlib import import_module
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features
 from accom_bayes.measures.category import category
+from accom_bayes.measures.formatting import PREFIX, feature
 from accom_bayes.measures.measure import Measure
 
 _FILES = (
-    "cosine",
-    "lsm",
-    "syntax",
-    "jaccard",
-    "length",
+    *("cosine", "lsm", "rlsm", "words", "lemmas", "bigrams", "expressions", "pos", "syntax"),
+    *("meaning", "formatting", "jaccard", "length"),
 )
 MEASURES: dict[str, Measure] = {n: import_module(f"{__name__}.{n}").MEASURE for n in _FILES}
-EVERY_CATEGORY = "categories"
+EVERY_CATEGORY, EVERY_LEVEL = "categories", "levels"
+LEVELS = tuple(name for name in _FILES if name not in ("lsm", "jaccard", "length"))
 
 
 def named(name: str) -> Measure:
-    """Any name that is not a measure's is a category's."""
-    return MEASURES.get(name) or category(name)
+    """Any name that is not a measure's is a part of one: a category, or a feature of formatting."""
+    return MEASURES.get(name) or (feature if name.startswith(PREFIX) else category)(name)
+
+
+def is_several(name: str) -> bool:
+    """Whether a name stands for all the parts of a measure."""
+    return name in {measure.parts for measure in MEASURES.values()}
 
 
 def expanded(measure: Measure, features: Features) -> list[Measure]:
@@ -33,10 +37,17 @@ def expanded(measure: Measure, features: Features) -> list[Measure]:
         )
     if measure.name in MEASURES:
         return [measure]
-    names = [f"{n}_" if n in (*MEASURES, EVERY_CATEGORY) else n for n in features.names]
-    if measure.name not in (*names, EVERY_CATEGORY):
+    names = [
+        f"{n}_" if n in (*MEASURES, EVERY_CATEGORY, EVERY_LEVEL) else n for n in features.names
+    ]
+    part = category
+    if measure.name.startswith(PREFIX):
+        names, part = [PREFIX + name for name in features.names], feature
+    if measure.name not in names and not is_several(measure.name):
         raise InputError(
-            f"Unknown measure {measure.name!r}. Use {', '.join(MEASURES)}, {EVERY_CATEGORY}, or "
-            f"one of: {', '.join(names)}."
+            f"Unknown measure {measure.name!r}. Use {', '.join(MEASURES)}, {EVERY_LEVEL}, "
+            f"{EVERY_CATEGORY}, or one of: {', '.join(names)}."
         )
-    return [category(n, i) for i, n in enumerate(names) if measure.name in (n, EVERY_CATEGORY)]
+    return [
+        part(n, i) for i, n in enumerate(names) if measure.name == n or is_several(measure.name)
+    ]

@@ -15,4 +15,5 @@ def category(name: str, column: int = 0) -> Measure:
         lambda a, b: 1 - np.abs(a - b),
         negligible=None,  # categories differ too much in how far they vary
         column=column,
+        rare=True,
     )

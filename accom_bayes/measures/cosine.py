@@ -17,5 +17,5 @@ MEASURE = Measure(
     "the cosine of their feature vectors (0 where a vector was all zeros)",
     _unit_vectors,
     lambda a, b: np.einsum("ij,ij->i", a, b),
-    crossed=lambda a, b: a @ b.transpose(0, 2, 1),
+    crossed=lambda vectors, left, right: vectors[left] @ vectors[right].mT,
 )

@@ -18,4 +18,5 @@ MEASURE = Measure(
     _jaccard,
     kinds=("set",),
     uptake=False,
+    parts=None,
 )

@@ -1,4 +1,4 @@
-from accom_bayes.features.protocol import KINDS
+from accom_bayes.features.protocol import BAG, KINDS, SEQUENCE, WORDED
 from accom_bayes.measures import lsm
 from accom_bayes.measures.measure import Measure
 
@@ -8,7 +8,7 @@ MEASURE = Measure(
     "one minus their difference in length over their total length",
     lambda features: features.tokens[:, None].astype(float),
     lsm.MEASURE.compare,
-    kinds=KINDS,
+    kinds=(*KINDS, BAG, WORDED, SEQUENCE),
     baselines=("turn", "paper", "local"),  # strangers of the same length would cancel it
     negligible=None,
     uptake=False,

@@ -11,7 +11,7 @@ from accom_bayes.plan import Plan
 
 # Half the least beta1 of function words that we have measured between people.
 NEGLIGIBLE = 0.005
-_CHUNK = 200_000
+_CHUNK = 20_000
 
 
 def word_list(plan: Plan) -> Extractor:
@@ -25,14 +25,21 @@ class Measure:
     description: str  # ends "The similarity of a reply to the turn it answered was"
     vectors: Callable[[Features], Any]  # a row a turn; may be sparse
     compare: Callable[[Any, Any], np.ndarray]  # from two such arrays, a number a row
-    extractor: Callable[[Plan], Extractor] = word_list
+    extractor: Callable[[Plan], Any] = word_list
     options: tuple[str, ...] = ("lexicon", "drop_copied")  # of the plan, that `extractor` reads
     kinds: tuple[str, ...] = ("counts", "vector")  # of features that it can compare
     baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn", "local")  # natural first
     negligible: float | None = NEGLIGIBLE  # a beta1 that counts as none
     uptake: bool = True  # whether its features have uptake
     column: int | None = None  # of the features, if it compares one category
-    crossed: Callable[[Any, Any], np.ndarray] | None = None  # a quicker `Similarity.crossed`
+    parts: str | None = "categories"  # the measure that gives its features one by one
+    rare: bool = False  # whether its likeness may rest on a few coincidences
+    note: str = ""  # what a reader must know of its results
+    answerable: Callable[[Features], np.ndarray] | None = None  # turns for which it is defined
+    # A quicker `Similarity.crossed`, from all the vectors and the two arrays of rows.
+    crossed: Callable[[Any, np.ndarray, np.ndarray], np.ndarray] | None = None
+    # For a measure of all that the partner has said so far: from the vectors and who speaks each.
+    history: Callable[[Any, np.ndarray], Any] | None = None
 
     @property
     def by_length(self) -> bool:
@@ -43,8 +50,10 @@ class Measure:
 class Similarity:
     """A measure applied to a corpus's turns, which are given by their rows."""
 
-    def __init__(self, measure: Measure, features: Features) -> None:
+    def __init__(self, measure: Measure, features: Features, voice: np.ndarray) -> None:
         self.measure, self._vectors = measure, measure.vectors(features)
+        if measure.history:
+            self._vectors = measure.history(self._vectors, voice)
 
     def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Of the turns in `left` to those in `right`, which broadcast."""
@@ -59,5 +68,5 @@ class Similarity:
     def crossed(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """For (block, n) rows, the (block, n, n) similarities of each left to each right."""
         if self.measure.crossed:
-            return self.measure.crossed(self._vectors[left], self._vectors[right])
+            return self.measure.crossed(self._vectors, left, right)
         return self(left[:, :, None], right[:, None, :])

@@ -15,7 +15,7 @@ REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within",
 COLUMNS = (
     *REQUIRED,
     *("focal_tokens", "partner_tokens", "baseline", "cluster", "stretch", "lag", "source_role"),
-    *(*SCORES, "placebo"),
+    *(*SCORES, "placebo", "chance_variance"),
 )
 _BINS, _OPENING = 20, 5
 OUTSIDE = "pairs outside turns "

@@ -11,18 +11,21 @@ _SWEEPS = 6  # an even number
 
 
 def expected_between(pairs: Pairs, measures: list[Similarity], *, by_length: bool) -> np.ndarray:
-    """(measure, pair) similarity expected of strangers; NaN where a pair has too few."""
-    total, count = np.zeros((len(measures), len(pairs))), np.zeros(len(pairs))
+    """(2, measure, pair) similarity expected of strangers, NaN where a pair has too few; and for
+    a `rare` measure, the variance of the gap that chance alone would give."""
+    total, count = np.zeros((2, len(measures), len(pairs))), np.zeros(len(pairs))
     courses = _courses(pairs, by_length)
     for block in blocks(pairs, pairs.turns.fingerprint, by_length=by_length):
         reply, source = pairs.reply[block.members], pairs.source[block.members]
-        for out, measure in zip(total, measures, strict=True):
+        for out, chance, measure in zip(*total, measures, strict=True):
             s = measure.crossed(reply, source)
             explained = _fitted(s, courses, block) if len(courses) else np.zeros(s.shape)
             between = additive_expectation(s - explained, block.apart, block.weight)
             found = ~np.isnan(between)
             between += _shift(s - explained, between, block) + explained.diagonal(0, 1, 2)
             np.add.at(out, block.members[found], between[found])
+            if measure.measure.rare:
+                np.add.at(chance, block.members[found], _chance_variance(s, block)[found])
         np.add.at(count, block.members[found], 1)
     with np.errstate(invalid="ignore"):
         return total / count
@@ -84,13 +87,25 @@ def _fitted(s: np.ndarray, courses: np.ndarray, block: Blocks) -> np.ndarray:
     courses = courses - courses.mean(axis=-1, keepdims=True)
     courses /= np.maximum(courses.std(axis=-1, keepdims=True), 1e-6)
     courses = courses[:, 0, :, :, None] * courses[:, 1, :, None, :]
-    every = np.concatenate([courses, s[None]])
-    apart = block.apart / np.maximum(block.apart.sum(axis=-1, keepdims=True), 1)
-    for _ in range(_SWEEPS):  # take out each reply's mean, then each source's
-        every = (every - (every * apart).sum(axis=-1, keepdims=True)).mT
+    every = _residuals(np.concatenate([courses, s[None]]), block)
     sums = np.einsum("cbjk,dbjk->bcd", every[:-1] * block.apart, every)
     slopes = np.linalg.solve(sums[..., :-1] + np.eye(len(courses)), sums[..., -1:])[..., 0]
     return np.einsum("bc,cbjk->bjk", slopes, courses)
+
+
+def _residuals(s: np.ndarray, block: Blocks) -> np.ndarray:
+    """Less each reply's mean over its strangers, and each source's."""
+    apart = block.apart / np.maximum(block.apart.sum(axis=-1, keepdims=True), 1)
+    for _ in range(_SWEEPS):
+        s = (s - (s * apart).sum(axis=-1, keepdims=True)).mT
+    return s
+
+
+def _chance_variance(s: np.ndarray, block: Blocks) -> np.ndarray:
+    """From the strangers, of whom there are enough to show coincidences that partners may lack."""
+    others = np.maximum(block.apart.sum(axis=-1), 2.5)
+    square = (block.apart * _residuals(s, block) ** 2).sum(axis=-1) / (others - 2)
+    return square * (1 + 1 / others)
 
 
 def draw_neighbours(

@@ -4,7 +4,7 @@ import pandas as pd
 
 from accom_bayes.corpus.labels import Key, present, relabelled
 from accom_bayes.errors import InputError
-from accom_bayes.measures import EVERY_CATEGORY, MEASURES
+from accom_bayes.measures import MEASURES, is_several
 from accom_bayes.pairs.gaps import about, one_measure, outside, stacked, subset
 from accom_bayes.plan import Plan, span
 
@@ -23,7 +23,9 @@ def narrowed(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
         every[name] if name in every else one_measure(table, name)
         for asked in plan.measure or every
         for name in (
-            [n for n in every if n not in MEASURES] if asked == EVERY_CATEGORY else [asked]
+            [n for n in every if n not in MEASURES and (":" in n) == (":" in asked)]
+            if is_several(asked)
+            else [asked]
         )
     ]
     if not parts:

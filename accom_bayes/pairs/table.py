@@ -26,15 +26,18 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
     """For measures of one set of features, under a plan whose baseline is settled."""
     every = Pairs.of(turns, plan)
     measured, inside = every.measured, every.inside(plan)
-    pairs = every[measured & inside]
+    defined = np.ones(len(every), bool)
+    if answerable := measures[0].answerable:
+        defined = answerable(turns.features)[every.source]
+    pairs = every[measured & inside & defined]
     if not len(pairs):
         raise TooLittleData(_why_no_pairs(every[measured], plan))
-    similarities = [Similarity(measure, turns.features) for measure in measures]
+    similarities = [Similarity(measure, turns.features, turns.voice) for measure in measures]
     rng = np.random.default_rng(plan.baseline_seed)
     drawn = _drawn(pairs, plan, rng)
     if drawn is None:
         by_length = plan.baseline != "turn" and measures[0].by_length
-        between = expected_between(pairs, similarities, by_length=by_length)
+        between, chance = expected_between(pairs, similarities, by_length=by_length)
         found = ~np.isnan(between[0])
     else:
         between, found = np.array([s(pairs.reply, drawn) for s in similarities]), drawn >= 0
@@ -44,14 +47,16 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         raise shortfall(rows(pairs, [measures[0].name], within[:1], between[:1], plan, {})[::2])
     if not found.any():
         raise TooLittleData(_why_no_strangers(pairs, plan))
-    values, why = {}, {}
+    values, why, has_rates = {}, {}, turns.features.kind != "set"
+    if drawn is None and any(measure.rare for measure in measures):
+        values["chance_variance"] = np.where([[m.rare] for m in measures], chance[:, found], np.nan)
     if pairs.local:
         values["stretch"] = np.tile(pairs.stretch[found].astype(np.int32), len(measures))
     pairs, within, between = pairs[found], within[:, found], between[:, found]
 
-    if plan.uptake and plan.lag == 1 and any(measure.uptake for measure in measures):
+    if plan.uptake and plan.lag == 1 and any(measure.uptake for measure in measures) and has_rates:
         columns = [0 if m.column is None else m.column + 1 for m in measures]
-        scores = uptake_scores(turns, pairs.reply, pairs.stratum)[:, columns]
+        scores = uptake_scores(turns, pairs.reply, pairs.stratum, any(columns))[:, columns]
         scores[:, [not measure.uptake for measure in measures]] = np.nan
         values |= dict(zip(SCORES, scores, strict=True))
         why = why_none(turns, pairs.reply)
@@ -60,6 +65,8 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
             for score, reason in why.items()
             if np.isnan(values[score]).all(axis=1).any()
         }
+    elif not has_rates:
+        why = dict.fromkeys(SCORES, "Sets have no uptake, which needs rates.")
     if plan.placebo and drawn is not None and plan.baseline == "paper":
         values["placebo"] = placebo_gaps(pairs, drawn[found], similarities, rng)
     table = rows(pairs, [m.name for m in measures], within, between, plan, values)
@@ -71,6 +78,9 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         # Those of a conversation that was left out whole are counted with it.
         "pairs with a turn that was not measured": np.isin(
             turns.conversation[every.reply[inside & ~measured]], spoken
+        ).sum(),
+        f"pairs for which `{measures[0].name}` is not defined": (
+            measured & inside & ~defined
         ).sum(),
         f"pairs with too few {others} to compare with": (~found).sum(),
         "conversations with no pair in the window": len(spoken) - table["conversation"].nunique(),

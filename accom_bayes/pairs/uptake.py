@@ -18,6 +18,7 @@ import pandas as pd
 from scipy import sparse
 
 from accom_bayes.pairs.turns import Turns
+from accom_bayes.pairs.wide import COMMON, Wide
 
 SCORES = ("uptake", "reversed_uptake", "net_uptake")
 # Below this many replies a direction, the regression would use up too much of the data.
@@ -26,21 +27,29 @@ MIN_REPLIES = 80
 _OWN_REGRESSION = 120
 
 
-def uptake_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+def uptake_scores(
+    turns: Turns, replies: np.ndarray, stratum: np.ndarray, parts: bool = False
+) -> np.ndarray:
     """(score, 1 + categories, pair) values, pooled first, whose mean in a direction is that term.
 
-    NaN where a reply has none.
+    NaN where a reply has none. Very many categories have none of their own, unless `parts`.
     """
-    scores = np.full((len(SCORES), 1 + len(turns.own.pooled), len(replies)), np.nan)
+    rates = turns.own.rates
+    wide = (
+        Wide.of(turns)
+        if sparse.issparse(rates) or (rates.shape[1] > COMMON and not parts)
+        else None
+    )
+    scores = np.full((len(SCORES), 1 if wide else 1 + rates.shape[1], len(replies)), np.nan)
     five, complete, mutual = stretches(turns, replies)
     roles, stratum = turns.direction.codes, stratum[replies]
     for cell in _cells(roles[replies], roles[five[1]], stratum, complete):
-        scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum[cell])
+        scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum[cell], wide)
         both = cell[mutual[cell]]
         if len(both) >= MIN_REPLIES:
             if len(both) < len(cell):
-                forward = _scores(turns, five[:, both], stratum[both])
-            scores[1][:, both] = backward = _scores(turns, five[::-1, both], stratum[both])
+                forward = _scores(turns, five[:, both], stratum[both], wide)
+            scores[1][:, both] = backward = _scores(turns, five[::-1, both], stratum[both], wide)
             scores[2][:, both] = forward - backward
     return scores
 
@@ -74,7 +83,7 @@ def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
             f"Uptake needs at least {MIN_REPLIES} replies in a direction that come after two turns "
             f"by each speaker{copies}, and the turns analysed have {scored}."
         )
-    elif not turns.own.pooled.any():
+    elif len(turns.own.pooled) and not turns.own.pooled.any():
         why = "Overall uptake leaves out the categories of I and you, and there are no others."
     else:
         why = "Uptake needs rates that vary. These turns are scripted, copied, or lack the words."
@@ -102,60 +111,87 @@ def _cells(
         yield from (cell for cell in cells if len(cell) >= MIN_REPLIES)
 
 
-def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarray:
-    reply, change, leverage = _residuals(turns, five, stratum)
-    product, square, pooled = reply * change, change**2, turns.own.pooled
-    overall = pooled @ product, pooled @ square, pooled @ leverage / max(pooled.sum(), 1)
-    found = np.vstack([_slope(*overall), _slope(product, square, leverage)])
-    # Replies that a script fixes, or in a category that never occurs, leave nothing to explain.
-    found[np.r_[pooled @ reply.var(axis=1), reply.var(axis=1)] < 1e-20] = np.nan
-    return found
+def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | None) -> np.ndarray:
+    shape = _Shape(turns, five, stratum)
+    if wide:
+        product, square, reply, share = wide.products(five, shape.mix, shape.cleared)
+        return _slope(product, square, reply, share * shape.leverage)[None]
+    reply, change, leverage = _residuals(turns, five, shape)
+    each, pooled = (reply * change, change**2, reply**2), turns.own.pooled
+    product, square, noise = (pooled @ part for part in each)
+    overall = _slope(product, square, noise, pooled @ leverage / max(pooled.sum(), 1))
+    return np.vstack([overall, _slope(*each, leverage, rare=True)])
 
 
-def _slope(product: np.ndarray, square: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+def _slope(
+    product: np.ndarray,
+    square: np.ndarray,
+    reply: np.ndarray,
+    leverage: np.ndarray,
+    rare: bool = False,
+) -> np.ndarray:
     """The least-squares slope plus each reply's influence on it, so their spread is its error.
 
     The controls shrink residuals, which matters in small corpora; `leverage` undoes that (HC2).
     """
-    scale = square.mean(axis=-1, keepdims=True)
-    scale = np.where(scale > 1e-20, scale, np.nan)
+    scale, noise = (part.mean(axis=-1, keepdims=True) for part in (square, reply))
+    # Replies that a script fixes, or in a category that never occurs, leave nothing to explain.
+    scale = np.where(np.minimum(scale, noise) > 1e-20, scale, np.nan)
     slope = product.mean(axis=-1, keepdims=True) / scale
-    influence = (product - slope * square) / scale / np.sqrt(np.maximum(1 - leverage, 0.1))
+    influence = (product - slope * square) / scale
+    if rare:  # if the words never chance to coincide, the influences show none of the error
+        usual = np.maximum(noise / scale - slope**2, 0)
+        influence *= np.sqrt(np.maximum(usual / (influence**2).mean(axis=-1, keepdims=True), 1))
+    influence /= np.sqrt(np.maximum(1 - leverage, 0.1))
     return slope + influence - influence.mean(axis=-1, keepdims=True)
 
 
-def _residuals(turns: Turns, five: np.ndarray, stratum: np.ndarray) -> np.ndarray:
+class _Shape:
+    """What the regressions of all categories share: weights, and the controls without rates."""
+
+    def __init__(self, turns: Turns, five: np.ndarray, stratum: np.ndarray) -> None:
+        reply, latest, own, earlier, older = range(5)
+        tokens, self.trust = turns.own.tokens[five], (trust := turns.own.trust[five])
+        both = np.maximum(trust[latest] + trust[earlier], 1e-9)
+        self.weight = np.sqrt(trust[reply] * trust[latest] * trust[earlier] / both)[:, None]
+        longer = (tokens[latest] - tokens[earlier]) / np.maximum(
+            tokens[latest] + tokens[earlier], 1
+        )
+        length = _standard(np.log1p(tokens).T).T
+        powers = [length[i] ** power for i in (reply, latest, earlier) for power in (1, 2, 3)]
+        self._recurring = _recurring(turns, five[own], stratum, self.weight[:, 0])
+        shared = self.weight * np.column_stack(
+            [_positions(turns, five), length[own], length[older], *powers]
+        )
+        self._shared = _basis(shared - self._recurring @ (self._recurring.T @ shared))
+        self.leverage = (self._shared**2).sum(axis=1) + (self._recurring**2).sum(axis=1)
+
+        x = np.eye(5)[:, :, None] * self.weight[:, 0]
+        # At a fixed mean, the latest turn moves by half of the change.
+        partner, change = (x[latest] + x[earlier]) / 2, (x[latest] - x[earlier]) / 2
+        # A long turn shows its speaker's style better, so each turn's weight follows its length.
+        by_length = [x[own] * trust[own], x[older] * trust[older], partner * both, change * longer]
+        # (pair, column, turn of the five): the reply, the change, and the controls with rates.
+        self.mix = np.stack([x[reply], change, x[own], x[older], partner, *by_length]).transpose(
+            2, 0, 1
+        )
+
+    def cleared(self, columns: np.ndarray) -> np.ndarray:
+        recurring, shared = self._recurring, self._shared
+        return columns - recurring @ (recurring.T @ columns) - shared @ (shared.T @ columns)
+
+
+def _residuals(turns: Turns, five: np.ndarray, shape: _Shape) -> np.ndarray:
     """(3, category, pair): the reply and the partner's change cleared of controls, and leverage."""
-    reply, latest, own, earlier, older = range(5)
-    tokens = turns.own.tokens[five]
-    trust = turns.own.trust[five]
-    both = np.maximum(trust[latest] + trust[earlier], 1e-9)
-    weight = np.sqrt(trust[reply] * trust[latest] * trust[earlier] / both)[:, None]
-    longer = (tokens[latest] - tokens[earlier]) / np.maximum(tokens[latest] + tokens[earlier], 1)
-    length = _standard(np.log1p(tokens).T).T
-    powers = [length[i] ** power for i in (reply, latest, earlier) for power in (1, 2, 3)]
-    recurring = _recurring(turns, five[own], stratum, weight[:, 0])
-    shared = weight * np.column_stack(
-        [_positions(turns, five), length[own], length[older], *powers]
-    )
-    shared = _basis(shared - recurring @ (recurring.T @ shared))
     running = _running_means(turns, five)
     found = np.empty((3, len(turns.own.pooled), five.shape[1]))
     for k, rate in enumerate(turns.own.rates.T):
-        centre = np.average(rate[five[reply]], weights=trust[reply] + 1e-9)
-        x = rate[five] - centre
-        partner, change = (x[latest] + x[earlier]) / 2, x[latest] - x[earlier]
-        # A long turn shows its speaker's style better, so each turn's weight follows its length.
-        by_length = [x[own] * trust[own], x[older] * trust[older], partner * both, change * longer]
-        controls = [x[own], x[older], *(running[..., k] - centre), partner, *by_length]
-        columns = weight * np.column_stack([x[reply], change, *controls])
-        columns -= recurring @ (recurring.T @ columns) + shared @ (shared.T @ columns)
+        centre = np.average(rate[five[0]], weights=shape.trust[0] + 1e-9)
+        columns = np.einsum("pct,tp->pc", shape.mix, rate[five] - centre)
+        columns = shape.cleared(np.hstack([columns, shape.weight * (running[..., k].T - centre)]))
         basis = _basis(columns[:, 2:])
         found[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
-        found[2, k] = (basis**2).sum(axis=1)
-    found[2] += (shared**2).sum(axis=1) + (recurring**2).sum(axis=1)
-    # At a fixed mean, the latest turn moves by half of the change.
-    found[1] /= 2
+        found[2, k] = (basis**2).sum(axis=1) + shape.leverage
     return found
 
 

@@ -11,7 +11,7 @@ from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
-from accom_bayes.measures import EVERY_CATEGORY, MEASURES
+from accom_bayes.measures import EVERY_CATEGORY, MEASURES, formatting
 from accom_bayes.pairs.gaps import by_turn
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
@@ -35,7 +35,8 @@ def by_category(
     source : a corpus, or a long table of categories, which brings its own baseline and window.
     terms : any of `beta1`, `beta3`, `uptake` and `net_uptake`.
     **choices : those of `similarities`, with `model` and `effort`. `measure` may list some of the
-        categories. The model is `paper` under that baseline, unless another is named.
+        categories, or be `formatting` for its features. The model is `paper` under that baseline,
+        unless another is named.
 
     Returns
     -------
@@ -49,11 +50,15 @@ def by_category(
     if not wanted or set(wanted) - set(COMPARED):
         raise InputError(f"`terms` takes any of {', '.join(COMPARED)}, not {terms!r}.")
     analysis = Analysis.of(source, choices)
+    if analysis.plan.measure == (formatting.MEASURE.name,):
+        analysis = analysis.vary(measure=formatting.MEASURE.parts)
     if set(analysis.plan.measure) & set(MEASURES):
         raise InputError("The option `measure` cannot apply, unless it names categories.")
     scores = [score for score in SCORES if score in wanted]
     analysis = analysis.vary(measure=analysis.plan.measure or EVERY_CATEGORY, uptake=bool(scores))
     tables, seed = by_measure(analysis.table), analysis.seed
+    words = not any(name.startswith(formatting.PREFIX) for name in tables)
+    tables = {name.removeprefix(formatting.PREFIX): table for name, table in tables.items()}
     turnwise = by_turn(analysis.table)
     models = {"beta1 and beta3": analysis.as_published()} if len(scores) < len(wanted) else {}
     models |= {
@@ -84,10 +89,14 @@ def by_category(
     estimates = judged(estimates, len(estimates[["direction", "category"]].drop_duplicates()))
     notes = [
         "Categories are partially pooled on a standardised scale, which pulls noisy ones toward "
-        "the rest, and verdicts allow for their number. Talk about one speaker is I on one side "
-        "and you on the other, which lowers uptake in those two, whoever follows whom.",
-        "Beta1 and beta3 are in each category's own units, 1 - |difference in rate|.",
+        "the rest, and verdicts allow for their number."
     ]
+    if words:
+        notes[0] += (
+            " Talk about one speaker is I on one side and you on the other, which lowers uptake in "
+            "those two, whoever follows whom."
+        )
+        notes.append("Beta1 and beta3 are in each category's own units, 1 - |difference in rate|.")
     if "placebo" in estimates:
         notes.append(PLACEBO_NOTE)
     facts = fits[0].model.rows.about

@@ -116,12 +116,16 @@ def _controls(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Ana
         yield name, measured.vary(turns=(first, last), uptake=not same, baseline=plan.baseline)
     if not isinstance(analysis.source, Corpus):
         return
+    if (
+        plan.extractor is None
+        and "drop_copied" in analysis.measures[0].options
+        and not plan.drop_copied
+    ):
+        yield "copied spans removed", analysis.vary(drop_copied=True, uptake=False)
     if not isinstance(counter := analysis.extractor, FunctionWords):
         return
     worded = turns.usable & (turns.features.values.sum(axis=1) > 0)
     yield "turns with function words", analysis.on(replace(turns, usable=worded))
-    if plan.extractor is None and not plan.drop_copied:
-        yield "copied spans removed", analysis.vary(drop_copied=True, uptake=False)
     if "uptake" in {*analysis.fit.scores, analysis.spec.response}:
         five, complete, _ = stretches(turns, Pairs.planned(turns, plan).reply)
         rows = np.unique(five[:, complete])

@@ -7,13 +7,18 @@ import pandas as pd
 
 from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis, Source
-from accom_bayes.errors import InputError
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.features.forms import Forms
+from accom_bayes.output import PathLike
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.plan import Choices
 from accom_bayes.questions.categories import by_category
+from accom_bayes.questions.forms import TERM, form_choice
 from accom_bayes.questions.roles import with_roles
 from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, counted
+from accom_bayes.verdict import POSITIVE
 
 OVERALL = "all"
 
@@ -21,14 +26,21 @@ OVERALL = "all"
 @dataclass(frozen=True, repr=False)
 class Uptake(Result):
     def plot(self) -> "style.Figure":
-        return style.forest(self.estimates, "category")
+        return style.forest(self.estimates[self.estimates["term"] != TERM], "category")
 
 
-def uptake(source: Source, *, categories: bool = True, **choices: Unpack[Choices]) -> Uptake:
-    """Uptake, reversed uptake and net uptake for each direction, then for each category.
+def uptake(
+    source: Source,
+    *,
+    categories: bool = True,
+    forms: PathLike | None = None,
+    **choices: Unpack[Choices],
+) -> Uptake:
+    """Uptake, reversed uptake and net uptake for each direction and category; and form choice.
 
-    `source` is a corpus or a long table. The other keywords are those of `similarities`, with
-    `effort`, and a `model` of uptake.
+    `source` is a corpus, or a long table, which has no form choice. `forms` is a file of
+    equivalent forms in place of the built-in one. The other keywords are those of `similarities`,
+    with `effort`, and a `model` of uptake.
 
     Examples
     --------
@@ -41,10 +53,14 @@ def uptake(source: Source, *, categories: bool = True, **choices: Unpack[Choices
     analysis = analysis.vary(model=choice.but(spec=choice.spec or "uptake"))
     if analysis.spec.response != "uptake":
         raise InputError("The option `model` cannot apply: give one whose response is `uptake`.")
+    if forms is not None and not isinstance(analysis.source, Corpus):
+        raise InputError("The option `forms` cannot apply: form choice needs the conversations.")
+    sets = Forms(forms)
     if categories and not isinstance(analysis.source, pd.DataFrame):
         asked = [measure.name for measure in analysis.measures]
-        if asked[0] in measures.MEASURES and measures.named(asked[0]).uptake:
-            analysis = analysis.vary(measure=[*asked, measures.EVERY_CATEGORY])
+        main = analysis.measures[0]
+        if main.name in measures.MEASURES and main.uptake and main.parts:
+            analysis = analysis.vary(measure=[*asked, main.parts])
     tables = by_measure(analysis.table)
     whole = [name for name in tables if name in measures.MEASURES]
     first = max(whole, key=lambda name: measures.named(name).uptake) if whole else None
@@ -60,14 +76,37 @@ def uptake(source: Source, *, categories: bool = True, **choices: Unpack[Choices
         f"Uptake in {size}", found, overall.sentences, notes, overall.left_out, overall.facts
     )
     result = with_roles(result, analysis.on(tables[first or next(iter(tables))]))
+    if isinstance(analysis.source, Corpus):
+        result = _with_forms(result, analysis, sets)
     found = result.tables
     if not (categories and first and len(tables) > len(whole)):
         return result
-    each = by_category(analysis.on(analysis.table), terms=("uptake", "net_uptake"))
+    parts = analysis.on(analysis.table).vary(measure=[n for n in tables if n not in whole])
+    each = by_category(parts, terms=("uptake", "net_uptake"))
     found["estimates"] = pd.concat([found["estimates"], each.estimates], ignore_index=True)
     found["not_estimated"] = each.not_estimated
     return replace(
         result,
         sentences=list(dict.fromkeys(result.sentences + each.sentences)),
         notes=result.notes + each.notes[:1],
+    )
+
+
+def _with_forms(result: Uptake, analysis: Analysis, forms: Forms) -> Uptake:
+    try:
+        found = form_choice(analysis, forms, analysis.turns, forms.choices(analysis.reader))
+    except TooLittleData as reason:
+        return replace(result, notes=[*result.notes, str(reason)])
+    estimates = pd.concat(
+        [result.estimates, found.estimates.assign(category=OVERALL)], ignore_index=True
+    )
+    taken = found.estimates["direction"][found.estimates["verdict"] == POSITIVE]
+    claims = result.facts["claims"].assign(takes_up_wording=lambda t: t["direction"].isin(taken))
+    return replace(
+        result,
+        tables=result.tables | {"estimates": estimates, "forms": found.forms},
+        sentences=result.sentences + found.sentences,
+        notes=result.notes + found.notes,
+        left_out=result.left_out | found.left_out,
+        facts=result.facts | {"claims": claims, "forms_hash": forms.lexicon.hash},
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import dates
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.measures import EVERY_CATEGORY
+from accom_bayes.measures import is_several
 from accom_bayes.pairs.gaps import COLUMNS, KEEP, by_turn, one_measure
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
@@ -53,7 +53,7 @@ def bare(by: str) -> str:
 
 def grouped(analysis: Analysis, by: str) -> Grouping:
     plan, column = analysis.plan, bare(by)
-    if EVERY_CATEGORY in plan.measure or len(plan.measure) > 1:
+    if len(analysis.measures) > 1 or any(map(is_several, plan.measure)):
         raise InputError("Compare groups on one measure at a time: name a single category.")
     as_labels = column != by or analysis.spec.published
     read = None

@@ -6,6 +6,7 @@ import pandas as pd
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.gaps import directions, pooled_sd
+from accom_bayes.verdict import UNCLEAR, judged
 
 LABELS = ["direction", "category", "term"]
 _DRAWS = 20_000
@@ -14,12 +15,16 @@ _MEAN_SD, _SPREAD_SD = 1.0, 0.5
 _SPREADS = np.geomspace(1e-6, 5, 2000)
 
 
-def standardised(estimates: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+def standardised(
+    estimates: pd.DataFrame, table: pd.DataFrame, turns: list[int] | None = None
+) -> pd.DataFrame:
     """Add `scale`, the size of an effect whose d is 1. Uptake is a share in every category."""
     scales: dict[tuple[str, str], float] = {}
     for direction, rows in directions(table):
         scales[direction, "beta1"] = max(pooled_sd(rows), 1e-12)
-        scales[direction, "beta3"] = scales[direction, "beta1"] / max(np.ptp(rows["turn"]), 1)
+        scales[direction, "beta3"] = scales[direction, "beta1"] / max(
+            np.ptp(turns or rows["turn"]), 1
+        )
     keys = zip(estimates["direction"], estimates["term"], strict=True)
     return estimates.assign(scale=[scales.get(key, 1.0) for key in keys])
 
@@ -38,6 +43,18 @@ def pooled(unpooled: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     own = unpooled.filter(["estimate", "lower", "upper", "placebo"]).add_prefix("unpooled_")
     own = own.rename(columns={"unpooled_estimate": "unpooled"})
     return labels_first(pd.concat([unpooled[LABELS], pd.concat(parts), own], axis=1))
+
+
+def pooled_cells(
+    own: pd.DataFrame, scale: float, rng: np.random.Generator, comparisons: int
+) -> pd.DataFrame:
+    """Estimates of one term, pooled and judged. Pooling alone would lend a cell the effect of the
+    others, so its own data must give the same verdict."""
+    draws, _ = pool(own["estimate"].to_numpy() / scale, own["sd"].to_numpy() / scale, rng)
+    found = pd.DataFrame(map(describe, (scale * draws).T), own.index)
+    found = judged(own.assign(**found, unpooled=own["estimate"]), comparisons)
+    agreed = found["verdict"] == judged(own)["verdict"]
+    return found.assign(verdict=found["verdict"].where(agreed, UNCLEAR))
 
 
 def pool(

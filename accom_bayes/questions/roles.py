@@ -12,17 +12,16 @@ from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
-from accom_bayes.intervals import describe
 from accom_bayes.pairs.enough import MIN_LOCAL
 from accom_bayes.pairs.gaps import about, directions, gaps, one_measure
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
-from accom_bayes.questions.pooling import pool
+from accom_bayes.questions.pooling import pooled_cells
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
-from accom_bayes.verdict import POSITIVE, UNCLEAR, judged
+from accom_bayes.verdict import POSITIVE
 
 _RESPONSES = {"beta1": "gap", "uptake": "uptake", "net_uptake": "net_uptake"}
 _CELL = ["direction", "source_role"]
@@ -61,8 +60,11 @@ def by_role(source: Source, **choices: Unpack[Choices]) -> Roles:
                 found.append(_own(fit, term).assign(direction=role))
     if not found:
         raise TooLittleData("No role answers another often enough for an estimate.")
-    scale = gaps(table)["gap"].std()
-    estimates = _pooled(pd.concat(found, ignore_index=True), scale, analysis.seed)
+    own, rng = pd.concat(found, ignore_index=True), np.random.default_rng(analysis.seed)
+    scales = {"beta1": gaps(table)["gap"].std()}
+    terms = own[[*_CELL, *own.columns.drop(_CELL)]].groupby("term", sort=False)
+    parts = [pooled_cells(rows, scales.get(term, 1), rng, len(rows)) for term, rows in terms]
+    estimates = pd.concat(parts, ignore_index=True)
     used = estimates.loc[estimates["term"] == "beta1", "pairs"].sum()
     notes = [
         "Pairs of roles are partially pooled, and verdicts allow for their number. One is clear "
@@ -117,23 +119,6 @@ def _own(fit: Fit, term: str) -> pd.DataFrame:
     pairs = fit.model.rows.frame["direction"].value_counts()
     rows = rows[rows["term"] == term]
     return rows.assign(pairs=pairs[rows["source_role"]].to_numpy())
-
-
-def _pooled(own: pd.DataFrame, gap_sd: float, seed: int) -> pd.DataFrame:
-    parts, rng = [], np.random.default_rng(seed)
-    for term, rows in own.groupby("term", sort=False):
-        scale = gap_sd if term == "beta1" else 1
-        draws, _ = pool(rows["estimate"].to_numpy() / scale, rows["sd"].to_numpy() / scale, rng)
-        part = pd.DataFrame(map(describe, (scale * draws).T), rows.index)
-        kept = rows.filter(["placebo", "rope", "pairs"]).assign(unpooled=rows["estimate"])
-        part = judged(pd.concat([rows[[*_CELL, "term"]], part, kept], axis=1), len(rows))
-        # Pooling alone would lend a pair of roles the effect of the others.
-        parts.append(
-            part.assign(
-                verdict=part["verdict"].where(part["verdict"] == judged(rows)["verdict"], UNCLEAR)
-            )
-        )
-    return pd.concat(parts, ignore_index=True)
 
 
 def _sentences(estimates: pd.DataFrame) -> list[str]:

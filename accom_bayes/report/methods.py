@@ -108,7 +108,10 @@ def _data(facts: dict[str, Any]) -> list[str]:
 
 
 def _features(features: dict[str, Any]) -> list[str]:
-    if features.get("extractor") == "function_words":
+    if "description" in features:
+        parser = f", by spaCy's {features['pipeline']}" if "pipeline" in features else ""
+        first = f"Each turn was described by {features['description']}{parser}."
+    elif features.get("extractor") == "function_words":
         own = features["lexicon"] == "function_words"
         name = "the package's model-written list of function words" if own else features["lexicon"]
         first = (

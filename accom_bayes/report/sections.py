@@ -140,10 +140,13 @@ def controls(study: Study) -> Section:
 
 
 def categories(study: Study) -> Section:
-    if study.analysis.turns.features.kind == "set":
-        raise TooLittleData("This measure compares sets, which have no categories of words.")
+    if (
+        not (parts := study.analysis.measures[0].parts)
+        or study.analysis.turns.features.kind == "set"
+    ):
+        raise TooLittleData("This measure has no categories.")
     terms = [term for term in COMPARED if term in set(study.estimates["term"])]
-    words = study.refitted.vary(baseline=study.analysis.settled().baseline, measure=None)
+    words = study.refitted.vary(baseline=study.analysis.settled().baseline, measure=parts)
     result = by_category(words, terms=terms)
     study.methods.append("Categories were fitted apart, then pooled on a standardised scale.")
     caption = "Each category of words, partially pooled with the others, with 95% intervals."

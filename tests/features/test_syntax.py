@@ -1,14 +1,10 @@
-import importlib.util
-
 import numpy as np
 import pytest
+from helpers import needs_model
 
 from accom_bayes.errors import InputError
-from accom_bayes.features import Syntax, extract, extraction, syntax
+from accom_bayes.features import Syntax, extract, extraction, parsing
 
-needs_model = pytest.mark.skipif(
-    not importlib.util.find_spec("en_core_web_sm"), reason="en_core_web_sm is not installed"
-)
 CAT = "The cat chased a mouse."
 TRIPLES = {
     "det NOUN DET",
@@ -44,7 +40,7 @@ def test_a_pasted_book_is_past_spacys_own_limit_and_still_parses():
 
 def test_long_text_is_cut_between_sentences_and_nothing_is_lost():
     book = " ".join([CAT] * 100_000)
-    pieces = list(syntax._pieces(book))
+    pieces = list(parsing.pieces(book))
     assert "".join(pieces) == book
     assert all(len(piece) <= 10_000 and piece.endswith(".") for piece in pieces)
 
@@ -53,7 +49,7 @@ def test_long_text_is_cut_between_sentences_and_nothing_is_lost():
 def test_processes_and_the_cache_give_each_needed_turn_its_own_parse(
     chatter, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(extraction, "_PARSE_BYTES", 2_000)
+    monkeypatch.setattr(extraction, "PARSE_BYTES", 2_000)
     needed = np.arange(len(chatter.turns)) % 4 == 0
     direct = iter(Syntax()(chatter.texts(needed).to_list()))
     expected = [next(direct) if wanted else set() for wanted in needed]

@@ -12,6 +12,7 @@ import accom_bayes as ab
 from accom_bayes.features import FunctionWords, extract
 from accom_bayes.features.content import net_of_content
 from accom_bayes.features.own_words import OwnWords, own_words
+from accom_bayes.features.reader import Reader
 from accom_bayes.pairs import about
 from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps
@@ -65,7 +66,7 @@ def test_a_shared_run_goes_from_both_turns_and_so_does_a_short_quotation():
     texts = ["fix the cat on the mat", "the cat on the mat is a pet", "not a dog", "no not a dog"]
     corpus = ab.read(pd.DataFrame({"conversation": 1, "speaker": [*"abab"], "text": texts}))
     counter = FunctionWords({"x": ["the", "a"]})
-    own = own_words(corpus, counter, extract(corpus, counter))
+    own = own_words(Reader(corpus), counter, extract(corpus, counter))
     assert own.tokens.tolist() == [1, 3, 0, 1]
     assert own.rates[:, 0].tolist() == [0, 1 / 3, 0, 0]
 
@@ -93,7 +94,12 @@ def test_the_mirror_is_known_by_its_words_whatever_the_categories_are_called():
     counter = FunctionWords(
         {"self": ["i"], "other": ["your"], "pronoun": ["i", "you"], "a": ["an"]}
     )
-    assert own_words(corpus, counter, extract(corpus, counter)).pooled.tolist() == [0, 0, 1, 1]
+    assert own_words(Reader(corpus), counter, extract(corpus, counter)).pooled.tolist() == [
+        0,
+        0,
+        1,
+        1,
+    ]
 
 
 def test_a_script_is_not_credited_with_listening():

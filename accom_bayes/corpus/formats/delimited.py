@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 
 import polars as pl
 
@@ -27,25 +27,28 @@ def read(file: File, context: Context) -> Iterator[Batch]:
         yield batch
 
 
-def _opening(file: File, mark: str) -> list[table.Row]:
-    lines = islice(file.lines(), table.HEADER_WITHIN)
-    return [(0, next(csv.reader([line[:100_000]], delimiter=mark), [])) for line in lines]
+def _cells(line: str, mark: str) -> list[str]:
+    return next(csv.reader([line[:100_000]], delimiter=mark), [])
+
+
+def _opening(file: File) -> list[str]:
+    return list(islice(file.lines(), table.HEADER_WITHIN))
 
 
 def separator(file: File, context: Context) -> str | None:
     """The separator under which a header with the needed columns comes first."""
-    found = []
-    for mark in _SEPARATORS:
+    for line, mark in product(_opening(file), sorted(_SEPARATORS)):
         with suppress(NotConversations):
-            found.append((table.find_header(_opening(file, mark), context, file.name), mark))
-    return min(found)[1] if found else None
+            table.find_header([(0, _cells(line, mark))], context, file.name)
+            return mark
+    return None
 
 
 def widest_separator(file: File) -> str:
     """The separator that most evenly splits the first lines, when no column's name is known."""
 
     def evenness(mark: str) -> int:
-        widths = [len(cells) for _, cells in _opening(file, mark) if len(cells) > 1]
+        widths = [n for line in _opening(file) if (n := len(_cells(line, mark))) > 1]
         return widths.count(widths[0]) if widths else 0
 
     return max(_SEPARATORS, key=evenness)

@@ -1,0 +1,11 @@
+from dataclasses import replace
+
+from accom_bayes.measures import words
+
+MEASURE = replace(
+    words.MEASURE,
+    name="bigrams",
+    label="Similarity in word pairs",
+    extractor=lambda plan: words.bag(plan, size=2),
+    negligible=0.004,
+)

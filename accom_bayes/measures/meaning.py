@@ -1,0 +1,13 @@
+from dataclasses import replace
+
+from accom_bayes.features.meaning import MODEL, Meaning
+from accom_bayes.measures import cosine
+
+MEASURE = replace(
+    cosine.MEASURE,
+    name="meaning",
+    label="Similarity in meaning",
+    extractor=lambda plan: Meaning(plan.embedding or MODEL),
+    options=("embedding", "cache_vectors"),
+    parts=None,
+)

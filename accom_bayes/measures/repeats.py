@@ -1,0 +1,44 @@
+"""Structures net of repeated words, which bring their syntax with them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from accom_bayes.features import Features
+from accom_bayes.features.bags import by_structure
+
+NOTE = (
+    "Unless --keep-repeats is given, a structure that both turns have in the same words does not "
+    "count. That lowers beta1 where partners repeat words, so a negative one is no sign of "
+    "divergence."
+)
+
+
+@dataclass(frozen=True)
+class Worded:
+    """Some turns' `counts` of structures; and the same with their words, if repeats are to go."""
+
+    counts: Any
+    worded: Any = None
+    structure: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, features: Features) -> "Worded":
+        if features.structure is None:
+            return cls(features.values)
+        return cls(
+            by_structure(features.values, features.structure), features.values, features.structure
+        )
+
+    def __getitem__(self, rows: np.ndarray) -> "Worded":
+        return Worded(
+            self.counts[rows], None if self.worded is None else self.worded[rows], self.structure
+        )
+
+    def beside(self, other: "Worded") -> tuple[Any, Any]:
+        """Each side's counts, less what the two share word for word."""
+        if self.structure is None:
+            return self.counts, other.counts
+        shared = by_structure(self.worded * other.worded, self.structure)
+        return self.counts - shared, other.counts - shared

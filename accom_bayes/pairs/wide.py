@@ -1,0 +1,81 @@
+"""Uptake's regression where there are thousands of rates, as with words or embeddings.
+
+All the rates share its coefficients, so it needs only their products summed over a turn.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import combinations_with_replacement
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from accom_bayes.pairs.turns import Turns
+
+# So many of the commonest words get their own means by position and length. The rest are too rare
+# for those to matter.
+COMMON = 128
+_VALUES_AT_ONCE = 300_000
+
+
+@dataclass(frozen=True)
+class Wide:
+    common: np.ndarray
+    rare: sparse.csr_array | None = None
+    worded: "Wide | None" = None  # the same structures with their words
+
+    @classmethod
+    def of(cls, turns: Turns) -> "Wide":
+        own = turns.own
+        if not sparse.issparse(own.rates):
+            return cls(own.rates[:, own.pooled])
+        worded = None if own.worded is None else cls._split(turns, own.worded)
+        return replace(cls._split(turns, own.rates), worded=worded)
+
+    @classmethod
+    def _split(cls, turns: Turns, rates: sparse.csr_array) -> "Wide":
+        commonest = np.argsort(-(turns.usable @ rates), kind="stable")[:COMMON]
+        # A script's next question has words that the last answer foretells, so turns that other
+        # conversations have too give no rare ones.
+        seen = pd.Series(turns.conversation).where(turns.usable).groupby(turns.own.signature)
+        once = (seen.transform("nunique") < 2).to_numpy()
+        rare = rates.copy()
+        rare.data *= np.repeat(once, np.diff(rare.indptr)) & ~np.isin(rare.indices, commonest)
+        rare.eliminate_zeros()
+        return cls(rates[:, commonest].toarray(), rare)
+
+    def products(
+        self, five: np.ndarray, mix: np.ndarray, cleared: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """By pair, of what the controls leave: reply times change, and the square of each.
+
+        Last is the share of the change that lies in the common rates.
+        """
+        sums, common = self._sums(five, mix, cleared)
+        if self.worded:  # a structure that returns in the same words does not count as taken up
+            repeated = self.worded._sums(five, mix, cleared)[0][:, 0, 1:]
+            sums[:, 0, 1:] = sums[:, 1:, 0] = sums[:, 0, 1:] - repeated
+        total = sums.sum(axis=0)
+        slopes = np.linalg.pinv(total[2:, 2:], hermitian=True) @ total[2:, :2]
+        left = np.vstack([np.eye(2), -slopes])
+        found = left.T @ sums @ left
+        return found[:, 0, 1], found[:, 1, 1], found[:, 0, 0], common / max(total[1, 1], 1e-30)
+
+    def _sums(
+        self, five: np.ndarray, mix: np.ndarray, cleared: Callable[[np.ndarray], np.ndarray]
+    ) -> tuple[np.ndarray, float]:
+        pairs, width = mix.shape[:2]
+        sums, step = np.zeros((pairs, width, width)), max(_VALUES_AT_ONCE // pairs, 8)
+        for start in range(0, self.common.shape[1], step):
+            x = self.common[:, start : start + step][five.T].astype(float)
+            x -= np.average(x[:, 0], axis=0, weights=mix[:, 0, 0] ** 2 + 1e-12)
+            columns = cleared((mix @ x).reshape(pairs, -1)).reshape(pairs, width, -1)
+            sums += columns @ columns.mT
+        common = sums[:, 1, 1].sum()
+        if self.rare is not None:
+            rows, inner = [self.rare[each] for each in five], np.empty((pairs, 5, 5))
+            for a, b in combinations_with_replacement(range(5), 2):
+                inner[:, a, b] = inner[:, b, a] = (rows[a] * rows[b]).sum(axis=1)
+            sums += mix @ inner @ mix.mT
+        return sums, common

@@ -1,0 +1,84 @@
+"""Which expressions the speakers share, and who brought them in."""
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.analysis import Analysis, Source
+from accom_bayes.corpus import Corpus
+from accom_bayes.errors import InputError
+from accom_bayes.features.shards import cut
+from accom_bayes.features.shared import covered, shared_expressions
+from accom_bayes.features.tokens import tokenise
+from accom_bayes.results import Result
+
+_NOTE = (
+    "`introduced` counts the expressions that two speakers of a conversation use, by who used each "
+    "first. `repetition` is the share of a side's words in one that both had used by then. These "
+    "describe whole conversations and have no baseline: whoever says more, or speaks first, "
+    "introduces more."
+)
+
+
+def expressions(corpus: Source, *, least: int = 2, listed: bool = False) -> Result:
+    """Shared expressions of `least` words or more, as dialign counts them, by direction.
+
+    With `listed`, the table `listed` has each one's words, which are the speakers' own text.
+
+    Examples
+    --------
+    >>> table = ab.expressions(corpus).introduced
+    """
+    if least < 1:
+        raise InputError(f"An expression has at least 1 word, not {least}.")
+    analysis = (
+        corpus if isinstance(corpus, Analysis) else Analysis.of(corpus, {"measure": "expressions"})
+    )
+    turns, words = analysis.turns, analysis.reader.words(analysis.settled().tokeniser or "default")
+    uses = shared_expressions(words, turns.conversation, turns.voice, least)
+    uses = uses[turns.usable[uses["turn"]]]
+    each = uses.groupby("expression").agg(
+        **{name: (name, "first") for name in ("start", "turn", "length", "introduced")},
+        uses=("turn", "size"),
+    )
+    each["direction"] = turns.direction[each["introduced"]]
+    spoken = pd.DataFrame(
+        {"words": np.diff(words.edges), "covered": covered(uses, len(turns.turn))}
+    )
+    totals = spoken[turns.usable].groupby(turns.direction[turns.usable], observed=True).sum()
+    sides = each.groupby("direction", observed=True)["length"]
+    counts = sides.size().reindex(totals.index, fill_value=0)
+    columns = {
+        "introduced": counts,
+        "share": counts / max(len(each), 1),
+        "mean_length": sides.mean(),
+        "words": totals["words"],
+        "repetition": totals["covered"] / totals["words"],
+    }
+    tables = {"introduced": pd.DataFrame(columns).rename_axis("direction").reset_index()}
+    if listed:
+        ids = turns.conversations["conversation"].to_numpy()[turns.conversation[each["turn"]]]
+        each = each.assign(conversation=ids, start=each["start"] - words.edges[each["turn"]])
+        each = each.assign(
+            text=_spelt(analysis.corpus, each, analysis.settled().tokeniser or "default")
+        )
+        each = each.sort_values("introduced", kind="stable", ignore_index=True)
+        tables["listed"] = each[["conversation", "text", "length", "direction", "uses"]].rename(
+            columns={"direction": "introduced_by"}
+        )
+    return Result(
+        f"{len(each):,} shared expressions", tables, notes=[_NOTE], left_out=turns.left_out
+    )
+
+
+def _spelt(corpus: Corpus, each: pd.DataFrame, tokeniser: str) -> pd.Series:
+    found = {}
+    for rows in cut(corpus, np.unique(each["turn"])):
+        words = tokenise(corpus.texts(rows), tokeniser)
+        strings, part = (
+            words.strings(np.arange(len(words.hashes))).to_list(),
+            each[each["turn"].isin(rows)],
+        )
+        starts = words.edges[np.searchsorted(rows, part["turn"])] + part["start"]
+        for number, start, length in zip(part.index, starts, part["length"], strict=True):
+            found[number] = " ".join(strings[start : start + length])
+    return pd.Series(found, dtype="str")
