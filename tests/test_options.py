@@ -23,6 +23,7 @@ from accom_bayes.cli import parser
 from accom_bayes.coordination import model as pair_model
 from accom_bayes.coordination import simulate_forum
 from accom_bayes.plan import Choices, EffortKeywords
+from accom_bayes.simulation.worlds import World
 
 WORDS = "%\n1 article\n2 you\n%\nthe 1\nan 1\nand 1\nyou 2\n"
 SPANISH = "hola el plan es muy bueno para la casa de los niños pero no está listo"
@@ -61,6 +62,14 @@ def files(tmp_path_factory):
     (folder / "a.dic").write_text(WORDS)
     (folder / "b.dic").write_text(WORDS + "with 1\nhave 1\n")
     (folder / "forms.txt").write_text("and | but\nriver | garden\nwith | from\n")
+    moving = ab.simulate(World(sides=1, model=0.3), 60, turns=5, seed=1)
+    number = pd.factorize(moving["conversation"])[0]
+    moving["text"] = moving["text"].where(number > 0, SPANISH) + " as you say in the plan"
+    moving["text"] += np.where(moving.index % 3, "", " ```the```")
+    moving = moving.assign(other=moving["text"].str[4:], site=number % 2, wave=number // 9)
+    rare = np.where(number == 1, "x", "y")
+    moving = moving.assign(language=rare, model=np.where(rare == "x", None, "m"))
+    moving[moving.index != 29].to_csv(folder / "moving.csv", index=False)
     (folder / "facts.csv").write_text("conversation,arm\nsimulated-1,x\nnone,y\n1,z\n")
     ab.simulate("meeting", 20, turns=20, seed=1).assign(
         text=lambda t: (
@@ -148,6 +157,7 @@ def values(files):
             **{"speakers": "people.csv", "language": "y", "models": "m", "min_exchanges": 5},
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
+            **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
@@ -208,6 +218,24 @@ FUNCTIONS = {
         BASE | {"measure": ["cosine", "length"]},
         {"measure": ["cosine", "lsm"]},
         set(),
+    ),
+    "dynamics": (
+        lambda: [ab.read("moving.csv")],
+        {"seed": 1, "lags": 5},
+        {"words": "river"},
+        {"model", "effort"},
+    ),
+    "outcome": (
+        lambda: [ab.read("moving.csv"), "wave"],
+        {"seed": 1},
+        {"term": "uptake", "controls": "site", "type": "continuous"},
+        {"model", "effort"},
+    ),
+    "compare": (
+        lambda: [chats()],
+        BASE | {"by": "site", "term": "beta1", "fail_above": 0.0},
+        {"b": "x", "by": "wave", "within": "wave", "groups": ["1", "0"], "fail_above": 0.1},
+        {"b"},
     ),
     "expressions": (lambda: [chats()], {}, {}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
@@ -295,6 +323,17 @@ COMMANDS = {
         {"measure": "article", "turns": "2-4"},
         {"baseline", "model", "formula", "drop_copied"},
     ),
+    "dynamics": ("moving.csv --seed 1 --lags 5", {"words": "river"}, set()),
+    "outcome": (
+        "moving.csv --seed 1 --outcome wave",
+        {"term": "uptake", "control": "site", "outcome": "site", "outcome_type": "continuous"},
+        set(),
+    ),
+    "compare": (
+        f"chats.csv {USUAL} --by site --term beta1 --fail-above 0",
+        {"by": "wave", "within": "wave", "groups": "1 0", "fail_above": 0.1},
+        set(),
+    ),
     "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
     "simulate": (
         "-o s.csv --conversations 5",
@@ -325,10 +364,11 @@ def test_a_commands_options(walk, values, accom, name, monkeypatch):
     def run(options):
         words = usual.split()
         for option, value in options.items():
-            words += [flags[option].option_strings[-1], *[value][: flags[option].nargs != 0]]
+            given = value.split() if flags[option].nargs == 2 else [value]
+            words += [flags[option].option_strings[-1], *given * (flags[option].nargs != 0)]
             words += ["--cache", "c"] if option == "no_cache" else []
         code, out, err = accom(name, *words)
-        if code:
+        if code > 1:
             assert "usage:" not in err
             raise ab.AccomError(err)
         return out, [p.read_bytes() for p in sorted(Path().glob("[st].csv"))]

@@ -19,7 +19,7 @@ from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.corpus.labels import announce
-from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.errors import InputError, SpecError, TooLittleData
 from accom_bayes.intervals import CI_PROB, describe
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import gaps, least_squares
@@ -180,8 +180,23 @@ class Fit(trace.Trace):
         return [contrast.among(len(found)) for contrast in found]
 
     def conversations(self, draws: int = 400, seed: int = 0) -> Result:
-        """Each conversation's own beta1 and beta3, and the share in which they are positive."""
-        return variation.own_effects(self.model, self.thinned(draws), np.random.default_rng(seed))
+        """Each conversation's own beta1, beta3 and uptake, and the share that are positive.
+
+        `effects` has your ids, as text. A saved fit has none, and numbers its conversations.
+        """
+        rng = np.random.default_rng(seed)
+        found = variation.own_effects(self.model, self.thinned(draws), rng)
+        if (uptake := self.scores.get("uptake")) is None:
+            return found
+        sizes = {fit.model.rows.about["conversations"] for fit in (self, uptake)}
+        if self.model.rows.ids is None and len(sizes) > 1:
+            why = "Uptake is not shown: without ids, its fewer conversations cannot be matched."
+            return replace(found, notes=[why])
+        with suppress(SpecError):  # uptake may have no group effects
+            more = variation.own_effects(uptake.model, uptake.thinned(draws), rng).tables
+            both = {k: pd.concat([t, more[k]], ignore_index=True) for k, t in found.tables.items()}
+            return replace(found, tables=both)
+        return found
 
     def log_likelihood(self) -> xr.DataTree:
         """`idata` with one log likelihood a conversation, for `az.loo` and `az.compare`."""

@@ -26,9 +26,14 @@ def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[st
     }:
         given, conversations = formulas[0], frame["conversation"].nunique()
         if local:
-            formulas = [_by_stretch(f, keep=not spec.usual and conversations > 1) for f in formulas]
-        elif clusters(frame).nunique() < conversations:
-            formulas = [_with_level(f, "cluster") for f in formulas]
+            formulas = [
+                _with_level(f, "stretch", keep=not spec.usual and conversations > 1)
+                for f in formulas
+            ]
+        elif repeats := conversations - clusters(frame).nunique():
+            # So few cannot tell the two levels apart, and the larger is the safe one.
+            keep = repeats >= conversations / 5 or not spec.usual
+            formulas = [_with_level(f, "cluster", keep=keep) for f in formulas]
         if formulas[0] != given and not spec.usual:
             why = "There are few people" if local else "People repeat"
             notes.append(f"{why}, so the formula has a level for that: {formulas[0]}.")
@@ -42,16 +47,14 @@ def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[st
     return spec.but(formula=formulas[0], auxiliary=formulas[1:]), notes
 
 
-def _with_level(formula: str, factor: str, *, slopes: bool = True) -> str:
-    """The formula with its effects by conversation given to another factor too."""
-    terms = text.side(text.group_terms(formula, "conversation"), one_turn=not slopes)
-    return formula if terms == "0" else f"{formula} + ({terms} | {factor})"
+def _with_level(formula: str, factor: str, *, keep: bool) -> str:
+    """The formula with its effects by conversation given to another factor, too if `keep`.
 
-
-def _by_stretch(formula: str, *, keep: bool) -> str:
-    """A stretch is too short for a slope. `keep` leaves the effects by conversation in."""
-    longer = _with_level(formula, "stretch", slopes=False)
-    return longer if keep else text.common_part(formula) + longer.removeprefix(formula)
+    A stretch is too short for a slope.
+    """
+    terms = text.side(text.group_terms(formula, "conversation"), one_turn=factor == "stretch")
+    start = formula if keep else text.common_part(formula)
+    return start if terms == "0" else f"{start} + ({terms} | {factor})"
 
 
 def _for_short_conversations(formula: str, frame: pd.DataFrame) -> str:

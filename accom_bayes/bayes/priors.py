@@ -33,7 +33,7 @@ def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str
     priors: dict[str, Prior] = {}
     for name, predictor in design.predictors.items():
         peaked = name == MEAN and spec.family == "gaussian" and spec.response != "similarity"
-        shapes = {f: _shape(group) for f, group in design.groups.items() if peaked}
+        shapes = _shapes(design.groups) if peaked else {}
         priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), shapes)
     if scales and "sigma" in constants:
         priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
@@ -96,9 +96,17 @@ def _defaults(
     return priors
 
 
-def _shape(group: np.ndarray) -> float:
-    """Flatter where one group has much of the data: an sd near 0 would let it speak for all."""
-    return round(float(np.clip(2 * np.bincount(group).max() / len(group), _SHAPE, 1.5)), 2)
+def _shapes(groups: dict[str, np.ndarray]) -> dict[str, float]:
+    """Flatter where one group has much of the data: an sd near 0 would let it speak for all.
+
+    And where two levels nearly coincide, since either sd at 0 would then be a mode of its own.
+    """
+    sizes = {factor: np.bincount(group) for factor, group in groups.items()}
+    counts = sorted(map(len, sizes.values()))
+    least = 1.0 if len(counts) > 1 and counts[-1] < 2 * counts[-2] else _SHAPE
+    return {
+        f: round(float(np.clip(2 * n.max() / n.sum(), least, 1.5)), 2) for f, n in sizes.items()
+    }
 
 
 def _typical(x: np.ndarray, weight: np.ndarray) -> np.ndarray:

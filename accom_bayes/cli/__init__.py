@@ -13,7 +13,8 @@ from accom_bayes.cli.saving import protect_inputs
 from accom_bayes.errors import AccomError, ConvergenceError
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
-_MODULES = ["reading", "fitting", "check", "controlling", "coordination", "simulating", "reporting"]
+_MODULES = ["reading", "fitting", "check", "controlling", "unfolding", "coordination"]
+_MODULES += ["relating", "simulating", "reporting"]
 
 
 def parser() -> argparse.ArgumentParser:
@@ -37,7 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.propagate = False
     try:
         protect_inputs(args)
-        show(args, args.run(args))
+        show(args, result := args.run(args))
     except BrokenPipeError:  # as when piped to `head`
         return 141
     except (AccomError, OSError) as error:
@@ -47,4 +48,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 3 if isinstance(error, ConvergenceError) else 2
     except KeyboardInterrupt:
         return 130
-    return 0
+    return 1 if getattr(result, "failed", False) else 0

@@ -28,6 +28,7 @@ def protect_inputs(args: argparse.Namespace) -> None:
     flag = vars(args).get
     output.inputs.clear()
     output.protect(flag(name) for name in ("speakers", "lexicon", "forms", "fit"))
+    output.protect([flag("words")] if args.command == "dynamics" else ())
     output.protect(flag("metadata") or ())
     if flag("inputs"):
         from accom_bayes.corpus.files import paths_of
@@ -82,7 +83,8 @@ def save_result(
     """`others` are figures for a folder, besides the result's own."""
     ending = args.output.suffix.lower()
     if ending in (".csv", *FIGURE_FORMATS):
-        save(args, args.output, result.estimates if ending == ".csv" else result.plot())
+        table = result.contrasts if stem == "compare" else result.estimates
+        save(args, args.output, table if ending == ".csv" else result.plot())
     else:
         save_folder(args, names, result, {stem: result.plot(), **others}, f"{stem}_")
 

@@ -89,6 +89,7 @@ def assemble(
         speakers=speakers,
         covariates=covariates,
         teams=_teams(facts, context),
+        people=messages["person"].drop_nulls().unique().sort().hash().to_numpy(),
         format="+".join(collector.formats),
         left_out=dict(+context.left_out),
         notes=context.notes,
@@ -141,7 +142,14 @@ def _described(
     sources = pl.Series([origin.source for origin in collector.origins])
     if sources.n_unique() > 1:
         source = sources.gather(collector.origin_of)
-        if "source" in table.columns:
+        both = table.with_columns(file=source).drop_nulls("source") if "source" in table else None
+        if both is not None and both.n_unique(["source", "file"]) > both["source"].n_unique():
+            context.note(
+                "The inputs share values of a field `source` of their own. It is now `source_`, "
+                "and `source` is the input. Strangers share both."
+            )
+            table = table.rename({"source": "source_"})
+        elif both is not None:
             source = table["source"].cast(pl.String).fill_null(source)
         table = table.with_columns(source=source)
     return table.with_columns(conversation=pl.Series(collector.ids, dtype=pl.String))

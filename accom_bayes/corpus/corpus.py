@@ -27,6 +27,7 @@ class Corpus:
     speakers : Attributes, indexed by speaker.
     covariates : its `values` have a row a turn, and a column for each fact of speakers or turns.
     teams : for each conversation, a number that those held by the same people share, or -1.
+    people : a hash of each `person`'s id, by which two corpora can be paired. It is never saved.
     constant : directions that always say the same thing.
     format : the format read; several are joined with "+".
     left_out : how much was left out, by reason.
@@ -40,6 +41,7 @@ class Corpus:
     speakers: pd.DataFrame
     covariates: Covariates
     teams: np.ndarray
+    people: np.ndarray
     constant: list[str]
     format: str
     left_out: dict[str, int]

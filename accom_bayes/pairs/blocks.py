@@ -81,7 +81,8 @@ def _nearby(pairs: Pairs) -> np.ndarray:
 
 def _at_position(pairs: Pairs, cluster: np.ndarray) -> np.ndarray:
     roles, position = pairs.turns.direction.codes, pairs.turns.position[pairs.reply]
-    kind = _codes(pairs.stratum[pairs.reply], roles[pairs.source], roles[pairs.reply])
+    own = pairs.turns.voice[pairs.source] == pairs.turns.voice[pairs.reply]
+    kind = _codes(pairs.stratum[pairs.reply], roles[pairs.source], roles[pairs.reply], own)
     if not (late := position >= _EARLY).any():
         return _codes(kind, position)
     step = position.copy()

@@ -26,6 +26,8 @@ class Pairs:
     stratum: np.ndarray
     within: list[str]
     local: bool
+    lag: int = 1
+    stretches: np.ndarray | None = None  # by turn, where several lags are to share them
 
     @classmethod
     def of(cls, turns: Turns, plan: Plan) -> "Pairs":
@@ -35,7 +37,7 @@ class Pairs:
         key = turns.key if plan.baseline in ("paper", "drawn") else turns.fingerprint
         reply = reply[np.argsort(key[reply], kind="stable")]
         strata = turns.strata(plan.within, plan.baseline)
-        return cls(turns, reply, source[reply], *strata, plan.baseline == "local")
+        return cls(turns, reply, source[reply], *strata, plan.baseline == "local", plan.lag)
 
     @classmethod
     def planned(cls, turns: Turns, plan: Plan) -> "Pairs":
@@ -61,7 +63,7 @@ class Pairs:
         """Whether the `chosen` pairs have no one in common with `rows` and their `sources`."""
         turns, own = self.turns, self.reply[chosen]
         if self.local:  # the next exchange answers this one, so it is no baseline for it
-            return np.abs(turns.position[own] - turns.position[rows]) > 2
+            return np.abs(turns.position[own] - turns.position[rows]) > self.lag + 1
         apart = turns.cluster[turns.conversation[own]] != turns.cluster[turns.conversation[rows]]
         if self._has_people:
             for x in (turns.person[own], turns.person[self.source[chosen]]):
@@ -72,6 +74,8 @@ class Pairs:
     @cached_property
     def stretch(self) -> np.ndarray:
         """Conversations cut into equal parts, each with about 20 replies by its busiest pair."""
+        if self.stretches is not None:
+            return self.stretches[self.reply]
         turns = self.turns
         conversation = turns.conversation[self.reply]
         rows = pd.Series(turns.position[self.reply] // 2)  # so that an exchange stays whole

@@ -16,7 +16,7 @@ from accom_bayes.features.own_words import OwnWords
 from accom_bayes.pairs.people import People
 from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
 
-_ALWAYS_WITHIN = ["source", "model"]
+_ALWAYS_WITHIN = ["source", "source_", "model"]
 _RANGE, _RANGES = 20, 20  # clusters in a range of numbers, and the most ranges
 _FIRST = ("user", "model", "opener", "responder")
 

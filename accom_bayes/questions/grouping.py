@@ -1,7 +1,9 @@
 """What `--by` makes of a column: its labels, or for numbers and dates, ranges."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import pandas as pd
 
@@ -49,6 +51,16 @@ class Grouping:
 def bare(by: str) -> str:
     """The column in `C(column)`, which asks for its values as labels."""
     return found[1] if (found := re.fullmatch(r"C\((.+)\)", by)) else by
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """Sorted, with 9 before 10."""
+
+    def key(label: str) -> tuple[list[Any], str]:
+        parts = re.split(r"([0-9]+)", label.casefold())
+        return [int(part) if n % 2 else part for n, part in enumerate(parts)], label
+
+    return sorted(labels, key=key)
 
 
 def grouped(analysis: Analysis, by: str) -> Grouping:

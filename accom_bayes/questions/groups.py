@@ -22,13 +22,14 @@ from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions import slopes
-from accom_bayes.questions.grouping import Grouping, grouped, why_none
+from accom_bayes.questions.grouping import Grouping, grouped, in_order, why_none
 from accom_bayes.questions.provenance import from_fits
+from accom_bayes.questions.ranks import ranks
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, who_follows
 from accom_bayes.verdict import CLEAR, judged
 
-_ALL_PAIRS = 8  # with more groups than this, each is compared with the largest
+_ALL_PAIRS = 8  # with more groups than this, each is compared with the first
 _NAMED = 20  # a column with more values than this may well list people
 _NEVER_PEOPLE = ("topic", "model", "language")
 
@@ -63,7 +64,8 @@ def by_group(
     Returns
     -------
     `estimates` by `group`, `contrasts` between groups, `direction_contrasts` within each, and
-    `groups`, with the size of each, fitted or not. For numbers and dates, `slopes` as well.
+    `groups`, with the size of each, fitted or not. With more than two, their `ranks`; for numbers
+    and dates, `slopes`. A contrast is the later group less the earlier, in sorted order.
 
     Examples
     --------
@@ -110,7 +112,7 @@ def by_group(
 
 
 def _sizes(grouping: Grouping) -> pd.DataFrame:
-    """Largest first; but ranges stay in their order."""
+    """In an order that owes nothing to the sizes, so that a contrast keeps its sign."""
     table, labels = grouping.table, grouping.labels
     own = table[table["is_within"] == 1].groupby(labels, observed=True)
     counts = {
@@ -125,7 +127,7 @@ def _sizes(grouping: Grouping) -> pd.DataFrame:
         return sizes.iloc[np.argsort(grouping.numbers.groupby(labels, observed=True).min())]
     if (read := grouping.conversations) is not None:
         sizes = sizes.reindex(read.index.rename("group"), fill_value=0).assign(conversations=read)
-    return sizes.sort_index().sort_values("pairs", ascending=False, kind="stable")
+    return sizes.loc[in_order(sizes.index)]
 
 
 def _fitted(
@@ -206,6 +208,9 @@ def _compared(
             pd.concat([pd.DataFrame(), *inside], ignore_index=True), len(inside)
         ),
     }
+    if len(fits) > 2:
+        tables["ranks"], highest = ranks(fits)
+        said += highest
     for name, rows in tables["estimates"].groupby("group", sort=False):
         if short := who_follows(rows)[0]:
             said.append(f"In “{name}”: {short}")

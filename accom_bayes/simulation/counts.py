@@ -21,6 +21,7 @@ _BASE = np.log(np.array([*RATES.values()]) / (1 - sum(RATES.values())))
 _GREETING = np.array([1, 0, 1.2, -0.8, -0.5, 0, -0.8, -0.6, -0.4, -0.3])
 _I_NOT_YOU = np.array([1, 0, -1, 0, 0, 0, 0, 0, 0, 0])
 _ANSWERING = 0.5  # in a meeting, the chance that the one who was answered speaks next
+_SEASONS, _MONTHLY = 0.15, 0.7  # the sd of a month's style, and its correlation with the last
 _SECTION = 3  # questions in a section of the script
 
 
@@ -33,6 +34,9 @@ class _Study:
     length: np.ndarray
     speaker: np.ndarray
     act: np.ndarray
+    month: np.ndarray
+    strength: np.ndarray
+    wordy: np.ndarray
 
     @classmethod
     def of(cls, world: World, conversations: int, turns: int, rng: np.random.Generator) -> "_Study":
@@ -46,9 +50,11 @@ class _Study:
             again = (rng.random(conversations) < _ANSWERING) & (place > 1)
             speaker[:, place] = np.where(again, speaker[:, place - 2], anyone)
         act = rng.integers(len(ACTS), size=speaker.shape)
-        return cls(
-            users(world, conversations), (30 * age).round(1), 2 * length.astype(int), speaker, act
-        )
+        month, user = rng.random(conversations) * world.months, users(world, conversations)
+        strength = rng.uniform(0, 2, conversations).round(3) ** world.varies
+        wordy = np.exp(world.talkative * rng.normal(size=conversations))
+        age, length = (30 * age).round(1), 2 * length.astype(int)
+        return cls(user, age, length, speaker, act, month, strength, wordy)
 
     def share(self, world: World, place: int) -> np.ndarray:
         """Of each conversation's words at this place, how many follow the turn before."""
@@ -57,9 +63,8 @@ class _Study:
             (speaker == 1) & (source == 0)
         )
         moderated = {"age": self.age > 30, "act": self.act[:, place] == 0}.get(world.moderator, 1)
-        return (share * moderated * (place / (self.act.shape[1] - 1) if world.growing else 1))[
-            :, None
-        ]
+        grown = place / (self.act.shape[1] - 1) if world.growing else 1
+        return (share * self.strength * moderated * grown)[:, None]
 
 
 def users(world: World, conversations: int) -> np.ndarray:
@@ -107,6 +112,12 @@ def simulate_turns(
         described["task"] = np.array(["a", "b"])[np.arange(conversations) % 2]
     if world.aged:
         described["age"] = study.age
+    if world.varies:
+        described["strength"] = study.strength
+    if world.months:
+        described["date"] = (np.datetime64("2023-01-01") + (30.4 * study.month).astype(int)).astype(
+            str
+        )
     counts = counts[conversation, position]
     features = Features(
         values=counts[:, :-1],
@@ -152,21 +163,28 @@ def _speak(
     style += world.habit * habit[user] + world.aged * np.outer(study.age / 15 - 2, ageing)
     common += world.trend * trend[:, None] * np.linspace(-1, 1, length)[:, None]
     common += world.acts * np.array(acting)[study.act]
+    general, seasons = _general(world, study, *rng.spawn(1))
     counts = np.zeros((len(user), length, len(RATES) + 1), dtype=np.int32)
     for place in range(length):
         side = study.speaker[:, place]
         early = np.exp(-place / 8)
         mood[side, each] = _follow(mood[side, each], world.lasting, rng)
         odds = style[side, each] + world.wander * mood[side, each] + world.drift * early * _GREETING
+        odds += common[:, place] + world.script * answering[question[:, place // 2]]
+        on = study.month[:, None] / world.months if world.months else place / (length - 1)
         chance = _chances(
-            odds + common[:, place] + world.script * answering[question[:, place // 2]]
+            odds + np.where(side[:, None], general, world.converges * on * general + seasons)
         )
+        if world.generic:
+            chance += np.exp(-(place + 0.5) / world.generic) * (chance.mean(axis=0) - chance)
         if place:
-            share, heard = study.share(world, place), counts[:, place - 1]
-            chance = (1 - share) * chance + share * heard / heard.sum(axis=1, keepdims=True)
+            chance = _following(world, chance, study.share(world, place), counts[:, :place])
+        if world.shift and place and not place % 2:
+            heard, moved = counts[:, 1:place:2].sum(axis=1), world.shift * place / (length - 2)
+            chance = (1 - moved) * chance + moved * heard / heard.sum(axis=1, keepdims=True)
         size = _follow(size, world.coupling, rng)
         tokens = words * np.exp(world.spread * size - 0.5 * world.drift * early)
-        tokens *= np.exp(world.acts * (study.act[:, place] - 1))
+        tokens *= study.wordy * np.exp(world.acts * (study.act[:, place] - 1))
         tokens = np.ceil(tokens * world.longer ** (side - 0.5)).astype(int)
         counts[:, place] = rng.multinomial(tokens, chance)
         if world.script and not place % 2:
@@ -176,6 +194,25 @@ def _speak(
         likeness = pd.DataFrame((unit[:, ::2] * unit[:, 1::2]).sum(axis=-1)).rank(pct=True)
         ends = _length(patience < 3 * world.leaving * (1 - likeness.to_numpy()) ** 2)
     return counts, question, ends
+
+
+def _following(world: World, chance: np.ndarray, share: np.ndarray, past: np.ndarray) -> np.ndarray:
+    """The speaker's chances, with shares of them taken from the partner's turns, latest first."""
+    heard = past[:, ::-2][:, : None if world.half_life else 1]
+    rates = heard / heard.sum(axis=-1, keepdims=True)
+    fading = 2 ** (-2 / world.half_life) if world.half_life else 0.0
+    weights = (1 - fading) * fading ** np.arange(heard.shape[1])
+    return (1 - share * weights.sum()) * chance + share * (weights @ rates)
+
+
+def _general(
+    world: World, study: _Study, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The log odds that all models share; and by conversation, those of the user's month."""
+    general, months = world.sides * rng.normal(size=len(RATES)), [rng.normal(size=len(RATES))]
+    for _ in range(world.months):
+        months.append(_follow(months[-1], _MONTHLY, rng))
+    return general, _SEASONS * bool(world.months) * np.array(months)[study.month.astype(int)]
 
 
 def _common(world: World, ends: np.ndarray, length: int, rng: np.random.Generator) -> np.ndarray:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from accom_bayes.output import MESSAGES, PathLike, atomic, check_type, write_csv
 from accom_bayes.simulation.counts import RATES, simulate_turns, users
+from accom_bayes.simulation.rare import WORDS, rare_uses
 from accom_bayes.simulation.worlds import SIDES, World, choose_world
 
 ENDINGS = (".jsonl", ".json", ".csv", ".parquet")
@@ -67,6 +68,8 @@ def simulate(
     )
     _, first, same = np.unique(made.own.signature, return_index=True, return_inverse=True)
     text = text[first[same]]
+    for word, used in zip(WORDS, rare_uses(world, made, seed).T, strict=True) if world.rare else ():
+        text[used] += f" {word.capitalize()}."
     quotes = np.flatnonzero((made.direction == "model") & (rng.random(len(text)) < world.quoting))
     text[quotes] = text[quotes - 1] + " " + text[quotes]
     person = users(world, conversations)

@@ -48,6 +48,16 @@ class World:
     aged: float = 0.0  # one for both speakers, that goes with the conversation's column `age`
     acts: float = 0.0  # a turn's own, that goes with its column `act`, as its length does
     moderator: str = ""  # the shares are 0 below the median `age`, or where `act` is not `echo`
+    half_life: float = 0.0  # in turns: the shares, and `adopts`, reach back and fade at this rate
+    shift: float = 0.0  # how far the user moves to the partner's running mean, by the last turn
+    generic: float = 0.0  # turns over which every style but the side's comes through
+    sides: float = 0.0  # one for all models, fixed
+    converges: float = 0.0  # how far the user moves to that, by the last turn or `months`
+    months: int = 0  # the column `date` spans these, and the user's style wanders by the month
+    varies: bool = False  # each conversation's shares are times its column `strength`, from 0 to 2
+    talkative: float = 0.0  # sd of the log of a conversation's usual length of turn
+    rare: float = 0.0  # chance of each rare word at every word, which varies as the style does
+    adopts: float = 1.0  # that chance is so many times higher for a user who has heard the word
 
 
 _UNEQUAL = World(longer=100 / 15)
@@ -84,6 +94,13 @@ WORLDS = {
     "age-moderates": World(aged=0.3, model=0.2, moderator="age"),
     "acts": World(acts=0.5),
     "act-moderates": World(acts=0.5, model=0.2, moderator="act"),
+    "generic-openings": replace(_UNEQUAL, shared=0.5, generic=4),
+    "priming": World(model=0.3, half_life=2, shared=0.3),
+    "user-shifts": World(shift=0.4),
+    "user-converges": World(sides=0.5, converges=0.3),
+    "export": World(dyads=1, style=0, sides=0.5, months=24),
+    "user-adopts": World(rare=0.001, shared=0.5, adopts=4),
+    "varied": World(style=0, model=0.4, varies=True, talkative=0.5),
     "meeting": World(roles=4, dyads=20, topic=0.35),
     "meeting-one-follows": World(roles=4, dyads=20, topic=0.35, model=0.2),
 }

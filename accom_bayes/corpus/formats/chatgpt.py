@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from accom_bayes.corpus import dates
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.formats.message_lists import Conversation, gather
 from accom_bayes.corpus.formats.records import Record, text_of
@@ -28,7 +29,9 @@ def _conversation(line: int, record: dict, context: Context) -> Conversation:
     used = [(message.get("metadata") or {}).get("model_slug") for message in shown]
     models = [model for model in used if model] or [record.get("default_model_slug")]
     name = text_of(record.get("conversation_id") or record.get("id"))
-    return Conversation(line, name, messages, {"model": max(models, key=models.count)})
+    began = record.get("create_time")
+    day = dates.day(began / 86_400) if isinstance(began, int | float) else began and str(began)[:10]
+    return Conversation(line, name, messages, {"model": max(models, key=models.count), "date": day})
 
 
 def _message(message: dict) -> dict[str, Any]:

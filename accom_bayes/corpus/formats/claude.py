@@ -32,4 +32,5 @@ def _conversation(line: int, record: dict, context: Context) -> Conversation:
         }
         for item in items
     ]
-    return Conversation(line, text_of(record.get("uuid")), messages, {"model": record.get("model")})
+    facts = {"model": record.get("model"), "date": str(record.get("created_at") or "")[:10] or None}
+    return Conversation(line, text_of(record.get("uuid")), messages, facts)

@@ -1,0 +1,72 @@
+"""`accom outcome` and `accom compare`."""
+
+import argparse
+from typing import Any
+
+import accom_bayes as ab
+from accom_bayes.cli import options, saving
+from accom_bayes.cli.printing import add_command
+from accom_bayes.errors import InputError
+from accom_bayes.results import Result
+
+_SAVED = "a folder for tables and figure, or one .csv or figure"
+
+
+def register(commands: Any) -> None:
+    summary = "whether conversations with more alignment have better outcomes"
+    parser = add_command(commands, "outcome", summary, _outcome)
+    options.add_table_options(parser)
+    option = parser.add_argument
+    option("--outcome", required=True, metavar="COLUMN", help="of conversations or of speakers")
+    option("--outcome-type", choices=("continuous", "binary", "ordinal"), help="(recognised)")
+    option("--term", default="beta1", help="beta1 (default), uptake, net_uptake or shift")
+    what = "hold this fixed too, besides lengths and turns (repeatable)"
+    option("--control", action="append", default=[], metavar="COLUMN", help=what)
+    saving.add_output(parser, _SAVED)
+
+    summary = "B minus A, for two corpora, saved tables or groups; it can fail a release"
+    parser = add_command(commands, "compare", summary, _compare)
+    options.add_table_options(parser)
+    options.add_model_options(parser)
+    option = parser.add_argument
+    option("--by", metavar="COLUMN", help="compare two groups of the input")
+    option("--groups", nargs=2, metavar=("A", "B"), help="(its two values, in sorted order)")
+    option("--term", help="only beta1, beta3, uptake or net_uptake (a check: uptake)")
+    option("--direction", metavar="SIDE", help="only this side's replies (a check: model)")
+    what = "exit 1 if B exceeds A by more than X, with 95%% probability"
+    option("--fail-above", type=float, metavar="X", help=what)
+    option("--fail-unclear", action="store_true", help="also if the data are too few to tell")
+    option("--randomised", action="store_true", help="the conditions were assigned at random")
+    saving.add_output(parser, _SAVED)
+
+
+def _outcome(args: argparse.Namespace) -> Result:
+    names = r"outcome\.png|outcome_(estimates|reliability|fifths)\.csv"
+    saving.check_result(args, names)
+    controls = [name for given in args.control for name in given.split(",")]
+    result = ab.outcome(
+        options.publishable(args),
+        args.outcome,
+        term=args.term,
+        controls=controls,
+        type=args.outcome_type,
+    )
+    if args.output:
+        saving.save_result(args, names, result, "outcome", {})
+    return result
+
+
+def _compare(args: argparse.Namespace) -> Result:
+    names = r"compare\.png|compare_(estimates|contrasts)\.csv"
+    saving.check_result(args, names)
+    if not args.by and len(args.inputs) != 2:
+        raise InputError("Give two inputs, A and B; or name the column of groups with --by.")
+    inputs = [args.inputs] if args.by else [[each] for each in args.inputs]
+    sources = [
+        options.publishable(argparse.Namespace(**vars(args) | {"inputs": i})) for i in inputs
+    ]
+    asked = ("by", "groups", "term", "direction", "fail_above", "fail_unclear", "randomised")
+    result = ab.compare(*sources, **{name: getattr(args, name) for name in asked})
+    if args.output and len(result.contrasts):
+        saving.save_result(args, names, result, "compare", {})
+    return result

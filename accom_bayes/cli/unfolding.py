@@ -1,0 +1,32 @@
+"""`accom dynamics`."""
+
+import argparse
+from typing import Any
+
+import accom_bayes as ab
+from accom_bayes.cli import options, saving
+from accom_bayes.cli.printing import add_command
+from accom_bayes.results import Result
+
+_FILES = r"dynamics\.png|dynamics_(estimates|curve|contrasts|words)\.csv"
+
+
+def register(commands: Any) -> None:
+    summary = "how alignment unfolds: decay, lasting shifts, drift and the adoption of words"
+    parser = add_command(commands, "dynamics", summary, _run)
+    options.add_table_options(parser)
+    option = parser.add_argument
+    option("--lags", type=int, metavar="N", help="how many turns back to look (10)")
+    option("--over", metavar="COLUMN", help="dates, ages or visits, for drift in place of turns")
+    option("--by", metavar="COLUMN", help="compare drift between these groups")
+    option("--words", metavar="LIST_OR_FILE", help="whose adoption to test, as 'delv*,tapestry'")
+    saving.add_output(parser, "a folder for tables and figure, or one .csv or figure")
+
+
+def _run(args: argparse.Namespace) -> Result:
+    saving.check_result(args, _FILES)
+    asked = {name: getattr(args, name) for name in ("lags", "over", "by", "words")}
+    result = ab.dynamics(options.publishable(args), **asked)
+    if args.output:
+        saving.save_result(args, _FILES, result, "dynamics", {})
+    return result

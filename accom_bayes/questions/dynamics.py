@@ -1,0 +1,161 @@
+"""How alignment unfolds: its decay, lasting shifts, drift, and the adoption of words."""
+
+import os
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Unpack
+
+import pandas as pd
+
+from accom_bayes import measures, style
+from accom_bayes.analysis import Analysis, Source
+from accom_bayes.bayes import scope
+from accom_bayes.corpus.files import on_disk
+from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.features import FunctionWords
+from accom_bayes.intervals import COLUMNS
+from accom_bayes.output import PathLike
+from accom_bayes.plan import Choices
+from accom_bayes.progress import progress
+from accom_bayes.questions.unfolding import figure
+from accom_bayes.questions.unfolding.adoption import adoption
+from accom_bayes.questions.unfolding.course import Course
+from accom_bayes.questions.unfolding.decay import decay
+from accom_bayes.questions.unfolding.drift import drift
+from accom_bayes.questions.unfolding.shift import shift
+from accom_bayes.results import Result
+from accom_bayes.sentences import counted
+
+_LABELS = ["direction", "group", "term", "source", "lag", "last_lag"]
+_MOST_LAGS = 40
+
+
+@dataclass(frozen=True, repr=False)
+class Dynamics(Result):
+    def plot(self) -> "style.Figure":
+        return figure.draw(self)
+
+    def summary(self) -> Result:
+        """Likeness as a grid, and without the curve unless it is over a column."""
+        lagged = self.estimates["term"] == "likeness"
+        tables = {"estimates": self.estimates[~lagged].drop(columns="sd")}
+        if lagged.any():
+            grid = self.estimates[lagged].set_index(["direction", "source", "lag"])["estimate"]
+            tables["likeness_by_lag"] = (
+                grid.unstack(sort=False).sort_index(axis=1).reset_index().rename_axis(columns=None)
+            )
+        hidden = ["estimates", *(["curve"] if self.facts.get("over") == "turn" else [])]
+        return replace(
+            self, tables=tables | {k: t for k, t in self.tables.items() if k not in hidden}
+        )
+
+
+def dynamics(
+    corpus: Source,
+    *,
+    lags: int | None = None,
+    over: str | None = None,
+    by: str | None = None,
+    words: str | PathLike | Iterable[str] | None = None,
+    **choices: Unpack[Choices],
+) -> Dynamics:
+    """Decay, lasting shift and drift for each direction; and with `words`, their adoption.
+
+    Parameters
+    ----------
+    lags : how many turns back to look; 10, or as far as a third of the replies reach.
+    over : a column of dates or numbers, such as ages or visits, for drift in place of turns.
+    by : a column of labels, between whose groups drift is compared.
+    words : a list, a string such as ``"delv*,tapestry"``, or a file with a word or phrase a line.
+    **choices : those of `similarities`.
+
+    Returns
+    -------
+    `estimates`, drift's `curve`, and where asked for, `contrasts` and the counts of `words`.
+
+    Examples
+    --------
+    >>> figure = ab.dynamics(corpus, lags=6, seed=1).plot()
+    """
+    analysis = Analysis.of(corpus, choices)
+    _check(analysis, lags)
+    counter = None if words is None else FunctionWords({word: [word] for word in _words(words)})
+    course = Course.of(analysis)
+    parts: dict[str, Callable[[], Result]] = {
+        "decay": partial(decay, course, lags),
+        "shift": partial(shift, course),
+        "drift": partial(drift, course, over, by),
+    }
+    if counter:
+        uses = analysis.reader.own_counts(counter)["values"] > 0
+        parts["adoption"] = partial(adoption, course, uses, counter.names)
+    found, missing = [], []
+    for name, part in progress(parts.items(), "Dynamics"):
+        try:
+            found.append(part())
+        except TooLittleData as reason:
+            missing.append(f"{name.capitalize()} cannot be estimated. {reason}")
+    if not found:
+        raise TooLittleData(" ".join(missing))
+    return _joined(course, found, missing)
+
+
+def _check(analysis: Analysis, lags: int | None) -> None:
+    analysis.plan.refuse(["model", "effort"], "these posteriors need no formula and no sampler")
+    if isinstance(analysis.source, pd.DataFrame):
+        raise InputError("A similarity table has only the last turn: give the conversations.")
+    first = analysis.measures[0]
+    if len(analysis.measures) > 1 or measures.is_several(first.name):
+        raise InputError("Dynamics takes one measure at a time.")
+    if first.history:
+        raise InputError(f"`{first.name}` counts all earlier turns alike. For lags, use `bigrams`.")
+    if analysis.plan.baseline in ("paper", "drawn"):
+        raise InputError("Lags need the baseline `matched`, `turn` or `local`.")
+    if lags is not None and not 1 <= lags <= _MOST_LAGS:
+        raise InputError(f"--lags must be from 1 to {_MOST_LAGS}, not {lags}.")
+
+
+def _words(given: str | PathLike | Iterable[str]) -> list[str]:
+    if isinstance(given, str | os.PathLike):
+        path = Path(given).expanduser()
+        if (
+            isinstance(given, os.PathLike)
+            or os.path.isfile(path)
+            or path.suffix in (".txt", ".csv")
+        ):
+            given = ",".join(replace(on_disk(path), conversations=False).lines())
+        given = given.split(",")
+    if not (words := list(dict.fromkeys(filter(None, (w.strip().lower() for w in given))))):
+        raise InputError("--words names no word. Write it like 'delv*,tapestry', or name a file.")
+    return words
+
+
+def _joined(course: Course, parts: list[Result], missing: list[str]) -> Dynamics:
+    turns, plan = course.turns, course.plan
+    estimates = pd.concat([part.estimates for part in parts], ignore_index=True)
+    shown = [*_LABELS, *COLUMNS, "ratio", "verdict"]
+    estimates = estimates.filter(shown).astype(dict.fromkeys(estimates.filter(like="lag"), "Int64"))
+    conversations = course.rows["conversation"].nunique()
+    about = {
+        "conversations": conversations,
+        "local": course.few,
+        "people_given": turns.people.given,
+    }
+    left_out = turns.left_out | {why: n for part in parts for why, n in part.left_out.items()}
+    left_out["turns outside the window"] = int(turns.usable.sum()) - len(course.rows)
+    facts: dict[str, Any] = {
+        "measure": course.measure.name,
+        "baseline": plan.baseline,
+        "seed": course.seed,
+    }
+    facts["plan"] = plan.record() | {"measure": [course.measure.name], "seed": course.seed}
+    return Dynamics(
+        f"Dynamics of {course.measure.name} in {counted(conversations, 'conversation')}",
+        {name: t for part in parts for name, t in part.tables.items()} | {"estimates": estimates},
+        [*(said for part in parts for said in part.sentences), *missing, *scope.whom(about)],
+        [*(note for part in parts for note in part.notes), *turns.notes, *turns.people.notes],
+        {why: int(n) for why, n in left_out.items() if n},
+        facts | {name: fact for part in parts for name, fact in part.facts.items()},
+    )

@@ -1,0 +1,123 @@
+"""Which conversations of two conditions go together, and how far that ties their estimates."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.special import ndtri
+
+from accom_bayes.analysis import Analysis
+from accom_bayes.corpus import Corpus
+from accom_bayes.pairs.gaps import centre_turns, gaps
+from accom_bayes.pairs.people import MIN_CLUSTERS
+
+_LARGEST = 0.25  # of all conversations, in one cluster
+_MOST_ALIKE = 0.95  # beyond this, Monte Carlo error would pass for a difference
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """The two tables, with a `cluster` that they share; and how many clusters are in both."""
+
+    tables: list[pd.DataFrame]
+    by: list[str]
+    shared: int
+
+    @classmethod
+    def of(cls, sources: list[Analysis], tables: list[pd.DataFrame]) -> "Pairing":
+        """A link that is mere coincidence costs nothing, since what it ties is then estimated."""
+        each = [
+            table[["conversation", "cluster"]].drop_duplicates("conversation") for table in tables
+        ]
+        nodes = pd.concat(each, keys=[0, 1], names=["arm", None]).reset_index("arm")
+        nodes = nodes.astype({"conversation": str}).reset_index(drop=True).reset_index(names="node")
+        together = sources[0] is sources[1]
+        own = nodes.assign(key=nodes["cluster"] * 2 + (0 if together else nodes["arm"]))
+        links = {"an id": nodes.assign(key=nodes["conversation"])}
+        if all(isinstance(source.source, Corpus) for source in sources):
+            links = {
+                name: nodes.merge(pd.concat(f(s).assign(arm=n) for n, s in enumerate(sources)))
+                for name, f in (("a participant", _people), ("a prompt", _prompts))
+            }
+        links = {n: t for n, t in links.items() if t.groupby("key")["arm"].nunique().max() > 1}
+        least = np.minimum(own.groupby("arm")["key"].nunique(), MIN_CLUSTERS)
+        most = max(_LARGEST * len(nodes), own["key"].value_counts().max())
+        # A few prompts or people that join everything are the study's setting, not its units.
+        for used in product([True, False], repeat=len(links)):
+            by = [name for name, use in zip(links, used, strict=True) if use]
+            cluster = _joined([own, *(links[name] for name in by)], len(nodes))
+            if (
+                np.bincount(cluster).max() <= most
+                and (pd.Series(cluster).groupby(nodes["arm"]).nunique() >= least).all()
+            ):
+                break
+        nodes["cluster"] = cluster
+        found = [
+            table.assign(
+                cluster=table["conversation"]
+                .astype(str)
+                .map(part.set_index("conversation")["cluster"])
+            )
+            for table, (_, part) in zip(tables, nodes.groupby("arm"), strict=True)
+        ]
+        shared = int((nodes.groupby("cluster")["arm"].nunique() > 1).sum())
+        return cls(found, by or ["a person or a conversation"], shared)
+
+    def correlation(self, direction: str, term: str) -> float:
+        """Of the two estimates, less half its own error."""
+        if self.shared < MIN_CLUSTERS:
+            return 0.0
+        both = pd.concat([_influence(t, direction, term) for t in self.tables], axis=1).fillna(0)
+        (aa, ab), (_, bb) = both.to_numpy().T @ both.to_numpy()
+        r = ab / max(np.sqrt(aa * bb), 1e-300)
+        return float(min(r - (1 - r**2) / np.sqrt(self.shared) / 2, _MOST_ALIKE))
+
+
+def coupled(a: np.ndarray, b: np.ndarray, r: float, rng: np.random.Generator) -> np.ndarray:
+    """The draws `b`, reordered so that their correlation with `a` is `r`."""
+    normal = ndtri((a.argsort().argsort() + 0.5) / len(a))
+    order = r * normal + np.sqrt(1 - r**2) * rng.normal(size=len(a))
+    return np.sort(b)[order.argsort().argsort()]
+
+
+def _influence(table: pd.DataFrame, direction: str, term: str) -> pd.Series:
+    pairs = gaps(table)
+    pairs = centre_turns(pairs)[pairs["direction"] == direction]
+    y = pairs.get(term, pairs["gap"])
+    return (
+        ((y - y.mean()) * (pairs["turn_c"] if term == "beta3" else 1))
+        .groupby(pairs["cluster"])
+        .sum()
+    )
+
+
+def _people(analysis: Analysis) -> pd.DataFrame:
+    turns = analysis.layout
+    known = turns.person >= 0
+    return _keyed(analysis, turns.conversation[known], analysis.corpus.people[turns.person[known]])
+
+
+def _prompts(analysis: Analysis) -> pd.DataFrame:
+    turns = analysis.layout
+    first = np.flatnonzero((turns.position == 0) & turns.usable)
+    texts = analysis.corpus.texts(first).str.to_lowercase().str.replace_all(r"\W+", "")
+    return _keyed(analysis, turns.conversation[first], texts.hash().to_numpy())
+
+
+def _keyed(analysis: Analysis, conversation: np.ndarray, key: np.ndarray) -> pd.DataFrame:
+    """Without what very many share, such as "hi"."""
+    ids = analysis.corpus.conversations["conversation"].to_numpy()
+    rows = pd.DataFrame({"conversation": ids[conversation], "key": key}).drop_duplicates()
+    return rows[rows.groupby("key").transform("size") <= max(len(ids) / MIN_CLUSTERS, 2)]
+
+
+def _joined(links: list[pd.DataFrame], size: int) -> np.ndarray:
+    ends = pd.concat(
+        pd.DataFrame({"a": t["node"], "b": t.groupby("key")["node"].transform("first")})
+        for t in links
+    )
+    graph = sparse.coo_array((np.ones(len(ends)), (ends["a"], ends["b"])), (size, size))
+    return connected_components(graph, directed=False)[1]

@@ -1,0 +1,1 @@
+"""The parts of `dynamics`: decay, lasting shift, drift and adoption."""

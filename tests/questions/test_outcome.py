@@ -1,0 +1,142 @@
+"""Outcomes, against statsmodels and worlds with a known truth."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+import accom_bayes as ab
+from accom_bayes.bayes.association import probit, regression
+from accom_bayes.errors import InputError
+from accom_bayes.pairs.gaps import gaps
+from accom_bayes.questions.outcomes.alignment import of_means, of_slopes
+from accom_bayes.simulation.counts import simulate_turns
+from accom_bayes.simulation.worlds import WORLDS
+
+
+def table(name, conversations=600, turns=20, **changes):
+    world = replace(WORLDS[name], **changes)
+    return ab.similarities(simulate_turns(world, conversations, turns, seed=3))
+
+
+def rated(sims, values, **options):
+    sims = sims.assign(y=values[sims["conversation"]].to_numpy())
+    return ab.outcome(sims, "y", seed=1, **options)
+
+
+@pytest.fixture(scope="module")
+def varied():
+    return table("varied", talkative=0)
+
+
+@pytest.mark.parametrize("levels", [2, 4])
+def test_the_probit_is_statsmodels(levels):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(2000, 2))
+    y = np.digitize(x @ [0.5, -0.3] + rng.normal(size=2000), [-0.5, 0.2, 1][: levels - 1])
+    theirs = OrderedModel(y, x).fit(method="bfgs", disp=False)
+    theta, _, information = probit(y, x)
+    np.testing.assert_allclose(theta[:3], theirs.params[:3], atol=1e-3)
+    errors = np.sqrt(np.linalg.inv(information).diagonal())
+    np.testing.assert_allclose(errors[:3], theirs.bse[:3], rtol=0.03)
+
+
+def test_least_squares_has_statsmodels_robust_errors():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(80, 4)) @ rng.normal(size=(4, 4))
+    y = x[:, 0] + rng.normal(size=80) * x[:, 1]
+    theirs = sm.OLS(y / y.std(), sm.add_constant(x)).fit(cov_type="HC3")
+    mean, covariance = regression(y, x[:, :2], x[:, 2:], np.arange(80), False)
+    np.testing.assert_allclose(mean, theirs.params[1:3])
+    np.testing.assert_allclose(covariance, theirs.cov_params()[1:3, 1:3])
+
+
+@pytest.mark.parametrize("slopes", [False, True])
+def test_true_differences_are_told_from_noise_that_neighbours_share(slopes):
+    rng, (size, replies) = np.random.default_rng(0), (4000, 24)
+    true = rng.multivariate_normal([0, 0], [[0.09, 0.03], [0.03, 0.04]], size)
+    noise = rng.normal(size=(size, replies + 1))
+    rows = pd.DataFrame(np.ndindex(size, replies), columns=["talk", "place"])
+    rows = rows.assign(side=rows["place"] % 2, turn=rows["place"] // 2 / 4, weight=1.0)
+    rows["value"] = true[rows["talk"], rows["side"]] * (rows["turn"] if slopes else 1)
+    rows["value"] += (noise[:, 1:] + (not slopes) * noise[:, :-1]).ravel()
+    measured = (of_slopes if slopes else of_means)(rows, np.zeros((size, 0)), np.arange(size))
+    spreads = measured.spreads(rng)
+    assert (np.abs(spreads.mean(axis=0) - np.cov(true.T)) < 3.5 * spreads.std(axis=0)).all()
+    assert spreads.std(axis=0).max() < 0.01
+
+
+@pytest.mark.parametrize(
+    ("cuts", "kind"), [(None, "continuous"), ([0.3], "binary"), ([-1, 0, 1], "ordinal")]
+)
+def test_a_planted_association_is_recovered_on_its_side(varied, cuts, kind):
+    strength = varied.groupby("conversation")["strength"].first()
+    y = 0.4 * np.sqrt(3) * (strength - 1) + np.sqrt(0.84) * np.random.default_rng(1).normal(
+        size=600
+    )
+    found = rated(varied, y if cuts is None else pd.Series(np.digitize(y, cuts), y.index))
+    rows = found.estimates.set_index("direction")
+    assert found.facts["outcome_type"] == kind
+    assert abs(rows["estimate"]["model"] - 0.4) < 3 * rows["sd"]["model"] < 0.35
+    assert rows["verdict"].tolist() == ["unclear", "positive", "positive"]
+    assert "cannot answer for the user" in found.sentences[0] and "no cause" in found.sentences[-1]
+
+
+def test_verbosity_is_not_alignment():
+    sims = table("shared-style", talkative=0.8)
+    each = gaps(sims).groupby("conversation")
+    words = np.log(each["focal_tokens"].sum())
+    y = words + 0.3 * np.random.default_rng(1).normal(size=600)
+    assert y.corr(each["gap"].mean()) > 0.2
+    both = rated(sims, y).estimates.iloc[-1]
+    assert abs(both["estimate"]) < 3 * both["sd"] < 0.1
+
+
+def test_a_control_takes_away_what_it_explains(varied):
+    strength = varied.groupby("conversation")["strength"].first()
+    y = strength + 0.5 * np.random.default_rng(1).normal(size=600)
+    assert "positive" not in set(rated(varied, y, controls="strength").estimates["verdict"])
+
+
+def test_a_speakers_rating_from_metadata(accom, tmp_path):
+    messages = ab.simulate("varied", 150, turns=14, seed=1).drop(columns="user_id")
+    each = messages.drop_duplicates(["conversation", "role"])
+    words = np.array(["low", "medium", "high"])
+    rating = np.where(each["role"] == "user", each["strength"] * 1.49, np.arange(300) % 3)
+    each.assign(liking=words[rating.astype(int)])[["conversation", "role", "liking"]].to_csv(
+        tmp_path / "people.csv", index=False
+    )
+    messages.drop(columns="strength").to_csv(tmp_path / "chats.csv", index=False)
+    given = [tmp_path / "chats.csv", "--metadata", tmp_path / "people.csv", "--outcome", "liking"]
+    for term in ("beta1", "uptake"):
+        code, out, _ = accom("outcome", *given, "--term", term, "--json", "-o", tmp_path / "out")
+        found = json.loads(out)
+        rows = pd.DataFrame(found["estimates"]).query("direction == 'model'")
+        assert code == 0 and found["outcome_type"] == "ordinal"
+        assert dict(zip(rows["outcome_of"], rows["verdict"], strict=True))["user"] == "positive"
+    assert "simulated-" not in "".join(p.read_text() for p in (tmp_path / "out").glob("*.csv"))
+    assert "cannot answer" in accom("outcome", *given, "--term", "shift")[1]
+
+
+def test_outcomes_that_cannot_be_used(varied):
+    index = varied["conversation"].unique()
+    for values, options, said in (
+        (1, {}, "does not vary"),
+        (["red", "green", "blue"] * 200, {}, "no known order"),
+        (range(600), {"type": "binary"}, "not binary"),
+        ([1, 2] * 10 + [None] * 580, {}, "There are 20 "),
+    ):
+        with pytest.raises(InputError, match=said):
+            rated(varied, pd.Series(values, index), **options)
+
+
+def test_each_conversations_uptake_joins_to_its_id():
+    messages = ab.simulate("varied", 80, turns=14, seed=1)
+    effects = ab.Model(ab.similarities(ab.read(messages))).fit(1, chains=2).conversations().effects
+    own = effects.query("term == 'uptake' and direction == 'model'")
+    joined = own.merge(messages.drop_duplicates("conversation"), on="conversation")
+    assert len(joined) == 80 and joined["estimate"].corr(joined["strength"]) > 0.5
