@@ -18,8 +18,10 @@ from accom_bayes.corpus.labels import announce, numbered, relabelled
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import Features, FunctionWords, Syntax, topics
 from accom_bayes.features.extraction import measured, reads_words
+from accom_bayes.features.languages import ENGLISH
 from accom_bayes.features.own_words import own_words
 from accom_bayes.features.reader import Reader
+from accom_bayes.features.screen import Screen
 from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.enough import needs_stretches
@@ -262,11 +264,15 @@ class Analysis:
         corpus, described = self.corpus, self.corpus.conversations
         if corpus.constant:
             raise InputError(constant_side(corpus.constant[0]))
+        codes = self.reader.languages.codes
         if "topic" not in described and "topic" not in corpus.covariates.values:
-            described = described.assign(topic=topics(corpus))
+            described = described.assign(topic=topics(corpus).where(codes == ENGLISH))
+        if "language" not in described and "language" not in corpus.covariates.values:
+            described = described.assign(language=codes)
         return replace(
             Turns.of(corpus.turns, described, corpus.teams),
             covariates=corpus.covariates,
+            language=codes.codes,
             left_out=dict(corpus.left_out),
             notes=tuple(corpus.notes),
             private=corpus.private,
@@ -288,7 +294,10 @@ class Analysis:
         extractor, plan = self._extractor(measure), self.plan
         key = (id(extractor), plan.any_language)
         if isinstance(extractor, Syntax) and not whole and key not in self._memo:
-            words = self._features(FunctionWords(), screen=extractor.screened)
+            counted_words = self.reader.counts(FunctionWords())
+            usable = self.layout.usable & self._screened(extractor)
+            values = counted_words["values"] * usable[:, None]
+            words = Features(values, counted_words["tokens"], (), "counts", usable, {}, {})
             counted = self.layout.with_features(words)
             needed = compared_turns(counted, self.settled(measure))
             return replace(counted, measured=self._features(extractor, needed))
@@ -300,16 +309,14 @@ class Analysis:
 
     def _screened(self, extractor: Any) -> np.ndarray:
         """The turns that it would measure, found without its slow work."""
-        if isinstance(extractor, FunctionWords) or reads_words(extractor):
-            return self._measured(extractor).usable
-        return self._features(FunctionWords(), screen=getattr(extractor, "screened", False)).usable
+        return Screen.of(self.reader, extractor, self.plan.any_language).kept
 
     def _measured(self, extractor: Any) -> Turns:
         key = (id(extractor), self.plan.any_language)
         return self._once(key, lambda: self.layout.with_features(self._features(extractor)))
 
-    def _features(self, extractor: Any, needed: Any = None, screen: bool = True) -> Features:
-        return measured(self.reader, extractor, needed, self.plan.any_language or not screen)
+    def _features(self, extractor: Any, needed: Any = None) -> Features:
+        return measured(self.reader, extractor, needed, self.plan.any_language)
 
     def _part(self, asked: list[Measure]) -> pd.DataFrame:
         turns = self._turns(max(asked, key=lambda measure: measure.uptake), whole=False)

@@ -19,6 +19,7 @@ FIGURE_FORMATS = (".png", ".svg", ".pdf")
 CATEGORIES = {
     **{"i": "first person singular", "we": "first person plural", "you": "second person"},
     **{"third": "third person", "connective": "discourse connective"},
+    **{"you_formal": "formal second person", "final_particle": "final particle"},
 }
 TERMS = {
     "beta1": "Likeness beyond baseline (beta1)",

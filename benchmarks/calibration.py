@@ -61,7 +61,9 @@ def measured(read: ab.Corpus) -> Turns:
 def real(name: str, data: Path) -> tuple[ab.Corpus, Turns]:
     file, columns = REAL[name]
     read = ab.read(data / file, columns=columns)
-    return read, measured(read)
+    turns = measured(read)
+    english = np.asarray(turns.conversations["language"] == "en")[turns.conversation]
+    return read, replace(turns, usable=turns.usable & english)
 
 
 @cache

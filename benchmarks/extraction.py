@@ -48,7 +48,7 @@ def main() -> None:
     corpus = read(args.input)
     texts, counter = corpus.texts().to_list(), FunctionWords(args.lexicon)
     runs: dict[str, Callable[[], np.ndarray]] = {
-        "extract": lambda: extract(corpus, counter, cache=False, any_language=True).values,
+        "extract": lambda: extract(corpus, counter, cache=False).values,
         "loop, same rules": lambda: loop(texts, counter.lexicon, same_rules=True),
         "loop, words only": lambda: loop(texts, counter.lexicon, same_rules=False),
     }

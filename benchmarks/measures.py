@@ -16,12 +16,13 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from calibration import EFFORT, REAL, TERMS, read_log
+from calibration import EFFORT, REAL, TERMS, read_log, real
 
 import accom_bayes as ab
 from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.spec import load_spec, score_spec
-from accom_bayes.features.forms import Forms
+from accom_bayes.features.forms import form_choices
+from accom_bayes.features.reader import Reader
 from accom_bayes.measures import MEASURES
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.saved import by_measure
@@ -38,22 +39,16 @@ SAME_UPTAKE = ("lsm", "rlsm")  # as cosine's
 
 
 @cache
-def whole(name: str, data: Path) -> Analysis:
-    file, columns = REAL[name]
-    return Analysis(ab.read(data / file, columns=columns), Plan())
-
-
-@cache
 def pool(name: str, data: Path) -> Analysis:
     """A part of the corpus, since parsing and embedding are slow."""
-    corpus, turns = whole(name, data).corpus, whole(name, data).turns
+    corpus, turns = real(name, data)
     english = np.unique(turns.conversation[turns.usable])
     chosen = np.random.default_rng(0).choice(english, POOL, replace=False)
     rows = np.isin(turns.conversation, chosen) & (turns.position < LONGEST)
     sides = np.where(turns.direction.codes == 0, "user", "assistant")
     columns = {"conversation": turns.conversation[rows], "role": sides[rows]}
     texts = corpus.texts(rows).to_list()
-    return Analysis(ab.read(pd.DataFrame(columns | {"text": texts})), Plan(any_language=True))
+    return Analysis(ab.read(pd.DataFrame(columns | {"text": texts})), Plan())
 
 
 @cache
@@ -65,9 +60,9 @@ def measured(name: str, data: Path, case: str) -> Turns:
 @cache
 def choosing(name: str, data: Path) -> Turns:
     """Turns whose features are their choices of form, so that splicing moves those."""
-    analysis = whole(name, data)
-    choices = Forms().choices(analysis.reader).reshape(len(analysis.turns.turn), -1)
-    return replace(analysis.turns, measured=replace(analysis.turns.features, values=choices))
+    corpus, turns = real(name, data)
+    choices = form_choices(Reader(corpus))[0].reshape(len(turns.turn), -1)
+    return replace(turns, measured=replace(turns.features, values=choices))
 
 
 def strangers(turns: Turns, size: int, seed: int) -> Turns:
@@ -99,7 +94,7 @@ def forms(name: str, data: Path, seed: int) -> list[pd.DataFrame]:
         choices = turns.features.values.reshape(len(turns.turn), 2, -1)
         analysis = Analysis(turns, Plan(seed=seed, effort=EFFORT))
         try:
-            result = form_choice(analysis, Forms(), turns, choices)
+            result = form_choice(analysis, turns, choices, [*map(str, range(choices.shape[-1]))])
         except ab.AccomError:
             continue
         found.append(result.estimates.assign(case=f"form choice, {size}", measure=TERM))

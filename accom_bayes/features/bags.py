@@ -1,7 +1,7 @@
 """Sparse counts of words, lemmas, word pairs and syntactic structures. No column has a name."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,8 +9,9 @@ import pandas as pd
 import polars as pl
 from scipy.sparse import csr_array
 
-from accom_bayes.features.lexicon import load_lexicon
-from accom_bayes.features.parsing import PERSONAL, Parser
+from accom_bayes.features.languages import COVERED
+from accom_bayes.features.lexicon import personal_words, stop_words
+from accom_bayes.features.parsing import Parser
 from accom_bayes.features.protocol import BAG, SEQUENCE, WORDED
 from accom_bayes.features.reader import Reader, Stream
 from accom_bayes.features.tokens import Hashed, combined, runs, tokenise
@@ -71,9 +72,10 @@ class Bag:
     drop_copied: bool = False
     kind: ClassVar[str] = BAG
 
-    @property
-    def screened(self) -> bool:
-        return self.parser.screened if self.parser else True
+    def covers(self, usual: str) -> set[str] | None:
+        if self.parser:
+            return self.parser.covers(usual)
+        return set(COVERED) if self.content_words else None
 
     @property
     def about(self) -> dict[str, Any]:
@@ -95,11 +97,15 @@ class Bag:
         else:
             stream = reader.words(self.tokeniser)
             hashes, spoken = stream.hashes, np.ones(len(stream.hashes), bool)
-            personal = _among(hashes, tuple(PERSONAL), self.tokeniser)
-            stop = _among(hashes, _stop_words(), self.tokeniser) if self.content_words else ~spoken
+            personal = _among(reader, stream, self.tokeniser, personal_words)
+            stop = (
+                _among(reader, stream, self.tokeniser, stop_words)
+                if self.content_words
+                else ~spoken
+            )
         kept = ~reader.shared(stream, spoken, False) if self.drop_copied else spoken
-        among = spoken & ~stop if self.content_words else spoken
-        items = Items.of(stream, hashes, among, self.size, kept=kept, own=stream.own & ~personal)
+        used = spoken & ~stop if self.content_words else spoken
+        items = Items.of(stream, hashes, used, self.size, kept=kept, own=stream.own & ~personal)
         return {"values": items.counts(len(usable)), "own": _rates(items, stream, spoken)}
 
 
@@ -109,7 +115,6 @@ class WordPairs:
 
     tokeniser: str = "default"
     kind: ClassVar[str] = SEQUENCE
-    screened: ClassVar[bool] = True
 
     @property
     def about(self) -> dict[str, Any]:
@@ -140,9 +145,8 @@ class Structures:
     def kind(self) -> str:
         return BAG if self.keep_repeats else WORDED
 
-    @property
-    def screened(self) -> bool:
-        return self.parser.screened
+    def covers(self, usual: str) -> set[str] | None:
+        return self.parser.covers(usual)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -192,17 +196,15 @@ def _rates(items: Items, stream: Stream, spoken: np.ndarray) -> csr_array:
     return rates
 
 
-def _among(hashes: np.ndarray, words: tuple[str, ...], tokeniser: str) -> np.ndarray:
-    return (
-        pl.Series(hashes)
-        .is_in(pl.Series(tokenise(pl.Series(words), tokeniser).hashes).implode())
-        .to_numpy()
-    )
-
-
-@cache
-def _stop_words() -> tuple[str, ...]:
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    ours = (term for terms in load_lexicon(None).terms.values() for term in terms)
-    return (*ENGLISH_STOP_WORDS, *(term for term in ours if not set(term) & {" ", "*"}))
+def _among(
+    reader: Reader, stream: Stream, tokeniser: str, listed: Callable[[str], list[str]]
+) -> np.ndarray:
+    """Which words are in their own language's list."""
+    found = np.zeros(len(stream.hashes), bool)
+    for code in set(reader.rows).intersection(COVERED).difference(reader.uncut):
+        theirs = tokenise(pl.Series(listed(code)), tokeniser, code).hashes
+        within = np.bincount(reader.rows[code], minlength=len(stream.edges)).astype(bool)[
+            stream.text
+        ]
+        found |= within & pl.Series(stream.hashes).is_in(pl.Series(theirs).implode()).to_numpy()
+    return found

@@ -4,23 +4,22 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from scipy import sparse
 
-from accom_bayes.corpus import Corpus
-from accom_bayes.features import shards
 from accom_bayes.features.function_words import FunctionWords
-from accom_bayes.features.matcher import matcher_for
+from accom_bayes.features.languages import COVERED
+from accom_bayes.features.lexicon import stop_words
 from accom_bayes.features.own_words import OwnWords
 from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.reader import uncopied
-from accom_bayes.features.tokens import tokenise
+from accom_bayes.features.reader import Reader, private_job, uncopied
 
 _FOLDS = 5
 
 
 def net_of_content(
-    corpus: Corpus,
+    reader: Reader,
     counter: FunctionWords,
     own: OwnWords,
     rows: np.ndarray,
@@ -34,12 +33,10 @@ def net_of_content(
     from sklearn.feature_extraction.text import TfidfTransformer
     from sklearn.linear_model import Ridge
 
-    job = shards.Job(
-        "Finding content words", partial(_content, counter), None, "threads", 2_000_000, True
-    )
-    found = shards.joined(shards.run(job, corpus, rows, None, None))
-    turn = np.repeat(np.arange(len(rows)), found["sizes"])
-    words, word = np.unique(found["hashes"], return_inverse=True)
+    found = reader.each(counter, partial(private_job, "Finding content words", _content))
+    turn = pd.Index(rows).get_indexer(np.repeat(np.arange(len(own.tokens)), found["sizes"]))
+    hashes, turn = found["hashes"][turn >= 0], turn[turn >= 0]
+    words, word = np.unique(hashes, return_inverse=True)
     counts = sparse.csr_matrix((np.ones(len(turn)), (turn, word)), (len(rows), len(words) + 1))
     x = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
 
@@ -56,10 +53,11 @@ def net_of_content(
 
 def _content(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
     """Hashes of the words that are not copied, not in the lexicon, and not stop words."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    words, kept = uncopied(texts, partner, counter.tokeniser)
-    vocabulary = matcher_for(counter.lexicon, counter.tokeniser).vocabulary(words)
+    words, kept = uncopied(counter, texts, partner)
+    vocabulary = counter.matcher.vocabulary(words)
     kept &= vocabulary.term[vocabulary.codes(words)] < 0
-    kept &= ~np.isin(words.hashes, tokenise(pl.Series(list(ENGLISH_STOP_WORDS))).hashes)
+    if counter.language in COVERED:
+        kept &= ~np.isin(
+            words.hashes, counter.words(pl.Series(stop_words(counter.language))).hashes
+        )
     return {"hashes": words.hashes[kept], "sizes": words.count(np.flatnonzero(kept))}

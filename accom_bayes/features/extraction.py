@@ -10,16 +10,15 @@ from scipy.sparse import csr_matrix
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
-from accom_bayes.features import language, shards
+from accom_bayes.features import shards
 from accom_bayes.features.bags import Bag, Structures, WordPairs
 from accom_bayes.features.function_words import FunctionWords
-from accom_bayes.features.matcher import matcher_for
+from accom_bayes.features.languages import ENGLISH
 from accom_bayes.features.protocol import KINDS, Arrays, Extractor, Features, as_arrays
 from accom_bayes.features.reader import PARSE_BYTES, Reader
+from accom_bayes.features.screen import Screen
 from accom_bayes.features.syntax import Syntax
 from accom_bayes.output import PathLike
-
-OTHER_LANGUAGE = "conversations in a language that the lexicon does not cover"
 
 
 def extract(
@@ -39,7 +38,7 @@ def extract(
     needed : a mask of `corpus.turns`. Other turns get no features.
     cache : a folder, False for none, or True for the user's cache folder if the work is slow.
     scheduler : the address of a Dask scheduler. By default the work runs on this machine's cores.
-    any_language : keep conversations that seem to be in a language that the lexicon does not cover.
+    any_language : apply your lexicon, or a parser or model, to turns in any language.
     """
     extractor = FunctionWords() if extractor is None else extractor
     return measured(Reader(corpus, cache, scheduler), extractor, needed, any_language)
@@ -57,28 +56,35 @@ def measured(
         usable &= mask
     about = dict(getattr(extractor, "about", {"extractor": _name(extractor)}))
     counter = counter_for(extractor)
+    if (screen := Screen.of(reader, extractor, any_language)).problem:
+        raise screen.problem
     if reads_words(extractor):
         reader.words(counter.tokeniser)  # first, since it counts on the way
-    # Every turn is counted, so that a conversation's language does not depend on `needed`.
-    counted, foreign = reader.counts(counter), np.zeros(len(corpus.conversations), bool)
-    if (counter is extractor or getattr(extractor, "screened", False)) and not any_language:
-        foreign = other_language(corpus, counter, counted)
-        if problem := coverage_problem(counter, counted, foreign):
-            raise InputError(problem)
-    kept = ~foreign[corpus.turns["conversation"].to_numpy()]
-    usable &= kept
+    counted = reader.counts(counter)
+    usable &= screen.kept
     kind = getattr(extractor, "kind", "vector")
     if counter is extractor:
-        found = {"values": counted["values"] * usable[:, None], "names": counter.names}
-        about["coverage"] = coverage(counted, kept)
+        found = {"values": counted["values"] * usable[:, None], "names": reader.names(counter)}
+        about["coverage"] = coverage(counted, screen.kept)
+        if not about["coverage"]:
+            raise InputError(
+                f"No word of the lexicon {counter.lexicon.name} occurs in the text. Give another "
+                "with --lexicon, or check that --column text= names the messages."
+            )
     elif isinstance(extractor, Bag | Structures | WordPairs):
         found = {"names": (), **extractor.read(reader, usable)}
     else:
         found = dict(zip(("values", "names"), _other(reader, extractor, kind, usable), strict=True))
-    left_out = {OTHER_LANGUAGE: int(foreign.sum())} if foreign.any() else {}
-    return Features(
-        tokens=counted["tokens"], kind=kind, usable=usable, left_out=left_out, about=about, **found
-    )
+    spoken = {code: rows for code, rows in reader.rows.items() if usable[rows].any()}
+    if list(spoken) != [ENGLISH]:
+        about["languages"] = list(spoken)
+    lacking: dict[str, np.ndarray] = {}
+    for code, rows in spoken.items() if hasattr(extractor, "names_in") else ():
+        for name in set(found["names"]).difference(extractor.names_in(code)):
+            lacking.setdefault(name, np.zeros(len(usable), bool))[rows] = True
+            found["values"][rows, found["names"].index(name)] = 0
+    found |= {"left_out": screen.left_out, "notes": screen.notes, "lacking": lacking}
+    return Features(tokens=counted["tokens"], kind=kind, usable=usable, about=about, **found)
 
 
 def reads_words(extractor: Any) -> bool:
@@ -86,35 +92,15 @@ def reads_words(extractor: Any) -> bool:
 
 
 def counter_for(extractor: Any) -> FunctionWords:
-    """What counts the turns' words, and screens their language."""
+    """What counts the turns' words."""
     if isinstance(extractor, FunctionWords):
         return extractor
     return FunctionWords(tokeniser=extractor.tokeniser if reads_words(extractor) else "default")
 
 
-def other_language(corpus: Corpus, counter: FunctionWords, counted: Arrays) -> np.ndarray:
-    terms = matcher_for(counter.lexicon, counter.tokeniser).numbers
-    narrow = not any((word,) in terms for word in ("the", "and", "you"))
-    return language.foreign_conversations(counted, corpus.turns, narrow)
-
-
 def coverage(counted: Arrays, turns: np.ndarray | slice = slice(None)) -> float:
     """The share of words that are in the lexicon."""
     return float(counted["matched"][turns].sum() / max(counted["words"][turns].sum(), 1))
-
-
-def coverage_problem(counter: FunctionWords, counted: Arrays, foreign: np.ndarray) -> str | None:
-    totals = {name: values.sum() for name, values in counted.items()}
-    name = counter.lexicon.name
-    if foreign.mean() > 0.9 or language.hardly_covered(totals):
-        return (
-            f"The lexicon {name} covers {coverage(counted):.1%} of the words, and the text does "
-            "not look like English. Give a word list in its language with --lexicon FILE, check "
-            "that --column text= names the messages, or go on regardless with --any-language."
-        )
-    if not totals["matched"]:
-        return f"No word of the lexicon {name} occurs in the text. Give another with --lexicon."
-    return None
 
 
 def _name(extractor: Extractor) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from accom_bayes.features.languages import ENGLISH, language
 from accom_bayes.features.tokens import prose, respelt
 
 _PATTERNS = {
-    "lists": r"(?m)^[ \t]*(?:[-*+•◦‣]|\d{1,3}[.)])[ \t]+\S",
+    "lists": r"(?m)^[ \t]*(?:(?:[-*+•◦‣]|\d{1,3}[.)])[ \t]+|・|\d{1,3}[、．）])\S",
     "headings": r"(?m)^[ ]{0,3}#{1,6}[ \t]+\S",
     "bold": r"\*\*[^*\s](?:[^*\n]*[^*\s])?\*\*",
     # A joined sequence is one emoji, and so is a flag's pair of letters.
@@ -29,9 +30,15 @@ class Formatting:
     """Counts of list items, headings, bold spans, emoji, exclamation and question marks, words in
     capitals and contractions, outside code and URLs."""
 
-    kind, measure, screened = "counts", "formatting", True
+    kind, measure = "counts", "formatting"
     names = tuple(_PATTERNS)
     version = "1"
+
+    def names_in(self, code: str) -> list[str]:
+        """Contractions are English, and Chinese and Japanese have no capitals."""
+        cased = "Han" not in language(code).script
+        lacks = {"contractions": code != ENGLISH, "capitals": not cased}
+        return [name for name in self.names if not lacks.get(name)]
 
     @property
     def about(self) -> dict[str, Any]:

@@ -9,50 +9,60 @@ import polars as pl
 from accom_bayes.corpus.files import on_disk
 from accom_bayes.errors import InputError
 from accom_bayes.features import shards
+from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.language import covered_by
+from accom_bayes.features.languages import FOLDER
 from accom_bayes.features.lexicon import Lexicon
-from accom_bayes.features.matcher import matcher_for
 from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.reader import Reader, uncopied
+from accom_bayes.features.reader import Reader, private_job, uncopied
 from accom_bayes.output import PathLike
 
-_BUILT_IN = Path(__file__).with_name("lexicons") / "forms.txt"
+
+def read_forms(path: PathLike) -> Lexicon:
+    """From lines such as `kid, kids | child, children`, a category for each form, in order."""
+    file = on_disk(Path(path).expanduser())
+    terms: dict[str, list[str]] = {}
+    for number, line in enumerate(replace(file, conversations=False).lines(), 1):
+        if not (line := line.partition("#")[0].strip().lower()):
+            continue
+        sides = [[t.strip() for t in side.split(",") if t.strip()] for side in line.split("|")]
+        if len(sides) != 2 or not all(sides):
+            raise InputError(f"{file.name}, line {number}: write two forms, as in: kid | child")
+        for side in sides:
+            if twice := set(side).intersection(t for each in terms.values() for t in each):
+                raise InputError(f"{file.name}, line {number}: {min(twice)!r} is listed twice.")
+            terms[side[0]] = side
+    return Lexicon(terms, Path(file.name).stem)
 
 
-class Forms:
-    """From a file of lines such as `kid, kids | child, children`. `#` starts a comment."""
+def form_choices(reader: Reader, own: Lexicon | None = None) -> tuple[np.ndarray, list[str]]:
+    """(turn, first or last, set) choice in a turn: 1, 2, or 0 for none; and the sets' names.
 
-    def __init__(self, path: PathLike | None = None) -> None:
-        file = on_disk(Path(_BUILT_IN if path is None else path).expanduser())
-        terms: dict[str, list[str]] = {}
-        self.names: list[str] = []
-        for number, line in enumerate(replace(file, conversations=False).lines(), 1):
-            if not (line := line.partition("#")[0].strip().lower()):
-                continue
-            sides = [[t.strip() for t in side.split(",") if t.strip()] for side in line.split("|")]
-            if len(sides) != 2 or not all(sides):
-                raise InputError(f"{file.name}, line {number}: write two forms, as in: kid | child")
-            for side in sides:
-                if twice := set(side).intersection(t for each in terms.values() for t in each):
-                    raise InputError(f"{file.name}, line {number}: {min(twice)!r} is listed twice.")
-                terms[str(len(terms))] = side
-            self.names.append(" / ".join(side[0] for side in sides))
-        self.lexicon = Lexicon(terms, Path(file.name).stem)
+    Each language has its own sets, unless there are the user's `own`. Copied runs are out.
+    """
+    covered = covered_by(own, reader.languages.commonest) if own else None
+    found = [np.zeros((len(reader.partner), 2, 0), np.int8)]
+    names: list[str] = []
+    for code, rows in reader.rows.items():
+        file = FOLDER / code / "forms.txt"
+        if code in reader.uncut or not (code in (covered or [code]) if own else file.is_file()):
+            continue
+        counter = FunctionWords(own or read_forms(file), language=code)
+        job = private_job("Finding forms", _choices, counter)
+        found.append(np.zeros((len(reader.partner), 2, len(counter.names) // 2), np.int8))
+        found[-1][rows] = shards.joined(reader.run(job, rows))["choices"]
+        names += map(" / ".join, zip(counter.names[::2], counter.names[1::2], strict=True))
+    return np.concatenate(found, axis=-1), names
 
-    def choices(self, reader: Reader) -> np.ndarray:
-        """(turn, first or last, set) choice in a turn: 1, 2, or 0 for none. Copied runs are out."""
-        job = shards.Job("Finding forms", self._choices, None, "threads", shards.SHARD_BYTES, True)
-        return shards.joined(reader.run(job))["choices"]
 
-    def _choices(self, texts: pl.Series, partner: np.ndarray) -> Arrays:
-        words, kept = uncopied(texts, partner, "default")
-        matcher = matcher_for(self.lexicon, "default")
-        vocabulary = matcher.vocabulary(words)
-        terms = matcher.match(words, vocabulary.codes(words) * kept, vocabulary)
-        at = np.flatnonzero(terms >= 0)
-        which, form = np.divmod(matcher.categories.argmax(axis=1)[terms[at]], 2)
-        found = np.zeros((len(texts), 2, len(self.names)), np.int8)
-        key = words.text[at] * len(self.names) + which
-        for end, order in enumerate((np.arange(len(at)), np.arange(len(at))[::-1])):
-            one = order[np.unique(key[order], return_index=True)[1]]
-            found[words.text[at[one]], end, which[one]] = form[one] + 1
-        return {"choices": found}
+def _choices(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
+    (words, kept), matcher = uncopied(counter, texts, partner), counter.matcher
+    vocabulary, sets = matcher.vocabulary(words), len(counter.names) // 2
+    terms = matcher.match(words, vocabulary.codes(words) * kept, vocabulary)
+    at = np.flatnonzero(terms >= 0)
+    which, form = np.divmod(matcher.categories.argmax(axis=1)[terms[at]], 2)
+    found, key = np.zeros((len(texts), 2, sets), np.int8), words.text[at] * sets + which
+    for end, order in enumerate((np.arange(len(at)), np.arange(len(at))[::-1])):
+        one = order[np.unique(key[order], return_index=True)[1]]
+        found[words.text[at[one]], end, which[one]] = form[one] + 1
+    return {"choices": found}

@@ -1,20 +1,22 @@
 """Counting a lexicon's categories in each turn."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from accom_bayes.features import language
-from accom_bayes.features.lexicon import Lexicon, load_lexicon
-from accom_bayes.features.matcher import matcher_for
+from accom_bayes.features.language import covered_by
+from accom_bayes.features.languages import COVERED, ENGLISH
+from accom_bayes.features.lexicon import Lexicon, built_in, load_lexicon
+from accom_bayes.features.matcher import Matcher, matcher_for
 from accom_bayes.features.protocol import Arrays
 from accom_bayes.features.tokens import Words, check_tokeniser, copied, prose, tokenise
 from accom_bayes.output import PathLike
 
-_REVISION = 5  # raise it whenever the same text would give other counts
+_REVISION = 6  # raise it whenever the same text would give other counts
 
 
 class FunctionWords:
@@ -22,10 +24,11 @@ class FunctionWords:
 
     Parameters
     ----------
-    lexicon : a `Lexicon` or a `.dic` or `.dicx` file. The default is the built-in list.
+    lexicon : a `Lexicon` or a `.dic` or `.dicx` file. The default is each language's own list.
     tokeniser : "default" keeps contractions, and leaves out fenced code and URLs. "paper" splits at
         white space and deletes punctuation, in the text and in the lexicon.
     drop_copied : leave out runs of five or more words that a turn shares with the turn it answers.
+    language : of texts that it is called on. A corpus's languages are recognised.
     """
 
     kind = "counts"
@@ -35,12 +38,35 @@ class FunctionWords:
         lexicon: Lexicon | Mapping[str, Iterable[str]] | PathLike | None = None,
         tokeniser: str = "default",
         drop_copied: bool = False,
+        language: str = ENGLISH,
     ) -> None:
-        self.lexicon = load_lexicon(lexicon)
+        self.built_in, self.language = lexicon is None, language
+        # Where there is no list, words are still counted, and the categories are never used.
+        listed = language if language in COVERED else ENGLISH
+        self.lexicon = built_in(listed) if lexicon is None else load_lexicon(lexicon)
         self.tokeniser = check_tokeniser(tokeniser)
         self.drop_copied = drop_copied
         self.names = self.lexicon.categories
-        self.version = f"{_REVISION} {self.lexicon.hash} {tokeniser} {drop_copied}"
+        settings = (self.lexicon.hash, self.built_in, language, tokeniser, drop_copied)
+        self.version = f"{_REVISION} {settings}"
+
+    def of(self, language: str) -> "FunctionWords":
+        other, lexicon = copy(self), None if self.built_in else self.lexicon
+        FunctionWords.__init__(other, lexicon, self.tokeniser, self.drop_copied, language)
+        return other
+
+    def names_in(self, language: str) -> tuple[str, ...]:
+        return self.of(language).names
+
+    def covers(self, usual: str) -> set[str] | None:
+        return set(COVERED) if self.built_in else covered_by(self.lexicon, usual)
+
+    @property
+    def matcher(self) -> Matcher:
+        return matcher_for(self.lexicon, self.tokeniser, self.language)
+
+    def words(self, texts: pl.Series) -> Words:
+        return tokenise(texts, self.tokeniser, self.language, formal=self.built_in)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -58,11 +84,11 @@ class FunctionWords:
         return self.count(pl.Series(values=texts, dtype=pl.String))["values"]
 
     def count(self, texts: pl.Series, partner: np.ndarray | None = None) -> Arrays:
-        """`values` and `tokens`, with evidence of each text's language from before any dropping.
+        """`values` and `tokens`; and from before any dropping, `words` and those `matched`.
 
         With `partner`, the text that each answers, copied runs are dropped.
         """
-        words = tokenise(texts, self.tokeniser)
+        words = self.words(texts)
         result = self.tally(texts, words)
         if partner is not None:
             kept = self.tally(texts, words, ~copied(words, partner))
@@ -71,12 +97,12 @@ class FunctionWords:
 
     def tally(self, texts: pl.Series, words: Words, kept: np.ndarray | None = None) -> Arrays:
         """Counts for each text, of all its words or of those `kept`."""
-        matcher = matcher_for(self.lexicon, self.tokeniser)
+        matcher = self.matcher
         vocabulary = matcher.vocabulary(words)
         codes = vocabulary.codes(words)
         terms = matcher.match(words, codes if kept is None else codes * kept, vocabulary)
         found = np.flatnonzero(terms >= 0)
-        result = language.evidence(words, vocabulary.marker.take(codes), found)
+        result = {"words": np.diff(words.edges), "matched": words.count(found)}
         result["tokens"] = result["words"] if kept is None else words.count(np.flatnonzero(kept))
         hits = np.ones(len(found), np.int32), terms[found], np.searchsorted(found, words.edges)
         shape = (len(words.edges) - 1, len(matcher.numbers))

@@ -8,8 +8,10 @@ from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.covariates import RULE
 from accom_bayes.features import extraction
 from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.language import name_of
 from accom_bayes.features.reader import Reader
 from accom_bayes.features.recurring import recurring
+from accom_bayes.features.screen import Screen
 from accom_bayes.plan import Plan
 from accom_bayes.results import Result
 from accom_bayes.sentences import constant_side, counted
@@ -23,10 +25,9 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
     Text that `extract` would refuse is described too, with the reason.
     """
     counter = FunctionWords(plan.lexicon)
-    counts = Reader(corpus, plan.cache, plan.scheduler).counts(counter)
-    foreign = extraction.other_language(corpus, counter, counts) & (not plan.any_language)
-    problem = None if plan.any_language else extraction.coverage_problem(counter, counts, foreign)
-    kept = ~foreign[corpus.turns["conversation"].to_numpy()]
+    reader = Reader(corpus, plan.cache, plan.scheduler)
+    counts, screen = reader.counts(counter), Screen.of(reader, counter, plan.any_language)
+    kept, languages = screen.kept, reader.languages
     turns = corpus.turns.assign(
         words=counts["tokens"], bare=counts["matched"] == 0, reply=corpus.turns["partner"] >= 0
     )[kept]
@@ -38,7 +39,8 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
         median_words=("words", "median"),
         no_lexicon_word=("bare", "mean"),
     )
-    notes = [*filter(None, [problem]), *map(constant_side, corpus.constant), *corpus.notes]
+    notes = [str(screen.problem)] if screen.problem else []
+    notes += [*screen.notes, *map(constant_side, corpus.constant), *corpus.notes]
     notes += [*corpus.hints, *likely_typos(corpus), *recurring(corpus)]
     if merged := corpus.covariates.merged:
         each = ", ".join(f"{name} in {count:,} turns" for name, count in merged.items())
@@ -48,11 +50,10 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
     of_speakers = list(
         dict.fromkeys([*corpus.speakers, *(n for n in varying if n not in of_turns)])
     )
-    left_out = dict(corpus.left_out)
-    if foreign.any():
-        left_out[extraction.OTHER_LANGUAGE] = int(foreign.sum())
-        names = corpus.conversations["conversation"][foreign]
-        notes.append(f"In another language, for example: {', '.join(names[:3])}.")
+    left_out = corpus.left_out | screen.left_out
+    for code in list(languages.counts)[1:4]:
+        names = corpus.conversations["conversation"][languages.codes == code]
+        notes.append(f"In {name_of(code)}, for example: {', '.join(names[:3])}.")
     lexicon = {"name": counter.lexicon.name, "hash": counter.lexicon.hash}
     coverage = extraction.coverage(counts, kept | (not kept.any()))
     facts = {
@@ -61,13 +62,16 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
         "turns": len(corpus.turns),
         "pairs": int(turns["reply"].sum()),
         "people": int(corpus.turns["person"].max()) + 1,
+        "languages": languages.counts,
         "lexicon": lexicon | {"coverage": coverage},
         "metadata": list(corpus.conversations.columns[2:]),
         "speaker_attributes": of_speakers,
         "turn_attributes": of_turns,
     }
+    spoken = (f"{name_of(code)} {count:,}" for code, count in languages.counts.items())
     said = [
         f"People: {facts['people'] or 'not identified'}.",
+        f"Conversations by language: {', '.join(spoken)}.",
         f"Metadata: {', '.join(corpus.conversations.columns[2:]) or 'none'}.",
         f"Attributes of speakers: {', '.join(of_speakers) or 'none'}.",
         f"Attributes of turns: {', '.join(of_turns) or 'none'}.",

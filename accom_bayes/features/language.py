@@ -1,88 +1,180 @@
-"""Telling which conversations are in a language that the lexicon does not cover.
+"""Which language each conversation is in, which turns stray from it, and what a list covers."""
 
-An English list still finds "a", "no" and "me" in Spanish, and two speakers who share a language
-then look alike. The marker words here are model-written.
-"""
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pycld2
 
-from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.tokens import Words
+from accom_bayes.corpus import Corpus
+from accom_bayes.features import shards
+from accom_bayes.features.languages import COVERED, ENGLISH, language
+from accom_bayes.features.lexicon import Lexicon, built_in
+from accom_bayes.features.tokens import prose
 
-_ENGLISH = """
-the and you that it with this have what are not but your they can would how about there from be
-will it's i'm don't that's its im dont thats yes yeah please thanks she his him which when were
-been has does did why who if our their them just like know think of is to for my
-"""
-# Frequent in Spanish, Portuguese, French, Italian, German, Dutch, the Nordic languages, Polish,
-# Czech, Romanian, Hungarian, Finnish, Turkish, Indonesian, Tagalog, Swahili or Vietnamese, and
-# rare in English.
-_FOREIGN = """
-de la el que en los las del un una por para es lo como pero más muy está qué hola gracias se não
-uma você da em é são mais le les des et est une je vous pas pour dans qui du sur avec ce c'est
-il che di è della sono gli anche der das und ist nicht ich sie ein eine zu mit von auf für het een
-ik niet zijn voor dat och att det är jag inte som på og ikke jeg til się nie jest że czy na jak
-jsem și în este sunt az hogy nem egy ja että ei ovat bir bu için ile ve değil yang dan untuk
-dengan ini itu tidak saya ang mga ng ako kwa katika và của là không tôi bạn có một các được với
-này để những
-"""
-# English words that are also frequent elsewhere, so that matching them proves nothing.
-_SHARED = "a an as at by he her i im in me mine no on or per so us via we ya also"
-
-ENGLISH, FOREIGN, SHARED = 1, 2, 3
-MARKERS = {
-    word: group
-    for group, words in ((ENGLISH, _ENGLISH), (FOREIGN, _FOREIGN), (SHARED, _SHARED))
-    for word in words.split()
-}
-_COVERED, _NARROWLY_COVERED, _HARDLY = 0.10, 0.005, 0.02
-_MARKER_RATE = 0.27  # the share of markers among the words of English prose
+_HEAD, _SAMPLED = 200, 3  # characters of a turn; and exchanges of a conversation, at the least
+_FEWEST = 40  # bytes of letters, below which the library's word is not taken
+# The library is not asked about a turn of an English conversation that has one of these.
+_PLAINLY_ENGLISH = re.findall(
+    r"[^|]+",
+    "the | you| and |that|this |with |have |they |what |know|yeah|it's|n't | are |think| it |ould |"
+    " to be |please|about|there|-hum|-huh",
+)
+_WIDESPREAD = re.findall(
+    r"\w+", "ar bg bn cs da el fa fi he hi hr hu id ko no pl ro sk sr sv ta th tr uk ur vi"
+)
+_KANA = re.compile("[ぁ-ヿ]")  # without any, dates and addresses in Chinese pass for Japanese
+_found: WeakKeyDictionary[Corpus, "Languages"] = WeakKeyDictionary()
 
 
-def evidence(words: Words, markers: np.ndarray, matched: np.ndarray) -> Arrays:
-    """Counts for each text, from its words' marker groups and where the lexicon matched."""
-    group = markers[matched]
-    return {
-        "words": np.diff(words.edges),
-        "english": words.count(np.flatnonzero(markers == ENGLISH)),
-        "foreign": words.count(np.flatnonzero(markers == FOREIGN))
-        + np.round(_MARKER_RATE * words.other_script),
-        "matched": words.count(matched),
-        "own": words.count(matched[np.flatnonzero((group != ENGLISH) & (group != SHARED))]),
+@dataclass(frozen=True)
+class Languages:
+    """Each conversation's ISO 639 code, and whether each turn is in another language than that."""
+
+    codes: pd.Categorical
+    stray: np.ndarray
+
+    @classmethod
+    def of(cls, corpus: Corpus) -> "Languages":
+        if corpus not in _found:
+            _found[corpus] = _identified(corpus)
+        return _found[corpus]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """The commonest first."""
+        counts = pd.Series(self.codes).value_counts().sort_index()
+        return {
+            str(k): int(n) for k, n in counts.sort_values(ascending=False, kind="stable").items()
+        }
+
+    @property
+    def commonest(self) -> str:
+        return next(iter(self.counts))
+
+
+def code_of(name: object) -> str | None:
+    """From "German", "de", "deu" or "de-AT". None if it names no language."""
+    text = str(name).strip().casefold()
+    return _codes().get(text) or _codes().get(re.split(r"[-_,;( ]", text)[0])
+
+
+def name_of(code: str) -> str:
+    names = language(code).names or [n.title() for n, c in pycld2.LANGUAGES if _plain(c) == code]
+    return names[0] if names else code
+
+
+def covered_by(lexicon: Lexicon, usual: str) -> set[str] | None:
+    """The languages of a list, or None for any. One that cannot be told is in the `usual`."""
+    terms = {
+        t.rstrip("*") for each in lexicon.terms.values() for t in each if any(map(str.isalpha, t))
     }
+    if not terms:
+        return None
+    found: set[str] = set()
+    rest = terms
+    while True:
+        shared = {code: rest & _function_words(code) for code in COVERED}
+        most = max(map(len, shared.values()))
+        if most < (max(len(terms) / 5, 3) if found else len(terms) * 0.3):
+            break
+        best = {code for code in COVERED if len(shared[code]) >= 0.9 * most}
+        found, rest = found | best, rest.difference(*(shared[code] for code in best))
+    if not found:
+        detected = _detected(" ".join(sorted(terms))[:20_000])
+        found = {code for code, share in detected if share >= 20}
+    return found or {usual}
 
 
-def foreign_conversations(counts: Arrays, turns: pd.DataFrame, narrow: bool) -> np.ndarray:
-    """A mask of the conversations to leave out.
+def _identified(corpus: Corpus) -> Languages:
+    talk, sizes = corpus.turns["conversation"].to_numpy(), corpus.sizes
+    parts = shards.cut(corpus, np.arange(len(talk)))
+    heads = pl.concat([corpus.texts(rows).str.head(_HEAD) for rows in parts])
+    given = corpus.conversations.get("language", pd.Series(index=corpus.conversations.index))
+    named = {name: code_of(name) for name in given.dropna().unique()}
+    codes = np.array([named.get(name) for name in given], object)
+    exchange = (np.arange(len(talk)) - np.searchsorted(talk, talk)) // 2
+    # A few exchanges settle most conversations. Each turn is cut short, so that one pasted
+    # document does not decide. Where they leave a doubt, every turn is read.
+    few = exchange % np.maximum(np.bincount(talk) // (2 * _SAMPLED), 1)[talk] == 0
+    doubtful = pd.isna(codes)
+    for among, sure in ((few, 90), (exchange < 200, 0)):
+        rows = np.flatnonzero(among & doubtful[talk])
+        texts = pl.DataFrame({"talk": talk[rows], "text": heads.gather(rows)})
+        if not sure:
+            texts = texts.with_columns(prose(texts["text"]))
+        texts = texts.group_by("talk").agg(pl.col("text").str.join(" "))
+        for number, text in texts.iter_rows():
+            if (top := _detected(text)) and top[0][1] >= sure:
+                codes[number], doubtful[number] = top[0][0], False
+    usual = min(Counter(codes[~doubtful]).items(), key=lambda c: (-c[1], c[0]), default=[ENGLISH])
+    found = pd.Categorical(np.where(doubtful, usual[0], codes).astype(str))
+    stray = np.zeros(len(talk), bool)
+    for number, code in enumerate(found.categories):
+        rows = np.flatnonzero((found.codes[talk] == number) & (sizes > 0))
+        said = heads.gather(rows)
+        if code == ENGLISH:
+            asked = ~said.str.contains_any(_PLAINLY_ENGLISH, ascii_case_insensitive=True)
+            asked &= (said.str.len_bytes() >= _FEWEST) | (said.str.len_chars() < sizes[rows])
+            rows, said = rows[asked.to_numpy()], said.filter(asked)
+        stray[rows] = _strays(prose(said), code)
+    return Languages(found, stray)
 
-    `narrow` says that the lexicon is not a list of English function words, so that low coverage
-    may be by design.
-    """
-    conversation, partner = turns["conversation"].to_numpy(), turns["partner"].to_numpy()
 
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.bincount(conversation, values)
-
-    words, english, foreign = counts["words"], counts["english"], counts["foreign"]
-    abroad = (foreign > english) & (foreign >= 0.1 * words)
-    # One pasted document does not decide it: a third of the turns must be foreign as well.
-    marked = (2 * total(abroad) >= total(~abroad & (english > 0))) & (total(foreign * abroad) >= 5)
-    # Translation is half English by words, but hardly a reply is English on both sides.
-    reply = partner >= 0
-    translation = 5 * total(reply & ~abroad & ~abroad[partner]) < total(reply)
-    marked &= total(foreign) > total(english) * np.where(translation, 1 / 3, 1)
-    unknown = hardly_covered({name: total(counts[name]) for name in counts if name != "values"})
-    unknown &= (total(words) >= 100) & (3 * total(english > 0) < total(words > 0))
-    own, spoken = total(counts["own"] * abroad), total(words * abroad)
-    marked &= own < _COVERED * spoken
-    if narrow and marked.mean() > 0.5 and own.sum() >= _NARROWLY_COVERED * spoken.sum():
-        return np.zeros_like(marked)
-    return marked | unknown
+def _strays(heads: pl.Series, code: str) -> np.ndarray:
+    stray = np.zeros(len(heads), bool)
+    rows = (heads.str.len_bytes() >= _FEWEST).arg_true().to_numpy()
+    for row, text in zip(rows, heads.gather(rows), strict=True):
+        found = dict(_detected(text))
+        stray[row] = bool(found) and found.get(code, 0) < 25 and not _is_mistaken(found)
+    if scripts := language(code).script.split():  # a word or two is enough to tell another script
+        own = "".join(rf"\p{{{script}}}" for script in scripts)
+        other = rf"[\p{{L}}--[{own}\p{{Latin}}\p{{Common}}\p{{Greek}}]]{{2}}"
+        stray |= (~heads.str.contains(f"[{own}]") & heads.str.contains(other)).to_numpy()
+    return stray
 
 
-def hardly_covered(totals: Arrays) -> np.ndarray:
-    """Neither English nor the lexicon's language, whatever else it may be."""
-    words = totals["words"]
-    telling = np.maximum(totals["english"], totals["own"])
-    return (telling < _HARDLY * words) & (totals["matched"] < _COVERED * words)
+def _is_mistaken(found: dict[str, int]) -> bool:
+    """Code, names and fragments are often taken for some small language. They seldom are one."""
+    return next(iter(found)) not in (*COVERED, *_WIDESPREAD)
+
+
+def _detected(text: str) -> list[tuple[str, int]]:
+    """Codes and their per cent of the text, the largest first; none if it cannot be told."""
+    try:
+        reliable, size, found = pycld2.detect(text, isPlainText=True)
+    except pycld2.error:  # it refuses control characters
+        reliable, size, found = pycld2.detect(
+            "".join(c if c.isprintable() else " " for c in text), isPlainText=True
+        )
+    shares: Counter[str] = Counter()
+    for _, code, share, _ in found if reliable and size >= _FEWEST else ():
+        shares["zh" if code == "ja" and not _KANA.search(text) else _plain(code)] += share
+    return [(code, share) for code, share in shares.most_common() if code != "un" and share]
+
+
+def _plain(code: str) -> str:
+    return {"sco": ENGLISH, "iw": "he", "jw": "jv"}.get(code, code.split("-")[0])
+
+
+@cache
+def _codes() -> dict[str, str]:
+    known = [
+        (n, c) for n, c in pycld2.LANGUAGES if n in pycld2.DETECTED_LANGUAGES and "xx" not in c
+    ]
+    codes = {
+        text.casefold(): _plain(code) for name, code in known for text in (name, code, _plain(code))
+    }
+    return codes | {name.casefold(): code for code in COVERED for name in language(code).names}
+
+
+@cache
+def _function_words(code: str) -> set[str]:
+    terms: Iterable[str] = (term for each in built_in(code).terms.values() for term in each)
+    return {*terms, *(fused for fused, _ in language(code).words)}

@@ -7,15 +7,17 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from accom_bayes.corpus.files import on_disk
 from accom_bayes.errors import InputError
+from accom_bayes.features.languages import ENGLISH, FOLDER
 from accom_bayes.output import PathLike
 
 log = logging.getLogger(__name__)
 
-_BUILT_IN = Path(__file__).with_name("lexicons") / "function_words.dic"
+PERSONAL = ("i", "you", "you_formal")  # categories that swap from one speaker to the other
 _CONDITIONAL = re.compile(r"(?:\([\d\s]+\)|<[^>]+>)\s*\d+(?:/(\d+))?")  # LIWC2007: (02 134)125/464
 _IN_CONTEXT = re.compile(r"\(\w[\w' ]*\)\s*\w|\w\s+\(\w[\w' ]*\)")  # LIWC2015: (i) like*
 
@@ -52,13 +54,32 @@ class Lexicon:
         return f"<Lexicon {self.name} ({self.hash}): {', '.join(self.categories)}>"
 
 
+@cache
+def built_in(code: str) -> Lexicon:
+    return load_lexicon(FOLDER / code / "function_words.dic")
+
+
+def personal_words(code: str) -> list[str]:
+    return [term for name in PERSONAL for term in built_in(code).terms.get(name, ())]
+
+
+def stop_words(code: str) -> list[str]:
+    """Its function words; and for English, scikit-learn's stop words."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    ours = [term for terms in built_in(code).terms.values() for term in terms if " " not in term]
+    return [*ours, *(ENGLISH_STOP_WORDS if code == ENGLISH else ())]
+
+
 def load_lexicon(source: Lexicon | Mapping[str, Iterable[str]] | PathLike | None = None) -> Lexicon:
     """A `.dic` or `.dicx` file, terms by category, or with None the built-in function words."""
     if isinstance(source, Lexicon):
         return source
     if isinstance(source, Mapping):
         return Lexicon(source)
-    path = Path(_BUILT_IN if source is None else source).expanduser()
+    if source is None:
+        return built_in(ENGLISH)
+    path = Path(source).expanduser()
     lines = list(replace(on_disk(path), conversations=False).lines())
     spreadsheet = path.suffix.lower() in (".dicx", ".csv")
     return Lexicon((_dicx if spreadsheet else _dic)(lines, str(path)), path.stem)

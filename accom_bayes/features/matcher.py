@@ -15,12 +15,10 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from accom_bayes.features.language import MARKERS
+from accom_bayes.features.languages import ENGLISH, STAR, language
 from accom_bayes.features.lexicon import Lexicon
 from accom_bayes.features.symbols import Symbols, is_symbol
 from accom_bayes.features.tokens import Words, cut, tokenise
-
-_STAR = "ǂ"  # a letter, so that a wildcard passes through the tokeniser
 
 type Term = tuple[str, ...]
 
@@ -34,7 +32,6 @@ class Vocabulary:
     term: np.ndarray  # the term that the word is by itself, or -1
     first: np.ndarray  # whether a phrase can start with it
     second: np.ndarray
-    marker: np.ndarray  # its group in `language.MARKERS`
 
     def codes(self, words: Words) -> np.ndarray:
         return self.hashes.get_indexer(words.hashes) + 1
@@ -43,8 +40,10 @@ class Vocabulary:
 class Matcher:
     """A lexicon with its terms cut into words in the same way as the text."""
 
-    def __init__(self, lexicon: Lexicon, tokeniser: str) -> None:
-        columns, signs = _terms(lexicon, tokeniser)
+    def __init__(self, lexicon: Lexicon, tokeniser: str, code: str = ENGLISH) -> None:
+        columns, signs = _terms(lexicon, tokeniser, code)
+        if language(code).segmenter:  # alone, a word may be cut as it would not be in a sentence
+            columns |= _terms(lexicon, tokeniser, ENGLISH)[0]
         self.symbols = Symbols(signs, len(lexicon.categories))
         self.numbers = {term: number for number, term in enumerate(columns)}
         self.categories = np.zeros((len(columns), len(lexicon.categories)), np.int32)
@@ -71,8 +70,8 @@ class Matcher:
         return [word, *wild] if word in self._exact else wild
 
     def _vocabulary(self, extra: Iterable[str]) -> Vocabulary:
-        words = sorted(self._exact.union(MARKERS, extra))
-        hashes = pd.Index(cut(pl.Series(words)).hashes)
+        words = sorted(self._exact.union(extra))
+        hashes = pd.Index(cut(pl.Series(words, dtype=pl.String)).hashes)
         words, hashes = list(compress(words, ~hashes.duplicated())), hashes.unique()
         hashes.get_indexer(hashes[:1])  # builds its table now, before threads share it
         fits = [[], *map(self._fitting, words)]
@@ -84,7 +83,6 @@ class Matcher:
             term=np.array([terms[0] if terms else -1 for terms in alone], np.int32),
             first=np.array([not first.isdisjoint(patterns) for patterns in fits]),
             second=np.array([not second.isdisjoint(patterns) for patterns in fits]),
-            marker=np.array([0, *(MARKERS.get(word, 0) for word in words)], np.uint8),
         )
 
     def vocabulary(self, words: Words) -> Vocabulary:
@@ -121,11 +119,13 @@ class Matcher:
         return terms
 
 
-def _terms(lexicon: Lexicon, tokeniser: str) -> tuple[dict[Term, set[int]], dict[str, set[int]]]:
+def _terms(
+    lexicon: Lexicon, tokeniser: str, code: str
+) -> tuple[dict[Term, set[int]], dict[str, set[int]]]:
     """The categories of each term that is words, and of each that is not."""
     listed = [(term, n) for n, terms in enumerate(lexicon.terms.values()) for term in terms]
-    words = tokenise(pl.Series([term.replace("*", _STAR) for term, _ in listed]), tokeniser)
-    strings = words.strings(np.arange(len(words.hashes))).str.replace_all(_STAR, "*").to_list()
+    words = tokenise(pl.Series([term.replace("*", STAR) for term, _ in listed]), tokeniser, code)
+    strings = words.strings(np.arange(len(words.hashes))).str.replace_all(STAR, "*").to_list()
     columns: dict[Term, set[int]] = defaultdict(set)
     signs: dict[str, set[int]] = defaultdict(set)
     for (term, column), start, end in zip(listed, words.edges, words.edges[1:], strict=False):
@@ -137,6 +137,6 @@ def _terms(lexicon: Lexicon, tokeniser: str) -> tuple[dict[Term, set[int]], dict
     return columns, signs
 
 
-@lru_cache(maxsize=8)
-def matcher_for(lexicon: Lexicon, tokeniser: str) -> Matcher:
-    return Matcher(lexicon, tokeniser)
+@lru_cache(maxsize=64)
+def matcher_for(lexicon: Lexicon, tokeniser: str, code: str = ENGLISH) -> Matcher:
+    return Matcher(lexicon, tokeniser, code)

@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 
 from accom_bayes.errors import InputError, NotInstalled
+from accom_bayes.features.languages import ENGLISH
 from accom_bayes.features.tokens import prose, respelt
 from accom_bayes.output import PathLike
 
@@ -32,10 +33,13 @@ class Meaning:
     `model` is a name on the Hugging Face hub, or a folder, with `tokenizer.json` and `model.onnx`.
     """
 
-    kind, measure, screened, private = "vector", "meaning", True, True
+    kind, measure, private = "vector", "meaning", True
 
     def __init__(self, model: PathLike = MODEL) -> None:
         self.model = str(model)
+
+    def covers(self, usual: str) -> set[str] | None:
+        return {ENGLISH} if self.model == MODEL else None
 
     @property
     def about(self) -> dict[str, Any]:

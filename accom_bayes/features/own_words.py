@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from accom_bayes.features.extraction import counter_for
-from accom_bayes.features.matcher import matcher_for
+from accom_bayes.features.languages import COVERED, ENGLISH
+from accom_bayes.features.lexicon import PERSONAL, built_in
 from accom_bayes.features.protocol import Features
 from accom_bayes.features.reader import Reader
 
@@ -37,7 +38,7 @@ class OwnWords:
     def of(cls, features: Features) -> "OwnWords":
         """For turns in which nothing is copied and nothing recurs."""
         rows = np.arange(len(features.tokens))
-        pooled = np.array([name.lower() not in ("i", "you") for name in features.names])
+        pooled = np.array([name.lower() not in PERSONAL for name in features.names])
         return cls(
             features.rates if features.own is None else features.own,
             features.tokens,
@@ -64,11 +65,15 @@ def own_words(reader: Reader, extractor: Any, features: Features) -> OwnWords:
     own = replace(OwnWords.of(features), signature=found["signature"], doubtful=found["unfenced"])
     if features.own is not None:
         return replace(own, tokens=found["tokens"])
-    if counter is not extractor or matcher_for(counter.lexicon, counter.tokeniser).symbols:
+    if counter is not extractor or counter.matcher.symbols:
         own = replace(own, doubtful=own.doubtful | (found["tokens"] < found["words"]))
     if counter is not extractor:
         return own
     # Talk about one speaker is "I" on one side and "you" on the other, whoever follows whom.
-    first, second = counter(["i me my", "you your"]) > 0
+    pooled, code = own.pooled, reader.languages.commonest
+    if not counter.built_in and code in COVERED:
+        theirs = [" ".join(built_in(code).terms[name]) for name in PERSONAL[:2]]
+        first, second = counter.of(code)(["i me my", "you your"] if code == ENGLISH else theirs) > 0
+        pooled = pooled & (first == second)
     rates = replace(features, values=found["values"], tokens=found["tokens"]).rates
-    return replace(own, rates=rates, tokens=found["tokens"], pooled=own.pooled & (first == second))
+    return replace(own, rates=rates, tokens=found["tokens"], pooled=pooled)

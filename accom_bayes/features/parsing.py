@@ -10,30 +10,12 @@ import numpy as np
 import polars as pl
 
 from accom_bayes.errors import InputError, NotInstalled
+from accom_bayes.features.languages import COVERED
+from accom_bayes.features.lexicon import personal_words
 from accom_bayes.features.protocol import Arrays
 from accom_bayes.features.tokens import check_tokeniser, prose, respelt
 from accom_bayes.output import PathLike
 
-# Talk about one speaker is "I" on one side and "you" on the other, so uptake leaves these out.
-PERSONAL = [
-    "i",
-    "me",
-    "my",
-    "mine",
-    "myself",
-    "i'm",
-    "i've",
-    "i'll",
-    "i'd",
-    "you",
-    "your",
-    "yours",
-    "yourself",
-    "you're",
-    "you've",
-    "you'll",
-    "you'd",
-]
 PIPELINE = "en_core_web_sm"
 _REVISION = 1
 _PIECE = 10_000  # characters parsed at once: the parser's memory grows with them
@@ -49,10 +31,9 @@ class Parser:
         self.pipeline = str(pipeline)
         self.tokeniser = check_tokeniser(tokeniser)
 
-    @property
-    def screened(self) -> bool:
-        """Whether conversations that are not English are to be left out."""
-        return _loaded(self.pipeline).lang == "en"
+    def covers(self, usual: str) -> set[str] | None:
+        code = _loaded(self.pipeline).lang
+        return None if code == "xx" else {code}
 
     @property
     def about(self) -> dict[str, Any]:
@@ -79,7 +60,8 @@ class Parser:
 
     def tokens(self, texts: pl.Series) -> Arrays:
         """`sizes` by text; and by token its labels, as spaCy's hashes, and flags."""
-        hashed = _loaded(self.pipeline).vocab.strings.add
+        hashed, code = _loaded(self.pipeline).vocab.strings.add, _loaded(self.pipeline).lang
+        personal = set(personal_words(code) if code in COVERED else ())
         labels, flags, sizes = [], [], np.zeros(len(texts), int)
         for parsed, row in self.parse(respelt(texts)):
             for t in (token for token in parsed if not token.is_space):
@@ -88,7 +70,7 @@ class Parser:
                     (t.lower, lemma, t.tag or t.pos, t.pos, t.dep, t.head.lower, t.head.pos)
                 )
                 spoken = any(map(str.isalnum, t.text))
-                flags.append((spoken, t.is_stop, t.lower_ in PERSONAL))
+                flags.append((spoken, t.is_stop, t.lower_ in personal))
                 sizes[row] += 1
         found = dict(
             zip(_LABELS, np.array(labels, np.uint64).reshape(-1, len(_LABELS)).T, strict=True)

@@ -1,7 +1,7 @@
 """What an extractor is, and what comes of running one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
@@ -51,6 +51,8 @@ class Features:
     own : for uptake, sparse rates without copied runs, if the extractor can take those out.
     own_worded : `own` with each structure's words, if what repeats word for word is not to count.
     structure : where columns are structures with their words, the structure of each.
+    lacking : by the name of a category, the turns whose language does not have it.
+    notes : what a reader must know of the languages.
     """
 
     values: Any
@@ -63,6 +65,8 @@ class Features:
     own: Any = None
     own_worded: Any = None
     structure: np.ndarray | None = None
+    lacking: dict[str, np.ndarray] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
     @property
     def rates(self) -> np.ndarray:

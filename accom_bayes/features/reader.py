@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,14 @@ import numpy as np
 import polars as pl
 
 from accom_bayes.corpus import Corpus
+from accom_bayes.errors import NotInstalled
 from accom_bayes.features import parsing, shards
 from accom_bayes.features.cache import Cache, default_folder
 from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.language import Languages
+from accom_bayes.features.languages import COVERED, ENGLISH, language
 from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.tokens import Hashed, Words, copied, signatures, tokenise
+from accom_bayes.features.tokens import Hashed, Words, copied, signatures
 from accom_bayes.output import PathLike
 
 PARSE_BYTES = 200_000
@@ -56,35 +59,88 @@ class Reader:
         rows = np.arange(len(self.partner)) if rows is None else rows
         return shards.run(job, self.corpus, rows, store, self.scheduler)
 
+    @property
+    def languages(self) -> Languages:
+        return Languages.of(self.corpus)
+
+    @cached_property
+    def rows(self) -> dict[str, np.ndarray]:
+        """The turns of each language, English first."""
+        codes = self.languages.codes
+        spoken = codes.codes[self.corpus.turns["conversation"].to_numpy()]
+        found = {code: np.flatnonzero(spoken == n) for n, code in enumerate(codes.categories)}
+        return dict(sorted(found.items(), key=lambda item: item[0] != ENGLISH))
+
+    @cached_property
+    def uncut(self) -> dict[str, NotInstalled]:
+        """Languages whose dictionary is missing. They are cut at spaces, and must not be used."""
+        found = {}
+        for code in self.rows:
+            try:
+                language(code).spaced(pl.Series([""]))
+            except NotInstalled as reason:
+                found[code] = reason
+        return found
+
+    def counters(self, counter: FunctionWords) -> dict[str, FunctionWords]:
+        return {code: counter.of(ENGLISH if code in self.uncut else code) for code in self.rows}
+
+    def names(self, counter: FunctionWords) -> tuple[str, ...]:
+        """The categories of all the languages here."""
+        each = self.counters(counter)
+        listed = [one for code, one in each.items() if code in COVERED] or each.values()
+        return tuple(dict.fromkeys(name for one in listed for name in one.names))
+
     def counts(self, counter: FunctionWords) -> Arrays:
-        size, version = shards.SHARD_BYTES, f"function_words {counter.version}"
-        job = shards.Job(
-            "Counting words", counter.count, version, "threads", size, counter.drop_copied
-        )
+        size = shards.SHARD_BYTES
+
+        def job(one: FunctionWords) -> shards.Job:
+            version = f"function_words {one.version}"
+            return shards.Job(
+                "Counting words", one.count, version, "threads", size, one.drop_copied
+            )
+
         slow = self.corpus.sizes.sum() > _WORTH_CACHING * size
-        return self._once(
-            ("counts", counter.version), lambda: shards.joined(self.run(job, slow=slow))
-        )
+        return self._once(("counts", counter.version), lambda: self.each(counter, job, slow))
 
     def own_counts(self, counter: FunctionWords) -> Arrays:
         """Without copied runs. Never cached: a turn's signature could confirm a guess at it."""
-        return self._once(
-            ("own", counter.version),
-            lambda: self._read("Finding copied runs", partial(_own, counter)),
-        )
+        job = partial(private_job, "Finding copied runs", _own)
+        return self._once(("own", counter.version), lambda: self.each(counter, job))
 
     def words(self, tokeniser: str) -> Stream:
         """The built-in function words are counted on the way, since every measure needs them."""
 
         def read() -> Stream:
             counter = FunctionWords(tokeniser=tokeniser)
-            found = self._read("Reading words", partial(_all, counter))
+            found = self.each(counter, partial(private_job, "Reading words", _all))
             for part in ("counts", "own"):
                 named = {k.split()[1]: v for k, v in found.items() if k.startswith(f"{part} ")}
                 self._memo[part, counter.version] = named
             return Stream(found["hashes"], np.r_[0, np.cumsum(found["sizes"])], found["kept"])
 
         return self._once(("words", tokeniser), read)
+
+    def each(
+        self, counter: FunctionWords, job: Callable[[FunctionWords], shards.Job], slow: bool = False
+    ) -> Arrays:
+        """A job's arrays from each language's turns, in the corpus's order.
+
+        `values` are by category. With `sizes`, `hashes` and `kept` have an entry a word.
+        """
+        names, parts = self.names(counter), []
+        for code, one in self.counters(counter).items():
+            found = shards.joined(self.run(job(one), self.rows[code], slow))
+            if one.names != names:
+                spread = np.equal.outer(one.names, names).astype(np.int32)
+                found |= {k: v @ spread for k, v in found.items() if k.endswith("values")}
+            parts.append(found)
+        if len(parts) == 1:
+            return parts[0]
+        found, rows = shards.joined(parts), np.concatenate(list(self.rows.values()))
+        turns = np.argsort(rows)
+        words = np.argsort(np.repeat(rows, found.get("sizes", 0)), kind="stable")
+        return {k: v[words if k in ("hashes", "kept") else turns] for k, v in found.items()}
 
     def parsed(self, parser: parsing.Parser, usable: np.ndarray) -> Stream:
         """The tokens of the `usable` turns, without spaces."""
@@ -110,24 +166,27 @@ class Reader:
         found[at] = copied(words, self.partner, mutual=mutual)
         return found
 
-    def _read(self, title: str, function: Callable[..., Arrays]) -> Arrays:
-        job = shards.Job(title, function, None, "threads", shards.SHARD_BYTES, True)
-        return shards.joined(self.run(job))
-
     def _once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         if key not in self._memo:
             self._memo[key] = make()
         return self._memo[key]
 
 
-def uncopied(texts: pl.Series, partner: np.ndarray, tokeniser: str) -> tuple[Words, np.ndarray]:
+def private_job(title: str, function: Callable[..., Arrays], counter: Any) -> shards.Job:
+    """`function` takes the counter, a shard's texts, and which of them each one answers."""
+    return shards.Job(title, partial(function, counter), None, "threads", shards.SHARD_BYTES, True)
+
+
+def uncopied(
+    counter: FunctionWords, texts: pl.Series, partner: np.ndarray
+) -> tuple[Words, np.ndarray]:
     """The words, and which to keep. A run goes from both turns, to favour neither order."""
-    words = tokenise(texts, tokeniser)
+    words = counter.words(texts)
     return words, ~copied(words, partner, mutual=True)
 
 
 def _own(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
-    return _tally(counter, texts, *uncopied(texts, partner, counter.tokeniser))
+    return _tally(counter, texts, *uncopied(counter, texts, partner))
 
 
 def _tally(counter: FunctionWords, texts: pl.Series, words: Words, kept: np.ndarray) -> Arrays:
@@ -140,7 +199,7 @@ def _tally(counter: FunctionWords, texts: pl.Series, words: Words, kept: np.ndar
 
 
 def _all(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
-    words, kept = uncopied(texts, partner, counter.tokeniser)
+    words, kept = uncopied(counter, texts, partner)
     parts = {"counts": counter.tally(texts, words), "own": _tally(counter, texts, words, kept)}
     found = {f"{part} {name}": v for part, arrays in parts.items() for name, v in arrays.items()}
     return found | {"hashes": words.hashes, "sizes": np.diff(words.edges), "kept": kept}

@@ -14,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 
 from accom_bayes.errors import InputError
+from accom_bayes.features.languages import ENGLISH, language
 
 TOKENISERS = ("default", "paper")
 COPIED_WORDS = 5
@@ -58,7 +59,6 @@ class Words(Hashed):
 
     data: np.ndarray
     bounds: np.ndarray  # in `data`: the first word's start, its end, the second's start...
-    other_script: np.ndarray  # about how many words each text has outside the Latin alphabet
 
     def strings(self, positions: np.ndarray) -> pl.Series:
         if not len(positions):
@@ -85,11 +85,18 @@ def prose(texts: pl.Series) -> pl.Series:
     return texts
 
 
-def tokenise(texts: pl.Series, tokeniser: str = "default") -> Words:
-    texts = texts.str.to_lowercase()
+def tokenise(
+    texts: pl.Series, tokeniser: str = "default", code: str = ENGLISH, formal: bool = False
+) -> Words:
+    """`code` is the texts' language. With `formal`, its formal "you" is a word of its own."""
+    spelling = language(code)
+    texts = (
+        spelling.marked(texts) if formal and tokeniser != "paper" else texts
+    ).str.to_lowercase()
     if tokeniser == "paper":
+        texts = texts if code == ENGLISH else spelling.spaced(respelt(texts))
         return cut(texts.str.replace_all(r"[^\p{L}\p{M}\p{N}\s]+", "").str.replace_all(r"\s+", " "))
-    return cut(respelt(prose(texts)))
+    return cut(spelling.spaced(respelt(prose(texts))))
 
 
 def respelt(texts: pl.Series) -> pl.Series:
@@ -106,7 +113,7 @@ def cut(texts: pl.Series) -> Words:
     """Cut texts that are already in lower case, at white space and punctuation."""
     raw = bytearray(b" ") + texts.str.join("  ").cast(pl.Binary).item() + b" " * _PADDING
     data = np.frombuffer(raw.translate(_SPACED), np.uint8)
-    letters = _blank_symbols(data)
+    _blank_symbols(data)
     _loosen(data)
     inside = data != _SPACE
     bounds = np.flatnonzero(inside[1:] != inside[:-1]) + 1
@@ -114,13 +121,12 @@ def cut(texts: pl.Series) -> Words:
     text_edges: np.ndarray = np.r_[
         0, np.cumsum(texts.str.len_bytes().to_numpy() + 2, dtype=np.int64)
     ]
-    other_script = _other_script(data, letters, text_edges)
     hashes = _hashes(data, starts, bounds[1::2] - starts)
-    return Words(hashes, np.searchsorted(starts, text_edges), data, bounds, other_script)
+    return Words(hashes, np.searchsorted(starts, text_edges), data, bounds)
 
 
-def _blank_symbols(data: np.ndarray) -> np.ndarray:
-    """Blank what is outside ASCII and not part of a word. Returns where the rest begin."""
+def _blank_symbols(data: np.ndarray) -> None:
+    """Blank what is outside ASCII and not part of a word."""
     starts = np.flatnonzero(data >= 0xC0)
     lead = data[starts]
     sizes = 2 + (lead >= 0xE0) + (lead >= 0xF0)
@@ -129,21 +135,12 @@ def _blank_symbols(data: np.ndarray) -> np.ndarray:
     symbol = np.array([_is_symbol(code) for code in distinct.tolist()], bool)[which]
     for offset in range(4):
         data[starts[symbol & (sizes > offset)] + offset] = _SPACE
-    return starts[~symbol]
 
 
 @cache
 def _is_symbol(utf8: int) -> bool:
     character = utf8.to_bytes(4, "little").rstrip(b"\0").decode()
     return category(character)[0] not in "LMN" or character in _EMOJI_MARKS
-
-
-def _other_script(data: np.ndarray, letters: np.ndarray, text_edges: np.ndarray) -> np.ndarray:
-    """Words are reckoned from letters, as Chinese and Japanese have no spaces."""
-    # In UTF-8, letters from Greek onwards begin with CE or more, and East Asian ones with E3.
-    letters = letters[data[letters] >= 0xCE]
-    words = np.r_[0, np.cumsum(np.where(data[letters] >= 0xE3, 1 / 1.6, 1 / 5))]
-    return np.diff(words[np.searchsorted(letters, text_edges)]).round(3)
 
 
 def _loosen(data: np.ndarray) -> None:

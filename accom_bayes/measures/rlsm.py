@@ -21,6 +21,7 @@ MEASURE = replace(
     label="Reciprocal style matching",
     description="reciprocal Language Style Matching, averaged over the categories that the turn "
     "answered had",
+    vectors=lambda features: features.rates,
     compare=_reciprocal,
     baselines=("matched", "turn", "drawn", "local"),  # `paper` may draw a turn with no category
     answerable=lambda features: (features.values != 0).any(axis=1),

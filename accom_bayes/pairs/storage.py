@@ -56,7 +56,7 @@ def save_table(
     names: bool = False,
     overwrite: bool = False,
 ) -> None:
-    """Write our own columns, `model`, `topic`, and those named by `keep` or `within`.
+    """Write our own columns, `model`, `topic`, `language`, and those named by `keep` or `within`.
 
     Roles that are one person get neutral labels, unless `names`.
     """
@@ -91,7 +91,9 @@ def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFram
     record = about(table)
     keep = list(dict.fromkeys([*record.get("keep", ()), *keep]))
     named = [*keep, *(n.removeprefix(ABOUT) for n in record.get("plan", {}).get("within", ()))]
-    usual = [n for n in table.filter(["model", "topic"]) if _longest(table[n]) <= LONGEST]
+    usual = [
+        n for n in table.filter(["model", "topic", "language"]) if _longest(table[n]) <= LONGEST
+    ]
     wanted = {*COLUMNS, *usual, *named, *(f"{name}_" for name in named)}
     if others := [str(name) for name in table if name not in wanted]:
         log.warning("Not saved: %s. --keep COLUMN (in Python, keep=) saves one.", ", ".join(others))

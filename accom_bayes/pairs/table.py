@@ -71,6 +71,12 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         values["placebo"] = placebo_gaps(pairs, drawn[found], similarities, rng)
     table = rows(pairs, [m.name for m in measures], within, between, plan, values)
 
+    for measure in (m for m in measures if m.column is not None):
+        if (
+            lacks := turns.features.lacking.get(turns.features.names[measure.column or 0])
+        ) is not None:
+            table = table[(table["measure"] != measure.name) | ~lacks[table["pair"]]]
+
     spoken = np.unique(turns.conversation[turns.usable])
     others = "other turns nearby" if pairs.local else "strangers"
     left_out = turns.left_out | {

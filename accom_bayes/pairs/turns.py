@@ -37,6 +37,7 @@ class Turns:
     usable: np.ndarray
     conversations: pd.DataFrame
     covariates: Covariates = field(default_factory=Covariates)
+    language: np.ndarray | int = 0  # a number for each conversation's
     measured: Features | None = None
     own_words: OwnWords | None = None
     left_out: dict[str, int] = field(default_factory=dict)
@@ -84,6 +85,7 @@ class Turns:
             measured=features,
             usable=self.usable & features.usable,
             left_out=self.left_out | features.left_out,
+            notes=(*self.notes, *features.notes),
         )
 
     @cached_property
@@ -160,14 +162,16 @@ class Turns:
             usual["source"] = usual["source"].where(size > 2)
         keys = usual.loc[:, usual.nunique(dropna=False) > 1]
         keys = keys.assign(**described[[name for name in within if name in described]])
-        groups = keys.groupby([self.people.setting, *keys], dropna=False)
+        language = np.broadcast_to(self.language, len(described))
+        groups = keys.groupby([self.people.setting, language, *keys], dropna=False)
         code = groups.ngroup().to_numpy()[self.conversation]
         if finer := [name for name in within if name not in described]:
             cluster, near = pd.Series(self.cluster[self.conversation]), self.near(finer)
             by_turn = [code, *(self.column(name) for name in finer if name not in near)]
             by_turn += [ranges(numbers, cluster, _RANGE, _RANGES) for numbers in near.values()]
             code = pd.Series(code).groupby(by_turn, dropna=False).ngroup().to_numpy()
-        return code, [*keys, *finer]
+        mixed_in = np.ptp(language[self.conversation[self.usable]]) if self.usable.any() else 0
+        return code, [*dict.fromkeys([*keys, *finer, *(["language"] if mixed_in else [])])]
 
 
 def check_columns(known: Sequence[str], names: Sequence[str], advice: str = "") -> None:

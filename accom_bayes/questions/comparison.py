@@ -132,7 +132,11 @@ def _arms(
 def _check_alike(tables: list[pd.DataFrame]) -> None:
     def made(table: pd.DataFrame) -> dict[str, Any]:
         record = about(table)
-        features = {k: v for k, v in record.get("features", {}).items() if k != "coverage"}
+        features = {
+            k: v
+            for k, v in record.get("features", {}).items()
+            if k not in ("coverage", "languages")
+        }
         columns = {name: table[name].iloc[0] for name in ("measure", "baseline") if name in table}
         return columns | {"turns": record.get("plan", {}).get("turns"), "features": features}
 

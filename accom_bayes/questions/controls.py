@@ -133,7 +133,7 @@ def _controls(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Ana
         if plan.baseline == "local":  # too few conversations to hold some out
             fold = np.arange(len(rows)) // _FOLD
         own = net_of_content(
-            analysis.corpus, counter, turns.own, rows, fold, turns.direction.codes[rows]
+            analysis.reader, counter, turns.own, rows, fold, turns.direction.codes[rows]
         )
         netted = analysis.on(replace(turns, own_words=own))
         spec = score_spec("uptake", analysis.spec)

@@ -9,7 +9,8 @@ from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis, Source
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.features.forms import Forms
+from accom_bayes.features.forms import form_choices, read_forms
+from accom_bayes.features.lexicon import Lexicon
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.plan import Choices
@@ -55,7 +56,7 @@ def uptake(
         raise InputError("The option `model` cannot apply: give one whose response is `uptake`.")
     if forms is not None and not isinstance(analysis.source, Corpus):
         raise InputError("The option `forms` cannot apply: form choice needs the conversations.")
-    sets = Forms(forms)
+    sets = None if forms is None else read_forms(forms)
     if categories and not isinstance(analysis.source, pd.DataFrame):
         asked = [measure.name for measure in analysis.measures]
         main = analysis.measures[0]
@@ -92,9 +93,9 @@ def uptake(
     )
 
 
-def _with_forms(result: Uptake, analysis: Analysis, forms: Forms) -> Uptake:
+def _with_forms(result: Uptake, analysis: Analysis, forms: Lexicon | None) -> Uptake:
     try:
-        found = form_choice(analysis, forms, analysis.turns, forms.choices(analysis.reader))
+        found = form_choice(analysis, analysis.turns, *form_choices(analysis.reader, forms))
     except TooLittleData as reason:
         return replace(result, notes=[*result.notes, str(reason)])
     estimates = pd.concat(
@@ -108,5 +109,5 @@ def _with_forms(result: Uptake, analysis: Analysis, forms: Forms) -> Uptake:
         sentences=result.sentences + found.sentences,
         notes=result.notes + found.notes,
         left_out=result.left_out | found.left_out,
-        facts=result.facts | {"claims": claims, "forms_hash": forms.lexicon.hash},
+        facts=result.facts | {"claims": claims, "forms_hash": forms and forms.hash},
     )

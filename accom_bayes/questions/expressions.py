@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.analysis import Analysis, Source
-from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
+from accom_bayes.features import FunctionWords
+from accom_bayes.features.reader import Reader
 from accom_bayes.features.shards import cut
 from accom_bayes.features.shared import covered, shared_expressions
-from accom_bayes.features.tokens import tokenise
 from accom_bayes.results import Result
 
 _NOTE = (
@@ -59,7 +59,7 @@ def expressions(corpus: Source, *, least: int = 2, listed: bool = False) -> Resu
         ids = turns.conversations["conversation"].to_numpy()[turns.conversation[each["turn"]]]
         each = each.assign(conversation=ids, start=each["start"] - words.edges[each["turn"]])
         each = each.assign(
-            text=_spelt(analysis.corpus, each, analysis.settled().tokeniser or "default")
+            text=_spelt(analysis.reader, each, analysis.settled().tokeniser or "default")
         )
         each = each.sort_values("introduced", kind="stable", ignore_index=True)
         tables["listed"] = each[["conversation", "text", "length", "direction", "uses"]].rename(
@@ -70,10 +70,14 @@ def expressions(corpus: Source, *, least: int = 2, listed: bool = False) -> Resu
     )
 
 
-def _spelt(corpus: Corpus, each: pd.DataFrame, tokeniser: str) -> pd.Series:
-    found = {}
-    for rows in cut(corpus, np.unique(each["turn"])):
-        words = tokenise(corpus.texts(rows), tokeniser)
+def _spelt(reader: Reader, each: pd.DataFrame, tokeniser: str) -> pd.Series:
+    found, counters = {}, reader.counters(FunctionWords(tokeniser=tokeniser))
+    for code, rows in (
+        (code, rows)
+        for code, spoken in reader.rows.items()
+        for rows in cut(reader.corpus, np.intersect1d(each["turn"], spoken))
+    ):
+        words = counters[code].words(reader.corpus.texts(rows))
         strings, part = (
             words.strings(np.arange(len(words.hashes))).to_list(),
             each[each["turn"].isin(rows)],

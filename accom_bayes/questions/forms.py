@@ -8,7 +8,6 @@ import pandas as pd
 from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
-from accom_bayes.features.forms import Forms
 from accom_bayes.intervals import t_interval
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.choices import first_choices, scores
@@ -37,7 +36,7 @@ _MEANING = (
 )
 
 
-def form_choice(analysis: Analysis, forms: Forms, turns: Turns, choices: np.ndarray) -> Result:
+def form_choice(analysis: Analysis, turns: Turns, choices: np.ndarray, names: list[str]) -> Result:
     """`estimates` by direction, and `forms` by set too."""
     rows = first_choices(turns, choices, analysis.plan)
     sides = [
@@ -58,7 +57,7 @@ def form_choice(analysis: Analysis, forms: Forms, turns: Turns, choices: np.ndar
     fit = analysis.on(table).vary(model=score_spec("gap"), uptake=False).fit
     estimates = judged(fit.summary().assign(term=TERM, rope=_NEGLIGIBLE), fit.comparisons)
 
-    rng, each = np.random.default_rng(analysis.seed), pd.DataFrame(_sets(kept, forms))
+    rng, each = np.random.default_rng(analysis.seed), pd.DataFrame(_sets(kept, names))
     parts = (
         [pooled_cells(part, 1, rng, len(each)) for _, part in directions(each)] if len(each) else []
     )
@@ -79,7 +78,7 @@ def form_choice(analysis: Analysis, forms: Forms, turns: Turns, choices: np.ndar
     return Result("Form choice", tables, said, [_MEANING], {w: n for w, n in left_out.items() if n})
 
 
-def _sets(rows: pd.DataFrame, forms: Forms) -> Iterator[dict]:
+def _sets(rows: pd.DataFrame, names: list[str]) -> Iterator[dict]:
     for (direction, number), part in rows.groupby(["direction", "set"], observed=True):
         chosen, heard = ((part[name] ** 2).sum() for name in ("chosen", "heard"))
         if min(chosen, heard) < _FEWEST_OF_A_FORM or part["cluster"].nunique() < MIN_CLUSTERS:
@@ -89,5 +88,5 @@ def _sets(rows: pd.DataFrame, forms: Forms) -> Iterator[dict]:
         # A rare form may never chance to coincide, and then the scores show too little error.
         free = (1 - 1 / part["size"]).sum()
         sd = np.sqrt(max((by_cluster**2).sum() / len(part) ** 2, chosen / heard / free))
-        labels = {"direction": direction, "set": forms.names[number], "term": TERM}
+        labels = {"direction": direction, "set": names[number], "term": TERM}
         yield labels | t_interval(score.mean(), sd, len(by_cluster) - 1) | {"choices": len(part)}

@@ -9,9 +9,10 @@ from accom_bayes import __version__, measures
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.priors import format_prior
 from accom_bayes.corpus import Corpus
+from accom_bayes.features.language import name_of
 from accom_bayes.plan import span
 from accom_bayes.report.sections import Section, Study
-from accom_bayes.sentences import counted
+from accom_bayes.sentences import counted, listed
 
 _PAPER = "Who Accommodates Whom?"
 _REFERENCES = {
@@ -113,7 +114,7 @@ def _features(features: dict[str, Any]) -> list[str]:
         first = f"Each turn was described by {features['description']}{parser}."
     elif features.get("extractor") == "function_words":
         own = features["lexicon"] == "function_words"
-        name = "the package's model-written list of function words" if own else features["lexicon"]
+        name = "the package's model-labelled list of function words" if own else features["lexicon"]
         first = (
             f"Each turn was described by its rate of words in each category of {name} (hash "
             f"{features['lexicon_hash']})."
@@ -126,6 +127,11 @@ def _features(features: dict[str, Any]) -> list[str]:
     else:
         return [f"Features came from the extractor “{features['extractor']}”."] if features else []
     said = [first, _TOKENISERS[features["tokeniser"]]]
+    if codes := features.get("languages"):
+        said.append(
+            f"Conversations were in {listed(map(name_of, codes))}. Each was cut into words by its "
+            "own language's rules, and a built-in list was that language's."
+        )
     if features.get("drop_copied"):
         said.append("Spans copied from the turn answered were removed.")
     return said

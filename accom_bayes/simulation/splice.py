@@ -23,6 +23,9 @@ def splice(turns: Turns, rng: np.random.Generator, stratum: np.ndarray | None = 
             "direction": turns.direction.codes[first],
             "key": turns.key[first],
             "stratum": 0 if stratum is None else stratum[first],
+            "language": np.broadcast_to(turns.language, len(turns.conversations))[
+                turns.conversation[first]
+            ],
         }
     )
     voices["order"] = voices.groupby("conversation").cumcount()
@@ -30,7 +33,7 @@ def splice(turns: Turns, rng: np.random.Generator, stratum: np.ndarray | None = 
     spoke = np.bincount(turns.voice, turns.usable) > 0
     donor = np.where(voices["order"] == 0, voices.index, -1)
     moved = voices[spoke & (voices["order"] > 0)].sort_values("key", kind="stable")
-    for _, same in moved.groupby(["order", "direction", "stratum"]):
+    for _, same in moved.groupby(["order", "direction", "stratum", "language"]):
         members = same.index.to_numpy()
         donor[members] = _deal(members, cluster, rng)
 

@@ -11,9 +11,10 @@ from helpers import analysis, long_table, needs_model
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
-from accom_bayes.features import reader
+from accom_bayes.features import function_words
 from accom_bayes.features.bags import Structures
-from accom_bayes.features.forms import Forms
+from accom_bayes.features.forms import form_choices, read_forms
+from accom_bayes.features.languages import FOLDER
 from accom_bayes.features.parsing import Parser
 from accom_bayes.pairs.choices import first_choices, scores
 from accom_bayes.pairs.clustered import clustered
@@ -50,7 +51,10 @@ def test_uptake_of_words_is_the_share_that_is_taken_from_the_last_turn():
 class LastDigit(Parser):
     """Tags each word by its last digit."""
 
-    screened, about = False, property(lambda _: {})
+    about = property(lambda _: {})
+
+    def covers(self, usual):
+        return None
 
     def tokens(self, texts):
         word = np.array(" ".join(texts).split(), np.uint64)
@@ -97,12 +101,10 @@ def saved(tmp_path, monkeypatch):
 
 
 def test_levels_read_the_words_once_and_skip_what_is_not_installed(accom, saved, monkeypatch):
-    calls, tokenise = [], reader.tokenise
-    for module in ("reader", "function_words"):
-        monkeypatch.setattr(
-            f"accom_bayes.features.{module}.tokenise",
-            lambda texts, *a: calls.append(len(texts)) or tokenise(texts, *a),
-        )
+    calls, tokenise = [], function_words.tokenise
+    monkeypatch.setattr(
+        function_words, "tokenise", lambda t, *a, **k: calls.append(len(t)) or tokenise(t, *a, **k)
+    )
     asked = ["--measure", "cosine,words,bigrams,pos,expressions", "--pipeline", "xx_absent_sm"]
     code, out, _ = accom("fit", "chats.csv", *asked, "--seed", 1, "--json", "-o", "out")
     found = json.loads(out)
@@ -180,7 +182,7 @@ def test_form_choice_finds_the_side_and_the_share(choosing):
 
 def test_form_choice_is_least_squares_with_fixed_effects(choosing):
     study = analysis(choosing)
-    choices = Forms().choices(study.reader)
+    choices = form_choices(study.reader)[0]
     rows = first_choices(study.turns, choices, study.plan).query("direction == 'model'")
     raw = rows.assign(y=choices[rows["row"], 0, rows["set"]], doubling=0)
     for index, row in rows.iterrows():
@@ -195,11 +197,11 @@ def test_form_choice_is_least_squares_with_fixed_effects(choosing):
 
 
 def test_users_can_replace_the_forms(tmp_path):
-    assert len(Forms().names) >= 40
+    assert len(read_forms(FOLDER / "en/forms.txt").categories) >= 2 * 40
     for text, said in (
         ("a | b\nlift, elevator", "line 2"),
         ("a | b\nB | c", "'b' is listed twice"),
     ):
         (tmp_path / "forms.txt").write_text(text)
         with pytest.raises(InputError, match=said):
-            Forms(tmp_path / "forms.txt")
+            read_forms(tmp_path / "forms.txt")

@@ -205,7 +205,7 @@ def test_content_words_explain_following_in_topic_but_not_in_style():
         turns = measure_turns(corpus, extractor=counter, any_language=True)
         rows = np.arange(len(turns.turn))
         own = net_of_content(
-            corpus, counter, turns.own, rows, turns.conversation, turns.direction.codes
+            Reader(corpus), counter, turns.own, rows, turns.conversation, turns.direction.codes
         )
         tables = (long_table(t) for t in (replace(turns, own_words=own), turns))
         kept.append(np.divide(*(z(table, "uptake")["model"] for table in tables)))

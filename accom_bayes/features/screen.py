@@ -1,0 +1,72 @@
+"""Which turns an extractor may measure, given their languages."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from accom_bayes.errors import TooLittleData
+from accom_bayes.features.function_words import FunctionWords
+from accom_bayes.features.language import name_of
+from accom_bayes.features.languages import ENGLISH
+from accom_bayes.features.reader import Reader
+from accom_bayes.sentences import listed
+
+OTHER_LANGUAGE = "conversations in a language that the lexicon or model does not cover"
+STRAY = "turns in another language than their conversation's"
+_ADVICE = "--measure words, bigrams and formatting work in any language."
+
+
+@dataclass(frozen=True)
+class Screen:
+    """`kept` is by turn. `problem` is why hardly anything is, if so."""
+
+    kept: np.ndarray
+    left_out: dict[str, int]
+    notes: list[str]
+    problem: Exception | None
+
+    @classmethod
+    def of(cls, reader: Reader, extractor: Any, any_language: bool) -> "Screen":
+        """An extractor's `covers` takes the corpus's commonest language, and gives None for any."""
+        found, notes = reader.languages, []
+        built_in = isinstance(extractor, FunctionWords) and extractor.built_in
+        if any_language and built_in:
+            notes.append("--any-language changes nothing: each language has its own list.")
+        strict = built_in or not any_language
+        covers = getattr(extractor, "covers", lambda _: None)(found.commonest) if strict else None
+        if built_in and (extractor.tokeniser, found.commonest) == ("paper", ENGLISH):
+            covers = {ENGLISH}  # the first paper's corpus is
+        others = [
+            c for c in found.counts if c in reader.uncut or not (covers is None or c in covers)
+        ]
+        foreign = np.asarray(found.codes.isin(others))
+        spoken = ~foreign[reader.corpus.turns["conversation"].to_numpy()]
+        stray = found.stray & spoken & strict
+        notes += map(str, reader.uncut.values())
+        problem: Exception | None = None
+        if foreign.mean() > 0.9:
+            problem = reader.uncut.get(others[0]) or TooLittleData(
+                _refusal(extractor, others[0], covers)
+            )
+        counts = {OTHER_LANGUAGE: int(foreign.sum()), STRAY: int(stray.sum())}
+        return cls(spoken & ~stray, {why: n for why, n in counts.items() if n}, notes, problem)
+
+
+def _refusal(extractor: Any, code: str, covers: set[str] | None) -> str:
+    said = f"These conversations are in {name_of(code)}"
+    known = listed(sorted(map(name_of, covers or ())) or ["another language"])
+    if not isinstance(extractor, FunctionWords):
+        return (
+            f"{said}, and this measure's list or model is for {known}. Name another with "
+            "--pipeline or --embedding, or use it regardless with --any-language. " + _ADVICE
+        )
+    if extractor.built_in:
+        return (
+            f"{said}, which has no list of function words. {_ADVICE} Or give a list with --lexicon "
+            "FILE. If that is not their language, name it with --language."
+        )
+    return (
+        f"{said}, and the lexicon {extractor.lexicon.name} seems to be in {known}. Give one in "
+        "their language, or use it regardless with --any-language."
+    )
