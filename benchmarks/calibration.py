@@ -7,6 +7,7 @@ Each corpus is one line of the log, so a stopped run resumes and several can sha
 
 import argparse
 import json
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
@@ -123,6 +124,14 @@ def read_log(path: Path) -> list[dict]:
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
+def run(trial: Callable[[tuple], dict], jobs: list[tuple], args: argparse.Namespace) -> list[dict]:
+    """Add each job's record to the log, and give all that it then holds."""
+    with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:
+        for record in pool.map(trial, jobs):
+            print(json.dumps(record), file=log, flush=True)
+    return read_log(args.log)
+
+
 def markdown(rates: pd.Series, worlds: tuple[str, ...]) -> str:
     """Rates by world, size, column and direction, as per cents for one side / the other."""
     cells = rates.groupby(level=[0, 1, 2]).agg(lambda r: " / ".join(f"{100 * v:.1f}" for v in r))
@@ -188,10 +197,7 @@ def main() -> None:
     done = {(r["number"], r["world"], r["size"]) for r in read_log(args.log)}
     every = product(range(args.corpora), worlds, args.sizes)
     jobs = [(number, world, size) for number, world, size in every if size > 10 or world in NULL]
-    with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:
-        for record in pool.map(trial, [(*job, args.data) for job in jobs if job not in done]):
-            print(json.dumps(record), file=log, flush=True)
-    print(report(read_log(args.log)))
+    print(report(run(trial, [(*job, args.data) for job in jobs if job not in done], args)))
 
 
 if __name__ == "__main__":

@@ -6,9 +6,7 @@ Each corpus is one line of the log, so a stopped run resumes.
 """
 
 import argparse
-import json
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -16,7 +14,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from calibration import EFFORT, read_log
+from calibration import EFFORT, read_log, run
 
 import accom_bayes as ab
 from accom_bayes.analysis import Analysis
@@ -186,10 +184,7 @@ def main() -> None:
     wanted = {name: args.corpora // (2 if CASES[name].true else 1) for name in names}
     every = sorted((number, name) for name in names for number in range(wanted[name]))
     jobs = [(*job, args.data) for job in every if job not in done]
-    with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:
-        for record in pool.map(trial, jobs):
-            print(json.dumps(record), file=log, flush=True)
-    print(report(read_log(args.log)))
+    print(report(run(trial, jobs, args)))
 
 
 if __name__ == "__main__":

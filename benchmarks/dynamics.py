@@ -9,7 +9,6 @@ Each corpus is one line of the log, so a stopped run resumes.
 import argparse
 import json
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,7 +18,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from calibration import read_log
+from calibration import read_log, run
 from scale import measure
 
 from accom_bayes.analysis import Analysis
@@ -122,10 +121,7 @@ def main() -> None:
         return print(timed(args.time))
     done = {(r["number"], r["case"]) for r in read_log(args.log)}
     jobs = [job for job in product(range(args.corpora), CASES) if job not in done]
-    with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:
-        for record in pool.map(trial, jobs):
-            print(json.dumps(record), file=log, flush=True)
-    print(report(read_log(args.log)))
+    print(report(run(trial, jobs, args)))
 
 
 if __name__ == "__main__":

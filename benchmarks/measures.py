@@ -6,8 +6,6 @@ Each corpus is one line of the log, so a stopped run resumes.
 """
 
 import argparse
-import json
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -16,7 +14,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from calibration import EFFORT, REAL, TERMS, read_log, real
+from calibration import EFFORT, REAL, TERMS, read_log, real, run
 
 import accom_bayes as ab
 from accom_bayes.analysis import Analysis
@@ -137,10 +135,7 @@ def main() -> None:
     args = parser.parse_args()
     done = {(r["number"], r["corpus"], r["job"]) for r in read_log(args.log)}
     jobs = [job for job in product(range(args.corpora), REAL, args.cases) if job not in done]
-    with ProcessPoolExecutor(args.jobs) as workers, args.log.open("a") as log:
-        for record in workers.map(trial, [(*job, args.data) for job in jobs]):
-            print(json.dumps(record), file=log, flush=True)
-    print(report(read_log(args.log)))
+    print(report(run(trial, [(*job, args.data) for job in jobs], args)))
 
 
 if __name__ == "__main__":

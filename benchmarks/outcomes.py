@@ -9,7 +9,6 @@ Each corpus is one line of the log, so a stopped run resumes.
 import argparse
 import json
 import sys
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import cache
 from itertools import product
@@ -18,7 +17,7 @@ from zlib import crc32
 
 import numpy as np
 import pandas as pd
-from calibration import EFFORT, read_log, real
+from calibration import EFFORT, read_log, real, run
 from scale import measure
 
 import accom_bayes as ab
@@ -156,10 +155,7 @@ def main() -> None:
         return print(timed(args.data))
     done = {(r["number"], r["case"]) for r in read_log(args.log)}
     jobs = [job for job in product(range(args.corpora), args.cases) if job not in done]
-    with ProcessPoolExecutor(args.jobs) as pool, args.log.open("a") as log:
-        for record in pool.map(trial, [(*job, args.data) for job in jobs]):
-            print(json.dumps(record), file=log, flush=True)
-    print(report(read_log(args.log)))
+    print(report(run(trial, [(*job, args.data) for job in jobs], args)))
 
 
 if __name__ == "__main__":

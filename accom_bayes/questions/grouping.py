@@ -105,6 +105,9 @@ def _matched(analysis: Analysis, column: str, as_labels: bool) -> tuple[Analysis
 
 
 def why_none(column: str, sizes: pd.Series, what: str) -> str:
+    if sizes.empty:
+        why = " The built-in topics need English." if column == "topic" else ""
+        return f"{column!r} is blank in every conversation.{why}"
     return (
         f"None of the {len(sizes):,} groups by {column!r} can be fitted: each needs {MIN_CLUSTERS} "
         f"{what}, and the largest has {max(sizes, default=0):,}. Merge groups, or give numbers."

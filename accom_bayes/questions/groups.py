@@ -182,6 +182,10 @@ def _notes(grouping: Grouping, matched: bool, estimates: pd.DataFrame) -> list[s
             "Strangers come from all groups, so beta1 includes whatever style a group shares. "
             "To match them, start from the conversations and use the `matched` baseline."
         )
+    if grouping.column == "language":
+        notes.append(
+            "Languages differ in their words and lists, which alone can change a term's size."
+        )
     if grouping.by_turn:
         notes.append(
             f"There is no net uptake by {grouping.column}: it describes single turns, so it picks "
