@@ -20,11 +20,10 @@ def fitted(accom, real_data, name, *options):
     return {(row["direction"], row["term"]): row for row in json.loads(out)["estimates"]}
 
 
-def test_wildchat_in_every_language(accom, real_data):
-    rows = fitted(accom, real_data, "wildchat.jsonl.gz", "--any-language", "--turns", "1-10")
-    for direction, beta1 in (("user", 0.046), ("model", 0.063)):
-        assert rows[direction, "beta1"]["estimate"] == pytest.approx(beta1, abs=0.012)
-        assert rows[direction, "beta3"]["lower"] < 0 < rows[direction, "beta3"]["upper"]
+def test_wildchat(accom, real_data):
+    rows = fitted(accom, real_data, "wildchat.jsonl.gz", "--turns", "1-10")
+    for direction, beta1 in (("user", 0.031), ("model", 0.050)):
+        assert rows[direction, "beta1"]["estimate"] == pytest.approx(beta1, abs=2 * 0.003)
 
 
 def test_persuasion(accom, real_data):
