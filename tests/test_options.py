@@ -30,7 +30,7 @@ SPANISH = "hola el plan es muy bueno para la casa de los niños pero no está li
 PRIOR = {"direction": {"dist": "Normal", "mu": 0, "sigma": 0.01}}
 FORMULA = "gap ~ 0 + direction + (1 | conversation)"
 # These choose how input is read, or need an input that the walk lacks, so they raise everywhere.
-ALWAYS = {"format", "encoding", "speakers", "scheduler", "pipeline"}
+ALWAYS = {"format", "encoding", "silence", "speakers", "scheduler", "pipeline"}
 # These belong to measures other than the walk's: see tests/measures.
 ALWAYS |= {"embedding", "content_words", "keep_repeats", "ngram", "cache_vectors"}
 ALWAYS |= {"list_expressions"}
@@ -158,7 +158,7 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
-            **{"metadata": "facts.csv", "drop_text": "la casa"},
+            **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
             **{"min_replies": 3, "posterior": False, "term": "beta3", "direction": "user"},

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import argparse
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from accom_bayes.cli.printing import add_command
 from accom_bayes.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from accom_bayes.corpus import Corpus
     from accom_bayes.plan import Plan
 
 READING = (
     *("format", "column", "encoding", "speakers", "language", "ai_model", "min_exchanges"),
-    *("sample", "metadata", "drop_text"),
+    *("sample", "metadata", "drop_text", "silence"),
 )
 
 
@@ -34,7 +37,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
     what += " person, team, prompt, reply or messages"
     option("--column", action="append", type=_column, metavar="MEANING=NAME", help=what)
-    option("--encoding", metavar="NAME", help="of text files (default: UTF-8)")
+    option("--encoding", metavar="NAME", help="of text files (default: recognised)")
+    what = "cut messengers' chats into conversations at a silence this long (default: 6)"
+    option("--silence", type=float, metavar="HOURS", help=what)
     option("--speakers", metavar="FILE", help="a table of speakers' attributes")
     what = "a table with a row a conversation, or for each speaker in each (repeatable)"
     option("--metadata", action="append", metavar="FILE", help=what)
@@ -78,6 +83,7 @@ def read_corpus(args: argparse.Namespace) -> Corpus:
         sample=args.sample,
         seed=args.seed,
         encoding=args.encoding,
+        silence=args.silence,
     )
 
 
@@ -105,4 +111,18 @@ def plan_of(args: argparse.Namespace) -> Plan:
 def _inspect(args: argparse.Namespace) -> Any:
     from accom_bayes.features.inspection import inspect
 
-    return inspect(read_corpus(args), plan_of(args))
+    result = inspect(corpus := read_corpus(args), plan_of(args))
+    if args.json:  # which gets saved, so it shows no turns
+        return result
+    return replace(result, tables={"first_turns": _first_turns(corpus), **result.tables})
+
+
+def _first_turns(corpus: Corpus, most: int = 6, width: int = 60) -> pd.DataFrame:
+    turns = corpus.turns.head(most)
+    lines = [" / ".join(text.splitlines()) for text in corpus.texts(turns.index)]
+    lines = [line if len(line) <= width else line[: width - 3] + "..." for line in lines]
+    # A message may hold control codes, which a terminal would obey.
+    lines = ["".join(mark if mark.isprintable() else " " for mark in line) for line in lines]
+    ids = corpus.conversations["conversation"].to_numpy()[turns["conversation"]]
+    shown = turns[["conversation", "speaker", "direction"]]
+    return shown.assign(conversation=ids, text=[line.ljust(max(map(len, lines))) for line in lines])

@@ -83,14 +83,18 @@ def assemble(
         *(table["conversation"].to_numpy(), who, counts),
     )
     conversations = conversations.drop(list(covariates.values), strict=False).with_columns(whole)
+    teams = _teams(facts := conversations.to_pandas(), context)
+    _say_how_read(context)
     return Corpus(
         turns=frame,
-        conversations=(facts := conversations.to_pandas()),
+        conversations=facts,
         speakers=speakers,
         covariates=covariates,
-        teams=_teams(facts, context),
+        teams=teams,
         people=messages["person"].drop_nulls().unique().sort().hash().to_numpy(),
         format="+".join(collector.formats),
+        encodings=sorted(context.encodings),
+        silence=context.silence if context.chats else None,
         left_out=dict(+context.left_out),
         notes=context.notes,
         hints=context.hints,
@@ -100,6 +104,16 @@ def assemble(
         ),
         _texts=TurnTexts(collector.store, messages["stored"].to_numpy().astype(np.int64), counts),
     )
+
+
+def _say_how_read(context: Context) -> None:
+    if context.chats:
+        listed = "; ".join(f"chat {n} is {name}" for n, name in enumerate(context.chats[:10], 1))
+        context.hints.append(f"In ids, {listed}{'; and so on' if context.chats[10:] else ''}.")
+    if names := sorted(context.encodings):
+        doubt = " If letters look wrong, name it with --encoding."
+        sure = all(name.startswith("UTF") for name in names)
+        context.hints.append(f"Encoding: {', '.join(names)}.{'' if sure else doubt}")
 
 
 def _brief(column: pl.Series) -> bool:

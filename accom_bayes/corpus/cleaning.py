@@ -17,6 +17,9 @@ _EVENTS = (
 )
 _EVENT = rf" ?(?:{_EVENTS})(?: [\d:.]+)? ?"
 _MARKUP = rf"(?i)(?:\[{_EVENT}\]|\{{{_EVENT}\}}|<{_EVENT}/?>|\({_EVENT}\)|\[music\])"
+_THINK = "(?:think|thinking|thought|reasoning)>"
+# A reply may be cut off while it reasons, and some templates put the opening tag in the prompt.
+_REASONING = rf"(?s)\A(?:<{_THINK}.*?(?:</{_THINK}|\z)|(?:[^<]|<[^t])*?\n</think>\n)"
 _SPEECH = r"[\w\p{So}]"
 
 
@@ -34,6 +37,18 @@ class Cleaner:
         self._left_out["transcribers' marks, such as [laughs]"] += marks
         self._left_out["messages that held only such marks"] += int(emptied.sum())
         return texts, emptied
+
+    def without_reasoning(self, texts: pl.Series, who: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+        """A model's reasoning comes before its reply. A user who pastes some has said it."""
+        found = texts.str.contains(f"</?{_THINK}")
+        if not found.any():
+            return texts, found
+        labels = who.select(pl.coalesce(name for name in ("role", "speaker") if name in who))
+        human = labels.to_series().str.contains("(?i)^(user|human|prompter)$").fill_null(False)
+        found = texts.str.contains(_REASONING) & ~human
+        self._left_out["passages of a model's reasoning"] += int(found.sum())
+        texts = texts.str.replace(_REASONING, "").str.strip_chars().zip_with(found, texts)
+        return texts, found & (texts == "")
 
     def without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         gone = pl.repeat(False, len(texts), eager=True)

@@ -9,7 +9,7 @@ import polars.selectors as cs
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
-from accom_bayes.corpus.context import FIELD, Batch
+from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
@@ -28,6 +28,7 @@ class Origin:
     family: int
     individuals: bool | None
     threads: bool
+    messenger: bool
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
@@ -51,8 +52,8 @@ class Collector:
         """Start a file. Its conversations stay apart from those of others, whatever their ids."""
         shape = (batch.format, *sorted(batch.messages.drop(_FIELDS).columns))
         family = self._families.setdefault(shape, len(self._families))
-        origin = Origin(name, short, source, batch.unit, family, batch.individuals, batch.threads)
-        self.origins.append(origin)
+        kind = batch.individuals, batch.threads, batch.format in MESSENGERS
+        self.origins.append(Origin(name, short, source, batch.unit, family, *kind))
         self._codes = {}
 
     def add(self, batch: Batch) -> None:
@@ -80,11 +81,12 @@ class Collector:
         labels = label(pl.exclude("conversation", "text", "line"))
         texts, dropped = self.cleaner.without_phrases(texts)
         digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw
+        texts, unfinished = self.cleaner.without_reasoning(texts, messages)
         texts, marks = self.cleaner.without_markup(texts)
         self.store.add(texts)
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
-                digest=digest, blank=sizes == 0, dropped=dropped | marks
+                digest=digest, blank=unfinished | pl.Series(sizes == 0), dropped=dropped | marks
             )
         )
         if batch.metadata is not None and batch.metadata.width > 1:

@@ -10,6 +10,8 @@ from accom_bayes.corpus.columns import Named
 
 BATCH_CHARACTERS = 16_000_000
 BATCH_ROWS = 100_000
+SILENCE = 6.0  # hours that end a conversation in a messenger: a night does, and a meal does not
+MESSENGERS = ("whatsapp", "messenger", "telegram", "slack")
 FIELD = "\0field "  # before the name of a column of `Batch.messages` that is a covariate
 
 
@@ -36,11 +38,14 @@ class Context:
 
     named: Named
     filters: Filters
+    silence: float = SILENCE
     several_files: bool = False
     role_attribute: str | None = None  # the attribute of speakers that is their role
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
+    encodings: Counter[str] = field(default_factory=Counter)  # of text files
+    chats: list[str] = field(default_factory=list)  # from messengers, by names that are private
     speakers: list[pl.DataFrame] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # of metadata, by file
     offered: dict[str, set[str]] = field(
@@ -54,6 +59,10 @@ class Context:
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
+
+    def hint(self, text: str) -> None:
+        if text not in self.hints:
+            self.hints.append(text)
 
     def reject(self, language: Any, model: Any, turns: int) -> bool:
         """Apply the filters to one conversation, and count it if it fails."""

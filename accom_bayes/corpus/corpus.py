@@ -30,6 +30,8 @@ class Corpus:
     people : a hash of each `person`'s id, by which two corpora can be paired. It is never saved.
     constant : directions that always say the same thing.
     format : the format read; several are joined with "+".
+    encodings : those of the text files.
+    silence : the hours at which messengers' chats were cut into conversations, if any were read.
     left_out : how much was left out, by reason.
     notes : what was assumed. They hold no text and no ids, so they can be published.
     hints : remarks that name files, columns or speakers, for the person who has the data.
@@ -44,6 +46,8 @@ class Corpus:
     people: np.ndarray
     constant: list[str]
     format: str
+    encodings: list[str]
+    silence: float | None
     left_out: dict[str, int]
     notes: list[str]
     hints: list[str]

@@ -13,8 +13,8 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -24,6 +24,12 @@ from accom_bayes.output import protect
 
 _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+# What spreadsheets and editors save. With rarer ones to choose from, short files are misjudged.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1250", "cp1251"),
+    *("cp1252", "cp1253", "cp1254", "mac-roman", "cp932", "cp949", "gb18030", "big5hkscs"),
+)
+_JUDGED_BYTES = 8_000_000
 
 
 class NotConversations(InputError):
@@ -38,7 +44,7 @@ class File:
     inner: PurePosixPath
     size: int
     opener: Callable[[], Any]
-    encoding: str = "utf-8-sig"
+    encoding: str | None = "utf-8-sig"  # None if it is to be recognised
     location: str | None = None  # where Polars can read it by itself
     conversations: bool = True  # whether --encoding applies to it
 
@@ -58,6 +64,24 @@ class File:
     @property
     def stem(self) -> str:
         return str(self.plain.with_suffix(""))
+
+    @cached_property
+    def codec(self) -> str:
+        if self.encoding:
+            return self.encoding
+        import chardet
+
+        with self.binary() as stream:
+            head = stream.read(_JUDGED_BYTES)
+        found = chardet.detect(
+            head, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+        return "utf-8-sig" if found is None or found in ("ascii", "utf-8") else found
+
+    @property
+    def read_as(self) -> str | None:
+        """The name of the encoding, if the file has been read as text."""
+        return _shown(self.codec) if "codec" in vars(self) else None
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
@@ -84,7 +108,7 @@ class File:
     def text(self) -> Iterator[IO[str]]:
         try:
             with self.binary() as stream:
-                yield io.TextIOWrapper(stream, encoding=self.encoding)
+                yield io.TextIOWrapper(stream, encoding=self.codec)
         except UnicodeError:
             raise self._misencoded() from None
 
@@ -105,9 +129,13 @@ class File:
     def _misencoded(self) -> InputError:
         named = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
         return InputError(
-            f"{self.name} is not {self.encoding.removesuffix('-sig').upper()} text. Save it as "
+            f"{self.name} is not {_shown(self.codec)} text. Save it as "
             f"UTF-8{named if self.conversations else ''}."
         )
+
+
+def _shown(codec: str) -> str:
+    return codec.removesuffix("-sig").upper()
 
 
 class _Bounded(io.RawIOBase):
@@ -139,7 +167,7 @@ def _damaged(name: str, error: Exception) -> InputError:
 
 
 def on_disk(
-    path: Path, encoding: str = "utf-8-sig", root: Path | None = None, named: bool = True
+    path: Path, encoding: str | None = "utf-8-sig", root: Path | None = None, named: bool = True
 ) -> File:
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
@@ -159,7 +187,7 @@ def paths_of(source: str) -> list[Path]:
     return [path]
 
 
-def expand(source: str, encoding: str, stack: ExitStack) -> list[File]:
+def expand(source: str, encoding: str | None, stack: ExitStack) -> list[File]:
     """The files of one input, in order of name. Archives stay open until `stack` closes."""
     if source.startswith("hf://"):
         return [File(source, PurePosixPath(source.rsplit("/")[-1]), 0, io.BytesIO, location=source)]
@@ -168,17 +196,33 @@ def expand(source: str, encoding: str, stack: ExitStack) -> list[File]:
     path = Path(source).expanduser()
     if (found := paths_of(source)) != [path]:
         files = [on_disk(each, encoding, path if path.is_dir() else None, False) for each in found]
+        files = list(_with_chats_unzipped([file for file in files if not _hidden(file)], stack))
     else:
         file = on_disk(path, encoding)
         if not path.is_file():
             raise InputError(f"{source} is a pipe or a device. Save it to a file first.")
         if file.suffix not in (".zip", ".tar", ".tgz"):
             return [file]
-        try:
-            files = list((_zipped if file.suffix == ".zip" else _tarred)(file, stack))
-        except (tarfile.TarError, zipfile.BadZipFile) as error:
-            raise _damaged(file.name, error) from None
+        files = _members(file, stack)
     return sorted((file for file in files if not _hidden(file)), key=lambda file: file.inner)
+
+
+def _members(archive: File, stack: ExitStack) -> list[File]:
+    try:
+        return list((_zipped if archive.suffix == ".zip" else _tarred)(archive, stack))
+    except (tarfile.TarError, zipfile.BadZipFile) as error:
+        raise _damaged(archive.name, error) from None
+
+
+def _with_chats_unzipped(files: list[File], stack: ExitStack) -> Iterator[File]:
+    """Chats are handed over a zip each. Other zips in a folder are more likely copies of it."""
+    only_zips = all(file.suffix == ".zip" for file in files)
+    for file in files:
+        if file.suffix == ".zip" and (only_zips or "whatsapp" in file.inner.name.lower()):
+            for member in _members(file, stack):
+                yield replace(member, inner=PurePosixPath(f"{file.stem}/{member.inner}"))
+        else:
+            yield file
 
 
 def _hidden(file: File) -> bool:

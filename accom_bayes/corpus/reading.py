@@ -14,7 +14,7 @@ from accom_bayes.corpus.assemble import assemble
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import match, parse_named
-from accom_bayes.corpus.context import Batch, Context, Filters
+from accom_bayes.corpus.context import SILENCE, Batch, Context, Filters
 from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.files import NotConversations, expand, on_disk
 from accom_bayes.corpus.formats import frame
@@ -40,6 +40,7 @@ def read(
     sample: int | None = None,
     seed: int | None = 0,
     encoding: str | None = None,
+    silence: float | None = None,
 ) -> Corpus:
     """Read conversations.
 
@@ -56,7 +57,9 @@ def read(
     language, models, min_exchanges : keep only conversations whose `language` is this, whose
         `model` is exactly one of these, and that have at least twice this many turns.
     sample, seed : keep this many conversations, drawn at random from those that remain.
-    encoding : of text files, if not UTF-8.
+    encoding : of text files. It overrides the one that is recognised.
+    silence : the hours without a message that end a conversation in a messenger's export. The
+        default is 6, and `inf` keeps each chat whole.
 
     Examples
     --------
@@ -65,11 +68,15 @@ def read(
     for option, value in (("--min-exchanges", min_exchanges), ("--sample", sample)):
         if value is not None and value < 1:
             raise InputError(f"{option} must be 1 or more, not {value}.")
+    if silence is not None and not silence > 0:
+        raise InputError(f"--silence must be more than 0 hours, not {silence}. For none, give inf.")
     if format is not None and format not in formats.NAMES:
         raise InputError(f"Unknown format {format!r}. Use one of {', '.join(formats.NAMES)}.")
-    encoding = _codec(encoding)
+    encoding = _codec(encoding) if encoding else None
     wanted = (models,) if isinstance(models, str) else tuple(models or ())
-    context = Context(parse_named(columns), Filters(language, wanted, min_exchanges))
+    context = Context(
+        parse_named(columns), Filters(language, wanted, min_exchanges), silence or SILENCE
+    )
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
@@ -85,15 +92,17 @@ def read(
             _collect(frame.read(each, name, context), name, name, name, collector)
         else:
             _read_input(os.fspath(each), name, format, encoding, context, collector, tables)
+    if silence and not context.chats:
+        raise InputError("--silence applies only to messengers' exports. Leave it out.")
     if attributes is not None:
         context.speakers.append(attributes)
     whole = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
     return assemble(collector, context, whole, sample, seed or 0)
 
 
-def _codec(encoding: str | None) -> str:
+def _codec(encoding: str) -> str:
     try:
-        name = codecs.lookup(encoding or "utf-8").name
+        name = codecs.lookup(encoding).name
     except LookupError:
         raise InputError(f"Unknown encoding {encoding!r}. Try cp1252 or utf-16.") from None
     return "utf-8-sig" if name == "utf-8" else name
@@ -122,14 +131,14 @@ def _names(sources: list[Source]) -> list[str]:
     return ["/".join(path[-depth:]) for path in paths]
 
 
-def _table(given: Source, name: str, encoding: str) -> tuple[str, pl.DataFrame]:
+def _table(given: Source, name: str, encoding: str | None) -> tuple[str, pl.DataFrame]:
     if not isinstance(given, pd.DataFrame):
         return os.fspath(given), formats.whole_table(on_disk(Path(given).expanduser(), encoding))
     indexed = given.index.name or not isinstance(given.index, pd.RangeIndex)
     return name, frame.to_polars(given.reset_index() if indexed else given)
 
 
-def _attributes(speakers: Source, encoding: str, context: Context) -> pl.DataFrame:
+def _attributes(speakers: Source, encoding: str | None, context: Context) -> pl.DataFrame:
     where, table = _table(speakers, "speakers", encoding)
     table = keyed(table, context.named, where)
     if (role := context.named.get("role")) and match(table.columns[1:], role[0]):
@@ -141,7 +150,7 @@ def _read_input(
     source: str,
     name: str,
     format: str | None,
-    encoding: str,
+    encoding: str | None,
     context: Context,
     collector: Collector,
     tables: Sequence[PathLike],
@@ -169,6 +178,8 @@ def _read_input(
                 raise refusal
         if not understood:
             raise InputError(f"{source} holds no file in a known format. Name one with --format.")
+        unread = {file.name for file in skipped}
+        context.encodings.update(f.read_as for f in files if f.read_as and f.name not in unread)
         if skipped:
             context.left_out["files that are not conversations"] += len(skipped)
             listed = ", ".join(str(file.inner) for file in skipped[:10])

@@ -51,7 +51,8 @@ def assign(messages: pl.DataFrame, origins: list[Origin], context: Context) -> p
     as_written = speakers.select("entry", *keys)
     for column in ("speaker", "role"):
         speakers = _respelt(speakers, column, context)
-    speakers = _recognise(speakers)
+    messenger = pl.Series([origin.messenger for origin in origins]).gather(speakers["origin"])
+    speakers = _recognise(speakers.with_columns(messenger=messenger))
     if count := speakers.filter("machinery")["messages"].sum():
         context.left_out["system and tool messages"] += int(count)
     linked = set()
@@ -103,7 +104,7 @@ def _recognise(speakers: pl.DataFrame) -> pl.DataFrame:
     spoken_in = pl.col(_CONVERSATION).filter("maybe").n_unique() / pl.col(_CONVERSATION).n_unique()
     dyad = (~label.is_in(_MACHINERY)).sum().over(_CONVERSATION) <= 2
     artificial = label.is_in(_HUMAN).any().over(_CONVERSATION) | (
-        (spoken_in.over(_FAMILY) > 0.9) & dyad
+        (spoken_in.over(_FAMILY) > 0.9) & dyad & ~pl.col("messenger")
     )
     return (
         speakers.with_columns(ai=label.str.contains(_AI) | (pl.col("maybe") & artificial))
@@ -154,6 +155,8 @@ def _directions(speakers: pl.DataFrame, context: Context) -> pl.DataFrame:
         human = pl.col("role").max().over("label").fill_null("other")
     elif worded["word"].n_unique() > 1 and worded["messages"].sum() >= 0.9 * total:
         human = pl.when(word.is_in(ROLES)).then(word).otherwise(pl.lit("other"))
+    elif people["messenger"].all() and people["name"].n_unique() == 2:
+        human = pl.col("name")  # either of the pair may open a conversation
     elif 2 * people.filter(size > 2)["messages"].sum() > total:
         human = pl.lit("all")
     else:

@@ -42,7 +42,22 @@ BAD = {
     "deeper.json": ("[" * 200_000, "nested deeper than the limit of 100"),
     "prose.txt": ("Once upon a time\n", "no lines like 'Speaker: text'"),
     "sheet.xls": (b"\xd0\xcf\x11\xe0", "Save it as CSV or .xlsx"),
-    "wide.csv": (GOOD.encode("utf-16"), "--encoding"),
+    "binary.csv": (GOOD.encode() + b"\0\1\2\xff" * 50, "--encoding"),
+    "old.doc": (b"\xd0\xcf\x11\xe0", "Save it as .docx"),
+    "cut.docx": (b"PK\x03\x04", "not a readable .docx"),
+    "cut.eaf": ("<ANNOTATION_DOCUMENT><TIER", "not readable XML"),
+    "entity.eaf": ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "DOCTYPE"),
+    "odd.TextGrid": ("ooBinaryFile", "save it as a text file"),
+    "nameless.srt": ("1\n00:00:01,000 --> 00:00:02,000\nhello\n", "who speaks"),
+    "nameless.json": ('{"segments": [{"start": 0, "text": "hello"}]}', "who speaks"),
+    "times.vtt": ("WEBVTT\n\n00:01.000 --> soon\nA: hello\n", "line 3: cannot read the cue"),
+    "dates.txt": ("13/1/24, 10:00 - A: a\n1/13/2024, 10:00 - B: b\n", "no order of day, month"),
+    "undated.json": (
+        '{"type": "bot_chat", "messages": [{"type": "message", "text": "a"}]}',
+        "date",
+    ),
+    "cell.csv": ('id,chat\n1,"[{""role"": ""user"", ""cont"\n', "line 2: the list in chat is cut"),
+    "uneven.jsonl": ('{"speakers": ["A", "B"], "messages": ["a", "b", "c"]}', "speakers lists 2"),
 }
 
 
@@ -62,6 +77,8 @@ def test_bad_input_exits_2_naming_the_file_and_the_cause(name, save, capsys):
         ({"format": "sav"}, "Unknown format"),
         ({"encoding": "klingon"}, "Unknown encoding"),
         ({"sample": 0}, "1 or more"),
+        ({"silence": 0}, "more than 0 hours"),
+        ({"silence": 2}, "applies only to messengers"),
         ({"language": "English"}, "leave out --language"),
     ],
 )
@@ -92,7 +109,7 @@ def test_a_message_over_the_limit(name, good, word, save):
 
 
 def pack(path, members):
-    if path.suffix == ".zip":
+    if path.suffix in (".zip", ".docx"):
         with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
             for name, text in members.items():
                 archive.writestr(name, text)
@@ -105,16 +122,16 @@ def pack(path, members):
     return path
 
 
-@pytest.mark.parametrize("name", ["a.zip", "a.tar.gz", "a.csv.gz"])
+@pytest.mark.parametrize("name", ["a.zip", "a.tar.gz", "a.csv.gz", "a.docx", "in/WhatsApp.zip"])
 def test_an_archive_that_unpacks_too_far(name, tmp_path, save, monkeypatch):
     monkeypatch.setattr(limits, "UNPACKED_FLOOR", 100_000)
     text = GOOD + " " * 2_000_000
     if name == "a.csv.gz":
         path = save(name, gzip.compress(text.encode()))
     else:
-        path = pack(tmp_path / name, {"a.csv": text})
+        path = pack(save(name, ""), {"word/document.xml" if name == "a.docx" else "a.csv": text})
     with pytest.raises(InputError, match="unpacks to more than 200 times"):
-        read(path)
+        read(path.parent if "/" in name else path)
 
 
 @pytest.mark.parametrize("name", ["a.zip", "a.tgz"])

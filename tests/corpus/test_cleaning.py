@@ -84,3 +84,11 @@ def test_a_constant_prompt_is_refused(chats, accom, tmp_path, varies):
     code, _, err = accom("fit", tmp_path / "c.csv")
     assert code == 2 and "Every message by the user is the same" in err
     assert "Every message by the user" in accom("inspect", tmp_path / "c.csv")[1]
+
+
+def test_reasoning_is_not_speech_unless_a_user_pastes_it():
+    texts = ["<think>a</think> why?", "b\n</think>\nBecause.", "and?", "<thinking>cut off", "so?"]
+    roles = ["user", "assistant"] * 2 + ["user"]
+    corpus = ab.read(pd.DataFrame({"role": roles, "text": texts}))
+    assert corpus.texts().to_list() == [texts[0], "Because.", "and?", "", "so?"]
+    assert corpus.left_out["passages of a model's reasoning"] == 2

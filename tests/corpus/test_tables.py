@@ -111,11 +111,43 @@ def test_dates_whose_order_is_ambiguous_are_refused(save):
         read(save("t.csv", text))
 
 
-def test_another_encoding_is_named_not_guessed(save, said):
-    path = save("t.csv", CSV.encode("cp1252"))
-    with pytest.raises(InputError, match="--encoding cp1252"):
-        read(path)
-    assert said(read(path, encoding="cp1252")) == SAID
+@pytest.mark.parametrize(
+    "encoding, text",
+    [
+        ("utf-8", "Un café, s’il vous plaît"),
+        ("utf-16", "Un café, s’il vous plaît"),
+        ("cp1252", "Schöne Grüße aus München, das wäre schön"),
+        ("cp1251", "Привет, как у тебя дела сегодня"),
+        ("cp932", "今日はいい天気ですね"),
+        ("gb18030", "今天天气很好，我们去公园吧"),
+    ],
+)
+def test_the_encoding_is_recognised_and_named(encoding, text, save):
+    corpus = read(save("t.csv", f'speaker,text\nA,"{text}"\nB,ok\n'.encode(encoding)))
+    assert corpus.texts().to_list() == [text, "ok"]
+    assert corpus.encodings == [encoding.upper()] and encoding.upper() in corpus.hints[-1]
+
+
+def test_a_named_encoding_is_not_second_guessed(save, said):
+    path = save("t.csv", CSV.encode("cp850"))
+    assert said(read(path, encoding="cp850")) == SAID
+    with pytest.raises(InputError, match="is not UTF-8 text"):
+        read(path, encoding="utf-8")
+
+
+def test_a_merged_message_was_said_once(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [
+        ["chat", "speaker", "text", "code"],
+        [1, "A", "a", 1],
+        [None] * 3 + [2],
+        [None, "B", "b", 3],
+    ]:
+        book.active.append(row)
+    for cells in ("A2:A4", "B2:B3", "C2:C3"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "t.xlsx")
+    assert read(tmp_path / "t.xlsx").texts().to_list() == ["a", "b"]
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from accom_bayes.corpus import read
-from accom_bayes.corpus.formats.switchboard import spoken
+from accom_bayes.corpus.formats.transcripts.switchboard import spoken
 
 
 def test_a_folder_with_one_transcript_a_file(save, said):

@@ -1,7 +1,9 @@
 """ChatGPT's data export."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from accom_bayes.corpus import dates
@@ -11,7 +13,13 @@ from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
 from accom_bayes.corpus.formats.trees import branch, exported
 
-_CITATION = re.compile("\ue200[^\ue201]*\ue201|[\ue200-\ue206]|【[^】]*†[^】]*】")
+_WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201")
+_MARKS = re.compile(
+    "[\ue200-\ue206]|【[^】]*†[^】]*】"
+    r"| ?:{1,2}contentReference\[[^\]\n]*\](\{[^}\n]*\})?"
+    r"|^:::(\w+(\{.*\})?)? *$\n?",  # the fence round a draft
+    re.MULTILINE,
+)
 
 
 def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
@@ -36,10 +44,24 @@ def _conversation(line: int, record: dict, context: Context) -> Conversation:
 
 def _message(message: dict) -> dict[str, Any]:
     content, role = message.get("content") or {}, message["author"]["role"]
-    text = _CITATION.sub("", text_of(content.get("parts")) or "")
+    text = _MARKS.sub("", _WIDGET.sub(_visible, text_of(content.get("parts")) or ""))
+    facts = message.get("metadata") or {}
     spoken = (
         message.get("recipient") in (None, "all")
         and content.get("content_type") in (None, "text", "multimodal_text")
-        and not (message.get("metadata") or {}).get("is_visually_hidden_from_conversation")
+        and message.get("channel") != "analysis"
+        and not facts.get("is_visually_hidden_from_conversation")
+        and not facts.get("is_thinking_preamble_message")
     )
     return {"role": role if spoken else "tool", "text": text}
+
+
+def _visible(widget: re.Match[str]) -> str:
+    """Entities and links show words in the sentence. Citations and galleries show none."""
+    kind, *fields = widget[1].split("\ue202")
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if kind.endswith("entity"):
+            return text_of(json.loads(fields[0])[1]) or ""
+        if kind in ("url", "link_title", "video"):
+            return fields[0]
+    return ""

@@ -1,6 +1,7 @@
 """CSV, TSV and their kin."""
 
 import csv
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, product
@@ -10,7 +11,7 @@ import polars as pl
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File, NotConversations
-from accom_bayes.corpus.formats import table
+from accom_bayes.corpus.formats import nested, table
 from accom_bayes.errors import InputError
 
 _SEPARATORS = ",\t;|"
@@ -19,10 +20,13 @@ _SEPARATORS = ",\t;|"
 def read(file: File, context: Context) -> Iterator[Batch]:
     mark = separator(file, context) or widest_separator(file)
     about = table.Table("tsv" if mark == "\t" else "csv", file.name, file.stem, "line", True)
-    frames = table.from_rows(rows(file, mark), about, context)
-    for batch in table.batches(frames, about, context):
+    for batch in nested.from_rows(rows(file, mark), about, context):
         if mark == ";" and batch.metadata is not None:  # where commas mark decimals
-            numbers = pl.exclude("conversation").str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
+            numbers = (
+                pl.col(pl.String)
+                .exclude("conversation")
+                .str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
+            )
             batch.metadata = batch.metadata.with_columns(numbers)
         yield batch
 
@@ -37,19 +41,35 @@ def _opening(file: File) -> list[str]:
 
 def separator(file: File, context: Context) -> str | None:
     """The separator under which a header with the needed columns comes first."""
-    for line, mark in product(_opening(file), sorted(_SEPARATORS)):
+    for (at, line), mark in product(enumerate(_opening(file)), sorted(_SEPARATORS)):
         with suppress(NotConversations):
             table.find_header([(0, _cells(line, mark))], context, file.name)
-            return mark
+            # Further down, a list or a transcript in a cell can pass for a header.
+            return None if at and has_conversations_in_rows(file, context) else mark
     return None
+
+
+def has_conversations_in_rows(file: File, context: Context) -> bool:
+    """Whether text with no header of messages is a table all the same."""
+    mark = widest_separator(file)
+    try:
+        first = list(islice(rows(file, mark), nested.SAMPLE))
+    except InputError:
+        return False
+    return nested.in_rows(first, context, file.name)
 
 
 def widest_separator(file: File) -> str:
     """The separator that most evenly splits the first lines, when no column's name is known."""
 
-    def evenness(mark: str) -> int:
-        widths = [n for line in _opening(file) if (n := len(_cells(line, mark))) > 1]
-        return widths.count(widths[0]) if widths else 0
+    opening = [line[:100_000] for line in _opening(file)]
+
+    def evenness(mark: str) -> float:
+        widths: Counter[int] = Counter()
+        with suppress(csv.Error):
+            widths.update(len(cells) for cells in csv.reader(opening, delimiter=mark) if cells)
+        alike = max((count for width, count in widths.items() if width > 1), default=0)
+        return alike / widths.total() if alike > (widths.total() > 1) else 0
 
     return max(_SEPARATORS, key=evenness)
 

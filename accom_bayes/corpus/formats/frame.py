@@ -1,13 +1,14 @@
 """pandas DataFrames."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars as pl
 
 from accom_bayes.corpus.context import BATCH_ROWS, Batch, Context
-from accom_bayes.corpus.formats import message_lists, table
+from accom_bayes.corpus.formats import message_lists, nested, table
 from accom_bayes.corpus.formats.records import text_of
 from accom_bayes.errors import InputError
 
@@ -22,8 +23,11 @@ def read(data: pd.DataFrame, name: str, context: Context) -> Iterator[Batch]:
         twice = data.columns[data.columns.duplicated()][0]
         raise InputError(f"{name}: two columns are called {twice!r}. Rename one.")
     about = table.Table("dataframe", name, name)
-    first = dict(zip(data.columns, next(data.itertuples(index=False)), strict=True))
-    if message_lists.holds_messages(_listed(first), context.named):
+    first = list(map(_listed, data.head(nested.SAMPLE).to_dict("records")))
+    if unfolding := nested.recognise(first, context, name):
+        records = enumerate(map(_listed, data.to_dict("records")))
+        return nested.batches(records, unfolding, about, context)
+    if message_lists.holds_messages(first[0], context.named):
         records = enumerate(map(_listed, data.to_dict("records")))
         return message_lists.batches(records, about, context)
     frames = (
@@ -34,7 +38,13 @@ def read(data: pd.DataFrame, name: str, context: Context) -> Iterator[Batch]:
 
 
 def _listed(record: dict) -> dict:
-    return {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in record.items()}
+    return {key: _cell(value) for key, value in record.items()}
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, dict):
+        return _listed(value)
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def to_polars(data: pd.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """JSON and JSON Lines: finds which of the formats in JSON a file holds."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -9,29 +9,51 @@ import polars as pl
 from accom_bayes.corpus.columns import Named, find
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
 from accom_bayes.corpus.files import File, NotConversations
-from accom_bayes.corpus.formats import chatgpt, claude, message_lists, sharegpt, table
+from accom_bayes.corpus.formats import chatgpt, claude, message_lists, nested, sharegpt, table
+from accom_bayes.corpus.formats.messengers import meta, slack, telegram
 from accom_bayes.corpus.formats.records import Record, records
+from accom_bayes.corpus.formats.transcripts import whisper
 from accom_bayes.corpus.metadata import flattened
 from accom_bayes.errors import InputError
+
+_APPS = {"messenger": meta, "telegram": telegram, "slack": slack, "whisper": whisper}
 
 
 def read(file: File, context: Context, format: str | None = None) -> Iterator[Batch]:
     def again() -> Iterator[Record]:
         return _unwrapped(records(file), context.named)
 
-    rest = again()
-    if (first := next(rest, None)) is None:
+    whole = records(file)
+    if (opening := next(whole, None)) is None:
         raise NotConversations(f"{file.name} is empty.")
-    format = format or kind(first[1], context.named)
+    whole = chain([opening], whole)
+    app = format if format in _APPS else app_of(opening[1])
+    # Those two read rightly as lists or tables too, if the user says how.
+    described = format != app and context.named.keys() & {"messages", "conversation"}
+    if app and not (described and app in ("slack", "whisper")):
+        yield from _APPS[app].batches(whole, file, context)
+        return
+    rest = _unwrapped(whole, context.named)
+    first = list(islice(rest, nested.SAMPLE))
+    format = format or kind(first[0][1], context.named)
     about = table.Table(format, file.name, file.stem, "line")
-    everything = chain([first], rest)
-    if format == "sharegpt":
+    everything = chain(first, rest)
+    sample = [record for _, record in first]
+    if format in ("json", "messages") and (found := nested.recognise(sample, context, file.name)):
+        yield from nested.batches(everything, found, about, context)
+    elif format == "sharegpt":
         yield from sharegpt.batches(again, about, context)
     elif format == "json":
         yield from table.batches(frames(everything, file.name), about, context)
     else:
         reader = {"chatgpt": chatgpt, "claude": claude, "messages": message_lists}[format]
         yield from reader.batches(everything, about, context)
+
+
+def app_of(record: Any) -> str | None:
+    """The messenger or transcriber that wrote a file which begins with this record."""
+    apps = _APPS.items() if isinstance(record, dict) else ()
+    return next((name for name, app in apps if app.wrote(record)), None)
 
 
 def kind(record: Any, named: Named) -> str:
@@ -59,7 +81,7 @@ def _inside(record: dict, named: Named) -> list | None:
     if "mapping" in record or "chat_messages" in record:
         return None
     lists = [value for value in record.values() if isinstance(value, list) and value]
-    if len(lists) == 1 and kind(lists[0][0], named) != "json":
+    if len(lists) == 1 and _is_conversation(lists[0][0], named):
         return lists[0]
     if message_lists.holds_messages(record, named):
         return None
@@ -67,12 +89,21 @@ def _inside(record: dict, named: Named) -> list | None:
         rows = lists[0]
         if "conversation" in find(list(rows[0]), named, ["conversation"]):
             return rows
-    if record and all(kind(value, named) != "json" for value in record.values()):
+    if record and all(_is_conversation(value, named) for value in record.values()):
         return [
             {"id": key, **(value if isinstance(value, dict) else {"messages": value})}
             for key, value in record.items()
         ]
     return None
+
+
+def _is_conversation(value: Any, named: Named) -> bool:
+    if isinstance(value, list):  # plain strings may as well be one exchange, or a column
+        return not value or isinstance(value[0], dict)
+    if kind(value, named) != "json":
+        return True
+    lists = [k for k in value if isinstance(value[k], list)] if isinstance(value, dict) else []
+    return bool(lists and find(lists, named, ["messages"]) and not find(list(value), {}, ["role"]))
 
 
 def frames(

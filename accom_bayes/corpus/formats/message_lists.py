@@ -1,5 +1,6 @@
 """Records that each hold a conversation as a list of messages: OpenAI's, WildChat's, LMSYS's."""
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,10 +15,14 @@ from accom_bayes.corpus.formats.table import Table
 from accom_bayes.corpus.metadata import canonical, flattened
 from accom_bayes.errors import InputError
 
-_TOOL_PARTS = ("tool_use", "tool_result", "function_call", "function_response")
+# The type of a part or of an item, or in Gemini's logs the key of a part.
+_TOOL = re.compile(
+    r"(\w+_)?(tool_(use|result)|call|call_output)|reasoning|item_reference|mcp_\w+"
+    r"|function_?([cC]all|[rR]esponse)|executable_?[cC]ode|code_?[eE]xecution_?[rR]esult"
+)
 _SEPARATE = ("speaker", "role", "person", "time", "id", "reply_to")
 _NAMING = ("id", "name", "role", "speaker", "speaker_id")
-_NOT_FACTS = ("id", "tool_calls", "tool_call_id", "function_call")
+_NOT_FACTS = ("id", "tool_calls", "tool_call_id", "function_call", "refusal", "audio")
 
 
 @dataclass
@@ -113,18 +118,23 @@ class Parser:
         return self._outer[shape]
 
     def _messages(self, line: int, items: list) -> list[dict[str, Any]]:
-        messages = []
+        messages: list[dict[str, Any]] = []
         for item in items:
             if not isinstance(item, dict):
                 raise self._error(line, "a message is not an object with a role and content")
+            if "role" not in item and "type" in item and _is_tool_item(item):
+                messages.append({"role": "tool"})
+                continue
             fields = self._inner.get(tuple(item)) or self._learn(line, item)
             if "prompt" in fields:
                 messages.append({"role": "user", "text": text_of(item[fields["prompt"]])})
                 messages.append({"role": "assistant", "text": text_of(item[fields["reply"]])})
                 continue
             message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
-            if not message.get("text") and _uses_tool(item, fields.get("text")):
-                message["role"] = "tool"
+            if not message.get("text"):
+                message["text"] = _said_otherwise(item)
+                if not message["text"] and _uses_tool(item, fields.get("text")):
+                    message["role"] = "tool"
             if len(item) > len(fields) or isinstance(item.get(fields.get("speaker")), dict):
                 message |= _covariates(item, fields)
             messages.append(message)
@@ -137,7 +147,7 @@ class Parser:
                 fix = "Name its field with --column speaker=NAME"
                 raise self._error(line, "a message does not say who speaks", item, fix)
             # A message may lack its text, but not hold it under a name that we do not know.
-            unknown = [key for key in item if key not in fields.values()]
+            unknown = [key for key in item if key not in (*fields.values(), "refusal", "audio")]
             if "text" not in fields and unknown and not self._inner and not _uses_tool(item, None):
                 fix = "Name its field with --column text=NAME"
                 raise self._error(line, "a message has no text", item, fix)
@@ -192,12 +202,22 @@ def _describe_speakers(messages: list[dict[str, Any]], beside: list[Any]) -> Non
             message.setdefault(key, fact)
 
 
+def _said_otherwise(item: dict) -> str | None:
+    audio = item.get("audio")
+    return text_of(item.get("refusal") or (audio if isinstance(audio, dict) else None))
+
+
+def _is_tool_item(item: dict) -> bool:
+    """In OpenAI's Responses, calls and reasoning stand among the messages, and no one says them."""
+    return bool(_TOOL.fullmatch(str(item["type"]))) and not find(list(item), {}, ["speaker"])
+
+
 def _uses_tool(item: dict, text_key: str | None) -> bool:
     parts = item.get(text_key)
-    return bool(item.get("tool_calls") or item.get("function_call")) or (
-        isinstance(parts, list)
-        and any(isinstance(part, dict) and part.get("type") in _TOOL_PARTS for part in parts)
-    )
+    parts = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
+    kinds = [part.get("type") for part in parts] + [k for part in parts for k in part if part[k]]
+    called = item.get("tool_calls") or item.get("function_call")
+    return bool(called) or any(_TOOL.fullmatch(str(kind)) for kind in kinds)
 
 
 def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
@@ -252,6 +272,7 @@ def _batch(held: dict[str, list[Conversation]], about: Table) -> Batch:
         pl.DataFrame({"conversation": [key for key, _ in parts], **metadata}),
         ids={key: each.id or key for key, each in parts},
         unit=about.unit,
+        untyped=about.untyped,
         individuals=about.individuals,
     )
 

@@ -8,7 +8,8 @@ import polars as pl
 from accom_bayes.corpus.columns import find
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
-from accom_bayes.corpus.formats import message_lists, table
+from accom_bayes.corpus.formats import message_lists, nested, sharegpt, table
+from accom_bayes.corpus.formats.records import Record
 from accom_bayes.errors import InputError
 
 _CONVERSATIONS, _MESSAGES = 1_000, 20_000  # rows a batch
@@ -25,10 +26,18 @@ def read(file: File, context: Context) -> Iterator[Batch]:
         listed = find(list(lists), context.named, ["messages"]).get("messages")
         if not listed:
             about = table.Table("parquet", file.name, file.stem)
-            frames = _chunks(scan.with_row_index(table.LINE, 1), _MESSAGES)
-            yield from table.batches(frames, about, context)
+            first = scan.head(nested.SAMPLE).collect().to_dicts()
+            if unfolding := nested.recognise(first, context, file.name):
+                yield from nested.batches(_records(scan), unfolding, about, context)
+            else:
+                frames = _chunks(scan.with_row_index(table.LINE, 1), _MESSAGES)
+                yield from table.batches(frames, about, context)
             return
         inner = lists[listed[0]]
+        if listed[0] == "conversations" and "from" in inner:
+            about = table.Table("sharegpt", file.name, file.stem)
+            yield from sharegpt.batches(lambda: _records(scan), about, context)
+            return
         wanted = {*inner}
         if "conversation_hash" in schema:  # WildChat repeats a conversation's facts in each message
             wanted = {*message_lists.message_fields(inner, context.named).values(), "tool_calls"}
@@ -44,6 +53,11 @@ def read(file: File, context: Context) -> Iterator[Batch]:
         yield from message_lists.batches(
             ((row.pop(table.LINE), row) for row in rows), about, context
         )
+
+
+def _records(scan: pl.LazyFrame) -> Iterator[Record]:
+    chunks = _chunks(scan, _CONVERSATIONS)
+    return enumerate((row for chunk in chunks for row in chunk.iter_rows(named=True)), 1)
 
 
 def _wanted(chunk: pl.DataFrame, listed: str, context: Context) -> Iterator[dict]:

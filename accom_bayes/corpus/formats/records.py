@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 from accom_bayes.corpus import limits
@@ -14,7 +15,11 @@ type Record = tuple[int, Any]  # the line that it starts on, and its value
 
 _CHUNK = 1 << 20
 _SPACE = re.compile(r"[\s\ufeff]*")
-_TEXT_PARTS = ("text", "inputtext", "outputtext", "audiotranscription")
+_TEXT_PARTS = (
+    *("text", "inputtext", "outputtext", "refusal", "voicenote"),
+    *("audiotranscription", "audio", "inputaudio", "outputaudio"),
+)
+_TEXT_KEYS = ("text", "parts", "content", "value", "refusal", "transcript")
 
 
 def text_of(value: Any) -> str | None:
@@ -28,7 +33,7 @@ def text_of(value: Any) -> str | None:
         kind = value.get("type") or value.get("content_type") or "text"
         if plain(str(kind)) not in _TEXT_PARTS or value.get("thought"):
             return None
-        inner = (value.get(key) for key in ("text", "parts", "content", "value"))
+        inner = (value.get(key) for key in _TEXT_KEYS)
         return text_of(next((each for each in inner if each is not None), None))
     if value is None or value != value:
         return None
@@ -146,3 +151,18 @@ def _deeper_than(value: Any, limit: int) -> bool:
             if isinstance(child, dict | list)
         ]
     return bool(level)
+
+
+@contextmanager
+def expecting(app: str, file: File) -> Iterator[None]:
+    """For code that takes the shape of an app's records on trust."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
+        why = f"no field {error}" if isinstance(error, KeyError) else "a field is of another kind"
+        raise InputError(
+            f"{file.name} is not as {app} exports it ({why}). Export it again, or name another "
+            "format with --format."
+        ) from None

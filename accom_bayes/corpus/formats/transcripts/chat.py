@@ -5,16 +5,20 @@ from collections.abc import Iterator
 
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
-from accom_bayes.corpus.formats.transcript import one_conversation
+from accom_bayes.corpus.formats.transcripts.conversation import one_conversation
 from accom_bayes.errors import InputError
 
 # Repeated and retraced words were said, so they stay; only the marks go.
 _MARKUP = [
     (r"\x15[^\x15]*\x15|\[[^\]]*\]|\([\d:.]*\)", " "),  # media times, codes, pauses
+    (r"↫[^↫\s]*↫|[⌈⌉⌊⌋]\d?|[\x01\x02]", ""),  # stutters, numbered overlaps, underlining
+    (r"[°∆∇⁎⁇◉▁▔☺♋∬∮§∾↻⁑∙⤇⤆ˈˌ↑↓≠]|(?<=[a-z])[ἩΫ]|[ἩΫ](?![^\Wa-z])", ""),  # how it was said
+    (r"[⇗↗→↘⇘∞≈≋≡]|(?<=xxx|yyy|www)(?=[.?!,])", " "),  # intonation at the end
     (r"&-", ""),  # fillers are words
     (r"(?<![^\s<])(?:[&0+][^\s>]*|xxx|yyy|www)(?![^\s>])", " "),  # events, omissions, unclear
-    (r"@[\w:$]+|[():^ˈˌ↑↓≠]", ""),  # marks inside a word
-    (r"[<>_+‡„⌈⌉⌊⌋]", " "),
+    (r"[<>_+‡„]", " "),
+    (r"\b(\w)@l\b", r"letter_\1"),  # one word, and neither the article nor the pronoun
+    (r"[@$][\w:$]+|[():^]", ""),  # marks inside a word
     (r"\s+", " "),
 ]
 _ID = ("language", "corpus", "code", "age", "sex", "group", "ses", "role", "education")

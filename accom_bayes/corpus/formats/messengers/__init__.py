@@ -1,0 +1,1 @@
+"""Chats as messaging apps export them."""

@@ -1,0 +1,175 @@
+"""The messages in one row's cell: a transcript, or a list of objects, pairs or strings."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+from accom_bayes.corpus import limits
+from accom_bayes.corpus.columns import Named, find
+from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.formats import lines
+from accom_bayes.corpus.formats.message_lists import messages_field
+from accom_bayes.corpus.formats.records import text_of
+from accom_bayes.corpus.roles import ROLES, chat_labels
+
+ALTERNATING = "Where messages name no speaker, two speakers were taken to alternate."
+_RUN_ON = re.compile(r"(?i)(?:\s?(?:\|\|?|<br ?/?>)\s?|\s)(?=(?:user|human|assistant|ai|bot): )")
+_ITEM = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(?=(\s+['"{])?)""")
+_OPENS_LIST = re.compile(r"""\[\s*[\[{'"]|\{\s*['"]""")
+
+
+class Unreadable(Exception):
+    """Why one row cannot be read."""
+
+
+def parsed(cell: Any) -> Any:
+    """A cell's text, or the list or object that it spells in JSON or Python. Otherwise None."""
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, list | dict) else None
+    cell = cell.strip()
+    if (cell == "[]" or _OPENS_LIST.match(cell)) and len(cell) <= limits.MESSAGE_BYTES:
+        with suppress(ValueError, RecursionError):
+            return json.loads(cell, strict=False)
+        # NumPy prints no commas, and Python would run its strings together.
+        spelt = _ITEM.sub(lambda item: item[0] + ("," if item[1] else ""), cell)
+        invalid = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+        with suppress(*invalid), warnings.catch_warnings(action="ignore"):
+            if isinstance(value := ast.literal_eval(spelt), list | dict):
+                return value
+    return None if cell in ("", "NA") else cell
+
+
+def is_objects(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and isinstance(cell[0], dict)
+
+
+def is_broken(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_OPENS_LIST.match(cell))
+
+
+def are_roles(labels: list[str]) -> bool:
+    distinct = {label.lower() for label in labels}
+    return len(distinct) > 1 and (bool(chat_labels(distinct)) or distinct <= {*ROLES, "a", "b"})
+
+
+def are_speakers(labels: list[str]) -> bool:
+    return are_roles(labels) or 1 < len(set(labels)) < len(labels)
+
+
+def dialogue(cell: str) -> lines.Dialogue:
+    cell = cell.replace("\r\n", "\n").replace("\r", "\n")
+    if "\n" not in cell and lines.opens_with_label(cell):  # surveys often lose the line breaks
+        cell = _RUN_ON.sub("\n", cell.replace("\\n", "\n"))
+    return lines.dialogue(cell)
+
+
+def parallel(names: list[str], named: Named) -> dict[str, str]:
+    """Which of these lists hold the texts, speakers, roles, prompts and replies."""
+    spelt = {re.sub("s$", "", re.sub("ies$", "y", name)): name for name in names}
+    spelt |= {name: name for name in names}
+    found = find(list(spelt), named, ["speaker", "role", "text", "prompt", "reply"])
+    return {meaning: spelt[chosen[0]] for meaning, chosen in found.items()}
+
+
+def inner_list(cell: dict, named: Named) -> str | None:
+    """The key of the messages in an object."""
+    lists = [key for key in cell if isinstance(key, str) and isinstance(cell[key], list)]
+    return messages_field({key: cell[key] for key in lists}, {}) or parallel(lists, named).get(
+        "text"
+    )
+
+
+def messages(column: str, row: dict, context: Context) -> list:
+    cell = parsed(row.get(column))
+    if isinstance(cell, dict):
+        if not (key := inner_list(cell, context.named)):
+            raise Unreadable(f"{column} holds no list of messages. Fix or remove that row")
+        row, column, cell = cell, key, cell[key]
+    if is_broken(cell):
+        raise Unreadable(
+            f"the list in {column} is cut short or malformed, as when a survey or a spreadsheet "
+            "limits a cell's length. Fix or remove that row"
+        )
+    if isinstance(cell, str):
+        said, above, doubtful = dialogue(cell)
+        context.left_out["lines before the first speaker"] += above
+        if doubtful:
+            context.note(lines.DOUBT)
+        return [{"speaker": speaker, "text": text} for _, speaker, text in said]
+    if not cell or is_objects(cell):
+        return cell or []
+    if all(isinstance(each, list | tuple) and len(each) == 2 for each in cell):
+        return _from_pairs(cell)
+    if any(isinstance(each, list | tuple) for each in cell):
+        raise Unreadable(f"{column} is a list of lists. Give each conversation a row of its own")
+    return _from_strings(column, cell, row, context)
+
+
+def _from_pairs(pairs: list) -> list:
+    """Each is a speaker and a text, or else an exchange."""
+    firsts = [str(first) for first, _ in pairs]
+    names = (
+        all(len(first.split()) <= 3 for first in firsts) and 2 * len(set(firsts)) <= len(pairs) + 1
+    )
+    if are_roles(firsts) or (names and are_speakers(firsts)):
+        return [{"speaker": speaker, "text": text} for speaker, text in pairs]
+    return [{"prompt": prompt, "reply": reply} for prompt, reply in pairs]
+
+
+def _from_strings(column: str, texts: list, row: dict, context: Context) -> list:
+    """With the row's other lists of that length, which say who speaks and what else is known."""
+    lists = {str(k): v for k in row if k != column and isinstance(v := parsed(row[k]), list)}
+    found = parallel(list(lists), context.named)
+    who = {meaning: found[meaning] for meaning in ("speaker", "role") if meaning in found}
+    for key in who.values():
+        if len(lists[key]) != len(texts):
+            raise Unreadable(
+                f"{key} lists {len(lists[key])}, but {column} {len(texts)}. Give a speaker for "
+                "each message, or --column speaker= if two speakers alternate"
+            )
+    facts = {k: v for k, v in lists.items() if len(v) == len(texts) and k not in who.values()}
+    columns = facts | {meaning: lists[key] for meaning, key in who.items()} | {"text": texts}
+    if not who:
+        labels = [label for text in texts if (label := lines.LABELLED.match(text_of(text) or ""))]
+        if len(labels) == len(texts) and len({label[1] for label in labels}) > 1:
+            columns["speaker"] = [label[1] for label in labels]
+            columns["text"] = [label.string[label.start(2) :] for label in labels]
+        else:
+            _check_unnamed(facts, context.named)
+            context.note(ALTERNATING)
+            columns["speaker"] = ["AB"[at % 2] for at in range(len(texts))]
+    return [dict(zip(columns, each, strict=True)) for each in zip(*columns.values(), strict=True)]
+
+
+def _check_unnamed(facts: dict[str, list], named: Named) -> None:
+    if wanted := named.get("speaker") or named.get("role"):
+        raise Unreadable(f"{wanted[0]!r} is not a list with a speaker for each message. Name one")
+    labels = [
+        k for k, v in facts.items() if isinstance(v[0], str) and are_speakers(list(map(str, v)))
+    ]
+    if labels and "speaker" not in named:
+        raise Unreadable(
+            f"no list is called speakers. If one of {', '.join(labels)} holds them, name it with "
+            "--column speaker=NAME; if two speakers alternate, give --column speaker="
+        )
+
+
+def exchanges(columns: tuple[str, ...], row: dict, context: Context) -> list:
+    """From a list of prompts and a list of replies. The last prompt may go unanswered."""
+    prompts, replies = (parsed(row.get(name)) or [] for name in columns)
+    if {type(prompts), type(replies)} != {list} or len(prompts) - len(replies) not in (0, 1):
+        raise Unreadable(f"{' and '.join(columns)} are not lists of one length. Fix that row")
+    said = [*chain.from_iterable(zip(prompts, replies, strict=False)), *prompts[len(replies) :]]
+    return [{"role": ("user", "assistant")[at % 2], "text": text} for at, text in enumerate(said)]
+
+
+def continued(columns: tuple[str, ...], row: dict, context: Context) -> list:
+    """From a prompt that is the conversation so far, and the reply to it."""
+    before, last = messages(columns[0], row, context), parsed(row.get(columns[1]))
+    if is_objects(last):
+        return [*before, *last]
+    return [*before, {"role": "assistant", "text": row.get(columns[1])}]

@@ -1,0 +1,1 @@
+"""Recordings and meetings written down: one conversation a file."""
