@@ -110,10 +110,8 @@ def _say_how_read(context: Context) -> None:
     if context.chats:
         listed = "; ".join(f"chat {n} is {name}" for n, name in enumerate(context.chats[:10], 1))
         context.hints.append(f"In ids, {listed}{'; and so on' if context.chats[10:] else ''}.")
-    if names := sorted(context.encodings):
-        doubt = " If letters look wrong, name it with --encoding."
-        sure = all(name.startswith("UTF") for name in names)
-        context.hints.append(f"Encoding: {', '.join(names)}.{'' if sure else doubt}")
+    if context.encodings:
+        context.hints.append(f"Encoding: {', '.join(sorted(context.encodings))}.")
 
 
 def _brief(column: pl.Series) -> bool:

@@ -40,7 +40,7 @@ class Cleaner:
 
     def without_reasoning(self, texts: pl.Series, who: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
         """A model's reasoning comes before its reply. A user who pastes some has said it."""
-        found = texts.str.contains(f"</?{_THINK}")
+        found = texts.str.contains("</?(?:think|thought|reasoning)")
         if not found.any():
             return texts, found
         labels = who.select(pl.coalesce(name for name in ("role", "speaker") if name in who))

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.cleaning import Cleaner
@@ -13,8 +12,6 @@ from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
-
-_FIELDS = cs.starts_with(FIELD)
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,10 @@ class Collector:
 
     def begin(self, name: str, short: str, source: str, batch: Batch) -> None:
         """Start a file. Its conversations stay apart from those of others, whatever their ids."""
-        shape = (batch.format, *sorted(batch.messages.drop(_FIELDS).columns))
+        shape = (
+            batch.format,
+            *sorted(n for n in batch.messages.columns if not n.startswith(FIELD)),
+        )
         family = self._families.setdefault(shape, len(self._families))
         kind = batch.individuals, batch.threads, batch.format in MESSENGERS
         self.origins.append(Origin(name, short, source, batch.unit, family, *kind))
@@ -60,8 +60,10 @@ class Collector:
         if batch.messages.is_empty():
             return
         self.formats[batch.format] = None
-        messages = batch.messages.drop(_FIELDS)
-        self._fields.append(batch.messages.select("line", _FIELDS))
+        columns = batch.messages.get_columns()
+        messages = pl.DataFrame([each for each in columns if not each.name.startswith(FIELD)])
+        fields = [each for each in columns if each.name.startswith(FIELD)]
+        self._fields.append(pl.DataFrame([messages["line"], *fields]))
         texts = messages["text"].fill_null("").str.replace_all("\r\n", "\n", literal=True)
         texts = texts.str.strip_chars()
         sizes = texts.str.len_bytes().to_numpy()

@@ -44,7 +44,7 @@ class Context:
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
-    encodings: Counter[str] = field(default_factory=Counter)  # of text files
+    encodings: set[str] = field(default_factory=set)  # of text files
     chats: list[str] = field(default_factory=list)  # from messengers, by names that are private
     speakers: list[pl.DataFrame] = field(default_factory=list)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)  # of metadata, by file

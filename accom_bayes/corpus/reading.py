@@ -180,6 +180,11 @@ def _read_input(
             raise InputError(f"{source} holds no file in a known format. Name one with --format.")
         unread = {file.name for file in skipped}
         context.encodings.update(f.read_as for f in files if f.read_as and f.name not in unread)
+        if not encoding and not all(name.startswith("UTF") for name in context.encodings):
+            context.note(
+                "Some text is not Unicode, so its encoding was guessed. Check the letters with "
+                "`accom inspect`, or name it with --encoding."
+            )
         if skipped:
             context.left_out["files that are not conversations"] += len(skipped)
             listed = ", ".join(str(file.inner) for file in skipped[:10])

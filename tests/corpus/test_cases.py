@@ -70,6 +70,14 @@ def test_only_speech_counts(name):
     assert (len(corpus.conversations), corpus.texts().to_list()) == (1, OTHER[name])
 
 
+def test_a_folder_of_several_messengers(save):
+    day = "slack/general/2024-03-05.json"
+    for name in (day, "messenger.json", "telegram.json", "whatsapp_ios.txt"):
+        text = (CASES / name).read_text("utf-8").replace("beans", name[:3])
+        path = save(name.replace("telegram", "result"), text)
+    assert len(read(path.parent).conversations) == 4
+
+
 def test_who_speaks_in_captions():
     def speakers(name):
         return read(CASES / "other" / name).turns["speaker"].tolist()

@@ -26,6 +26,8 @@ def transcript(texts):
 SHAPES = {
     "transcript": lambda t: {"transcript": transcript(t)},
     "transcript under any name": lambda t: {"Q7": transcript(t)},
+    "Otter": lambda t: {"Q7": "\n\n".join(f"S{n % 2}  0:0{n}\n{x}" for n, x in enumerate(t))},
+    "HTML": lambda t: {"Q7": "".join(f"<p><b>{ROLES[n]}:</b> {x}</p>" for n, x in enumerate(t))},
     "JSON": lambda t: {"Q7": json.dumps(objects(t))},
     "an object in JSON": lambda t: {"Q7": json.dumps({"messages": objects(t)})},
     "Python": lambda t: {"conversation": repr(objects(t))},

@@ -4,6 +4,7 @@ import zipfile
 import pytest
 
 from accom_bayes.corpus import read
+from accom_bayes.errors import InputError
 
 WORDS = ["we", "can't", "café", "好的", "at 10:30", "to", "from", "-", "[1]", "42", '"so"', "it."]
 # The file's ending and format, what it begins with, and one message.
@@ -76,6 +77,11 @@ def test_zooms_reactions_quotes_and_direct_messages(save):
     assert corpus.conversations["conversation"].tolist() == ["m", "m:private 1"]
 
 
+def test_a_name_that_begins_like_zooms_from(save):
+    corpus = read(save("a.txt", "10:00:05 De Vries: so\n10:00:09 Bo: fine\n"))
+    assert heard(corpus) == [("De Vries", "so"), ("Bo", "fine")]
+
+
 def test_subtitles_that_name_a_speaker_only_at_a_change(save):
     cues = ["ANN: so", "we go", "- now\n- BO: fine", "1984"]
     text = "".join(f"{n}\n0:0:{n},0 --> 0:0:{n},9\n{cue}\n\n" for n, cue in enumerate(cues))
@@ -102,6 +108,12 @@ def test_teams_in_word_beside_its_captions_and_a_form(tmp_path, save):
     save("a.vtt", "WEBVTT\n\n00:03.000 --> 00:09.000\n<v Ann>so we go<v Bo>fine")
     document(tmp_path / "form.docx", paragraphs("Title: Calls", "Date: May"))
     assert heard(read(tmp_path)) == [("Ann", "so we go"), ("Bo", "fine")]
+
+
+def test_files_of_one_name_in_several_folders_are_all_read(tmp_path, save):
+    for name in "ab":
+        save(f"{name}/call.vtt", f"WEBVTT\n\n00:03.000 --> 00:09.000\n<v Ann>{name}<v Bo>fine")
+    assert len(read(tmp_path / "*" / "call.vtt").conversations) == 2
 
 
 def test_a_table_in_word(tmp_path):
@@ -146,3 +158,5 @@ def test_a_textgrid_from_an_aligner(form, tmp_path, save):
     grid.save(str(tmp_path / "a"), form, includeBlankSpaces=True)
     corpus = read(save("a.TextGrid", (tmp_path / "a").read_text("utf-8").encode("utf-16")))
     assert heard(corpus) == [("Ann", "where"), ("Bo", 'a "café"'), ("Ann", "good")]
+    with pytest.raises(InputError, match="truncated"):
+        read(save("cut.TextGrid", (tmp_path / "a").read_text("utf-8").partition('"sp"')[0]))

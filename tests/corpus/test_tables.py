@@ -126,6 +126,7 @@ def test_the_encoding_is_recognised_and_named(encoding, text, save):
     corpus = read(save("t.csv", f'speaker,text\nA,"{text}"\nB,ok\n'.encode(encoding)))
     assert corpus.texts().to_list() == [text, "ok"]
     assert corpus.encodings == [encoding.upper()] and encoding.upper() in corpus.hints[-1]
+    assert ("guessed" in str(corpus.notes)) == (not encoding.startswith("utf"))
 
 
 def test_a_named_encoding_is_not_second_guessed(save, said):

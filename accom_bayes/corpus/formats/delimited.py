@@ -17,8 +17,8 @@ from accom_bayes.errors import InputError
 _SEPARATORS = ",\t;|"
 
 
-def read(file: File, context: Context) -> Iterator[Batch]:
-    mark = separator(file, context) or widest_separator(file)
+def read(file: File, context: Context, mark: str | None = None) -> Iterator[Batch]:
+    mark = mark or separator(file, context) or widest_separator(file)
     about = table.Table("tsv" if mark == "\t" else "csv", file.name, file.stem, "line", True)
     for batch in nested.from_rows(rows(file, mark), about, context):
         if mark == ";" and batch.metadata is not None:  # where commas mark decimals

@@ -2,24 +2,26 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import MESSENGERS, Batch, Context
 from accom_bayes.corpus.files import File, on_disk
 from accom_bayes.corpus.formats import convokit, json_file, parquet, records
 from accom_bayes.corpus.formats.messengers import meta, slack, whatsapp
 from accom_bayes.corpus.formats.readers import SUFFIXES, reader_for
 from accom_bayes.corpus.formats.transcripts import switchboard
+from accom_bayes.errors import InputError
 
 type Part = tuple[File, Iterator[Batch]]
 
 _PAPERWORK = re.compile(r"(?i)(.*[-_])?(readme|licen[cs]e|copying|changelog|citation)\b")
-_EXPORT = re.compile(r"(conversations(-\d+)?|result)\.json")
-# Tools save one recording in several forms, of which the first is read.
-_FORMS = (".cha", ".vtt", ".eaf", ".textgrid", ".srt", ".docx")
+_EXPORT = re.compile(r"conversations(-\d+)?\.json")
+# Tools save one recording in several forms, of which the first is read. A .txt may be another thing.
+_FORMS = (".cha", ".vtt", ".eaf", ".textgrid", ".srt", ".txt", ".docx")
 
 
 def plan(files: list[File], format: str | None, context: Context) -> tuple[list[Part], list[File]]:
@@ -54,7 +56,9 @@ def plan(files: list[File], format: str | None, context: Context) -> tuple[list[
 def _messengers(
     files: list[File], format: str | None, context: Context
 ) -> tuple[list[Part], list[File]] | None:
-    """Slack and Meta spread a chat over the files of a folder, among others that are not chats."""
+    """Beside Slack's, Meta's or Telegram's many files, only other messengers' chats are read."""
+    parts: list[Part] = []
+    used: list[File] = []
     for name, app in (("slack", slack), ("messenger", meta)):
         pieces = [file for file in files if app.NAME.fullmatch(file.plain.name)]
         if format not in (None, name) or not any(_app(file) == name for file in pieces[:5]):
@@ -63,23 +67,40 @@ def _messengers(
         read = partial(slack.read, users=slack.users(lists)) if app is slack else meta.read
         pieces.sort(key=lambda file: os.path.dirname(file.name))
         chats = [list(group) for _, group in groupby(pieces, lambda f: os.path.dirname(f.name))]
-        return [(each[0], read(each, context)) for each in chats], _others(files, pieces + lists)
-    return None
+        parts += [(each[0], read(each, context)) for each in chats]
+        used += pieces + lists
+    results = (file for file in files if file.plain.name == "result.json" and len(files) > 1)
+    if not parts and "telegram" not in map(_app, results):
+        return None
+    wanted = [format] if format else MESSENGERS
+    rest = [file for file in _others(files, used) if _app(file) in wanted]
+    parts += [(file, reader_for(file, format)(file, context)) for file in rest]
+    return (parts, _others(files, used + rest)) if parts else None
 
 
 def _app(file: File) -> str | None:
-    return json_file.app_of(next(records.records(file), (0, None))[1])
+    if whatsapp.NAME.fullmatch(file.plain.name):
+        return "whatsapp"
+    if file.suffix != ".json":
+        return None
+    try:
+        return json_file.app_of(next(records.records(file), (0, None))[1])
+    except InputError:
+        if file.plain.name == "result.json":
+            raise
+        return None  # such as a file that someone sent
 
 
 def _originals(files: list[File], format: str | None) -> list[File]:
     """Without what was sent in a WhatsApp chat, and without further forms of one recording."""
     files = _others(files, whatsapp.attachments(files))
-    forms = sorted((f for f in files if f.suffix in _FORMS), key=lambda f: _FORMS.index(f.suffix))
-    first = {file.stem: file for file in reversed(forms)}
-    stems = {file.stem for file in files if file.suffix == ".txt"}
-    copies = [
-        f for f in forms if first[f.stem] is not f or (f.suffix == ".docx" and f.stem in stems)
-    ]
+    forms = defaultdict(list)
+    for file in files:
+        if file.suffix in _FORMS:
+            forms[os.path.splitext(file.name)[0]].append(file)
+    for same in forms.values():
+        same.sort(key=lambda file: _FORMS.index(file.suffix))
+    copies = [file for same in forms.values() for file in same[1:] if file.suffix != ".txt"]
     return files if format else _others(files, copies)
 
 
@@ -103,7 +124,4 @@ def _is_export(file: File) -> bool:
     """An export also holds the account's details and uploads, which are not conversations."""
     if not _EXPORT.fullmatch(file.plain.name):
         return False
-    first = next(records.records(file), (0, None))[1]
-    return (
-        json_file.kind(first, {}) in ("chatgpt", "claude") or json_file.app_of(first) == "telegram"
-    )
+    return json_file.kind(next(records.records(file), (0, None))[1], {}) in ("chatgpt", "claude")

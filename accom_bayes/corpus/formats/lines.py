@@ -60,7 +60,7 @@ STYLES = (
     Style(
         "zoom",
         rf"{_ZOOM}{_FROM} +(?P<speaker>[^\n]{{1,80}}?)"
-        rf"(?: +{_TO} +(?P<to>[^\n]{{1,80}}?))? *[:：](?![^()\n]{{0,30}}\)(?: +{_TO} | *:))",
+        rf"(?: +{_TO} +(?P<to>[^\n]{{1,80}}?) *| +)[:：](?![^()\n]{{0,30}}\) +{_TO} )",
         r'(?m)\A\s*(?:Reacted to ["“].*|Removed a .* reaction from .*|Replying to ["“].*)',
     ),
     Style("zoom", rf"^\[(?P<speaker>[^\n]{{1,80}})\] {_TIME} *$"),

@@ -55,8 +55,8 @@ def _text(file: File, context: Context, format: str | None = None) -> Iterator[B
     """Text of any kind, or only in the styles of one app."""
     if file.suffix == ".docx":
         file = word.as_text(file)
-    if not format and delimited.separator(file, context):
-        yield from delimited.read(file, context)
+    if not format and (mark := delimited.separator(file, context)):
+        yield from delimited.read(file, context, mark)
         return
     whole = "".join(file.lines())
     if not format and captions.OPENING.match(whole):

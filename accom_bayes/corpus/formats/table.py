@@ -51,25 +51,27 @@ def as_text(column: pl.Series) -> pl.Series:
 
 
 def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -> Batch:
-    fields = {"line": frame[LINE]}
+    fields = {"line": pl.col(LINE)}
     for meaning, names in shape.columns.items():
-        parts = pl.DataFrame([as_text(frame[name]) for name in names])
-        cell = pl.all().str.strip_chars().replace("", None)
+        parts = [pl.lit(as_text(frame[name])) for name in names]
         if meaning == "conversation":  # a spreadsheet may write 7 as 7.0
-            cell = label(pl.all()).str.replace(r"^(\d+)\.0$", "${1}")
-        joined = pl.concat_str(cell, separator="/" if meaning == "conversation" else " ")
-        fields[meaning] = parts.select(joined if len(names) > 1 else cell).to_series()
-    rows = pl.DataFrame(fields)
+            parts = [label(part).str.replace(r"^(\d+)\.0$", "${1}") for part in parts]
+        else:
+            parts = [part.str.strip_chars().replace("", None) for part in parts]
+        separator = "/" if meaning == "conversation" else " "
+        fields[meaning] = pl.concat_str(parts, separator=separator) if parts[1:] else parts[0]
+    rows = frame.select(**fields)
     said = [name for name in ("text", "speaker", "role", "prompt", "reply") if name in fields]
-    filled = rows.select(pl.any_horizontal(pl.col(said).is_not_null())).to_series()
-    if not filled.all():
+    if all(rows[name].has_nulls() for name in said):
+        filled = rows.select(pl.any_horizontal(pl.col(said).is_not_null())).to_series()
         rest = frame.filter(~filled).drop(LINE)
         something = rest.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         context.left_out["rows with neither speaker nor text"] += int(something.sum())
         rows, frame = rows.filter(filled), frame.filter(filled)
     threads = "conversation" not in fields and "reply_to" in fields
     rows = rows.with_columns(conversation=_conversation(rows, shape, table, context))
-    if len(lost := rows.filter(pl.col("conversation").is_null())):
+    if rows["conversation"].has_nulls():
+        lost = rows.filter(pl.col("conversation").is_null())
         name = " or ".join(shape.columns["id" if threads else "conversation"])
         raise InputError(
             f"{table.name}, {table.unit} {lost['line'][0]}: {name} is blank, so the message "

@@ -57,7 +57,9 @@ def conversations(
         conversation=pl.format(f"chat {chat}/{{}}", number), chat=pl.lit(f"chat {chat}")
     )
     if dated:
-        began = pl.from_epoch(time.first().over("conversation").cast(pl.Int64))
+        began = pl.from_epoch(
+            time.first().over("conversation").clip(0, 1e11).cast(pl.Int64, strict=False)
+        )
         frame = frame.with_columns(date=began.dt.strftime("%Y-%m-%d"))
     frame = frame.drop("index", "time", "thread", "part")
     if frame["person"].null_count() == len(frame):

@@ -29,10 +29,14 @@ def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[B
 
 
 def read(pieces: list[File], context: Context) -> Iterator[Batch]:
-    """One chat from its numbered files, of which the first is the newest."""
-    pieces = sorted(pieces, key=lambda file: (len(file.name), file.name), reverse=True)
-    said = [message for file in pieces for message in _messages(records(file), file, context)]
-    yield from _chat(said, pieces[-1], context)
+    """The chats in a folder's numbered files. A chat's first file is its newest."""
+    chats: dict[str | None, tuple[File, list[Message]]] = {}
+    for file in sorted(pieces, key=lambda file: (len(file.name), file.name), reverse=True):
+        for line, record in records(file):
+            said = list(_messages([(line, record)], file, context))
+            chats.setdefault(text_of(record.get("thread_path")), (file, []))[1].extend(said)
+    for file, said in chats.values():
+        yield from _chat(said, file, context)
 
 
 def _chat(said: Iterable[Message], file: File, context: Context) -> Iterator[Batch]:

@@ -49,7 +49,7 @@ def batches(records: Iterable[Record], file: File, context: Context) -> Iterator
 
 def _messages(line: int, chat: dict, context: Context) -> Iterator[Message]:
     for item in chat["messages"]:
-        if item.get("type") != "message":
+        if item.get("type") == "service":
             context.left_out[NOTICES] += 1
         elif "forwarded_from" in item:
             context.left_out["forwarded messages"] += 1

@@ -14,7 +14,7 @@ from accom_bayes.corpus.formats.messengers import notices
 from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, conversations
 from accom_bayes.errors import InputError
 
-_NAME = re.compile(r"(?i)(_chat|.*whatsapp).*\.txt")
+NAME = re.compile(r"(?i)(_chat|.*whatsapp).*\.txt")
 _VISIBLE = dict.fromkeys(map(ord, lines.INVISIBLE))
 _MARK = "\u200e"  # iOS puts it before whatever the app wrote
 _AFTERNOON = re.compile(
@@ -28,8 +28,8 @@ _ORDERS = ((2, 1, 0), (2, 0, 1), (0, 1, 2))  # where year, month and day stand
 
 def attachments(files: list[File]) -> list[File]:
     """Files that were sent in a chat among `files`, and exported with it."""
-    chats = [file for file in files if _NAME.fullmatch(file.plain.name)]
-    others = [file for file in files if not _NAME.fullmatch(file.plain.name)]
+    chats = [file for file in files if NAME.fullmatch(file.plain.name)]
+    others = [file for file in files if not NAME.fullmatch(file.plain.name)]
     sent = []
     for chat in chats:
         if beside := [file for file in others if file.inner.parent == chat.inner.parent]:

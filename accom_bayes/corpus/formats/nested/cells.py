@@ -1,6 +1,7 @@
 """The messages in one row's cell: a transcript, or a list of objects, pairs or strings."""
 
 import ast
+import html
 import json
 import re
 import warnings
@@ -18,6 +19,7 @@ from accom_bayes.corpus.roles import ROLES, chat_labels
 
 ALTERNATING = "Where messages name no speaker, two speakers were taken to alternate."
 _RUN_ON = re.compile(r"(?i)(?:\s?(?:\|\|?|<br ?/?>)\s?|\s)(?=(?:user|human|assistant|ai|bot): )")
+_HTML = re.compile(r"</?(?:(p|div|br|li)|b|i|em|strong|span|ul|ol)\b[^<>]*>")
 _ITEM = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(?=(\s+['"{])?)""")
 _OPENS_LIST = re.compile(r"""\[\s*[\[{'"]|\{\s*['"]""")
 
@@ -62,9 +64,16 @@ def are_speakers(labels: list[str]) -> bool:
 
 def dialogue(cell: str) -> lines.Dialogue:
     cell = cell.replace("\r\n", "\n").replace("\r", "\n")
+    if _HTML.match(cell):  # the chat's window, saved as it was shown
+        cell = html.unescape(_HTML.sub(lambda tag: "\n" if tag[1] else "", cell))
     if "\n" not in cell and lines.opens_with_label(cell):  # surveys often lose the line breaks
         cell = _RUN_ON.sub("\n", cell.replace("\\n", "\n"))
-    return lines.dialogue(cell)
+    found = lines.dialogue(cell)
+    if len(found.said) < 2 and (style := lines.style_of(cell)):
+        above, entries = lines.entries(cell, style)
+        said = [(line, head["speaker"] or "", text) for line, head, text in entries]
+        return lines.Dialogue(said, above, False)
+    return found
 
 
 def parallel(names: list[str], named: Named) -> dict[str, str]:

@@ -12,7 +12,7 @@ from accom_bayes.corpus.formats.message_lists import message_fields, messages_fi
 from accom_bayes.corpus.formats.nested import cells, wide
 from accom_bayes.errors import InputError
 
-SAMPLE = 60  # rows
+SAMPLE = 40  # rows
 _PARTS = ("parts", "content", "contents")  # lists of these names may be one message's
 _LISTS = (*usual("messages"), "texts", "history", "chathistory", "chatlog", "transcript")
 _NAMES = (*_LISTS, *usual("text"))
@@ -71,7 +71,11 @@ def recognise(records: Sequence[Any], context: Context, where: str) -> Unfolding
         return _sides(sample, (pair["prompt"], pair["reply"]), named)
     if named.get("messages") or named.get("text") or not (slots := wide.slots(sample.names, named)):
         return None
-    if not any(slot.role or slot.speaker for slot in slots):
+    if slots[0].role:
+        context.note(
+            f"In the numbered columns of messages, the {slots[0].role} was taken to begin."
+        )
+    elif not slots[0].speaker:
         context.note(cells.ALTERNATING)
     columns = tuple(name for slot in slots for name in (slot.column, slot.speaker) if name)
     return Unfolding(columns, lambda row, _: wide.messages(row, slots))

@@ -35,15 +35,14 @@ def slots(names: Iterable[str], named: Named) -> list[Slot]:
     elif len(sides) < 2:
         listed = [Slot(texts[n], None, speakers.get(n)) for n in sorted(texts)]
         return listed if len(listed) > 1 else []
-    # If each side's columns stand together, they may have been sorted by name.
-    ends = sorted(sorted(places[name] for name in each.values()) for each in sides.values())
-    user_first = len(ends[0]) > 1 and ends[0][-1] < ends[1][0]
-    found = [
-        (n, user_first and side != "user", min(map(places.__getitem__, each.values())), side)
-        for side, each in sides.items()
-        for n in each
+    order = sorted(sides, key=lambda side: places[sides[side][min(sides[side])]])
+    numbered = sorted({n for each in sides.values() for n in each})
+    standing = [places[sides[side][n]] for n in numbered for side in order if n in sides[side]]
+    if standing != sorted(standing):  # the columns do not tell who begins
+        order.sort(key=lambda side: side != "user")
+    return [
+        Slot(sides[side][n], side, None) for n in numbered for side in order if n in sides[side]
     ]
-    return [Slot(sides[side][n], side, None) for n, _, _, side in sorted(found)]
 
 
 def _side(name: str, named: Named) -> str | None:

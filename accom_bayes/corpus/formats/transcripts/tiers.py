@@ -19,7 +19,8 @@ _NOT_SPEECH = (
 )
 _TIME = r"\d+(?::\d+)*(?:[.,]\d+)?"
 _PARTICIPANT = r"(?:(?!\d+[:.,]\d|\d+\t\d+\t)([^\t]*)\t)?"
-_ROW = re.compile(rf"([^\t]+)\t{_PARTICIPANT}({_TIME})(?:\t{_TIME})+\t([^\t]*)(?:\t.*)?")
+_ROW = re.compile(rf"([^\t]+)\t{_PARTICIPANT}({_TIME})(?:\t{_TIME})+\t(.*?)(?:\t[^\t]*\.eaf)*")
+_SIZES = re.compile(r'(?:<exists>|"(?:Interval|Text)Tier"\s+.*\s+.*\s+.*\n)[a-z:=\s]*(\d+)')
 _SILENCE = {"", "sp", "sil", "#", "_", "<p:>", "<sil>", "<unk>"}  # as aligners mark it
 
 
@@ -53,11 +54,15 @@ def read_textgrid(file: File, context: Context) -> Iterator[Batch]:
                 said=[(float(entry[0]), entry[-1]) for entry in tier["entries"]],
                 spoken=tier["class"] == "IntervalTier",
             )
-            for tier in textgrid_io.parseTextgridStr(text + "\n")["tiers"]
+            for tier in textgrid_io.parseTextgridStr(text + "\n", True)["tiers"]
         ]
+        # The parser passes over an early end of the file.
+        if sum(map(int, _SIZES.findall(text))) != sum(1 + len(tier.said) for tier in tiers):
+            raise ValueError
     except (errors.PraatioException, ValueError, LookupError, TypeError, AttributeError):
         raise InputError(
-            f"{file.name} is not a readable TextGrid. In Praat, save it as a text file."
+            f"{file.name} is not a readable TextGrid. It may be truncated; otherwise, in Praat, "
+            "save it as a text file."
         ) from None
     yield from _conversation(tiers, "textgrid", file, context)
 
