@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from accom_bayes.errors import InputError
@@ -51,7 +52,7 @@ class Cleaner:
         return texts, found & (texts == "")
 
     def without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-        gone = pl.repeat(False, len(texts), eager=True)
+        gone = _none_of(texts)
         for phrase, pattern in self._patterns.items():
             texts, emptied, found = _without(texts, pattern, pattern, "${before}\n")
             self._left_out["messages dropped by --drop-text"] += int(emptied.sum())
@@ -60,6 +61,10 @@ class Cleaner:
             if found:
                 self.unmatched.discard(phrase)
         return texts, gone
+
+
+def _none_of(texts: pl.Series) -> pl.Series:
+    return pl.Series(np.zeros(len(texts), bool))
 
 
 def _pattern(phrase: str) -> str:
@@ -77,9 +82,10 @@ def _without(
     texts: pl.Series, quick: str, pattern: str, put: str
 ) -> tuple[pl.Series, pl.Series, int]:
     """The texts, which of them it emptied, and the number of matches."""
-    rows, emptied = texts.str.contains(quick).arg_true(), pl.repeat(False, len(texts), eager=True)
-    if (before := texts.gather(rows)).is_empty():
+    rows, emptied = texts.str.contains(quick).arg_true(), _none_of(texts)
+    if rows.is_empty():
         return texts, emptied, 0
+    before = texts.gather(rows)
     found = before.str.count_matches(pattern)
     if not found.sum():
         return texts, emptied, 0

@@ -64,8 +64,8 @@ class Collector:
         messages = pl.DataFrame([each for each in columns if not each.name.startswith(FIELD)])
         fields = [each for each in columns if each.name.startswith(FIELD)]
         self._fields.append(pl.DataFrame([messages["line"], *fields]))
-        texts = messages["text"].fill_null("").str.replace_all("\r\n", "\n", literal=True)
-        texts = texts.str.strip_chars()
+        text = pl.col("text").fill_null("").str.replace_all("\r\n", "\n", literal=True)
+        texts = messages.select(text.str.strip_chars()).to_series()
         sizes = texts.str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:
             raise InputError(
@@ -80,6 +80,8 @@ class Collector:
                 self.origin_of.append(len(self.origins) - 1)
         codes = [self._codes[key] for key in keys]
         code = pl.col("conversation").replace_strict(keys, codes, return_dtype=pl.Int32)
+        if len(keys) == 1:  # quicker, for a folder of small files
+            code = pl.repeat(codes[0], pl.len(), dtype=pl.Int32).alias("conversation")
         labels = label(pl.exclude("conversation", "text", "line"))
         texts, dropped = self.cleaner.without_phrases(texts)
         digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw

@@ -20,7 +20,7 @@ type Part = tuple[File, Iterator[Batch]]
 
 _PAPERWORK = re.compile(r"(?i)(.*[-_])?(readme|licen[cs]e|copying|changelog|citation)\b")
 _EXPORT = re.compile(r"conversations(-\d+)?\.json")
-# Tools save one recording in several forms, of which the first is read. A .txt may be another thing.
+# Tools save one recording in several forms, and the first is read. A .txt may be another thing.
 _FORMS = (".cha", ".vtt", ".eaf", ".textgrid", ".srt", ".txt", ".docx")
 
 

@@ -93,6 +93,8 @@ def _sides(sample: _Sample, pair: tuple[str, str], named: Named) -> Unfolding | 
 def _by_message(sample: _Sample, flat: Named, named: Named) -> bool:
     """Columns may be named as for messages, and hold a participant's id and all that they said."""
     text, who = flat["text"][0], flat.get("speaker") or flat["role"]
+    if not sample.mostly(text, lambda cell: not isinstance(cell, str) or bool(_labels(cell))):
+        return True
     keys = {str([row.get(name) for name in flat.get("conversation", who)]) for row in sample.rows}
     recurring = len(keys) < len(sample.rows) or "reply_to" in flat
     if sample.mostly(text, partial(_is_conversation, named=named, surely=recurring)):
