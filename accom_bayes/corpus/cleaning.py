@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from accom_bayes.errors import InputError
@@ -17,6 +18,9 @@ _EVENTS = (
 )
 _EVENT = rf" ?(?:{_EVENTS})(?: [\d:.]+)? ?"
 _MARKUP = rf"(?i)(?:\[{_EVENT}\]|\{{{_EVENT}\}}|<{_EVENT}/?>|\({_EVENT}\)|\[music\])"
+_THINK = "(?:think|thinking|thought|reasoning)>"
+# A reply may be cut off while it reasons, and some templates put the opening tag in the prompt.
+_REASONING = rf"(?s)\A(?:<{_THINK}.*?(?:</{_THINK}|\z)|(?:[^<]|<[^t])*?\n</think>\n)"
 _SPEECH = r"[\w\p{So}]"
 
 
@@ -35,8 +39,20 @@ class Cleaner:
         self._left_out["messages that held only such marks"] += int(emptied.sum())
         return texts, emptied
 
+    def without_reasoning(self, texts: pl.Series, who: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
+        """A model's reasoning comes before its reply. A user who pastes some has said it."""
+        found = texts.str.contains("</?(?:think|thought|reasoning)")
+        if not found.any():
+            return texts, found
+        labels = who.select(pl.coalesce(name for name in ("role", "speaker") if name in who))
+        human = labels.to_series().str.contains("(?i)^(user|human|prompter)$").fill_null(False)
+        found = texts.str.contains(_REASONING) & ~human
+        self._left_out["passages of a model's reasoning"] += int(found.sum())
+        texts = texts.str.replace(_REASONING, "").str.strip_chars().zip_with(found, texts)
+        return texts, found & (texts == "")
+
     def without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-        gone = pl.repeat(False, len(texts), eager=True)
+        gone = _none_of(texts)
         for phrase, pattern in self._patterns.items():
             texts, emptied, found = _without(texts, pattern, pattern, "${before}\n")
             self._left_out["messages dropped by --drop-text"] += int(emptied.sum())
@@ -45,6 +61,10 @@ class Cleaner:
             if found:
                 self.unmatched.discard(phrase)
         return texts, gone
+
+
+def _none_of(texts: pl.Series) -> pl.Series:
+    return pl.Series(np.zeros(len(texts), bool))
 
 
 def _pattern(phrase: str) -> str:
@@ -62,9 +82,10 @@ def _without(
     texts: pl.Series, quick: str, pattern: str, put: str
 ) -> tuple[pl.Series, pl.Series, int]:
     """The texts, which of them it emptied, and the number of matches."""
-    rows, emptied = texts.str.contains(quick).arg_true(), pl.repeat(False, len(texts), eager=True)
-    if (before := texts.gather(rows)).is_empty():
+    rows, emptied = texts.str.contains(quick).arg_true(), _none_of(texts)
+    if rows.is_empty():
         return texts, emptied, 0
+    before = texts.gather(rows)
     found = before.str.count_matches(pattern)
     if not found.sum():
         return texts, emptied, 0

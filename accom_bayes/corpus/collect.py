@@ -4,17 +4,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
-from accom_bayes.corpus.context import FIELD, Batch
+from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
-
-_FIELDS = cs.starts_with(FIELD)
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,7 @@ class Origin:
     family: int
     individuals: bool | None
     threads: bool
+    messenger: bool
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
@@ -49,20 +47,25 @@ class Collector:
 
     def begin(self, name: str, short: str, source: str, batch: Batch) -> None:
         """Start a file. Its conversations stay apart from those of others, whatever their ids."""
-        shape = (batch.format, *sorted(batch.messages.drop(_FIELDS).columns))
+        shape = (
+            batch.format,
+            *sorted(n for n in batch.messages.columns if not n.startswith(FIELD)),
+        )
         family = self._families.setdefault(shape, len(self._families))
-        origin = Origin(name, short, source, batch.unit, family, batch.individuals, batch.threads)
-        self.origins.append(origin)
+        kind = batch.individuals, batch.threads, batch.format in MESSENGERS
+        self.origins.append(Origin(name, short, source, batch.unit, family, *kind))
         self._codes = {}
 
     def add(self, batch: Batch) -> None:
         if batch.messages.is_empty():
             return
         self.formats[batch.format] = None
-        messages = batch.messages.drop(_FIELDS)
-        self._fields.append(batch.messages.select("line", _FIELDS))
-        texts = messages["text"].fill_null("").str.replace_all("\r\n", "\n", literal=True)
-        texts = texts.str.strip_chars()
+        columns = batch.messages.get_columns()
+        messages = pl.DataFrame([each for each in columns if not each.name.startswith(FIELD)])
+        fields = [each for each in columns if each.name.startswith(FIELD)]
+        self._fields.append(pl.DataFrame([messages["line"], *fields]))
+        text = pl.col("text").fill_null("").str.replace_all("\r\n", "\n", literal=True)
+        texts = messages.select(text.str.strip_chars()).to_series()
         sizes = texts.str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:
             raise InputError(
@@ -77,14 +80,17 @@ class Collector:
                 self.origin_of.append(len(self.origins) - 1)
         codes = [self._codes[key] for key in keys]
         code = pl.col("conversation").replace_strict(keys, codes, return_dtype=pl.Int32)
+        if len(keys) == 1:  # quicker, for a folder of small files
+            code = pl.repeat(codes[0], pl.len(), dtype=pl.Int32).alias("conversation")
         labels = label(pl.exclude("conversation", "text", "line"))
         texts, dropped = self.cleaner.without_phrases(texts)
         digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw
+        texts, unfinished = self.cleaner.without_reasoning(texts, messages)
         texts, marks = self.cleaner.without_markup(texts)
         self.store.add(texts)
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
-                digest=digest, blank=sizes == 0, dropped=dropped | marks
+                digest=digest, blank=unfinished | pl.Series(sizes == 0), dropped=dropped | marks
             )
         )
         if batch.metadata is not None and batch.metadata.width > 1:
