@@ -45,7 +45,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     option("--metadata", action="append", metavar="FILE", help=what)
     what = "leave out this message or phrase, such as a button's (repeatable)"
     option("--drop-text", action="append", metavar="TEXT", help=what)
-    option("--language", metavar="NAME", help="keep conversations marked as this, as in English")
+    option(
+        "--language", metavar="NAME", help="keep conversations marked as this; if none is, all are"
+    )
     option("--ai-model", action="append", metavar="NAME", help="keep those with this (repeatable)")
     option("--min-exchanges", type=int, metavar="N", help="keep those with 2N turns or more")
     option("--sample", type=int, metavar="N", help="keep N conversations, drawn with --seed")

@@ -22,8 +22,9 @@ class Filters:
     min_exchanges: int | None = None
 
     def reason(self, language: Any, model: Any, turns: int) -> str | None:
-        """Why a conversation is not wanted, if it is not."""
-        if self.language and str(language).casefold() != self.language.casefold():
+        """Why a conversation is not wanted, if it is not. A language of None is not yet known."""
+        marked = self.language and language is not None
+        if marked and str(language).casefold() != str(self.language).casefold():
             return f"conversations not marked as {self.language}"
         if self.models and str(model) not in self.models:
             return "conversations with other models"

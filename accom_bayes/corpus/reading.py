@@ -55,7 +55,8 @@ def read(
     metadata : one table or several, with a row a conversation, or a row for each speaker in each.
     drop_text : messages or phrases that no one wrote, such as the text of a button.
     language, models, min_exchanges : keep only conversations whose `language` is this, whose
-        `model` is exactly one of these, and that have at least twice this many turns.
+        `model` is exactly one of these, and that have at least twice this many turns. Where
+        the data names no language, `language` says which it is.
     sample, seed : keep this many conversations, drawn at random from those that remain.
     encoding : of text files. It overrides the one that is recognised.
     silence : the hours without a message that end a conversation in a messenger's export. The

@@ -62,6 +62,8 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
         "turns": len(corpus.turns),
         "pairs": int(turns["reply"].sum()),
         "people": int(corpus.turns["person"].max()) + 1,
+        "encodings": corpus.encodings,
+        "silence": corpus.silence,
         "languages": languages.counts,
         "lexicon": lexicon | {"coverage": coverage},
         "metadata": list(corpus.conversations.columns[2:]),

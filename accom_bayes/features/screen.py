@@ -7,7 +7,7 @@ import numpy as np
 
 from accom_bayes.errors import TooLittleData
 from accom_bayes.features.function_words import FunctionWords
-from accom_bayes.features.language import name_of
+from accom_bayes.features.language import code_of, name_of
 from accom_bayes.features.languages import ENGLISH
 from accom_bayes.features.reader import Reader
 from accom_bayes.sentences import listed
@@ -44,6 +44,9 @@ class Screen:
         spoken = ~foreign[reader.corpus.turns["conversation"].to_numpy()]
         stray = found.stray & spoken & strict
         notes += map(str, reader.uncut.values())
+        given = reader.corpus.conversations.get("language")
+        if given is not None and not all(map(code_of, given.dropna().unique())):
+            notes.append("Where `language` names no language, it was recognised from the text.")
         problem: Exception | None = None
         if foreign.mean() > 0.9:
             problem = reader.uncut.get(others[0]) or TooLittleData(

@@ -151,6 +151,13 @@ def test_a_column_overrides_what_is_recognised():
     assert list(Languages.of(corpus).codes) == ["de", "en"]
 
 
+def test_the_option_names_the_language_only_where_the_data_does_not():
+    rows = pd.DataFrame({"conversation": [1, 1, 2, 2], "role": [*"abab"], "text": [*"wxyz"]})
+    assert list(Languages.of(ab.read(rows, language="Dutch")).codes) == ["nl", "nl"]
+    marked = ab.read(rows.assign(language=["nl", "nl", None, None]), language="nl")
+    assert marked.left_out == {"conversations not marked as nl": 1}
+
+
 def test_without_its_dictionary_japanese_says_what_to_install(corpus_of, monkeypatch):
     monkeypatch.setitem(sys.modules, "fugashi", None)
     with pytest.raises(InputError, match=r"\[japanese\]"):
