@@ -4,7 +4,9 @@ import os
 import pkgutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+import xarray as xr
 
 import accom_bayes
 
@@ -14,6 +16,32 @@ def imported():
     """Imports are lazy, and a module first imported under a test's patch would keep the patch."""
     for found in pkgutil.walk_packages(accom_bayes.__path__, "accom_bayes."):
         importlib.import_module(found.name)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_reports(imported):
+    """Splices and large pictures are most of a report's time, and are tested on their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("accom_bayes.report.sections._SPLICES", (20, 20))
+        patch.setattr("accom_bayes.report.page._DPI", 40)
+        yield
+
+
+@pytest.fixture
+def rough(monkeypatch):
+    """Draws from the sampler's own normal approximation, for tests that are not about inference."""
+    from accom_bayes.bayes.engines import bambi, sampling
+    from accom_bayes.coordination import model
+
+    def approximate(model, effort, seed, cores, bar=False):
+        shape = (effort.chains, 100)
+        x = np.random.default_rng([seed, effort.draws]).normal(size=(*shape, model.n_dim))
+        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros(shape, bool))})
+        return xr.Dataset({"x": (("chain", "draw", "i"), x)}), stats
+
+    monkeypatch.setattr(sampling.Diagnostics, "converged", True)
+    for module in (sampling, bambi, model):
+        monkeypatch.setattr(module, "run_nutpie", approximate)
 
 
 @pytest.fixture(scope="session")

@@ -81,7 +81,7 @@ def test_measures_of_different_extractors_share_a_table(corpus, tmp_path):
         assert about(part)["features"]["extractor"] == extractor
 
 
-def test_a_new_measure_needs_nothing_but_its_declaration(corpus, monkeypatch, tmp_path):
+def test_a_new_measure_needs_nothing_but_its_declaration(corpus, monkeypatch, tmp_path, rough):
     nearness = replace(
         measures.named("lsm"),
         name="nearness",
@@ -115,7 +115,7 @@ def test_a_saved_table_takes_what_it_can_and_refuses_the_rest(corpus):
             ab.by_group(table, "site", **option)
 
 
-def test_a_report_has_one_model_and_measures_once(corpus, tmp_path, monkeypatch):
+def test_a_report_has_one_model_and_measures_once(corpus, tmp_path, monkeypatch, rough):
     seen, extract = [], steps.measured
     monkeypatch.setattr(steps, "measured", lambda c, of, *a: seen.append(of) or extract(c, of, *a))
     specs, sample = [], ab.Model.sample

@@ -73,7 +73,8 @@ def examples(tmp_path_factory):
     return folder, {"ab": ab, "corpus": corpus, "sims": sims, "fit": fit}
 
 
-def test_docstring_examples_run(examples, monkeypatch):
+def test_docstring_examples_run(examples, monkeypatch, rough):
+    monkeypatch.setattr(ab.placebo, "__kwdefaults__", {"splices": 20, "fit": None})
     monkeypatch.chdir(examples[0])
     names = [found.name for found in pkgutil.walk_packages(ab.__path__, "accom_bayes.")]
     results = [doctest.testmod(importlib.import_module(n), extraglobs=examples[1]) for n in names]

@@ -14,13 +14,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import xarray as xr
 
 import accom_bayes as ab
-from accom_bayes.bayes.engines import bambi, sampling
 from accom_bayes.bayes.trace import Trace
 from accom_bayes.cli import parser
-from accom_bayes.coordination import model as pair_model
 from accom_bayes.coordination import simulate_forum
 from accom_bayes.plan import Choices, EffortKeywords
 from accom_bayes.simulation.worlds import World
@@ -83,7 +80,7 @@ def files(tmp_path_factory):
 
 
 @pytest.fixture
-def walk(files, tmp_path, monkeypatch):
+def walk(files, tmp_path, monkeypatch, rough):
     """Compare `run(options)` for each of `changes` with a run of none; give those that raised."""
     events, expected = [], []
 
@@ -92,21 +89,12 @@ def walk(files, tmp_path, monkeypatch):
         if expected and events != expected[: len(events)]:
             raise Differs
 
-    def approximate(model, effort, seed, cores, bar=False):
-        shape = (effort.chains, 100)
-        x = np.random.default_rng([seed, effort.draws]).normal(size=(*shape, model.n_dim))
-        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros(shape, bool))})
-        return xr.Dataset({"x": (("chain", "draw", "i"), x)}), stats
-
     def sampled(kind, model, seed, effort):
         note((model.design.y.tobytes(), repr(model), model.engine, seed, effort))
         return real(kind, model, seed, effort)
 
     real = Trace.sampled.__func__
     monkeypatch.setattr(Trace, "sampled", classmethod(sampled))
-    monkeypatch.setattr(sampling.Diagnostics, "converged", True)
-    for module in (sampling, bambi, pair_model):
-        monkeypatch.setattr(module, "run_nutpie", approximate)
     monkeypatch.setattr("accom_bayes.features.cluster._CONNECT_SECONDS", 0.05)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, p, **k: Path(p).touch())
     monkeypatch.setattr(ab.placebo, "__kwdefaults__", {"splices": 20, "fit": None})
@@ -125,6 +113,8 @@ def walk(files, tmp_path, monkeypatch):
         expected.extend(events)
         refused = set()
         for name, value in changes.items():
+            if name in TESTED_APART:
+                continue
             try:
                 once(run, {name: value})
             except ab.AccomError:
@@ -132,10 +122,8 @@ def walk(files, tmp_path, monkeypatch):
             except Differs:
                 continue
             else:
-                if name in TESTED_APART:
-                    continue
                 pytest.fail(f"`{name}` changed nothing")
-        return refused - ALWAYS - TESTED_APART
+        return refused - ALWAYS
 
     return compare
 
@@ -284,7 +272,10 @@ def test_a_functions_options(walk, values, name):
         alone = {"lexicon": None, "tokeniser": None} if "extractor" in options else {}
         return shown(function(*arguments(), **usual | alone | options))
 
-    assert walk(run, {option: (values | own)[option] for option in options_of(function)}) == refused
+    options = options_of(function)
+    if name == "write_report":  # a slow walk, which its command's repeats but for these
+        options = ["extractor", "effort"]
+    assert walk(run, {option: (values | own)[option] for option in options}) == refused
 
 
 @pytest.mark.parametrize("name", ["fit", "summary", "contrast", "conversations", "ppc"])

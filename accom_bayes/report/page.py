@@ -30,6 +30,7 @@ FILES = (
     r"|coordination_(posterior|cohesion|accommodation|influence|symmetry))\.(svg|png|csv|tex|nc)"
 )
 _MOST_CHARACTERS = 110
+_DPI = 200
 
 
 def publish(chapters: Chapters, folder: Path, banner: str, overwrite: bool = False) -> None:
@@ -52,7 +53,8 @@ def _write_files(section: Section, stage: Path) -> None:
     for kind in ("figures", "tables", "traces"):
         (stage / kind).mkdir(exist_ok=True)
     for name, (figure, _) in section.figures.items():
-        figure.savefig(stage / "figures" / f"{name}.png", dpi=200)
+        figure.savefig(stage / "figures" / f"{name}.png", dpi=_DPI)
+        figure.set_layout_engine("none")  # once is enough, and it is most of the drawing's time
         figure.savefig(stage / "figures" / f"{name}.svg", metadata={"Date": None})
     for name, table in section.tables.items():
         if len(table):

@@ -26,6 +26,7 @@ from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, side
 
 _SPLICED_PAIRS = 1_200_000  # in all of a report's splices, to bound their time
+_SPLICES = (40, 200)  # the fewest and the most
 
 
 @dataclass
@@ -114,7 +115,7 @@ def estimates(study: Study) -> Section:
 
 
 def spliced(study: Study) -> Section:
-    times = min(max(_SPLICED_PAIRS // study.fit.model.rows.about["pairs"], 40), 200)
+    times = sorted([_SPLICED_PAIRS // study.fit.model.rows.about["pairs"], *_SPLICES])[1]
     result = study.done["placebo"] = placebo(study.analysis, splices=times)
     others = "distant turns of their own" if study.against == "local" else "other conversations"
     study.methods.append(f"As a placebo, speakers were spliced with {others} {times} times.")

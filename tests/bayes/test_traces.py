@@ -93,7 +93,7 @@ def test_a_trace_of_format_1_still_opens(capsys):
     for term in ("beta1", "beta3"):
         np.testing.assert_allclose(rebuilt[term], stored["posterior"][term])
     assert "saved without net uptake" in repr(fit) and " follows the" not in repr(fit)
-    assert len(fit.conversations(20).effects) == 4 * 30
+    assert len(fit.conversations(20).effects) == 6 * 30
 
 
 def test_a_formula_in_a_trace_is_checked_like_any_other(saved, tmp_path):

@@ -95,7 +95,7 @@ def messages(conversations, roles=("user", "assistant"), text="I think the plan 
     return pd.DataFrame(rows).to_csv(index=False)
 
 
-SPANISH = "hola, el plan es muy bueno para la casa de los niños, pero no está listo {}"
+POLISH = "Myślę, że możesz pojechać pociągiem na wybrzeże, a potem iść wzdłuż morza {}"
 BAD = {
     "empty": ("a.jsonl", "", [], "empty"),
     "truncated": ("a.json", '[{"messages": [{"role": "user", "content": "hel', [], "a.json"),
@@ -104,7 +104,7 @@ BAD = {
     "too few for a baseline": ("a.csv", messages(2), [], "Too few conversations"),
     "too few for an interval": ("a.csv", messages(6), [], "4 more are needed"),
     "window": ("a.csv", messages(12), ["--turns", "20-30"], "No conversation reaches"),
-    "language": ("a.csv", messages(12, text=SPANISH), [], "--lexicon"),
+    "language": ("a.csv", messages(12, text=POLISH), [], "--lexicon"),
     "prior": (None, "", ["--prior", "directon=Normal(mu=0, sigma=1)"], "Did you mean"),
     "model": (None, "", ["--model", "pared"], "paired"),
     "seed": (None, "", ["--seed", "-1"], "whole number"),

@@ -12,6 +12,8 @@ import accom_bayes as ab
 from accom_bayes.errors import InputError
 from accom_bayes.pairs import load_table, save_table
 
+pytestmark = pytest.mark.usefixtures("rough")
+
 PRIVATE = ["email_1", "phone_number", "child_name", "date_of_birth"]
 HARMLESS = ["partner", "system", "n_participants", "has_url"]
 NAMES = ("Zebedee", "Quillon", "Xanthe")

@@ -68,7 +68,7 @@ def test_a_childs_sessions_whole_and_by_age(accom, real_data, tmp_path):
     )
 
 
-def test_meetings_by_role_with_teams(accom, real_data):
+def test_meetings_by_role_with_teams(accom, real_data, rough):
     found = printed(accom, real_data / "ami.csv.gz", "--turns", "0-9")
     assert (found["conversations"], found["clusters"]) == (137, 35)
     assert len({(row["direction"], row["source_role"]) for row in found["roles"]}) == 12

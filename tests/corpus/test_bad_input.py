@@ -79,7 +79,7 @@ def test_bad_input_exits_2_naming_the_file_and_the_cause(name, save, capsys):
         ({"sample": 0}, "1 or more"),
         ({"silence": 0}, "more than 0 hours"),
         ({"silence": 2}, "applies only to messengers"),
-        ({"language": "English"}, "leave out --language"),
+        ({"models": "m"}, "leave out --ai-model"),
     ],
 )
 def test_bad_options(options, cause, save):

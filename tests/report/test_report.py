@@ -112,12 +112,13 @@ def test_a_corpus_that_supports_nothing_is_an_error(tmp_path):
         ab.write_report(ab.read(ab.simulate(conversations=4)), tmp_path)
 
 
-def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path):
+def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path, rough):
     rng = np.random.default_rng(0)
     messages = ab.simulate("both-adapt", 40, turns=12, words=8, seed=1)
     people = np.array([rng.choice(8, 2, replace=False) for _ in range(40)])
     chosen = people[messages.index // 24, messages.index % 2]
     messages = messages[["conversation", "text"]].assign(user_id=[f"user-1{n}" for n in chosen])
+    messages["conversation"] = messages.index // 240
     result = ab.write_report(
         ab.read(messages), tmp_path, seed=1, lexicon={"the": ["the"]}, baseline="matched"
     )
