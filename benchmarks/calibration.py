@@ -132,13 +132,8 @@ def run(trial: Callable[[tuple], dict], jobs: list[tuple], args: argparse.Namesp
     return read_log(args.log)
 
 
-def markdown(rates: pd.Series, worlds: tuple[str, ...]) -> str:
-    """Rates by world, size, column and direction, as per cents for one side / the other."""
-    cells = rates.groupby(level=[0, 1, 2]).agg(lambda r: " / ".join(f"{100 * v:.1f}" for v in r))
-    columns = list(rates.index.unique(2))
-    table = cells.unstack().reindex(columns=columns).fillna("")
-    lines = [["world", "conversations", *columns], ["---"] * (2 + len(columns))]
-    lines += [[w, *row] for w in worlds if w in table.index for row in table.loc[w].itertuples()]
+def markdown(table: pd.DataFrame) -> str:
+    lines = [[table.index.name, *table], ["---"] * (1 + table.shape[1]), *table.itertuples()]
     return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines) + "\n"
 
 
@@ -153,15 +148,20 @@ def report(records: list[dict]) -> str:
     null = null.sort_values(
         "column", key=lambda c: c.map({t: i for i, t in enumerate(TERMS)}), kind="stable"
     )
-    said = [markdown(null.groupby(keys, sort=False)["missed"].mean(), (*NULL, "early-endings"))]
+    said = []
+    for by in ("size", "world"):
+        rates = 100 * null.pivot_table("missed", by, "column", sort=False)
+        table = rates.round(1).astype(object).fillna("").sort_index()
+        said.append(markdown(table.assign(verdicts=null[ours[null.index]].groupby(by).size())))
 
     claims = pd.json_normalize(records, "claims", ["world", "size"])
     long = claims.melt(["world", "size", "direction"], ["tracks", "follows"], "column")
-    said.append(markdown(long.groupby(keys, sort=False)["value"].mean(), tuple(ALIKE)))
+    shares = long[long["world"].isin(ALIKE)].groupby(keys, sort=False)["value"].mean()
+    cells = shares.groupby(level=[0, 1, 2]).agg(lambda r: " / ".join(f"{100 * v:.0f}" for v in r))
+    table = cells.unstack(["column", "size"]).reindex(list(ALIKE)).dropna(how="all")
+    table = table.sort_index(axis=1, ascending=[False, True])
+    said.append(markdown(table.set_axis([f"{c}, {size}" for c, size in table], axis=1)))
 
-    for (size, baseline), part in null.groupby(["size", "baseline"]):
-        each = ", ".join(f"{t} {r:.1%}" for t, r in part.groupby("term")["missed"].mean().items())
-        said.append(f"{baseline} at {size}: {part['missed'].mean():.1%} of {len(part):,} ({each}).")
     counts = null[ours[null.index]].groupby(keys)["missed"].agg(["sum", "size"])
     chance = pd.Series(binom.sf(counts["sum"] - 1, counts["size"], 0.05), counts.index)
     if len(chance):

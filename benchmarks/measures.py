@@ -33,6 +33,8 @@ POOL, LONGEST, SIZE = 150, 30, 40  # conversations measured, turns of each, and 
 WHOLE = [name for name in MEASURES if name not in ("cosine", "jaccard")]
 CASES = {name: {"measure": name} for name in (*WHOLE, "categories", "formatting:each")}
 CASES["words, content"] = {"measure": "words", "content_words": True}
+APART = "meaning, true partners apart"
+CASES[APART] = CASES["meaning"]
 SAME_UPTAKE = ("lsm", "rlsm")  # as cosine's
 
 
@@ -51,7 +53,7 @@ def pool(name: str, data: Path) -> Analysis:
 
 @cache
 def measured(name: str, data: Path, case: str) -> Turns:
-    slow = "cache_vectors" in MEASURES.get(case, MEASURES["cosine"]).options
+    slow = "cache_vectors" in MEASURES.get(CASES[case]["measure"], MEASURES["cosine"]).options
     return pool(name, data).vary(**CASES[case], cache_vectors=slow).turns
 
 
@@ -69,14 +71,27 @@ def strangers(turns: Turns, size: int, seed: int) -> Turns:
     return replace(turns, usable=turns.usable & np.isin(turns.conversation, chosen))
 
 
+def apart(turns: Turns, size: int, seed: int) -> Turns:
+    """Without any conversation that holds another's true partner, who would be no stranger."""
+    numbered = replace(turns.features, values=turns.conversation)
+    both = (turns, replace(turns, measured=numbered))
+    turns, whose = (splice(each, np.random.default_rng(seed)) for each in both)
+    rows = np.random.default_rng([seed, 1]).permutation(np.flatnonzero(turns.position == 1))
+    chosen: dict[int, int] = {}
+    for host, guest in zip(turns.conversation[rows], whose.features.values[rows], strict=True):
+        if len(chosen) < size and not {host, guest} & {*chosen, *chosen.values()}:
+            chosen[host] = guest
+    return replace(turns, usable=turns.usable & np.isin(turns.conversation, list(chosen)))
+
+
 def fits(name: str, data: Path, case: str, seed: int) -> list[pd.DataFrame]:
-    turns = strangers(measured(name, data, case), SIZE, seed)
+    turns = (apart if case == APART else strangers)(measured(name, data, case), SIZE, seed)
     specs = [load_spec("paired"), score_spec("uptake"), score_spec("net_uptake")]
     found = []
     for measure, table in by_measure(
         ab.similarities(turns, measure=CASES[case]["measure"])
     ).items():
-        for offset, spec in enumerate(specs[: 1 if case in SAME_UPTAKE else 3]):
+        for offset, spec in enumerate(specs[: 1 if case in (*SAME_UPTAKE, APART) else 3]):
             try:
                 fit = ab.Model(table, spec).fit(seed + offset, uptake=False, **EFFORT)
             except ab.AccomError:

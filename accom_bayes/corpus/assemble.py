@@ -57,12 +57,12 @@ def assemble(
     described = _described(collector, collector.metadata, merged, context)
     if wanted := context.filters.language:  # where the data names none, the option does
         marked = "language" in described.columns or bool(context.offered["language"])
-        given = (
+        named = (
             pl.col("language").cast(pl.String)
             if "language" in described.columns
             else pl.lit(None, pl.String)
         )
-        described = described.with_columns(language=given.fill_null("" if marked else wanted))
+        described = described.with_columns(language=named.fill_null("" if marked else wanted))
     summary = turns.summarise(turns.number_turns(messages))
     kept = _chosen(summary, described, context, sample, seed)
     if kept.is_empty():

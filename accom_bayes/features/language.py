@@ -19,6 +19,7 @@ from accom_bayes.features.lexicon import Lexicon, built_in
 from accom_bayes.features.tokens import prose
 
 _HEAD, _SAMPLED = 200, 3  # characters of a turn; and exchanges of a conversation, at the least
+_SHARD_BYTES = 16_000_000
 _FEWEST = 40  # bytes of letters, below which the library's word is not taken
 # The library is not asked about a turn of an English conversation that has one of these.
 _PLAINLY_ENGLISH = re.findall(
@@ -93,50 +94,62 @@ def covered_by(lexicon: Lexicon, usual: str) -> set[str] | None:
 
 
 def _identified(corpus: Corpus) -> Languages:
-    talk, sizes = corpus.turns["conversation"].to_numpy(), corpus.sizes
-    parts = shards.cut(corpus, np.arange(len(talk)))
-    heads = pl.concat([corpus.texts(rows).str.head(_HEAD) for rows in parts])
+    talk = corpus.turns["conversation"].to_numpy()
     given = corpus.conversations.get("language", pd.Series(index=corpus.conversations.index))
     named = {name: code_of(name) for name in given.dropna().unique()}
-    codes = np.array([named.get(name) for name in given], object)
-    exchange = (np.arange(len(talk)) - np.searchsorted(talk, talk)) // 2
-    # A few exchanges settle most conversations. Each turn is cut short, so that one pasted
-    # document does not decide. Where they leave a doubt, every turn is read.
-    few = exchange % np.maximum(np.bincount(talk) // (2 * _SAMPLED), 1)[talk] == 0
-    doubtful = pd.isna(codes)
+    codes, stray = np.array([named.get(name) for name in given], object), np.zeros(len(talk), bool)
+
+    def read(rows: np.ndarray) -> None:
+        for shard in shards.cut(corpus, rows, _SHARD_BYTES, whole=True):
+            heads = corpus.texts(shard).str.head(_HEAD)
+            for number, code in _recognised(heads, talk[shard], pd.isna(codes[talk[shard]])):
+                codes[number] = code
+            which, spoken = pd.factorize(codes[talk[shard]])
+            for number, code in enumerate(spoken):
+                stray[shard[which == number]] = _strays(heads.filter(which == number), code)
+
+    read(np.arange(len(talk)))
+    unknown = pd.isna(codes)
+    usual = min(Counter(codes[~unknown]).items(), key=lambda c: (-c[1], c[0]), default=[ENGLISH])
+    codes[unknown] = usual[0]
+    read(np.flatnonzero(unknown[talk]))
+    return Languages(pd.Categorical(codes.astype(str)), stray)
+
+
+def _recognised(heads: pl.Series, talk: np.ndarray, asked: np.ndarray) -> Iterable[tuple[int, str]]:
+    """A few exchanges settle most conversations. Where they leave a doubt, more are read.
+
+    Each turn is cut short, so that one pasted document does not decide.
+    """
+    first, end = (np.searchsorted(talk, talk, side) for side in ("left", "right"))
+    exchange = (np.arange(len(talk)) - first) // 2
+    found: dict[int, str] = {}
+    few = exchange % np.maximum((end - first) // (2 * _SAMPLED), 1) == 0
     for among, sure in ((few, 90), (exchange < 200, 0)):
-        rows = np.flatnonzero(among & doubtful[talk])
-        texts = pl.DataFrame({"talk": talk[rows], "text": heads.gather(rows)})
-        if not sure:
-            texts = texts.with_columns(prose(texts["text"]))
-        texts = texts.group_by("talk").agg(pl.col("text").str.join(" "))
-        for number, text in texts.iter_rows():
+        rows = np.flatnonzero(among & asked & ~np.isin(talk, list(found)))
+        texts = heads.gather(rows) if sure else prose(heads.gather(rows))
+        joined = pl.DataFrame({"talk": talk[rows], "text": texts}).group_by("talk")
+        for number, text in joined.agg(pl.col("text").str.join(" ")).iter_rows():
             if (top := _detected(text)) and top[0][1] >= sure:
-                codes[number], doubtful[number] = top[0][0], False
-    usual = min(Counter(codes[~doubtful]).items(), key=lambda c: (-c[1], c[0]), default=[ENGLISH])
-    found = pd.Categorical(np.where(doubtful, usual[0], codes).astype(str))
-    stray = np.zeros(len(talk), bool)
-    for number, code in enumerate(found.categories):
-        rows = np.flatnonzero((found.codes[talk] == number) & (sizes > 0))
-        said = heads.gather(rows)
-        if code == ENGLISH:
-            asked = ~said.str.contains_any(_PLAINLY_ENGLISH, ascii_case_insensitive=True)
-            asked &= (said.str.len_bytes() >= _FEWEST) | (said.str.len_chars() < sizes[rows])
-            rows, said = rows[asked.to_numpy()], said.filter(asked)
-        stray[rows] = _strays(prose(said), code)
-    return Languages(found, stray)
+                found[number] = top[0][0]
+    return found.items()
 
 
 def _strays(heads: pl.Series, code: str) -> np.ndarray:
-    stray = np.zeros(len(heads), bool)
-    rows = (heads.str.len_bytes() >= _FEWEST).arg_true().to_numpy()
-    for row, text in zip(rows, heads.gather(rows), strict=True):
+    stray, asked = np.zeros(len(heads), bool), np.arange(len(heads))
+    if code == ENGLISH:
+        size, plain = heads.str.len_bytes(), _PLAINLY_ENGLISH
+        doubt = ~heads.str.contains_any(plain, ascii_case_insensitive=True)
+        asked = (doubt & ((size >= _FEWEST) | (heads.str.len_chars() < size))).arg_true().to_numpy()
+    heads = prose(heads.gather(asked))
+    long = (heads.str.len_bytes() >= _FEWEST).to_numpy()
+    for row, text in zip(asked[long], heads.filter(long), strict=True):
         found = dict(_detected(text))
         stray[row] = bool(found) and found.get(code, 0) < 25 and not _is_mistaken(found)
     if scripts := language(code).script.split():  # a word or two is enough to tell another script
         own = "".join(rf"\p{{{script}}}" for script in scripts)
         other = rf"[\p{{L}}--[{own}\p{{Latin}}\p{{Common}}\p{{Greek}}]]{{2}}"
-        stray |= (~heads.str.contains(f"[{own}]") & heads.str.contains(other)).to_numpy()
+        stray[asked] |= (~heads.str.contains(f"[{own}]") & heads.str.contains(other)).to_numpy()
     return stray
 
 
