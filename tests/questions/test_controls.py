@@ -109,8 +109,8 @@ def test_a_slice_of_the_calibration(tmp_path):
     options += ["nothing", "drift", "two-tasks", "quoting", "model-adapts", "user-adapts"]
     printed = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
     # The idle side "tracks" by chance in one corpus of forty, so only following is pinned.
-    assert re.search(r"model-adapts \| 40 \| \S+ / 100.0 \| 0.0 / 100.0 \|", printed.stdout)
-    assert re.search(r"user-adapts \| 40 \| 100.0 / \S+ \| 100.0 / 0.0 \|", printed.stdout)
+    assert re.search(r"model-adapts \| \S+ / 100 \| 0 / 100 \|", printed.stdout)
+    assert re.search(r"user-adapts \| 100 / \S+ \| 100 / 0 \|", printed.stdout)
     rows = pd.json_normalize([*map(json.loads, log.read_text().splitlines())], "rows", "world")
     null = rows[(rows["baseline"] == "matched") & ~rows["world"].str.endswith("adapts")]
     assert len(null) == 2 * (3 * 8 + 4)
