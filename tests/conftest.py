@@ -33,7 +33,7 @@ def rough(monkeypatch):
     from accom_bayes.bayes.engines import bambi, sampling
     from accom_bayes.coordination import model
 
-    def approximate(model, effort, seed, cores, bar=False):
+    def approximate(model, effort, seed, **_):
         shape = (effort.chains, 100)
         x = np.random.default_rng([seed, effort.draws]).normal(size=(*shape, model.n_dim))
         stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros(shape, bool))})

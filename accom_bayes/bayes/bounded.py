@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 NAME = "zero_one_inflated_beta"
-LINKS = {"mu": "logit", "kappa": "log", "zoi": "logit", "coi": "logit"}
 
 
 def logp(value: Any, mu: Any, kappa: Any, zoi: Any, coi: Any) -> Any:

@@ -20,11 +20,11 @@ def caveats(model: Definition) -> list[str]:
         )
     if (note := measures.named(facts["measure"]).note) and facts["baseline"] != "paper":
         notes.append(note)
-    if spec.response == "similarity":
+    if spec.response == "similarity" and not model.residuals.paired and "pair" not in design.groups:
         notes.append(
             "This model takes a pair's two rows as independent, though they share a reply. That "
             "tends to widen the intervals of beta1, beta3 and contrasts, and to hide how much they "
-            "vary by conversation. The `paired` spec allows for it."
+            "vary by conversation. The `paired` and `joint` specs allow for it."
         )
     factors = {name for factor in design.groups for name in factor.split(":")}
     if not {"conversation", "cluster", "stretch"} & factors:

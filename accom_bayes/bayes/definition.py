@@ -3,9 +3,10 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from accom_bayes.bayes.design import Design
+from accom_bayes.bayes.design import CORRELATION, Design
 from accom_bayes.bayes.engines import collapsed
-from accom_bayes.bayes.engines.exchanges import RESIDUAL_CORRELATION
+from accom_bayes.bayes.engines.families import LINKS
+from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS, Residuals
 from accom_bayes.bayes.estimands import DIRECTION, TERMS, Estimands
 from accom_bayes.bayes.priors import format_prior, resolve_priors
 from accom_bayes.bayes.rows import Rows
@@ -19,16 +20,21 @@ if TYPE_CHECKING:
 class Definition:
     def __init__(self, rows: Rows, spec: Spec, engine: str) -> None:
         self.rows, self.design = rows, Design(spec, rows.frame)
-        self.family, others = None, ["sigma"]
-        if spec.family != "gaussian":
-            from accom_bayes.bayes.engines.bambi import family
-
-            self.family = family(spec.family)
-            others = sorted(self.family.auxiliary_parameters)
+        if spec.family not in LINKS:
+            raise SpecError(f"Unknown family {spec.family!r}. Use one of: {', '.join(LINKS)}.")
+        others = list(LINKS[spec.family])[1:]
         if unknown := set(list(self.design.predictors)[1:]) - set(others):
             raise SpecError(f"The {spec.family} family has no parameter {unknown.pop()!r}.")
-        taken = {*TERMS, DIRECTION, collapsed.CORRELATION, "chain", "draw", "mu", *others}
-        taken.add(RESIDUAL_CORRELATION)
+        taken = {
+            *TERMS,
+            DIRECTION,
+            CORRELATION,
+            *RESIDUAL_CORRELATIONS,
+            "chain",
+            "draw",
+            "mu",
+            *others,
+        }
         if clash := taken & {term.name for term in self.design.terms}:
             raise SpecError(f"A trace has its own {min(clash)!r}: rename that column.")
         constants = [name for name in others if name not in self.design.predictors]
@@ -37,7 +43,7 @@ class Definition:
         if engine == "collapsed" and self._obstacle:
             raise SpecError(f"The collapsed engine cannot serve this model: {self._obstacle}.")
         self.engine = "bambi" if engine == "bambi" or self._obstacle else "collapsed"
-        self.spec = spec.but(correlated=spec.correlated and self.engine == "collapsed")
+        self.spec = spec
         if self._obstacle:
             self._bambi_engine.check_priors()
 
@@ -51,16 +57,23 @@ class Definition:
     def _bambi_engine(self) -> "Bambi":
         from accom_bayes.bayes.engines.bambi import Bambi
 
-        return Bambi(self.spec, self.design, self.rows.frame)
+        return Bambi(self.spec, self.design)
 
     @property
     def bambi(self) -> Any:
-        """The `bambi.Model` with the same formula and priors, and independent group effects."""
-        return self._bambi_engine.model
+        """The `bambi.Model` with the same formula and priors, and nothing correlated."""
+        return self._bambi_engine.stock
+
+    @cached_property
+    def residuals(self) -> Residuals:
+        """Not the Bambi engine's own, whose import is slow."""
+        if self.engine == "bambi":
+            return Residuals(self.spec, self.design)
+        return self.backend.residuals
 
     @cached_property
     def estimands(self) -> Estimands:
-        return Estimands(self.spec, self.design, self.family)
+        return Estimands(self.spec, self.design)
 
     @property
     def slopes_within(self) -> bool:
@@ -76,8 +89,7 @@ class Definition:
         priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
         if self.spec.correlated and len(self.design.mean.correlated[0]):
             priors.append(f"correlation ~ {lkj}")
-        if isinstance(self.backend, collapsed.Collapsed) and self.backend.exchanges.size:
-            priors.append(f"{RESIDUAL_CORRELATION} ~ {lkj}")
+        priors += [f"{name} ~ {lkj}" for name in self.residuals.names]
         return "\n".join(
             [
                 f"Model `{self.spec.name}`: {self.spec.family} family, {self.engine_line}",

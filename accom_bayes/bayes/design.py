@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import formulae
@@ -15,7 +14,7 @@ from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError
 
 NAMESPACE = {name: getattr(np, name) for name in ("log", "log1p", "exp", "sqrt", "abs")}
-MEAN = "mu"
+MEAN, CORRELATION = "mu", "correlation"
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,10 @@ class Term:
         return f"{self.name}_sigma" if self.factor else self.name
 
     @property
+    def group_dim(self) -> str:
+        return f"{self.factor}__factor_dim"
+
+    @property
     def column_names(self) -> list[str]:
         return [f"{self.name}[{label}]" for label in self.labels] if self.dim else [self.name]
 
@@ -43,6 +46,7 @@ class Predictor:
 
     def __init__(self, formula: str, rows: pd.DataFrame, prefix: str = "") -> None:
         # With every row in one group, formulae codes group terms as Bambi does, in few columns.
+        self._prefix = prefix
         self._stand_ins = {f: f"one_group_{i}" for i, f in enumerate(text.factors(formula))}
         right = text.regroup(formula, self._stand_ins).partition("~")[2]
         try:
@@ -81,6 +85,22 @@ class Predictor:
         """The pairs of columns of `z` that can be: those of one factor, below the diagonal."""
         return np.nonzero(np.tril(self.factors[:, None] == self.factors, -1))  # type: ignore[return-value]
 
+    @property
+    def correlation_labels(self) -> list[str]:
+        effects = [name for term in self.group for name in term.column_names]
+        return [f"{effects[a]} ~ {effects[b]}" for a, b in np.transpose(self.correlated)]
+
+    def root(self, posterior: Any) -> np.ndarray:
+        """(draw, effect, effect) square root of the covariance of its group effects."""
+        sd = stacked(posterior, self.group)
+        correlation = np.tile(np.eye(sd.shape[1]), (len(sd), 1, 1))
+        if CORRELATION not in posterior or self._prefix:
+            return sd[:, :, None] * correlation
+        correlation[:, *self.correlated] = posterior[CORRELATION].values.reshape(len(sd), -1)
+        # Not Cholesky, which fails when rounding takes a correlation to exactly one.
+        values, vectors = np.linalg.eigh(correlation, UPLO="L")
+        return sd[:, :, None] * vectors * np.sqrt(np.maximum(values, 0))[:, None, :]
+
     def at(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """`x` and `z` for other values of the predictors."""
         x, z = (
@@ -116,7 +136,7 @@ class Design:
         self.weight = np.bincount(self.row)
         self.y = frame[spec.response].to_numpy(float)
         self.conversation = frame["conversation"].to_numpy()
-        self.mean = Predictor(spec.formula, self.distinct)
+        self.frame, self.mean = frame, Predictor(spec.formula, self.distinct)
         self.predictors = {MEAN: self.mean}
         for formula in spec.auxiliary:
             name = formula.partition("~")[0].strip()
@@ -128,25 +148,54 @@ class Design:
             for formula in spec.formulas
             for factor in text.factors(formula)
         }
+        linked = "pair" in frame and "pair" not in ":".join(self.groups).split(":")
+        self.pair = frame["pair"].to_numpy() if linked else None
 
     @property
     def terms(self) -> list[Term]:
         return [term for p in self.predictors.values() for term in (*p.common, *p.group)]
 
     @cached_property
-    def nested(self) -> list[str] | None:
-        """The grouping factors from the smallest groups up, or None if any two are crossed."""
-        factors = sorted(self.groups, key=lambda factor: -self.groups[factor].max())
-        for inner, outer in pairwise(self.groups[factor] for factor in factors):
-            lies_in = np.empty(inner.max() + 1, int)
-            lies_in[inner] = outer
-            if (lies_in[inner] != outer).any():
-                return None
-        return factors
+    def nested(self) -> list[str]:
+        """Up to two of the mean's factors, the first within the second: those to integrate out.
+
+        They are in line with conversations, where they can be, so that an exchange stays whole.
+        """
+        factors = sorted(dict.fromkeys(self.mean.factors), key=lambda f: -self.groups[f].max())
+        factors = [f for f in factors if f != "direction"] or factors  # whose effects are reported
+        if "conversation" in factors:
+            talk = "conversation"
+            factors = [f for f in factors if self._lies_in(f, talk) or self._lies_in(talk, f)]
+        return factors[:1] + [f for f in factors[1:] if self._lies_in(factors[0], f)][:1]
+
+    @property
+    def crossed(self) -> list[str]:
+        """The mean's other factors, whose effects are always sampled."""
+        return [f for f in dict.fromkeys(self.mean.factors) if f not in self.nested]
+
+    def _lies_in(self, inner: str, outer: str) -> bool:
+        lies_in = np.empty(self.groups[inner].max() + 1, int)
+        lies_in[self.groups[inner]] = self.groups[outer]
+        return bool((lies_in[self.groups[inner]] == self.groups[outer]).all())
 
     @property
     def smallest_group(self) -> np.ndarray:
         return self.groups[self.nested[0]] if self.nested else self.conversation
+
+    def labels(self, factor: str) -> list[str]:
+        """Its groups, as Bambi names them."""
+        first = self.frame.iloc[np.unique(self.groups[factor], return_index=True)[1]]
+        return [*map(":".join, first[factor.split(":")].astype(str).to_numpy())]
+
+    def effects(self, posterior: Any, factor: str, parameter: str = MEAN) -> np.ndarray:
+        """(draw, group, column) sampled effects of a factor."""
+        size, labels = posterior.sizes["chain"] * posterior.sizes["draw"], self.labels(factor)
+        parts = [
+            posterior[term.name].sel({term.group_dim: labels}).values.reshape(size, -1, len(labels))
+            for term in self.predictors[parameter].group
+            if term.factor == factor
+        ]
+        return np.concatenate(parts, axis=1).swapaxes(1, 2)
 
     def by_group(self, group: np.ndarray) -> sparse.csr_array:
         """(group, distinct row) counts."""

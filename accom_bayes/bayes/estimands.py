@@ -5,7 +5,6 @@ over one turn, each averaged over the rows of a direction. In equation 1 those a
 coefficients; in a model with moderators or a link function they keep the same meaning.
 """
 
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +15,7 @@ import xarray as xr
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.design import MEAN, Design, stacked
+from accom_bayes.bayes.engines.families import INVERSES, LINKS
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
@@ -38,18 +38,19 @@ _RECIPES: dict[str, dict[str, Recipe]] = {
         "beta3": {(1, 0.5): 1, (0, 0.5): -1, (1, -0.5): -1, (0, -0.5): 1},
     },
 }
-_ROWS_AT_ONCE = 50
+_NODES = 15
 _MAX_CELLS = 1000
 
 
 class Estimands:
-    def __init__(self, spec: Spec, design: Design, family: Any = None) -> None:
-        self.spec, self.design, self.family = spec, design, family
+    def __init__(self, spec: Spec, design: Design) -> None:
+        self.spec, self.design = spec, design
         self.linear = spec.family in ON_DATA_SCALE
         self.directions = list(design.distinct["direction"].cat.categories)
         shaping = ("zoi", "coi") if spec.family == bounded.NAME else ()
         formulas = [f for f in spec.auxiliary if f.partition("~")[0].strip() in shaping]
         used = {name for f in (spec.formula, *formulas) for name in text.predictors(f)}
+        self._used = sorted(used)
         self.clock = "turn" if "turn" in used else "turn_c"
         # A term that the formula fixes at zero is not an estimate.
         absent = set() if used & {"turn", "turn_c"} and self._has_slope() else {"beta2", "beta3"}
@@ -100,20 +101,31 @@ class Estimands:
         weights = np.zeros((len(cells), len(distinct)))
         weights[grouped.ngroup(), np.arange(len(distinct))] = self.design.weight
         weights /= weights.sum(axis=1, keepdims=True)
-        found = {}
+        found, settings = {}, {at for recipe in self.recipes.values() for at in recipe}
+        expected = {
+            at: self._expected(posterior, at, weights) for at in settings if not self.linear
+        }
         for term, recipe in self.recipes.items():
             if self.linear:
-                x = weights @ self.columns[term][0]
+                x, z = (weights @ columns for columns in self.columns[term])
                 found[term] = stacked(posterior, self.design.mean.common) @ x.T
+                if "direction" in cells and self.pooled:
+                    found[term] += self._own(posterior, cells["direction"], z)
             else:
-                found[term] = sum(
-                    sign * expected @ weights[:, part].T
-                    for setting, sign in recipe.items()
-                    for part, expected in self._expected(posterior, self.setting(*setting))
-                )
+                found[term] = sum(sign * expected[at] for at, sign in recipe.items())
             if term in ("beta2", "beta3"):
                 found[term][:, grouped[self.clock].nunique().to_numpy() == 1] = np.nan
         return cells, found
+
+    @property
+    def pooled(self) -> bool:
+        """Whether directions are groups, each with effects of its own."""
+        return self.linear and "direction" in self.design.crossed
+
+    def _own(self, posterior: xr.Dataset, directions: pd.Series, z: np.ndarray) -> np.ndarray:
+        group = pd.Index(self.design.labels("direction")).get_indexer(directions.astype(str))
+        effects = self.design.effects(posterior, "direction")[:, group]
+        return (effects * z[:, self.design.mean.factors == "direction"]).sum(axis=-1)
 
     def cell(self, posterior: xr.Dataset, where: dict[str, Any]) -> dict[str, np.ndarray]:
         """Each term's draws over the rows whose predictors have these values."""
@@ -148,22 +160,26 @@ class Estimands:
         )
 
     def _expected(
-        self, posterior: xr.Dataset, rows: pd.DataFrame
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Slices of `rows` with their (draw, row) mean response over new conversations."""
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            names = ("mu", "zoi", "coi") if self.spec.family == bounded.NAME else (MEAN,)
-            means = [self._parameter(posterior, name, rows.iloc[part]) for name in names]
-            yield part, bounded.mean(*means) if self.spec.family == bounded.NAME else means[0]
+        self, posterior: xr.Dataset, at: tuple[int, float], weights: np.ndarray
+    ) -> np.ndarray:
+        """(draw, cell) mean response over new conversations."""
+        rows = self.setting(*at)
+        code = rows.groupby(self._used, observed=True).ngroup() if self._used else [0] * len(rows)
+        rows = rows.iloc[np.unique(code, return_index=True)[1]]
+        weights = pd.DataFrame(weights.T).groupby(np.asarray(code)).sum().to_numpy()
+        names = (MEAN, "zoi", "coi") if self.spec.family == bounded.NAME else (MEAN,)
+        means = [self._parameter(posterior, name, rows) for name in names]
+        return (bounded.mean(*means) if self.spec.family == bounded.NAME else means[0]) @ weights
 
     def _parameter(self, posterior: xr.Dataset, name: str, rows: pd.DataFrame) -> np.ndarray:
         if name not in self.design.predictors:
             return posterior[name].values.reshape(-1, 1)
         predictor = self.design.predictors[name]
-        x, z = predictor.at(rows)
+        (x, z), root = predictor.at(rows), predictor.root(posterior)
         centre = stacked(posterior, predictor.common) @ x.T
-        spread = np.sqrt(stacked(posterior, predictor.group) ** 2 @ z.T**2)
-        nodes, weights = np.polynomial.hermite_e.hermegauss(21)
-        inverse = self.family.link[name].linkinv
-        return inverse(centre[..., None] + spread[..., None] * nodes) @ (weights / weights.sum())
+        outer = (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)
+        spread = np.sqrt(np.maximum((root @ root.mT).reshape(len(root), -1) @ outer.T, 0))
+        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES if predictor.group else 1)
+        inverse = INVERSES[LINKS[self.spec.family][name]]
+        each = zip(nodes, weights / weights.sum(), strict=True)
+        return np.asarray(sum(weight * inverse(centre + spread * node) for node, weight in each))

@@ -12,7 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import measures
-from accom_bayes.bayes import scope, trace, variation
+from accom_bayes.bayes import pooled, scope, trace, variation
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
@@ -62,6 +62,17 @@ class Fit(trace.Trace):
         return {
             w: n for fit in self.parts[::-1] for w, n in fit.model.rows.about["left_out"].items()
         }
+
+    def with_scores(self) -> Fit:
+        """With the uptakes in the main posterior too, where ArviZ looks, thinned to fit."""
+        posterior = self.posterior
+        for term, fit in self.scores.items():
+            step, rest = divmod(fit.posterior.sizes["draw"], posterior.sizes["draw"])
+            if not rest and fit.posterior.sizes["chain"] == posterior.sizes["chain"]:
+                draws = fit.posterior[term][:, ::step].assign_coords(draw=posterior["draw"])
+                posterior[term] = draws.reindex({DIRECTION: posterior[DIRECTION]})
+        self.idata["posterior"] = posterior
+        return self
 
     def draws(self, direction: str) -> dict[str, np.ndarray]:
         """Each term's draws for one direction, uptake included."""
@@ -130,7 +141,10 @@ class Fit(trace.Trace):
         table = pd.DataFrame(rows).astype({"placebo": float, "rope": float})
         if table["placebo"].isna().all():
             table = table.drop(columns="placebo")
-        return judged(table, len(cells) if by else self.comparisons)
+        table = judged(table, len(cells) if by else self.comparisons)
+        for fit in self.parts:
+            table = pooled.guarded(table, fit.model) if fit.model.estimands.pooled else table
+        return table
 
     def coefficients(self) -> pd.DataFrame:
         """The formula's own common effects, on the scale of its link.
@@ -172,9 +186,9 @@ class Fit(trace.Trace):
         return compare(first, second, self.by_term(rope))
 
     def contrasts(self, rope: float | None = None) -> list[Contrast]:
-        """Every pair of directions that the model lets differ."""
+        """Every pair of directions that the model lets differ, unless they are pooled."""
         found = []
-        for a, b in combinations(self.directions, 2):
+        for a, b in () if self.model.estimands.pooled else combinations(self.directions, 2):
             with suppress(TooLittleData):
                 found.append(self.contrast(b, a, rope))
         return [contrast.among(len(found)) for contrast in found]
@@ -199,9 +213,22 @@ class Fit(trace.Trace):
         return found
 
     def log_likelihood(self) -> xr.DataTree:
-        """`idata` with one log likelihood a conversation, for `az.loo` and `az.compare`."""
+        """`idata` with a log likelihood, by conversation where it can be, for `az.loo`."""
         tree = self.idata.copy()
         tree["log_likelihood"] = variation.log_likelihood(self.model, self.posterior)
+        return tree
+
+    def posterior_predictive(self, draws: int = 100, seed: int = 0) -> xr.DataTree:
+        """`idata` with the response and so many replicates of it, for `az.plot_ppc_dist`."""
+        tree, response = self.idata.copy(), self.model.spec.response
+        rng = np.random.default_rng(seed)
+        again = self.model.backend.predict(self.thinned(draws), rng, new_groups=False)
+        values = np.stack([y.astype(np.float32) for y in again])[None]
+        tree["observed_data"] = xr.Dataset({response: (trace.ROWS, self.model.design.y)})
+        tree["posterior_predictive"] = xr.Dataset(
+            {response: (("chain", "draw", trace.ROWS), values)},
+            {"chain": [0], "draw": range(values.shape[1])},
+        )
         return tree
 
     def ppc(
@@ -236,13 +263,24 @@ class Fit(trace.Trace):
         scores = {score: fit.relabelled() for score, fit in self.scores.items()}
         return replace(self.relabelled(), scores=scores)
 
-    def save(self, path: PathLike, *, names: bool = False, overwrite: bool = False) -> None:
+    def save(
+        self,
+        path: PathLike,
+        *,
+        predictive: bool = False,
+        log_likelihood: bool = False,
+        names: bool = False,
+        overwrite: bool = False,
+    ) -> None:
         """Write one NetCDF file, which `ab.load` and plain ArviZ open.
 
+        `predictive` and `log_likelihood` add the groups that ArviZ's checks and `az.loo` need.
         Files and people get neutral labels, unless `names`. A file that we did not write is
         replaced only with `overwrite`, and an input never.
         """
         fit = self if names else self.anonymous()
+        fit = replace(fit, idata=fit.posterior_predictive(seed=fit.seed)) if predictive else fit
+        fit = replace(fit, idata=fit.log_likelihood()) if log_likelihood else fit
         trace.write(path, fit, fit.scores, fit.why_no_uptake, overwrite)
 
     @property
@@ -281,7 +319,18 @@ class Fit(trace.Trace):
         return scope.whom(facts) + scope.coverage(facts, sloped=sloped)
 
     def sentences(self, estimates: pd.DataFrame) -> list[str]:
-        return sentences(estimates, self.model.slopes_within, scope.against(self.model.rows.about))
+        how = (self.model.slopes_within, scope.against(self.model.rows.about))
+        if not self.model.estimands.pooled:
+            return sentences(estimates, *how)
+        mean = self.average()
+        return sentences(mean[mean["term"].isin(estimates["term"])], *how) + pooled.clear(estimates)
+
+    def average(self) -> pd.DataFrame:
+        """Each term's mean over the directions that have it, as the direction `all`."""
+        each = [self.draws(direction) for direction in self.directions]
+        terms = {t: [d[t] for d in each if t in d] for t in TERMS}
+        rows = [{"term": t, **describe(np.mean(d, axis=0))} for t, d in terms.items() if d]
+        return judged(pd.DataFrame(rows).assign(direction="all"))
 
     def result(self, rope: float | None = None, check: PredictiveCheck | None = None) -> Result:
         """Everything that `accom summary` prints."""
@@ -337,4 +386,4 @@ class Fit(trace.Trace):
 def load(path: PathLike) -> Fit:
     """Open a fit that `Fit.save` wrote. Nothing is sampled again."""
     fit, scores, why = trace.read(path, Fit)
-    return replace(fit, scores=scores, why_no_uptake=why)
+    return replace(fit, scores=scores, why_no_uptake=why).with_scores()

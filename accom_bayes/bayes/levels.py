@@ -3,9 +3,13 @@
 import pandas as pd
 
 from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.engines.residuals import links_pairs
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.pairs.people import MIN_CLUSTERS
+
+# Up to this many roles each have terms of their own. More are pooled, up to the second.
+ROLES_APART, MOST_ROLES = 4, 100
 
 
 def clusters(rows: pd.DataFrame) -> pd.Series:
@@ -20,6 +24,17 @@ def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[st
         for f in spec.formulas
     ]
     notes = []
+    if links_pairs(spec) and "sigma" not in spec.priors:
+        formulas = _with_gaps_sd(formulas, "is_within" if one_direction else "direction:is_within")
+    if (
+        spec.usual
+        and spec.correlated
+        and spec.family in ON_DATA_SCALE
+        and frame["direction"].nunique() > ROLES_APART
+    ):
+        formulas = _pooled(formulas, frame, local)
+        note = f"With so many roles, they are partially pooled: {formulas[0]}."
+        return spec.but(formula=formulas[0], auxiliary=formulas[1:]), [note]
     # The paper treats conversations as independent, and its spec is there to replicate it.
     if not spec.published and {f for each in formulas for f in text.factors(each)} == {
         "conversation"
@@ -45,6 +60,31 @@ def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[st
             f"group effects: {simpler}."
         )
     return spec.but(formula=formulas[0], auxiliary=formulas[1:]), notes
+
+
+def _with_gaps_sd(formulas: list[str], term: str) -> list[str]:
+    """A pair's gap has a residual sd of its own, apart from that of the strangers' row."""
+    if not any(f.startswith("sigma") for f in formulas):
+        formulas = [*formulas, "sigma ~ 1"]
+    lacking = [f.startswith("sigma") and "is_within" not in text.predictors(f) for f in formulas]
+    return [f"{f} + {term}" if add else f for f, add in zip(formulas, lacking, strict=True)]
+
+
+def _pooled(formulas: list[str], frame: pd.DataFrame, local: bool) -> list[str]:
+    """Roles as groups. Each in a conversation has the effects that its replies can show."""
+    mean, *others = (text.simplify(f, one_direction=True, one_turn=False) for f in formulas)
+    unit = (
+        "cluster" if clusters(frame).nunique() < frame["conversation"].nunique() else "conversation"
+    )
+    unit, terms = "stretch" if local else unit, text.group_terms(mean, "conversation")
+    replies = (
+        frame[frame["is_within"] == 1].groupby([unit, "direction"], observed=True).size().mean()
+    )
+    parts = [text.common_part(mean), f"({text.side(text.describe(mean).common_terms)} | direction)"]
+    parts.append(f"({text.side(terms, one_turn=local)} | {unit})")
+    if replies >= 2:
+        parts.append(f"({text.side(terms, one_turn=local or replies < 4)} | {unit}:direction)")
+    return [" + ".join(parts), *others]
 
 
 def _with_level(formula: str, factor: str, *, keep: bool) -> str:

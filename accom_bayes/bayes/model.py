@@ -20,6 +20,7 @@ from accom_bayes.plan import Effort, EffortKeywords, ModelChoice, Plan
 log = logging.getLogger(__name__)
 
 SEEDS = 1 + len(SCORES)  # that one fit uses, counting up from the one given
+MOST_COEFFICIENTS, MOST_EFFECTS = 300, 32  # beyond which a fit would take hours
 
 
 class Model(Definition):
@@ -32,7 +33,7 @@ class Model(Definition):
     formula : a Bambi formula in place of the spec's; or a list, with those of other parameters.
     priors : by term name, each a `bambi.Prior` or ``{"dist": "Normal", "mu": 0, "sigma": 1}``.
     family : a Bambi family's name, in place of the spec's.
-    correlated : whether a group's effects are correlated. Bambi's never are.
+    correlated : whether a group's effects are, and the residuals of rows that share a turn.
     measure : which one to model, if the table has several.
     engine : `auto`, `collapsed` or `bambi`.
 
@@ -64,8 +65,13 @@ class Model(Definition):
         )
         self._table, self._given = one_measure(table, measure), chosen_spec(choice)
         super().__init__(*prepare(self._table, self._given), choice.engine)
-        if correlated and not self.spec.correlated:
-            raise SpecError("The Bambi engine cannot correlate group effects.")
+        coefficients, effects = self.design.mean.x.shape[1], self.design.mean.z.shape[1]
+        if coefficients > MOST_COEFFICIENTS or effects > MOST_EFFECTS:
+            raise SpecError(
+                f"This formula has {coefficients:,} coefficients and {effects:,} kinds of group "
+                f"effect, and the most are {MOST_COEFFICIENTS} and {MOST_EFFECTS}. Pool a column "
+                "with many values instead, as in (1 | direction)."
+            )
 
     def fit(
         self, seed: int | None = None, *, uptake: bool = True, **effort: Unpack[EffortKeywords]
@@ -84,6 +90,7 @@ class Model(Definition):
                 "Fitting %s pairs with the %s.", f"{self.rows.about['pairs']:,}", self.engine_line
             )
         fit = Fit.sampled(self, seed, effort)
+        effort = effort.but(chains=fit.diagnostics.chains, draws=fit.diagnostics.draws)
         for offset, score in enumerate(SCORES, 1):
             if not uptake or self.spec.response in (score, *SCORES[1:]):
                 continue
@@ -94,7 +101,7 @@ class Model(Definition):
                 fit.why_no_uptake = str(reason)
                 if score == "uptake":
                     break
-        return fit
+        return fit.with_scores()
 
     def prior_check(self, draws: int = 100, seed: int = 0) -> PredictiveCheck:
         """A predictive check of the priors alone, before any fit."""

@@ -10,6 +10,7 @@ import pandas as pd
 from accom_bayes import measures
 from accom_bayes.bayes import bounded, levels
 from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.engines.residuals import links_pairs
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.corpus import dates
 from accom_bayes.corpus.covariates import RULE
@@ -57,6 +58,11 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
         "turns": plan["turns"] if whole else window,
     }
     facts["local"] = by_stretch(pairs)
+    if (roles := pairs["direction"].nunique()) > levels.MOST_ROLES:
+        raise SpecError(
+            f"There are {roles:,} roles, and the most is {levels.MOST_ROLES}. If these are people "
+            "and not roles, say so: --column speaker=NAME --column role="
+        )
     pairs = _complete(pairs, spec, facts)
     facts["paired"] = len(pairs)
     if spec.response in SCORES:
@@ -102,6 +108,10 @@ def _used(spec: Spec) -> tuple[set[str], set[str]]:
         {name for formula in spec.formulas for name in text.predictors(formula)},
         {n for f in spec.formulas for factor in text.factors(f) for n in factor.split(":")},
     )
+
+
+def _used_by_sigma(spec: Spec) -> set[str]:
+    return {name for f in spec.auxiliary if f.startswith("sigma") for name in text.predictors(f)}
 
 
 def _complete(pairs: pd.DataFrame, spec: Spec, facts: dict[str, Any]) -> pd.DataFrame:
@@ -220,9 +230,12 @@ def _columns(
         )
     ids = pd.Index(frame["conversation"].unique().astype(str))
     columns = {}
-    for name in dict.fromkeys([spec.response, *_ALWAYS, *sorted(used | grouping)]):
+    linking = ["pair"] if links_pairs(spec) and "is_within" in _used_by_sigma(spec) else []
+    for name in dict.fromkeys([spec.response, *_ALWAYS, *sorted(used | grouping), *linking]):
         column = frame[name]
-        if name == "conversation" or (name in grouping and name not in used | set(_ALWAYS)):
+        if name in ("conversation", *linking) or (
+            name in grouping and name not in used | set(_ALWAYS)
+        ):
             columns[name] = pd.factorize(column)[0].astype(np.int32)
         elif column.dtype.kind in "iuf":
             columns[name] = np.asarray(column)

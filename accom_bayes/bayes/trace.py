@@ -28,6 +28,8 @@ from accom_bayes.plan import Effort
 
 FORMAT_VERSION = 2
 ENDINGS = (".nc",)
+ROWS = "__obs__"
+_DRAWS = ("posterior", "sample_stats", "posterior_predictive", "log_likelihood")
 _HEAP = b"GCOL\x01\0\0\0"
 _RECORDED = ("measure", "baseline", "pairs", "conversations", "clusters", "notes", "left_out")
 _LIBRARIES = ("arviz", "bambi", "formulae", "numba", "numpy", "nutpie", "pandas", "pymc", "xarray")
@@ -153,11 +155,11 @@ def _groups(fit: Trace, prefix: str) -> dict[str, xr.Dataset]:
                 "levels": json.dumps(list(column.cat.categories)),
                 "ordered": int(column.cat.ordered),
             }
-            data[name] = ("__obs__", column.cat.codes.to_numpy(), levels)
+            data[name] = (ROWS, column.cat.codes.to_numpy(), levels)
         else:
-            data[name] = ("__obs__", column.to_numpy())
+            data[name] = (ROWS, column.to_numpy())
     response = fit.model.spec.response
-    groups = {name: fit.idata[name].to_dataset() for name in ("posterior", "sample_stats")}
+    groups = {name: fit.idata[name].to_dataset() for name in _DRAWS if name in fit.idata}
     groups |= {"observed_data": data[[response]], "constant_data": data.drop_vars(response)}
     return {prefix + name: group for name, group in groups.items()}
 
@@ -189,7 +191,9 @@ def _restore[T: Trace](tree: xr.DataTree, prefix: str, kind: type[T]) -> T:
                 columns[name] = pd.Categorical.from_codes(variable.values, levels, bool(ordered))
     rows = Rows(pd.DataFrame(columns), about | {key: about[key] for key in _RECORDED})
     model = Definition(rows, Spec(**spec, priors=priors), tree.attrs[f"{prefix}engine"])
-    groups = {name: tree[prefix + name].to_dataset() for name in ("posterior", "sample_stats")}
+    names = [*_DRAWS[:2], *(name for name in _DRAWS[2:] if prefix + name in tree)]
+    names += ["observed_data"] * ("posterior_predictive" in names)
+    groups = {name: tree[prefix + name].to_dataset() for name in names}
     seed = int(tree.attrs[f"{prefix}seed"])
     stacked(groups["posterior"], model.design.terms)  # raises if a term's draws are missing
     effort = Effort(**json.loads(tree.attrs.get(f"{prefix}effort", "{}")))

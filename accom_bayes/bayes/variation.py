@@ -8,28 +8,25 @@ import psutil
 import xarray as xr
 
 from accom_bayes.bayes.definition import Definition
-from accom_bayes.bayes.design import stacked
-from accom_bayes.bayes.engines.collapsed import (
-    CORRELATION,
-    Collapsed,
-    covariance_root,
-    likelihood_obstacle,
-    residual_sd,
-)
-from accom_bayes.bayes.engines.exchanges import RESIDUAL_CORRELATION
+from accom_bayes.bayes.design import CORRELATION, stacked
+from accom_bayes.bayes.engines.collapsed import Collapsed, likelihood_obstacle, residual_sd
+from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS
 from accom_bayes.errors import SpecError
 from accom_bayes.intervals import COLUMNS, describe
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
+from accom_bayes.sentences import named
 
 
 def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
     design, found = model.design, []
-    if model.spec.family == "gaussian":
-        root = covariance_root(design, posterior)
+    if model.spec.family == "gaussian" and not model.estimands.pooled:
+        root = design.mean.root(posterior)
         sigma = design.predictors.get("sigma")
         for direction in model.estimands.directions:
             rows = (design.distinct["direction"] == direction).to_numpy()
+            if model.residuals.paired:  # whose own-partner rows have the gap's residual
+                rows = rows & (design.distinct["is_within"] == 1).to_numpy()
             weight = design.weight[rows] / design.weight[rows].sum()
             between = {
                 term: ((weight @ z[rows] @ root) ** 2).sum(axis=-1)
@@ -44,17 +41,19 @@ def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
                     if (part := ((weight @ z[rows] @ own) ** 2).sum(axis=-1)).any():
                         found.append((direction, f"variance of {term} by {factor}", part))
             found.append((direction, "residual variance", residual))
-            if (level := next(iter(between.values()))).any():
+            level = between.get("beta1") if model.residuals.paired else next(iter(between.values()))
+            if level is not None and level.any():
                 found.append((direction, "icc", level / (level + residual)))
     else:
         terms = [term for term in design.terms if term.factor]
         names = [name for term in terms for name in term.column_names]
         values = stacked(posterior, terms).T ** 2
         found += [("", f"variance of {n}", v) for n, v in zip(names, values, strict=True)]
-    if CORRELATION in posterior and len(model.estimands.directions) == 2:
+    if CORRELATION in posterior and model.estimands.linear and len(model.estimands.directions) == 2:
         found += _across_directions(model, posterior)
-    if RESIDUAL_CORRELATION in posterior:
-        found.append(("both", "residual correlation", posterior[RESIDUAL_CORRELATION].values))
+    found += [
+        ("both", named(r), posterior[r].values) for r in RESIDUAL_CORRELATIONS if r in posterior
+    ]
     table = pd.DataFrame({"direction": d, "term": t, **describe(v)} for d, t, v in found)
     return table.reindex(columns=["direction", "term", *COLUMNS])
 
@@ -64,7 +63,7 @@ def _across_directions(
 ) -> list[tuple[str, str, np.ndarray]]:
     """How each term's conversation effects correlate between the two directions."""
     design, found = model.design, []
-    root = covariance_root(design, posterior)
+    root = design.mean.root(posterior)
     weights = [
         design.weight * (design.distinct["direction"] == d).to_numpy()
         for d in model.estimands.directions
@@ -79,7 +78,7 @@ def _across_directions(
 
 def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generator) -> Result:
     design, frame = model.design, model.rows.frame
-    if not model.estimands.linear or not design.nested or not design.mean.group:
+    if not model.estimands.linear or design.crossed or not design.nested:
         raise SpecError("Own effects need an identity link, and groups that are not crossed.")
     factor, group = design.nested[0], design.smallest_group
     unit = "conversation" if factor == "conversation" else "group"
@@ -127,17 +126,22 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
 
 
 def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
-    if why := likelihood_obstacle(model.spec, model.design):
-        raise SpecError(f"A conversation's effects cannot be integrated out, because {why}.")
-    engine = model.backend
-    if not isinstance(engine, Collapsed):
-        engine = Collapsed(model.spec, model.design)
-    largest = (model.design.nested or ["conversation"])[-1]
-    groups = model.design.groups.get(largest, model.design.conversation).max() + 1
-    shape = (posterior.sizes["chain"], posterior.sizes["draw"], groups)
-    if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 2:
+    """By conversation or cluster, where their effects integrate out; otherwise by exchange."""
+    design, engine = model.design, model.backend
+    if likelihood_obstacle(model.spec, design):
+        name = "exchange"
+        unit = design.frame.groupby(["conversation", "turn"]).ngroup().to_numpy()
+    else:
+        name = (design.nested or ["conversation"])[-1]
+        unit = design.groups.get(name, design.conversation)
+        engine = engine if isinstance(engine, Collapsed) else Collapsed(model.spec, design)
+    shape = (posterior.sizes["chain"], posterior.sizes["draw"], unit.max() + 1)
+    if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 4:
         raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")
-    dims = ("chain", "draw", largest)
-    values = engine.log_likelihood(posterior).reshape(shape)
+    if isinstance(engine, Collapsed):
+        values = engine.log_likelihood(posterior)
+    else:
+        values = engine.log_density(posterior, unit, engine.effects)
+    dims = ("chain", "draw", name)
     coords = {dim: range(size) for dim, size in zip(dims, shape, strict=True)}
-    return xr.Dataset({model.spec.response: (dims, values)}, coords)
+    return xr.Dataset({model.spec.response: (dims, values.reshape(shape))}, coords)

@@ -1,6 +1,7 @@
 """The `accom` command. Its modules import heavy libraries only inside their handlers."""
 
 import argparse
+import gc
 import io
 import logging
 import sys
@@ -26,6 +27,15 @@ def parser() -> argparse.ArgumentParser:
     for name in _MODULES:
         import_module(f"{__name__}.{name}").register(commands)
     return root
+
+
+def run() -> int:
+    """As a process of its own, whose imports make a million objects that never become garbage."""
+    gc.set_threshold(300_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()  # or Python would search them all once more, as it exits
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,6 +1,6 @@
 import sys
 
-from accom_bayes.cli import main
+from accom_bayes.cli import run
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run())

@@ -26,6 +26,8 @@ def register(commands: Any) -> None:
     options.add_table_options(parser)
     options.add_model_options(parser)
     saving.add_output(parser, ".nc for the trace; .csv for several fits; for levels, a folder too")
+    parser.add_argument("--predictive", action="store_true", help="save replicates, for ArviZ")
+    parser.add_argument("--log-likelihood", action="store_true", help="save it, for az.loo")
     parser.add_argument("--by", metavar="COLUMN", help="compare groups; a number gives a slope")
     what = "with --measure expressions, save them: they are the speakers' own text"
     parser.add_argument("--list-expressions", type=Path, metavar="CSV", help=what)
@@ -62,6 +64,9 @@ def _fit(args: argparse.Namespace) -> Result:
     check_rope(args.rope)
     if args.list_expressions and (args.measure != "expressions" or args.by):
         raise InputError("--list-expressions goes with --measure expressions, and without --by.")
+    more = {"predictive": args.predictive, "log_likelihood": args.log_likelihood}
+    if any(more.values()) and not (args.output and args.output.suffix.lower() in ENDINGS):
+        raise InputError("--predictive and --log-likelihood go into a trace: add -o FIT.nc.")
     if args.by or measures.is_several(args.measure or ""):
         return _several(args)
     if args.measure == measures.EVERY_LEVEL or "," in (args.measure or ""):
@@ -73,7 +78,7 @@ def _fit(args: argparse.Namespace) -> Result:
     fit = analysis.on(analysis.table).fit  # the table, so that a saved fit is refused
     saved = fit.anonymous() if (args.output or args.ppc) and not args.names else fit
     if args.output:
-        saved.save(args.output, names=True, overwrite=args.overwrite)
+        saved.save(args.output, **more, names=True, overwrite=args.overwrite)
     return _with_parts(with_roles(_summarised(args, fit, saved), analysis), analysis, args)
 
 

@@ -1,12 +1,14 @@
 """The length-adjusted analysis: one model a category, one for all together, and their tables."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from accom_bayes.coordination import symmetry
 from accom_bayes.coordination.exchanges import Exchanges
 from accom_bayes.coordination.influence import imbalance, influence_p_values
 from accom_bayes.coordination.model import SPREADS, PairModel
@@ -21,6 +23,7 @@ from accom_bayes.progress import progress
 POSTERIOR_KINDS = (*KINDS, "neither")
 MIN_INFORMATION = 5  # a standard error of 0.45 in log odds
 _SATURATED, _SATURATED_INFORMATION = 0.95, 100
+_FOLLOWS = ["b_follows_a", "a_follows_b"]
 _PAIR_DRAWS, _DYADS_AT_ONCE = 1000, 1000
 
 
@@ -36,16 +39,19 @@ def fit(
     """`groups` labels each person code. `only` samples one model; all are tested for influence."""
     adjuster = Adjuster(exchanges)
     fitter = _Fitter(exchanges, groups, rope, effort)
-    out, imbalances = fitter.out, {}
-    for name, scores, why_not in progress(_evidence(adjuster), "Posteriors"):
+    out, imbalances = Headline(directions=fitter.directions), {}
+
+    def one(evidence: tuple[str, Scores, str]) -> Headline:
+        name, scores, why_not = evidence
+        part = Headline()
         if not why_not:
             imbalances[name] = imbalance(scores.stretches)
             if only not in (None, name):
-                continue
+                return part
             try:
                 # Seeded by name, so that choosing other categories leaves this one as it was.
-                fitter.add(name, scores, np.random.default_rng([seed, *name.encode()]))
-                continue
+                fitter.add(part, name, scores, np.random.default_rng([seed, *name.encode()]))
+                return part
             except ConvergenceError as error:
                 if name == ALL or len(exchanges.messages.categories) == 1:
                     raise ConvergenceError(
@@ -53,7 +59,19 @@ def fit(
                         error.trace,
                     ) from error
                 why_not = "the sampler did not converge; ask for more draws"
-        out.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
+        part.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
+        return part
+
+    import nutpie  # noqa: F401  before two threads can both try to
+
+    # One category is summarised while the next is sampled.
+    pool = ThreadPoolExecutor(2)
+    try:
+        parts = [pool.submit(one, evidence) for evidence in _evidence(adjuster)]
+        for future in progress(parts, "Posteriors"):
+            out.extend(future.result())
+    finally:
+        pool.shutdown(cancel_futures=True)
     if imbalances:
         rng, stacked = np.random.default_rng(seed), np.array(list(imbalances.values()))
         found = influence_p_values(stacked, adjuster.stretch_dyad, exchanges.ends, rng)
@@ -97,7 +115,8 @@ class _Fitter:
     def __init__(
         self, exchanges: Exchanges, groups: pd.Series | None, rope: float, effort: Effort
     ) -> None:
-        self.ends, self.rope, self.effort, self.out = exchanges.ends, rope, effort, Headline()
+        self.ends, self.rope, self.effort = exchanges.ends, rope, effort
+        self.directions: list[str] = []
         self.answered = exchanges.replies.reshape(-1, 2) > 0
         self.cells = np.zeros_like(self.ends)
         self.opposites: list[tuple[int, int]] = []
@@ -108,31 +127,31 @@ class _Fitter:
                 target[:, ::-1] * len(labels) + target, return_inverse=True
             )
             sides = [divmod(key, len(labels)) for key in keys]
-            self.out.directions = [f"{labels[b]} answering {labels[a]}" for b, a in sides]
+            self.directions = [f"{labels[b]} answering {labels[a]}" for b, a in sides]
             self.opposites = [
                 (i, j) for i, j in combinations(range(len(keys)), 2) if sides[i] == sides[j][::-1]
             ]
 
-    def add(self, name: str, scores: Scores, rng: np.random.Generator) -> None:
+    def add(self, out: Headline, name: str, scores: Scores, rng: np.random.Generator) -> None:
         model = PairModel(scores, self.ends, self.cells)
         run = model.sample(int(rng.integers(2**31)), self.effort)
         sampled = run.posterior["x"].values
         means = scores.scale * sampled[..., 4 : 4 + model.means]
         pairs = np.bincount(self.cells[scores.information > 0], minlength=model.means)
         overall = means @ (pairs / pairs.sum())
-        self.out.diagnostics[name] = run.diagnostics
-        self.out.draws[name] = {
+        out.diagnostics[name] = run.diagnostics
+        out.draws[name] = {
             "adjusted_accommodation": overall,
-            **({"group_accommodation": means} if self.out.directions else {}),
+            **({"group_accommodation": means} if self.directions else {}),
             **{f"{spread}_sd": scores.scale * sampled[..., i] for i, spread in enumerate(SPREADS)},
         }
 
         def row(table: str, draws: np.ndarray | None, **keys: Any) -> None:
             summary = {} if draws is None else describe(draws)
-            self.out.rows[table].append({"category": name, **keys, **summary})
+            out.rows[table].append({"category": name, **keys, **summary})
 
         row("adjusted", overall, direction=EVERYONE, pairs=pairs.sum(), scale=scores.scale)
-        names = self.out.directions
+        names = self.directions
         enough = np.bincount(self.cells.ravel(), scores.information.ravel()) >= MIN_INFORMATION
         for cell, direction in enumerate(names):
             if enough[cell]:
@@ -145,44 +164,39 @@ class _Fitter:
 
         draws = sampled.reshape(-1, model.size)
         draws = np.ascontiguousarray(draws[:: max(1, len(draws) // _PAIR_DRAWS)])
-        self.out.dyads[name], sums = self._dyads(model, draws, scores.scale, rng)
-        if mutual := self.answered.all(axis=1).sum():
-            size, *shares = sums / mutual
-            row("influence", size, dyads=mutual)
-            for kind, share in zip(POSTERIOR_KINDS, shares, strict=True):
-                row("symmetry", share, kind=kind)
+        table, size = self._dyads(model, draws, scores.scale, rng)
+        theta = table[_FOLLOWS].fillna(0).to_numpy() / scores.scale
+        given = (model.shift, model.precision, theta, self.ends, self.cells)
+        kinds = symmetry.classify(symmetry.signs(*given, self.rope / scores.scale, rng))
+        mutual = self.answered.all(axis=1)
+        for kind, draws in zip(POSTERIOR_KINDS, kinds, strict=True):
+            table.insert(
+                table.shape[1] - 2, f"p_{kind}", np.where(mutual, draws.mean(axis=1), np.nan)
+            )
+            if mutual.any():
+                row("symmetry", draws[mutual].mean(axis=0), kind=kind)
+        if mutual.any():
+            row("influence", size / mutual.sum(), dyads=mutual.sum())
+        out.dyads[name] = table
 
     def _dyads(
         self, model: PairModel, draws: np.ndarray, scale: float, rng: np.random.Generator
     ) -> tuple[pd.DataFrame, np.ndarray]:
-        """Each dyad's summary, and by draw the total size of influence and count of each kind."""
-        frames, sums = [], np.zeros((1 + len(POSTERIOR_KINDS), len(draws)))
+        """Each dyad's summary, and by draw the total size of influence."""
+        frames, size = [], np.zeros(len(draws))
         for start in range(0, len(self.ends), _DYADS_AT_ONCE):
             part = slice(start, start + _DYADS_AT_ONCE)
-            theta = scale * model.pair_draws(draws, part, rng)
-            influence, kinds = theta[:, 0] - theta[:, 1], classify(theta, self.rope)
-            answered = self.answered[part]
-            mutual = answered.all(axis=1)
-            sums += [values[mutual].sum(axis=0) for values in (np.abs(influence), *kinds)]
-            lower, upper = np.quantile(influence, [(1 - CI_PROB) / 2, (1 + CI_PROB) / 2], axis=1)
+            theta, answered = model.pair_draws(draws, part, rng), self.answered[part]
+            influence, mutual = np.sort(scale * (theta[:, 0] - theta[:, 1])), answered.all(axis=1)
+            size += scale * np.abs(theta[mutual, 0] - theta[mutual, 1]).sum(axis=0)
+            tail = round((len(draws) - 1) * (1 - CI_PROB) / 2)
             frame = pd.DataFrame(
                 {"influence": influence.mean(axis=1), "sd": influence.std(axis=1, ddof=1)}
-                | {"lower": lower, "upper": upper, "p_a_leads": (influence > 0).mean(axis=1)}
-                | {f"p_{k}": v.mean(axis=1) for k, v in zip(POSTERIOR_KINDS, kinds, strict=True)}
+                | {"lower": influence[:, tail], "upper": influence[:, -1 - tail]}
+                | {"p_a_leads": (influence > 0).mean(axis=1)}
             )
             # Someone who never answered has not been seen to follow, or not to.
             frame.loc[~mutual] = np.nan
-            frame[["b_follows_a", "a_follows_b"]] = np.where(answered, theta.mean(axis=2), np.nan)
+            frame[_FOLLOWS] = np.where(answered, scale * theta.mean(axis=2), np.nan)
             frames.append(frame)
-        return pd.concat(frames, ignore_index=True), sums
-
-
-def classify(theta: np.ndarray, rope: float) -> list[np.ndarray]:
-    """`POSTERIOR_KINDS` from (dyad, direction, ...); within `rope` of zero is not adapting."""
-    least, following = theta.min(axis=1), theta.max(axis=1) > rope
-    return [
-        least > rope,
-        following & (np.abs(least) <= rope),
-        following & (least < -rope),
-        ~following,
-    ]
+        return pd.concat(frames, ignore_index=True), size

@@ -10,10 +10,11 @@ integrated out, as are the effects of anyone with a single partner; the rest is 
 
 from typing import Any
 
-import numba
 import numpy as np
 
-from accom_bayes.bayes.engines.sampling import Run, compiled, run_nutpie, until_converged
+from accom_bayes.bayes.engines import native, sampling
+from accom_bayes.bayes.engines.native import floats, floats2, ints, ints2, received, returned
+from accom_bayes.bayes.engines.sampling import Run, run_nutpie, until_converged
 from accom_bayes.coordination.scores import Scores
 from accom_bayes.plan import Effort
 
@@ -47,14 +48,16 @@ class PairModel:
         weight = np.repeat(weight / (1 + 0.01 * weight), 2)
         self.evidence = np.bincount(self.ends.ravel() + 1, weight, self.people + 1)[1:]
         self.size = 4 + self.means + 2 * self.people
-        self._data: tuple[Any, ...] = (
-            *(a[informative] for a in (self.shift, self.precision, self.cells, self.ends)),
-            self.evidence,
-            self.means,
+        slots = np.where(self.ends < 0, self.size, 4 + self.means + 2 * self.ends)
+        self._slots = np.column_stack([4 + cells, slots])
+        self._numbers = np.column_stack([self.shift, self.precision, (self.ends < 0).sum(axis=1)])
+        self.data = native.Packed(
+            self._numbers[informative].T, self._slots[informative], self.evidence, self.means
         )
+        self.entry = _entry
 
     def density(self, point: np.ndarray) -> tuple[float, np.ndarray]:
-        return _density(point, *self._data)
+        return _density(point, self.data.header)
 
     def constrain(self, points: np.ndarray) -> np.ndarray:
         """Turn coordinates, on the last axis, into parameters."""
@@ -69,8 +72,10 @@ class PairModel:
     def sample(self, seed: int, effort: Effort = EFFORT) -> Run:
         """Unlike `sample_density` this does not whiten, which costs the square of the size."""
 
+        model = sampling.compiled(self, self.size, 1.5, np.zeros(0), np.zeros((0, 0)))
+
         def attempt(effort: Effort) -> Run:
-            posterior, stats = run_nutpie(compiled(self.density, self.size, 1.5), effort, seed, 1)
+            posterior, stats = run_nutpie(model, effort, seed)
             x = posterior["x"].copy(data=self.constrain(posterior["x"].values))
             checked = x[..., : 4 + self.means + 2 * _CHECKED_PEOPLE]
             return Run.of(x.to_dataset(), stats, checked.to_dataset())
@@ -80,122 +85,135 @@ class PairModel:
     def pair_draws(self, draws: np.ndarray, dyads: slice, rng: np.random.Generator) -> np.ndarray:
         """Theta as (dyad, direction, draw), from its exact conditional on each of `draws`."""
         noise = rng.standard_normal((len(self.cells[dyads]), 2, len(draws)))
-        shift, precision = self.shift[dyads], self.precision[dyads]
-        cells, ends = self.cells[dyads], self.ends[dyads]
-        return _pair_draws(draws, shift, precision, cells, ends, self.means, noise)
+        values = np.vstack([draws.T, np.zeros((2, len(draws)))]).copy(order="C")
+        return _pair_draws(values, self._numbers[dyads], self._slots[dyads], noise)
 
 
-@numba.njit(cache=True, inline="always")
+@native.compiled
 def _dyad(
-    k: int,
-    values: np.ndarray,
-    shift: np.ndarray,
-    precision: np.ndarray,
-    cells: np.ndarray,
-    ends: np.ndarray,
-    means: int,
-) -> tuple[float, ...]:
-    """Dyad k's prior mean, the likelihood's gradient there, and its posterior covariance."""
-    mutual = follows = alone = 0.0
-    for side in range(2):
-        if ends[k, side] < 0:
-            alone += 1
-        else:
-            at = 4 + means + 2 * ends[k, side]
-            mutual += values[at]
-            follows += (2 * side - 1) * values[at + 1]
-    m1, m2 = values[4 + cells[k, 0]] + mutual + follows, values[4 + cells[k, 1]] + mutual - follows
-    shared = values[2] ** 2 + alone * values[0] ** 2
-    tilt = values[3] ** 2 + alone * values[1] ** 2
-    h11, h22, h12 = precision[k, 0], precision[k, 1], precision[k, 2]
+    m1: Any, m2: Any, shared: Any, tilt: Any, s1: Any, s2: Any, h11: Any, h22: Any, h12: Any
+) -> tuple[Any, ...]:
+    """The likelihood's gradient at a dyad's prior mean, its posterior covariance, and |I + SH|."""
     # (S^-1 + H)^-1 = (S + |S| adj H) / |I + S H|, which needs neither inverse.
     own, cross, volume = shared + tilt, shared - tilt, 4 * shared * tilt
-    det = 1 + own * (h11 + h22) + 2 * cross * h12 + volume * (h11 * h22 - h12**2)
+    det = 1 + own * (h11 + h22) + 2 * cross * h12 + volume * (h11 * h22 - h12 * h12)
     c11, c22, c12 = own + volume * h22, own + volume * h11, cross - volume * h12
-    r1, r2 = shift[k, 0] - h11 * m1 - h12 * m2, shift[k, 1] - h12 * m1 - h22 * m2
-    inverse = 1 / det
-    return m1, m2, r1, r2, c11 * inverse, c22 * inverse, c12 * inverse, det, alone
+    r1, r2, inverse = s1 - h11 * m1 - h12 * m2, s2 - h12 * m1 - h22 * m2, 1 / det
+    return r1, r2, c11 * inverse, c22 * inverse, c12 * inverse, det
 
 
-@numba.njit(cache=True, error_model="numpy")
-def _density(
-    point: np.ndarray,
-    shift: np.ndarray,
-    precision: np.ndarray,
-    cells: np.ndarray,
-    ends: np.ndarray,
-    evidence: np.ndarray,
-    means: int,
-) -> tuple[float, np.ndarray]:
-    first = 4 + means
-    values, gradient = point.copy(), np.zeros(len(point))
-    values[:4] *= SPREAD_SD
-    stretch = np.empty(len(point))
-    for at in range(first, len(point)):
-        sd = values[(at - first) % 2]
-        stretch[at] = 1 / np.sqrt(1 + sd**2 * evidence[(at - first) // 2])
-        values[at] *= sd * stretch[at]
-
-    logp, volume = 0.0, 1.0
-    for k in range(len(shift)):
-        m1, m2, r1, r2, c11, c22, c12, det, alone = _dyad(
-            k, values, shift, precision, cells, ends, means
-        )
-        h11, h22, h12 = precision[k, 0], precision[k, 1], precision[k, 2]
-        u1, u2 = c11 * r1 + c12 * r2, c12 * r1 + c22 * r2
-        logp += (m1 * (shift[k, 0] + r1) + m2 * (shift[k, 1] + r2) + u1 * r1 + u2 * r2) / 2
-        volume *= det  # one logarithm for many dyads
-        if volume > 1e100:
-            logp, volume = logp - np.log(volume) / 2, 1.0
-        g1, g2 = r1 - h11 * u1 - h12 * u2, r2 - h12 * u1 - h22 * u2
-        gradient[4 + cells[k, 0]] += g1
-        gradient[4 + cells[k, 1]] += g2
-        for kind in range(2):
-            sign = 1 - 2 * kind
-            pull, v1, v2 = g1 + sign * g2, h11 + sign * h12, h12 + sign * h22
-            excess = pull**2 - v1 - sign * v2 + c11 * v1**2 + 2 * c12 * v1 * v2 + c22 * v2**2
-            gradient[kind] += alone * excess * values[kind]
-            gradient[2 + kind] += excess * values[2 + kind]
-            if ends[k, 0] >= 0:
-                gradient[first + 2 * ends[k, 0] + kind] += sign * pull
-            if ends[k, 1] >= 0:
-                gradient[first + 2 * ends[k, 1] + kind] += pull
-    logp -= np.log(volume) / 2
-
-    for at in range(first, len(point)):
-        kind, z, s = (at - first) % 2, point[at], stretch[at]
-        slope = -values[kind] * evidence[(at - first) // 2] * s**2  # of log stretch, in the sd
-        logp += np.log(s) - (z * s) ** 2 / 2
-        gradient[kind] += gradient[at] * z * s**3 + slope * (1 - (z * s) ** 2)
-        gradient[at] = gradient[at] * values[kind] * s - z * s**2
-    for i in range(4, first):
-        logp -= (point[i] / MEAN_SD) ** 2 / 2
-        gradient[i] -= point[i] / MEAN_SD**2
-    for i in range(4):
-        logp -= point[i] ** 2 / 2
-        gradient[i] = gradient[i] * SPREAD_SD - point[i]
-    return logp, gradient
-
-
-@numba.njit(cache=True, error_model="numpy")
+@native.compiled
 def _pair_draws(
-    draws: np.ndarray,
-    shift: np.ndarray,
-    precision: np.ndarray,
-    cells: np.ndarray,
-    ends: np.ndarray,
-    means: int,
-    noise: np.ndarray,
+    values: np.ndarray, numbers: np.ndarray, slots: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
-    theta = np.empty_like(noise)
-    for j in range(len(draws)):
-        values = draws[j]
-        for k in range(len(shift)):
-            m1, m2, r1, r2, c11, c22, c12, _, _ = _dyad(
-                k, values, shift, precision, cells, ends, means
-            )
+    theta = np.empty(noise.shape)
+    for k in range(len(slots)):
+        (s1, s2, h11, h22, h12, alone), (cell1, cell2, a, b) = numbers[k], slots[k]
+        for j in range(values.shape[1]):
+            mutual, follows = values[a, j] + values[b, j], values[b + 1, j] - values[a + 1, j]
+            m1, m2 = values[cell1, j] + mutual + follows, values[cell2, j] + mutual - follows
+            shared = values[2, j] ** 2 + alone * values[0, j] ** 2
+            tilt = values[3, j] ** 2 + alone * values[1, j] ** 2
+            r1, r2, c11, c22, c12, _ = _dyad(m1, m2, shared, tilt, s1, s2, h11, h22, h12)
             first = np.sqrt(c11) * noise[k, 0, j]
             second = np.sqrt(max(c22 - c12**2 / c11, 0.0)) * noise[k, 1, j]
             theta[k, 0, j] = m1 + c11 * r1 + c12 * r2 + first
             theta[k, 1, j] = m2 + c12 * r1 + c22 * r2 + first * c12 / c11 + second
     return theta
+
+
+@native.compiled
+def _dyads(
+    numbers: np.ndarray, sd: np.ndarray, first: np.ndarray, second: np.ndarray, d_sd: np.ndarray
+) -> float:
+    """The dyads' log likelihood. Their two prior means are replaced by its gradient in those.
+
+    Nothing here looks anything up, so the loop is vectorised.
+    """
+    s1, s2, h11, h22, h12 = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]
+    alone, dets, (v0, v1, v2, v3) = numbers[5], np.empty(len(first)), sd * sd
+    logp = e0 = e1 = e2 = e3 = 0.0
+    for k in range(len(first)):
+        m1, m2, a, b, c = first[k], second[k], h11[k], h22[k], h12[k]
+        r1, r2, c11, c22, c12, dets[k] = _dyad(
+            m1, m2, v2 + alone[k] * v0, v3 + alone[k] * v1, s1[k], s2[k], a, b, c
+        )
+        u1, u2 = c11 * r1 + c12 * r2, c12 * r1 + c22 * r2
+        logp += m1 * (s1[k] + r1) + m2 * (s2[k] + r2) + u1 * r1 + u2 * r2
+        g1, g2 = r1 - a * u1 - c * u2, r2 - c * u1 - b * u2
+        first[k], second[k] = g1, g2
+        x, y = a + c, c + b
+        same = (g1 + g2) * (g1 + g2) - x - y + c11 * x * x + 2 * c12 * x * y + c22 * y * y
+        x, y = a - c, c - b
+        opposite = (g1 - g2) * (g1 - g2) - x + y + c11 * x * x + 2 * c12 * x * y + c22 * y * y
+        e0, e1, e2, e3 = e0 + alone[k] * same, e1 + alone[k] * opposite, e2 + same, e3 + opposite
+    d_sd[0], d_sd[1], d_sd[2], d_sd[3] = e0 * sd[0], e1 * sd[1], e2 * sd[2], e3 * sd[3]
+    return (logp - _log_product(dets)) / 2
+
+
+@native.compiled
+def _log_product(values: np.ndarray) -> float:
+    """With one logarithm for many."""
+    total = 0.0
+    for start in range(0, len(values), 16):
+        product = 1.0
+        for k in range(start, min(start + 16, len(values))):
+            product *= values[k]
+        total += np.log(product)
+    return total
+
+
+@native.compiled
+def _density(point: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
+    """`slots` has the places of a dyad's two means and two people; past the end is no one."""
+    numbers, slots, evidence = floats2(data[0]), ints2(data[1]).view(np.uint64), floats(data[2])
+    people, one = 4 + ints(data[3])[0], np.uint64(1)
+    values, gradient = np.zeros(len(point) + 2), np.zeros(len(point) + 2)
+    for at in range(people):
+        values[at] = point[at] * (SPREAD_SD if at < 4 else 1)
+    stretch = np.empty((2, len(evidence)))
+    for kind in range(2):
+        sd = values[kind]
+        for i in range(len(evidence)):
+            stretch[kind, i] = 1 / np.sqrt(1 + sd * sd * evidence[i])
+        for i in range(len(evidence)):
+            values[people + 2 * i + kind] = point[people + 2 * i + kind] * sd * stretch[kind, i]
+
+    first, second = np.empty(len(slots)), np.empty(len(slots))
+    for k in range(len(slots)):
+        a, b = slots[k, 2], slots[k, 3]
+        mutual, follows = values[a] + values[b], values[b + one] - values[a + one]
+        first[k] = values[slots[k, 0]] + mutual + follows
+        second[k] = values[slots[k, 1]] + mutual - follows
+    logp = _dyads(numbers, values[:4], first, second, gradient)
+    for k in range(len(slots)):
+        a, b, g1, g2 = slots[k, 2], slots[k, 3], first[k], second[k]
+        gradient[slots[k, 0]] += g1
+        gradient[slots[k, 1]] += g2
+        gradient[a] += g1 + g2
+        gradient[a + one] -= g1 - g2
+        gradient[b] += g1 + g2
+        gradient[b + one] += g1 - g2
+
+    for kind in range(2):
+        sd, d_sd = values[kind], 0.0
+        logp += _log_product(stretch[kind])
+        for i in range(len(evidence)):
+            at, s = people + 2 * i + kind, stretch[kind, i]
+            normal = point[at] * s
+            logp -= normal * normal / 2
+            d_sd += s * s * (gradient[at] * normal - sd * evidence[i] * (1 - normal * normal))
+            gradient[at] = (gradient[at] * sd - normal) * s
+        gradient[kind] += d_sd
+    for i in range(4, people):
+        logp -= (point[i] / MEAN_SD) ** 2 / 2
+        gradient[i] -= point[i] / MEAN_SD**2
+    for i in range(4):
+        logp -= point[i] ** 2 / 2
+        gradient[i] = gradient[i] * SPREAD_SD - point[i]
+    return logp, gradient[:-2]
+
+
+def _entry(size: int, position: Any, gradient: Any, value: Any, data: Any) -> int:
+    x, header = received(size, position, data)
+    return returned(_density(x, header), gradient, value, data)

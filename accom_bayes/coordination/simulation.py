@@ -42,6 +42,9 @@ class Forum(Checked):
     member_accommodation: float = 0  # log odds that a category gains when the prompt has it
     moderator_accommodation: float = 0
     personal_sd: float = Field(default=0, ge=0)  # of that, between people
+    idle_people: float = Field(default=0, ge=0, le=1)  # the share who follow no one
+    idle_dyads: float = Field(default=0, ge=0, le=1)  # the share in which neither follows
+    contrary_people: float = Field(default=0, ge=0, le=1)  # the share who diverge instead
     homophily: float = Field(default=0, ge=0)  # sd of the log rates that a dyad shares
     length_coupling: float = Field(default=0, gt=-1, lt=1)  # of a prompt's and reply's log lengths
     words: float = Field(default=14, ge=1)  # in the median message, besides one a category
@@ -49,6 +52,10 @@ class Forum(Checked):
 
     def messages(self, seed: int) -> Messages:
         """The forum as arrays, which is all that the estimators need."""
+        return self.with_truth(seed)[0]
+
+    def with_truth(self, seed: int) -> tuple[Messages, np.ndarray]:
+        """Also the log odds with which each message follows its prompt."""
         if self.moderators >= self.people or set(self.categories) - set(MARKERS):
             raise InputError(f"A forum needs a member, and categories among {', '.join(MARKERS)}.")
         rng = np.random.default_rng(seed)
@@ -66,6 +73,10 @@ class Forum(Checked):
         follows = np.full(self.people, float(self.member_accommodation))
         follows[: self.moderators] = self.moderator_accommodation
         follows += rng.normal(0, self.personal_sd, self.people)
+        chance = np.random.default_rng([seed, 2]).random
+        follows *= chance(self.people) >= self.idle_people
+        follows *= np.where(chance(self.people) < self.contrary_people, -1, 1)
+        follows = follows[person] * (chance(len(ends)) >= self.idle_dyads)[dyad[thread]]
 
         length = rng.normal(size=len(thread))
         steps = [np.flatnonzero(depth == step) for step in range(1, sizes.max())]
@@ -79,10 +90,10 @@ class Forum(Checked):
         luck = rng.random(odds.shape)
         present = luck < expit(odds)
         for rows in steps:
-            lift = follows[person[rows], None] * (present[rows - 1] - 0.5)
+            lift = follows[rows, None] * (present[rows - 1] - 0.5)
             present[rows] = luck[rows] < expit(odds[rows] + lift)
         parent = np.where(depth > 0, np.arange(len(thread)) - 1, -1)
-        return Messages(person, parent, tokens, present, self.categories)
+        return Messages(person, parent, tokens, present, self.categories), follows
 
     def _couples(self, rng: np.random.Generator) -> np.ndarray:
         tries = 20 * self.dyads

@@ -13,7 +13,7 @@ from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.contrasts import check_rope, compare, sentence
 from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.rows import merging_notes
-from accom_bayes.errors import TooLittleData
+from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs.enough import MIN_LOCAL
 from accom_bayes.pairs.gaps import about, subset
 from accom_bayes.pairs.people import MIN_CLUSTERS
@@ -29,6 +29,7 @@ from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, who_follows
 from accom_bayes.verdict import CLEAR, judged
 
+MOST_GROUPS = 100
 _ALL_PAIRS = 8  # with more groups than this, each is compared with the first
 _NAMED = 20  # a column with more values than this may well list people
 _NEVER_PEOPLE = ("topic", "model", "language")
@@ -75,6 +76,11 @@ def by_group(
     grouping = grouped(Analysis.of(source, choices).vary(uptake=uptake), column)
     analysis, table, column = grouping.analysis, grouping.table, grouping.column
     sizes = _sizes(grouping)
+    if (many := int((sizes["pairs"] >= MIN_CLUSTERS).sum())) > MOST_GROUPS:
+        raise InputError(
+            f"{column!r} makes {many:,} groups, and at most {MOST_GROUPS} are fitted apart. Merge "
+            f"them, or pool them: add (1 | {column}) to a --formula."
+        )
     fits, parts, notes = _fitted(grouping, sizes)
     tables, said, every = {}, [], list(fits.values())
     if grouping.numbers is not None:

@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from pytensor.gradient import verify_grad
 from scipy import special, stats
 
 import accom_bayes as ab
 from accom_bayes.bayes import bounded
+from accom_bayes.bayes.engines.families import NUMPY, log_densities
+from accom_bayes.bayes.engines.whitening import whitened
 from accom_bayes.errors import SpecError
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import WORLDS
@@ -22,9 +25,9 @@ def both(golden):
     """One model by each engine, with a prior that matters."""
     table, _ = golden
     priors = {"sigma_direction": bambi.Prior("Normal", mu=-2.3, sigma=0.02)}
-    options = {"correlated": False, "priors": priors}
+    options = {"priors": priors}
     return [
-        ab.Model(table, engine=e, **options).fit(seed=1, draws=1000) for e in ("bambi", "collapsed")
+        ab.Model(table, engine=e, **options).fit(seed=1, draws=2000) for e in ("bambi", "collapsed")
     ]
 
 
@@ -43,7 +46,7 @@ def bounded_fit(short_turns):
 def test_the_engines_agree_within_monte_carlo_error(both):
     names = list(both[1].posterior.data_vars)
     a, b = (az.summary(fit.idata, var_names=names, round_to="none") for fit in both)
-    assert list(a.index) == list(b.index) and len(a) == 14
+    assert list(a.index) == list(b.index) and len(a) == 21
     for statistic in ("mean", "sd"):
         error = np.hypot(a[f"mcse_{statistic}"], b[f"mcse_{statistic}"])
         assert (abs(a[statistic] - b[statistic]) < 4 * error).all()
@@ -64,7 +67,7 @@ def test_the_engines_agree_on_own_effects_and_on_replicates(both):
 
 
 def test_bambi_agrees_with_lme4(both, golden, agrees_with_lme4):
-    agrees_with_lme4(both[0], golden[1]["independent"])
+    agrees_with_lme4(both[0], golden[1]["correlated"])
 
 
 def test_loaded_fits_equal_the_saved_ones(both, bounded_fit, same_fit, tmp_path):
@@ -77,7 +80,6 @@ def test_loaded_fits_equal_the_saved_ones(both, bounded_fit, same_fit, tmp_path)
     ("options", "because"),
     [
         ({"family": "t"}, "the family is t"),
-        ({"formula": "gap ~ 1 + (1 | conversation) + (1 | turn)"}, "crossed grouping factors"),
         ({"formula": ["gap ~ 1", "sigma ~ (1 | conversation)"]}, "sigma has group effects"),
         ({"priors": {"direction": {"dist": "Laplace", "mu": 0, "b": 1}}}, "needs PyMC"),
     ],
@@ -85,8 +87,8 @@ def test_loaded_fits_equal_the_saved_ones(both, bounded_fit, same_fit, tmp_path)
 def test_bambi_is_chosen_where_it_is_needed_and_the_reason_is_shown(table, options, because):
     model = ab.Model(table, **options)
     assert model.engine == "bambi" and because in repr(model)
-    graph = model.bambi.backend.model
-    assert {term.variable for term in model.design.terms} <= set(graph.named_vars)
+    for graph in (model.bambi.backend.model, model.backend.model.backend.model):
+        assert {term.variable for term in model.design.terms} <= set(graph.named_vars)
 
 
 @pytest.mark.parametrize(
@@ -110,8 +112,8 @@ def test_matrices_too_large_for_memory_are_refused_before_they_are_built(simulat
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=4e9))
     monkeypatch.setattr(bambi, "Model", lambda *_, **__: pytest.fail("Bambi was asked to build"))
     model = ab.Model(simulated(1, conversations=10_000), engine="bambi")
-    with pytest.raises(SpecError, match="4 GB are free.*collapsed engine"):
-        model.fit(seed=1)
+    with pytest.raises(SpecError, match="4 GB are free"):
+        assert model.bambi
 
 
 def test_bounded_log_density_is_scipys_beta_with_two_spikes():
@@ -123,6 +125,38 @@ def test_bounded_log_density_is_scipys_beta_with_two_spikes():
     np.testing.assert_allclose(
         bounded.logp(y, mu, kappa, zoi, coi).eval(mode="FAST_COMPILE"), expected
     )
+    eta = dict(zip(("mu", "zoi", "coi"), special.logit([mu, zoi, coi]), strict=True))
+    pieces = log_densities(NUMPY, bounded.NAME, y, eta | {"kappa": np.log(kappa)}, None, [])
+    np.testing.assert_allclose(sum(np.bincount(i, v, 6) for i, v in pieces), expected, atol=1e-8)
+
+
+def test_an_exchange_is_scipys_bivariate_t(table):
+    model, rng = ab.Model(table, family="t"), np.random.default_rng(0)
+    y, (both,) = model.design.y, model.residuals.exchanges
+    mu, sigma = rng.uniform(0.05, 0.2, (2, len(y)))
+    eta = {"mu": mu, "sigma": np.log(sigma), "nu": np.log(5)}
+    found = sum(v.sum() for _, v in log_densities(NUMPY, "t", y, eta, model.residuals, [0.4]))
+    z = (y - mu) / sigma
+    expected = stats.multivariate_t(shape=[[1, 0.4], [0.4, 1]], df=5).logpdf(z[both].T).sum()
+    expected += stats.t(5).logpdf(np.delete(z, both.ravel())).sum() - np.log(sigma).sum()
+    assert found == pytest.approx(expected)
+
+
+def test_whitening_and_its_gradient():
+    rng = np.random.default_rng(0)
+    root, t, z = rng.normal(size=(3, 4, 4)), *rng.normal(size=(2, 3, 4))
+    m = root @ root.mT + np.eye(4)
+    lower = np.linalg.cholesky(m)
+    effects, volume = (v.eval(mode="FAST_COMPILE") for v in whitened(m, t, z))
+    expected = np.linalg.solve(m, t[..., None]) + np.linalg.solve(lower.mT, z[..., None])
+    np.testing.assert_allclose(effects, expected[..., 0])
+    np.testing.assert_allclose(volume, np.linalg.slogdet(m)[1] / 2)
+
+    def both(root, t, z):
+        effects, volume = whitened(root @ root.mT + np.eye(4), t, z)
+        return effects + volume[:, None]
+
+    verify_grad(both, [root, t, z], rng=rng, mode="FAST_COMPILE")
 
 
 def test_bounded_draws_follow_that_density():
@@ -154,7 +188,14 @@ def test_bounded_reports_on_the_similarity_scale(short_turns, bounded_fit):
 def test_bounded_beta3_equals_an_average_over_simulated_conversations(bounded_fit):
     draw = bounded_fit.posterior.isel(chain=0, draw=0)
     turn = bounded_fit.model.rows.frame.query("direction == 'model'")["turn_c"].to_numpy()
-    noise = np.random.default_rng(0).normal(size=(5, 40_000, 1))
+    names = [f"direction{s}|conversation[model]" for s in ("", ":is_within", ":turn_c")]
+    r = draw["correlation"].to_series()
+    correlation = np.eye(5)
+    for a, b in ((1, 0), (2, 0), (2, 1)):
+        correlation[a, b] = correlation[b, a] = r[f"{names[a]} ~ {names[b]}"]
+    noise = (
+        np.random.default_rng(0).multivariate_normal(np.zeros(5), correlation, 40_000).T[..., None]
+    )
 
     def value(name):
         return float(draw[name][1]) if name in draw else 0.0

@@ -36,7 +36,7 @@ def nothing(rows):
 CASES = {
     "paired": ({}, lines, lines, sides),
     "independent": ({"correlated": False}, lines, lines, sides),
-    "joint": ({"spec": "joint"}, equation_1, equation_1, sides),
+    "joint": ({"spec": "joint", "correlated": False}, equation_1, equation_1, sides),
     "paper": ({"spec": "paper"}, equation_1, sides, sides),
     "covariate": (
         {
@@ -228,7 +228,10 @@ def test_shared_noise_in_an_exchange_is_found_replicated_and_narrows_contrasts(s
 
     engine = fit.model.backend
     again = next(engine.predict(fit.thinned(2), np.random.default_rng(0), new_groups=True))
-    seen, made = (np.std(np.diff(y[engine.exchanges], axis=0)) for y in (fit.model.design.y, again))
+    seen, made = (
+        np.std(np.diff(y[engine.residuals.exchanges[0]], axis=0))
+        for y in (fit.model.design.y, again)
+    )
     assert made == pytest.approx(seen, rel=0.1)
 
 

@@ -34,11 +34,7 @@ NORMAL = {"dist": "Normal", "mu": 0, "sigma": 0.1}
         ({"priors": {"direction|conversation": NORMAL}}, "on its sd"),
         ({"formula": ["gap ~ 1"], "priors": {"sigma": NORMAL}}, "cannot be negative"),
         ({"engine": "stan"}, "Unknown engine"),
-        ({"engine": "bambi", "correlated": True}, "cannot correlate"),
-        (
-            {"formula": "gap ~ 1 + (1 | conversation) + (1 | turn)", "engine": "collapsed"},
-            "crossed grouping factors",
-        ),
+        ({"family": "t", "engine": "collapsed"}, "cannot serve this model: the family is t"),
     ],
 )
 def test_a_bad_model_is_refused_with_its_cause(table, options, says):

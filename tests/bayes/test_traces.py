@@ -114,3 +114,21 @@ def test_files_that_are_not_whole_fits_are_named_as_such(saved, tmp_path):
     for name, message in says.items():
         with pytest.raises(InputError, match=message):
             ab.load(tmp_path / f"{name}.nc")
+
+
+@pytest.mark.filterwarnings("ignore:Estimated shape parameter")
+def test_plain_arviz_summarises_checks_and_scores_a_saved_fit(accom, tmp_path):
+    path, chats = tmp_path / "fit.nc", tmp_path / "chats.csv"
+    ab.simulate("both-adapt", 30, seed=1).to_csv(chats, index=False)
+    assert accom("fit", chats, "--predictive")[0] == 2
+    assert accom("fit", chats, "--seed", 1, "-o", path, "--predictive", "--log-likelihood")[0] == 0
+    tree, fit = xr.load_datatree(path), ab.load(path)
+    theirs = az.summary(tree, var_names=["uptake"], round_to="none")
+    ours = fit.summary().query("term == 'uptake'")
+    np.testing.assert_allclose(theirs["mean"], ours["estimate"], atol=0.002)
+    assert az.loo(tree).n_data_points == 30
+    assert az.plot_ppc_dist(tree, num_samples=5).viz["figure"]
+    again, seen = tree["posterior_predictive"]["gap"], tree["observed_data"]["gap"]
+    assert float(again.std()) == pytest.approx(float(seen.std()), rel=0.1)
+    fit.save(tmp_path / "again.nc")
+    assert set(xr.load_datatree(tmp_path / "again.nc").groups) == set(tree.groups)

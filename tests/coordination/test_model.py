@@ -7,9 +7,9 @@ from scipy import linalg, optimize, stats
 
 from accom_bayes.coordination import Forum
 from accom_bayes.coordination.exchanges import Exchanges
-from accom_bayes.coordination.headline import classify
 from accom_bayes.coordination.model import SPREAD_SD, PairModel
 from accom_bayes.coordination.scores import Adjuster
+from accom_bayes.coordination.symmetry import classify, signs
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +73,25 @@ def test_pairs_are_drawn_from_their_conditional(small):
 
 
 def test_every_dyad_is_of_exactly_one_kind():
-    theta = np.array([[0.05, 0.02], [0.05, -0.005], [-0.02, 0.05], [0.005, -0.3]])
-    assert np.array_equal(classify(theta, 0.01), np.eye(4, dtype=bool))
-    assert (np.sum(classify(np.random.default_rng(0).normal(size=(500, 2)), 0.5), 0) == 1).all()
+    assert np.array_equal(classify(np.array([[1, 1], [1, 0], [-1, 1], [0, -1]])), np.eye(4))
+    assert (np.sum(classify(np.random.default_rng(0).integers(-1, 2, (500, 2))), 0) == 1).all()
+
+
+@pytest.mark.parametrize("idle", ["no one", "people", "dyads", "a group"])
+def test_shares_of_symmetry_hold_the_truth_where_some_do_not_follow_at_all(idle):
+    rng = np.random.default_rng(0)
+    ends = np.column_stack([rng.integers(20, size=300), rng.integers(20, 80, size=300)])
+    follows = {
+        "no one": np.ones((300, 2)),
+        "people": (rng.random(80) < 0.5)[ends[:, ::-1]],
+        "dyads": (rng.random((300, 1)) < 0.5).repeat(2, axis=1),
+        "a group": np.tile([1, 0], (300, 1)),
+    }[idle].astype(int)
+    theta, precision = 0.4 * follows, np.tile([15.0, 15.0, 0.0], (300, 1))
+    shift = 15 * theta + rng.normal(0, 15**0.5, theta.shape)
+    cells = np.tile([0, idle == "a group"], (300, 1))
+    found = classify(signs(shift, precision, theta, ends, cells, 0.05, rng))
+    for draws, truth in zip(found, classify(follows), strict=True):
+        lower, upper = np.quantile(draws.mean(axis=0), [0.005, 0.995])
+        assert lower <= truth.mean() <= upper
+        assert draws.mean() == approx(truth.mean(), abs=0.12)

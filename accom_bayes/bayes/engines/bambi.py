@@ -1,13 +1,11 @@
-"""The Bambi engine, for any family and any number of grouping factors.
+"""The Bambi engine, for any family and any prior.
 
 Bambi is imported here and nowhere else, and this module only when a model needs it.
 """
 
 import inspect
 import logging
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -17,94 +15,92 @@ import nutpie
 import pandas as pd
 import psutil
 import pymc as pm
-import pytensor
 import xarray as xr
 
 from accom_bayes.bayes import bounded
-from accom_bayes.bayes.design import MEAN, NAMESPACE, Design
+from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.design import MEAN, NAMESPACE
+from accom_bayes.bayes.engines import graph
+from accom_bayes.bayes.engines.engine import Engine
+from accom_bayes.bayes.engines.families import LINKS
 from accom_bayes.bayes.engines.sampling import Run, run_nutpie, until_converged
 from accom_bayes.bayes.priors import Prior
-from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError
 from accom_bayes.plan import Effort
 
 log = logging.getLogger(__name__)
 
-# Predicting peaks at some tens of times the size of its output.
-_VALUES_AT_ONCE = 500_000
-# Those of Bambi's that suit a continuous response, and whose `mu` is its mean.
-_FAMILIES = ("gaussian", "t", "beta", bounded.NAME)
-_FACTOR = "__factor_dim"
+EFFORT = Effort(chains=2, tune=250)  # each chain's warm-up is costly here
 
 
-def family(name: str) -> Any:
-    if name == bounded.NAME:
-        return _Bounded(
-            name,
-            bambi.Likelihood(name, params=list(bounded.LINKS), parent=MEAN, dist=_bounded_variable),
-            bounded.LINKS,
-        )
-    if name not in _FAMILIES:
-        raise SpecError(f"Unknown family {name!r}. Use one of: {', '.join(_FAMILIES)}.")
-    return bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=name).family
+class _Family(bambi.Family):
+    SUPPORTED_LINKS = ["identity", "logit", "log"]
 
 
-class _Bounded(bambi.Family):
-    SUPPORTED_LINKS = ["logit", "log"]
-
-    def posterior_predictive(self, model: Any, posterior: Any, random_seed: Any, **_: Any) -> Any:
-        mu, kappa, zoi, coi = xr.broadcast(*(posterior[name] for name in bounded.LINKS))
-        rng = np.random.default_rng(random_seed)
-        return mu.copy(data=bounded.random(mu.values, kappa.values, zoi.values, coi.values, rng))
-
-
-def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameters: Any) -> Any:
-    values = [parameters[key] for key in bounded.LINKS]
-    return pm.CustomDist(
-        name, *values, logp=bounded.logp, random=bounded.random, observed=observed, dims=dims
-    )
-
-
-def memory_needed(design: Design) -> float:
-    """Bytes: formulae keeps a dense rows-by-groups matrix for each group term, and copies one."""
-    cells = [
-        len(design.y) * (design.groups[t.factor].max() + 1.0) for t in design.terms if t.factor
-    ]
-    return 8 * (sum(cells) + 2 * max(cells, default=0))
-
-
-class Bambi:
-    def __init__(self, spec: Spec, design: Design, frame: pd.DataFrame) -> None:
-        self.spec, self.design, self.frame = spec, design, frame
-
+class Bambi(Engine):
     def check_priors(self) -> dict[str, Any]:
         """The spec's priors as Bambi's, refusing a distribution that PyMC lacks."""
         return {name: _prior(name, prior) for name, prior in self.spec.priors.items()}
 
     @cached_property
     def model(self) -> Any:
-        needed, free = memory_needed(self.design), psutil.virtual_memory().available
+        """The model that is sampled: Bambi's of the common terms, with `graph`'s additions."""
+
+        def response(name: str, *, observed: Any, dims: Any, **given: Any) -> Any:
+            return graph.add_response(self, name, given)
+
+        family = self._family(response, dict.fromkeys(LINKS[self.spec.family], "identity"))
+        return self._built([*map(text.common_part, self.spec.formulas)], family, grouped=False)
+
+    @cached_property
+    def stock(self) -> Any:
+        """As Bambi alone would have it: independent effects, and independent residuals."""
+        design = self.design
+        cells = [
+            len(design.y) * (design.groups[t.factor].max() + 1.0) for t in design.terms if t.factor
+        ]
+        needed, free = (
+            8 * (sum(cells) + 2 * max(cells, default=0)),
+            psutil.virtual_memory().available,
+        )
         if needed > free:
             raise SpecError(
                 f"Bambi would need about {needed / 1e9:.0f} GB for its rows-by-groups matrices and "
-                f"{free / 1e9:.0f} GB are free. Use a Gaussian model without crossed factors, "
-                "which the collapsed engine fits at any size, or fewer conversations (--sample)."
+                f"{free / 1e9:.0f} GB are free. `fit` needs none of them."
             )
+        family: Any = self.spec.family
+        if family == bounded.NAME:
+            family = self._family(_bounded_variable, LINKS[family])
+        return self._built(self.spec.formulas, family, grouped=True)
+
+    def _family(self, dist: Any, links: dict[str, str]) -> Any:
+        name = self.spec.family
+        likelihood = bambi.Likelihood(f"our_{name}", params=list(links), parent=MEAN, dist=dist)
+        family = _Family(name, likelihood, links)
+        like = "beta" if name == bounded.NAME else name
+        theirs = bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=like).family
+        family.set_default_priors(theirs.default_priors)
+        return family
+
+    def _built(self, formulas: list[str], family: Any, *, grouped: bool) -> Any:
         priors: dict[str, Any] = {}
         remaining = self.check_priors()
         for parameter, predictor in self.design.predictors.items():
+            own = priors if parameter == MEAN else priors.setdefault(parameter, {})
             for term in (*predictor.common, *predictor.group):
-                if parameter == MEAN:
-                    priors[term.name] = remaining.pop(term.name)
-                else:
-                    short = term.name.removeprefix(f"{parameter}_")
-                    priors.setdefault(parameter, {})[short] = remaining.pop(term.name)
+                prior, prefix = (
+                    remaining.pop(term.name),
+                    "" if parameter == MEAN else f"{parameter}_",
+                )
+                if grouped or not term.factor:
+                    own[term.name.removeprefix(prefix)] = prior
         try:
             model = bambi.Model(
-                bambi.Formula(*self.spec.formulas),
-                self.frame,
-                family=family(self.spec.family),
+                bambi.Formula(*formulas),
+                self.design.frame,
+                family=family,
                 priors=priors | remaining,
+                auto_scale=False,
                 center_predictors=False,
                 extra_namespace=NAMESPACE,
             )
@@ -114,78 +110,53 @@ class Bambi:
         return model
 
     def sample(self, seed: int, effort: Effort) -> Run:
-        graph = self.model.backend.model
         log.info("Compiling and sampling with Bambi, which can take minutes.")
         # Not `bambi.Model.fit`, which would compile again for each retry.
-        compiled = nutpie.compile_pymc_model(graph, var_names=self._variables)
+        compiled = nutpie.compile_pymc_model(self.model.backend.model, var_names=self._variables)
 
         def attempt(effort: Effort) -> Run:
-            cores = min(effort.chains, psutil.cpu_count() or 1)
-            posterior, stats = run_nutpie(compiled, effort, seed, cores, bar=True)
-            posterior = posterior[self._variables]
-            factors = [dim for dim in posterior.dims if str(dim).endswith(_FACTOR)]
-            # Group effects are nearly all of a trace's size.
-            halved = {
-                t.name: posterior[t.name].astype("float32") for t in self.design.terms if t.factor
-            }
-            # Each of thousands of them would fail its checks now and then by chance alone.
-            checked = posterior.drop_dims(factors)
-            return Run.of(posterior.assign(halved).transpose(..., *factors), stats, checked)
+            posterior, stats = run_nutpie(compiled, effort, seed, bar=True)
+            return Run.of(posterior[self._variables], stats)
 
-        # Sampled group effects mix slowly, and a retry would cost more than a longer first run.
-        longer = Effort(tune=500, draws=2000).but(**effort.model_dump(exclude_unset=True))
-        return until_converged(attempt, longer)
+        return until_converged(attempt, EFFORT.but(**effort.model_dump(exclude_unset=True)))
+
+    def prior(self, draws: int, rng: np.random.Generator) -> xr.Dataset:
+        model, effects = self.model.backend.model, {t.name for t in self.design.terms if t.factor}
+        names = [name for name in self._variables if name not in effects]
+        # Compiling would take far longer than the random draws themselves.
+        drawn = pm.draw([model[name] for name in names], draws, rng, mode="FAST_COMPILE")
+        return xr.Dataset(
+            {
+                name: (["chain", "draw", *model.named_vars_to_dims.get(name, ())], values[None])
+                for name, values in zip(names, drawn, strict=True)
+            }
+        )
 
     def group_effects(
         self, posterior: xr.Dataset, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The smallest of nested groups, with their sampled (draw, group, effect) values."""
-        first = self.frame.iloc[np.unique(self.design.smallest_group, return_index=True)[1]]
-        size, parts = posterior.sizes["chain"] * posterior.sizes["draw"], []
-        for term in self.design.mean.group:
-            # Bambi sorts the groups, and the design has them in order of appearance.
-            labels = first[str(term.factor).split(":")].astype(str).agg(":".join, axis="columns")
-            values = posterior[term.name].sel({f"{term.factor}{_FACTOR}": labels.tolist()}).values
-            parts.append(values.reshape(size, len(term.labels), -1))
-        yield np.arange(len(first)), np.concatenate(parts, axis=1).swapaxes(1, 2)
-
-    def predict(
-        self, posterior: xr.Dataset, rng: np.random.Generator, *, new_groups: bool
-    ) -> Iterator[np.ndarray]:
-        for start in range(0, posterior.sizes["draw"], self._step):
-            part = posterior.isel(draw=slice(start, start + self._step)).copy()
-            for term in self.design.terms if new_groups else ():
-                if term.factor:
-                    noise = part[term.name].copy(data=rng.normal(size=part[term.name].shape))
-                    part[term.name] = noise * part[term.variable]
-            tree = xr.DataTree.from_dict({"posterior": part})
-            with _drawing():
-                self.model.predict(tree, kind="response", random_seed=int(rng.integers(2**31)))
-            yield from tree["posterior_predictive"].to_dataset()[self.spec.response].values[0]
-
-    def predict_prior(self, draws: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        seed = int(rng.integers(2**31))
-        with _drawing():
-            prior = self.model.prior_predictive(draws, var_names=self._variables, random_seed=seed)
-        return self.predict(prior["prior"].to_dataset(), rng, new_groups=False)
+        design = self.design
+        first = np.unique(design.smallest_group, return_index=True)[1]
+        size = posterior.sizes["chain"] * posterior.sizes["draw"]
+        found = np.zeros((size, len(first), len(design.mean.factors)))
+        for factor in design.nested:
+            own = design.effects(posterior, factor)[:, design.groups[factor][first]]
+            found[..., design.mean.factors == factor] = own
+        yield np.arange(len(first)), found
 
     @property
     def _variables(self) -> list[str]:
-        """What a posterior keeps: nothing that has a value for each row, and no offsets."""
-        dropped = {*self.design.predictors, *(f"{t.name}_offset" for t in self.design.terms)}
-        return [rv.name for rv in self.model.backend.model.unobserved_RVs if rv.name not in dropped]
-
-    @property
-    def _step(self) -> int:
-        return max(_VALUES_AT_ONCE // len(self.frame), 1)
+        """What a posterior keeps: nothing that has a value for each row, and no helper."""
+        names = (rv.name for rv in self.model.backend.model.unobserved_RVs)
+        return [name for name in names if name not in self.design.predictors and name[0] != "_"]
 
 
-@contextmanager
-def _drawing() -> Iterator[None]:
-    """Compiling would take far longer than the random draws themselves."""
-    with pytensor.config.change_flags(mode="FAST_COMPILE"), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", category=FutureWarning, module="bambi")
-        yield
+def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameters: Any) -> Any:
+    values = [parameters[key] for key in LINKS[bounded.NAME]]
+    return pm.CustomDist(
+        name, *values, logp=bounded.logp, random=bounded.random, observed=observed, dims=dims
+    )
 
 
 def _prior(name: str, prior: Prior) -> Any:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from accom_bayes.bayes.engines.statistics import Statistics
 
@@ -73,10 +74,16 @@ class Part:
 
 
 def parts(
-    data: Statistics, c: np.ndarray, precision: np.ndarray, root: np.ndarray
+    data: Statistics,
+    c: np.ndarray,
+    precision: np.ndarray,
+    root: np.ndarray,
+    zc: list[sparse.csr_array],
+    u: np.ndarray,
 ) -> Iterator[Part]:
-    """Every group once, a few at a time. By draw, [X y] c is the residual and `root` Sigma's."""
-    columns = np.eye(data.zz.shape[-1])[:, data.column]
+    """Every group once, a few at a time. By draw, the residual is [X y] c - Cu."""
+    q = data.zz.shape[-1]
+    columns = np.arange(q)[:, None] == data.column
     inner_root, outer_root = ((columns * (data.level == level)) @ root for level in (0, 1))
     outer = np.arange(len(data.pattern)) if data.outer is None else data.outer
     order = np.argsort(outer, kind="stable")
@@ -86,6 +93,9 @@ def parts(
         patterns, index = np.unique(data.pattern[groups], return_inverse=True)
         a = np.tensordot(precision, data.zz[patterns], (1, 1))
         b = np.tensordot(precision[:, :, None] * c[:, None, :], data.zxy[groups], ((1, 2), (1, 3)))
+        for weight, each in zip(precision.T, zc if u.size else [], strict=False):
+            own = each[(groups[:, None] * q + np.arange(q)).ravel()]
+            b -= (weight[:, None] * u @ own.T).reshape(b.shape)
         level = Level.of(a, inner_root)
         yield Part(
             groups,

@@ -6,7 +6,9 @@ import numpy as np
 
 from accom_bayes.bayes.design import Term
 from accom_bayes.bayes.engines import kernel
+from accom_bayes.bayes.engines.crossed import Crossed
 from accom_bayes.bayes.engines.items import items
+from accom_bayes.bayes.engines.native import Packed
 from accom_bayes.bayes.engines.statistics import Statistics
 from accom_bayes.bayes.priors import Prior
 
@@ -48,25 +50,29 @@ def prior_rows(term: Term, prior: Prior) -> np.ndarray | None:
 class Density:
     """Calling it gives the log posterior and its gradient.
 
-    Parameters come in the order of `terms`, then the correlations below the diagonal, and then
-    that of the residuals if the data has exchanges.
+    Parameters come in the order of `terms`, then the correlations below the diagonal, those of the
+    residuals, and last any sampled effects. All but those are the first `few` coordinates.
     """
+
+    entry = staticmethod(kernel.entry)
 
     def __init__(self, data: Statistics, priors: list[np.ndarray], lkj: float | None) -> None:
         p, s, q = len(data.offset), data.sigma_design.shape[1], len(data.level)
         self._sds = slice(p + s, p + s + q)
         self._correlated = data.design.mean.correlated
         self.lkj = lkj if len(self._correlated[0]) else None
-        self._exchanges, self._eta = data.exchanges.shape[1], float(lkj or 1)
-        plain = data.role == kernel.PLAIN
+        self._exchanges = np.array([rows.shape[1] for rows in data.residuals.exchanges], float)
+        self._eta, plain = float(lkj or 1), data.role == kernel.PLAIN
         squares, rows, sigma_design = (
             data.squares[plain],
             data.rows[plain],
             data.sigma_design[plain],
         )
         sigma = np.sqrt(np.maximum(squares[:, -1, -1] / rows, 1e-6 * data.y.var()))
-        zz = np.einsum("g,gkii->i", data.size, data.zz[:, plain]) / data.size.sum() + 1e-12
-        zz = zz[data.column]
+        self.crossed = Crossed(data, sigma.mean())
+        groups = [data.design.groups[factor].max() + 1 for factor in data.design.mean.factors]
+        groups = np.where(data.level < 2, data.size.sum(), groups)
+        zz = np.bincount(data.row) @ data.effects**2 / groups + 1e-12
 
         # Each coordinate is centred on a quick estimate and scaled by about its standard error.
         table = np.zeros((p + s + q, 3))
@@ -81,14 +87,15 @@ class Density:
         # Softplus bends at the smallest sd that the data could detect: on a log scale, the wall
         # that a variance near zero meets above it is steep enough to cause divergences.
         table[self._sds, kernel.TRANSFORM] = kernel.SOFTPLUS
-        detectable = sigma.mean() / np.sqrt(zz) * (2 / data.size.sum()) ** 0.25
+        detectable = sigma.mean() / np.sqrt(zz) * (2 / groups) ** 0.25
         family, first, second, _ = self.priors[self._sds].T
         expected = np.where(family == kernel.GAMMA, first / second, second)
         table[self._sds, kernel.SCALE] = np.minimum(detectable, expected * 1e3) / 2
 
         # Partial correlations are nearly independent if the best-determined effects come first.
         # LKJ is the same prior in any order.
-        signal = (data.zxy[..., -1][:, plain].sum(axis=1) ** 2).mean(axis=0)[data.column] / zz
+        signal = (data.zxy[..., -1][:, plain].sum(axis=1) ** 2).mean(axis=0)
+        signal = np.r_[signal, 0][data.column] / zz * (data.level < 2)
         self._order = order = np.lexsort([-signal, data.level])
         self._back = np.r_[: p + s, p + s + np.argsort(order)]
         self._table = np.hstack([table, self.priors])[np.argsort(self._back)]
@@ -96,35 +103,39 @@ class Density:
         rank, width = np.arange(q) - np.searchsorted(level, level), np.bincount(level)[level]
         self._places = np.column_stack([level, data.column[order], rank, width])
         few = items(data)
-        arrays = (
-            *(self._places, data.role, data.sigma_design, data.rows * plain, data.squares),
-            *(data.zz.transpose(1, 2, 3, 0), data.size, few.values.transpose(1, 3, 2, 0)),
-            *(few.pattern, few.links, few.outer_size, few.owner, few.outer_pattern),
+        self.data = Packed(
+            *(self._table, self._eta, self._exchanges, self._places, data.role, data.angle),
+            *(data.sigma_design, data.rows * plain, data.squares, data.zz.transpose(1, 2, 3, 0)),
+            *(data.size, few.values.transpose(1, 3, 2, 0), few.pattern, few.links, few.outer_size),
+            *(few.owner, few.outer_pattern, *self.crossed.arrays(few.place, data.z.shape[1])),
         )
-        contiguous = (np.array(a, order="C") for a in arrays)
-        self._arguments: list[Any] = [self._table, self._eta, self._exchanges, *contiguous]
-        patterns = len(data.size) + len(few.outer_size)
-        self.cost = few.values.size + 10 * patterns * data.zz.shape[-1] ** 3
         self._end = p + s + q + (rank.sum() if self.lkj else 0)
-        self.start = np.zeros(self._end + bool(self._exchanges))
+        self.few = self._end + len(self._exchanges)
+        self.start = np.zeros(self.few + self.crossed.starts[-1])
         self.start[self._sds] = 2
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        return kernel.log_posterior(x, *self._arguments)
+        return kernel.log_posterior(x, self.data.header)
 
     def constrain(self, x: np.ndarray) -> np.ndarray:
+        shape, x = x.shape, x.reshape(-1, x.shape[-1])
         transform, offset, scale = self._table[:, :3].T
-        plain = x[..., : len(scale)]
+        plain = x[:, : len(scale)]
         values = offset + scale * plain
         bent = plain - np.logaddexp(0, -plain) ** 2
-        values[..., self._sds] = (scale * np.logaddexp(0, bent))[..., self._sds]
-        values[..., transform == kernel.EXP] = np.exp(values[..., transform == kernel.EXP])
-        below = self._correlations(np.tanh(x[..., len(scale) : self._end]))
-        residual = np.tanh(x[..., self._end :] / np.sqrt(self._exchanges + 1))
-        return np.concatenate([values[..., self._back], below, residual], axis=-1)
+        values[:, self._sds] = (scale * np.logaddexp(0, bent))[:, self._sds]
+        values[:, transform == kernel.EXP] = np.exp(values[:, transform == kernel.EXP])
+        unit = self._cholesky(np.tanh(x[:, len(scale) : self._end]))
+        residual = np.tanh(x[:, self._end : self.few] / np.sqrt(self._exchanges + 1))
+        u = x[:, self.few :]
+        if last := len(self.crossed.effects):
+            u = self.crossed.values(u, values[:, -last:], unit[:, -last:, -last:])
+            values[:, : len(self.crossed.shear)] -= u @ self.crossed.shear.T
+        parts = [values[:, self._back], self._correlations(unit), residual, u]
+        return np.hstack(parts).reshape(shape)
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """(size, parameter) draws, laid out as `constrain` does."""
+        """(size, parameter) draws, laid out as `constrain` does, but for sampled effects."""
         columns = []
         for (family, first, second, nu), transform in zip(
             self.priors, self._table[:, kernel.TRANSFORM], strict=True
@@ -139,16 +150,20 @@ class Density:
             row, column = np.nonzero(np.arange(len(rank)) < rank[:, None])
             shape = self.lkj + (width[row] - 2 - column) / 2
             partial = 2 * rng.beta(shape, shape, (size, len(shape))) - 1
-            columns += list(self._correlations(partial).T)
-        if self._exchanges:
-            columns.append(2 * rng.beta(self._eta, self._eta, size) - 1)
+            columns += list(self._correlations(self._cholesky(partial)).T)
+        columns += [2 * rng.beta(self._eta, self._eta, size) - 1 for _ in self._exchanges]
         return np.column_stack(columns)
 
-    def _correlations(self, partial: np.ndarray) -> np.ndarray:
-        if not partial.shape[-1]:
-            return partial
-        level, back = self._places[:, 0], np.argsort(self._order)
-        z = np.zeros((*partial.shape[:-1], len(level), len(level))) + np.eye(len(level))
-        z[..., *np.nonzero(np.tril(level[:, None] == level, -1))] = partial
-        z[..., 1:] *= np.cumprod(np.sqrt(1 - z[..., :-1] ** 2), axis=-1)
-        return (z @ z.swapaxes(-1, -2))[..., back[self._correlated[0]], back[self._correlated[1]]]
+    def _cholesky(self, partial: np.ndarray) -> np.ndarray:
+        level = self._places[:, 0]
+        z = np.tile(np.eye(len(level)), (len(partial), 1, 1))
+        if self.lkj:
+            z[:, *np.nonzero(np.tril(level[:, None] == level, -1))] = partial
+            z[..., 1:] *= np.cumprod(np.sqrt(1 - z[..., :-1] ** 2), axis=-1)
+        return z
+
+    def _correlations(self, unit: np.ndarray) -> np.ndarray:
+        rows, columns = (
+            np.argsort(self._order)[i if self.lkj else i[:0]] for i in self._correlated
+        )
+        return (unit @ unit.mT)[:, rows, columns]

@@ -28,17 +28,20 @@ class Items:
     outer_size: np.ndarray
     owner: np.ndarray
     outer_pattern: np.ndarray
+    place: np.ndarray
 
 
 def items(data: Statistics) -> Items:
+    """Where a factor crosses the groups each stays an item, at its `place`."""
     flat = data.zxy.reshape(len(data.zxy), data.zxy[0].size)
     scale = np.abs(flat).max(axis=0, initial=1e-300)
     outer = np.arange(len(flat)) if data.outer is None else data.outer
     values, pattern, links, sizes, owner = [], [], [], [], []
     outer_pattern: list[int] = []
-    for number, members in enumerate(_alike(outer, data.pattern)):
+    for number, members in enumerate(alike := _alike(outer, data.pattern)):
         block = flat[members].reshape(len(members), -1)
-        block = _fewer(block, np.tile(scale, members.shape[1]))
+        if not data.design.crossed:
+            block = _fewer(block, np.tile(scale, members.shape[1]))
         values.append(block.reshape(len(block) * members.shape[1], *data.zxy.shape[1:]))
         pattern.append(np.tile(data.pattern[members[0]], len(block)))
         if data.outer is not None:
@@ -54,6 +57,7 @@ def items(data: Statistics) -> Items:
         np.array(sizes, float),
         np.array(owner, int),
         np.array(outer_pattern, int),
+        np.argsort(np.concatenate([members.ravel() for members in alike])),
     )
 
 

@@ -11,29 +11,40 @@ last axis, so the innermost loops run over patterns and vectorise.
 
 Where groups lie within larger ones, those add log|M| - b'Pb of their own. With G = I - PA, a larger
 group's A is the sum of its members' AG, and its b the sum of their G'b.
+
+The effects u of any further factors are sampled, and r is then y - X beta - Cu: see `crossed`.
+All of it is in one file, since Numba renews its cache only when the file of a function changes.
 """
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from accom_bayes.bayes.engines.native import (
+    compiled,
+    floats,
+    floats2,
+    floats4,
+    ints,
+    ints2,
+    received,
+    returned,
+)
 
 # Columns of the table that has one row for each parameter other than a correlation.
 TRANSFORM, OFFSET, SCALE, FAMILY, FIRST, SECOND, THIRD = range(7)
 LINEAR, SOFTPLUS, EXP = range(3)
 NORMAL, STUDENT, GAMMA = range(3)
-PLAIN, SQUARED, CROSSED = range(3)  # a class of rows; see `exchanges`
-
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+PLAIN, SQUARED, CROSSED = range(3)  # a class of rows; see `residuals`
 
 
-@_compiled
+@compiled
 def _softplus(x: float) -> float:
     return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
-@_compiled
+@compiled
 def _product(a: np.ndarray, b: np.ndarray, flip: int) -> np.ndarray:
     """For each pattern: a b if `flip` is 0, a' b if it is 1, a b' if it is 2."""
     q, _, patterns = a.shape
@@ -48,7 +59,7 @@ def _product(a: np.ndarray, b: np.ndarray, flip: int) -> np.ndarray:
     return out
 
 
-@_compiled
+@compiled
 def _invert(m: np.ndarray, size: np.ndarray) -> float:
     """Replace each m by (I + m)^-1, and return the sum of `size` times log|I + m|.
 
@@ -79,7 +90,7 @@ def _invert(m: np.ndarray, size: np.ndarray) -> float:
     return total
 
 
-@_compiled
+@compiled
 def _level(
     a: np.ndarray, b: np.ndarray, root: np.ndarray, size: np.ndarray, pattern: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -119,7 +130,7 @@ def _level(
     return total, covariance, effect, _product(e, each, zero + 2), d_root
 
 
-@_compiled
+@compiled
 def _outer_level(
     a: np.ndarray,
     b: np.ndarray,
@@ -181,35 +192,105 @@ def _outer_level(
     return total, d_b
 
 
-@_compiled
-def log_posterior(
-    x: np.ndarray,
-    table: np.ndarray,
-    lkj: float,
-    exchanges: int,
-    places: np.ndarray,
-    role: np.ndarray,
-    sigma_design: np.ndarray,
-    rows: np.ndarray,
-    squares: np.ndarray,
-    zz: np.ndarray,
-    size: np.ndarray,
-    items: np.ndarray,
-    pattern: np.ndarray,
-    links: np.ndarray,
-    outer_size: np.ndarray,
-    owner: np.ndarray,
-    outer_pattern: np.ndarray,
-) -> tuple[float, np.ndarray]:
-    """Up to the priors' constants. See `Statistics` and `Items` for the data arguments.
+@compiled
+def _sampled_effects(
+    z: np.ndarray, sd: np.ndarray, unit: np.ndarray, places: np.ndarray, data: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
+    """The log prior of `z`, the effects u, the standard normals behind them, and z's scale."""
+    starts, evidence, turn, share = ints(data[0]), floats(data[1]), ints2(data[2]), floats(data[3])
+    total, u, normal, scale = 0.0, np.zeros(len(z)), np.zeros(len(z)), np.zeros(len(z))
+    for i in range(len(places)):
+        for e in range(starts[i], starts[i + 1]):
+            scale[e] = 1 / math.sqrt(1 + sd[i] ** 2 * evidence[e])
+            total += math.log(scale[e]) - 0.5 * (scale[e] * z[e]) ** 2
+    for n in range(len(share)):
+        normal[turn[n, 0]] += share[n] * scale[turn[n, 1]] * z[turn[n, 1]]
+    for i in range(len(places)):
+        for j in range(places[i, 2] + 1):
+            for g in range(starts[i + 1] - starts[i]):
+                u[starts[i] + g] += sd[i] * unit[i, j] * normal[starts[i - places[i, 2] + j] + g]
+    return total, u, normal, scale
 
-    `x` is unconstrained: coefficients, the residual sd's terms, group sds, and then any partial
-    correlations on the atanh scale, row by row, and last the residuals' if there are `exchanges`.
+
+@compiled
+def _sampled_gradient(
+    z: np.ndarray,
+    sd: np.ndarray,
+    unit: np.ndarray,
+    places: np.ndarray,
+    data: np.ndarray,
+    normal: np.ndarray,
+    scale: np.ndarray,
+    d_u: np.ndarray,
+    d_rows: np.ndarray,
+    d_sd: np.ndarray,
+    d_z: np.ndarray,
+) -> None:
+    """Back through `_sampled_effects`, adding to the last three."""
+    starts, evidence, turn, share = ints(data[0]), floats(data[1]), ints2(data[2]), floats(data[3])
+    d_normal = np.zeros(len(z))
+    for i in range(len(places)):
+        for j in range(places[i, 2] + 1):
+            first = starts[i - places[i, 2] + j]
+            for g in range(starts[i + 1] - starts[i]):
+                d_rows[i, j] += d_u[starts[i] + g] * normal[first + g]
+                d_normal[first + g] += d_u[starts[i] + g] * sd[i] * unit[i, j]
+    for n in range(len(share)):
+        d_z[turn[n, 1]] += share[n] * d_normal[turn[n, 0]]
+    for i in range(len(places)):
+        for e in range(starts[i], starts[i + 1]):
+            d_z[e] = (d_z[e] - scale[e] * z[e]) * scale[e]
+            d_sd[i] -= (d_z[e] * z[e] + 1) * sd[i] * evidence[e] * scale[e] ** 2
+
+
+@compiled
+def _sampled_likelihood(
+    u: np.ndarray, c: np.ndarray, w: np.ndarray, d_b: np.ndarray, data: np.ndarray, d_w: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """What u adds to -r'Wr / 2, and the derivatives in u and c. It adds to `d_w`."""
+    zc_at, zc, xc = ints2(data[5]), floats(data[6]), floats2(data[7])
+    cc_at, cc = ints2(data[8]), floats(data[9])
+    total, d_u, d_c = 0.0, np.zeros(len(u)), np.zeros(len(c))
+    for k in range(len(w)):
+        for j in range(len(c)):
+            product = 0.0
+            for e in range(len(u)):
+                product += xc[k * len(c) + j, e] * u[e]
+                d_u[e] += w[k] * c[j] * xc[k * len(c) + j, e]
+            total += w[k] * c[j] * product
+            d_w[k] += c[j] * product
+            d_c[j] += w[k] * product
+    for n in range(len(cc)):
+        k, e, product = cc_at[n, 0], cc_at[n, 1], cc[n] * u[cc_at[n, 2]]
+        total -= 0.5 * w[k] * u[e] * product
+        d_w[k] -= 0.5 * u[e] * product
+        d_u[e] -= w[k] * product
+    for n in range(len(zc)):
+        k, e, product = zc_at[n, 0], zc_at[n, 3], zc[n] * d_b[zc_at[n, 1], zc_at[n, 2]]
+        d_w[k] -= u[e] * product
+        d_u[e] -= w[k] * product
+    return total, d_u, d_c
+
+
+@compiled
+def log_posterior(x: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
+    """Up to the priors' constants. `data` is the header of what `Density` packs.
+
+    `x` is unconstrained: coefficients, the residual sd's terms, group sds, any partial
+    correlations on the atanh scale, row by row, then the residuals', and last any sampled effects.
     `places` has each sd's level, its column of Z, its rank in that level, and the level's width.
     """
+    table, lkj, exchanges = floats2(data[0]), floats(data[1])[0], floats(data[2])
+    places, role, angle_of = ints2(data[3]), ints(data[4]), ints(data[5])
+    sigma_design, rows, squares = floats2(data[6]), floats(data[7]), floats4(data[8])
+    zz, size, items, pattern = floats4(data[9]), floats(data[10]), floats4(data[11]), ints(data[12])
+    links, outer_size = ints2(data[13]), floats(data[14])
+    owner, outer_pattern, crossing = ints(data[15]), ints(data[16]), data[17:]
+    shear, zc_at, zc = floats2(crossing[4]), ints2(crossing[5]), floats(crossing[6])
+
     classes, q, _, patterns = zz.shape
     p, s, count = squares.shape[1] - 1, sigma_design.shape[1], items.shape[-1]
-    plain = p + s + len(places)
+    plain, sampled = p + s + len(places), len(x) - shear.shape[1]
     gradient = np.zeros(len(x))
     value, slope, d_value = np.zeros(plain), np.zeros(plain), np.zeros(plain)
 
@@ -230,21 +311,10 @@ def log_posterior(
             gradient[i] = scale
             value[i] = math.exp(value[i])
             slope[i] = scale * value[i]
-        first, second, nu = table[i, FIRST], table[i, SECOND], table[i, THIRD]
-        t = (value[i] - first) / second
-        if table[i, FAMILY] == NORMAL:
-            total -= 0.5 * t * t
-            d_value[i] = -t / second
-        elif table[i, FAMILY] == STUDENT:
-            total -= 0.5 * (nu + 1) * math.log1p(t * t / nu)
-            d_value[i] = -(nu + 1) * t / (nu + t * t) / second
-        else:
-            total += (first - 1) * math.log(value[i]) - second * value[i]
-            d_value[i] = (first - 1) / value[i] - second
 
     # The correlations' Cholesky factor. Under LKJ the partial correlations are independent betas.
-    correlated = len(x) > plain + min(exchanges, 1)
-    unit, d_unit = np.zeros((len(places), q)), np.zeros((len(places), q))
+    correlated, shape2 = sampled > plain + len(exchanges), (len(places), len(places))
+    unit, d_unit, d_rows = np.zeros(shape2), np.zeros(shape2), np.zeros(shape2)
     roots, d_roots = np.zeros((2, q, q)), np.zeros((2, q, q))
     at = plain
     for i in range(len(places)):
@@ -259,15 +329,37 @@ def log_posterior(
             rest *= sech
             at += 1
         unit[i, rank] = rest
-        for j in range(rank + 1):
+        for j in range(rank + 1 if level < 2 else 0):
             roots[level, column, j] = value[p + s + i] * unit[i, j]
 
-    # The residuals' correlation is tanh(angle), with the LKJ prior too.
-    step = 1.0 / math.sqrt(exchanges + 1.0)
-    angle = step * x[len(x) - 1] if exchanges else 0.0
-    sinh, cosh = math.sinh(angle), math.cosh(angle)
-    total += (exchanges - 2 * lkj) * math.log(cosh)
-    d_angle = (exchanges - 2 * lkj) * sinh / cosh
+    sds = value[p + s :]
+    gained, u, normal, spread = _sampled_effects(x[sampled:], sds, unit, places, crossing)
+    total += gained
+    for i in range(p):
+        for e in range(len(u)):
+            value[i] -= shear[i, e] * u[e]
+
+    for i in range(plain):
+        first, second, nu = table[i, FIRST], table[i, SECOND], table[i, THIRD]
+        t = (value[i] - first) / second
+        if table[i, FAMILY] == NORMAL:
+            total -= 0.5 * t * t
+            d_value[i] = -t / second
+        elif table[i, FAMILY] == STUDENT:
+            total -= 0.5 * (nu + 1) * math.log1p(t * t / nu)
+            d_value[i] = -(nu + 1) * t / (nu + t * t) / second
+        else:
+            total += (first - 1) * math.log(value[i]) - second * value[i]
+            d_value[i] = (first - 1) / value[i] - second
+
+    # Each correlation of residuals is the tanh of an angle, with the LKJ prior too.
+    angles = np.zeros((3, len(exchanges)))
+    step, sinh, cosh = angles[0], angles[1], angles[2]
+    for i in range(len(exchanges)):
+        step[i] = 1.0 / math.sqrt(exchanges[i] + 1.0)
+        sinh[i], cosh[i] = math.sinh(step[i] * x[at + i]), math.cosh(step[i] * x[at + i])
+        total += (exchanges[i] - 2 * lkj) * math.log(cosh[i])
+        gradient[at + i] = step[i] * (exchanges[i] - 2 * lkj) * sinh[i] / cosh[i]
 
     # The residual is [X y] c.
     c, w, w_angle = np.zeros(p + 1), np.zeros(classes), np.zeros(classes)
@@ -280,10 +372,10 @@ def log_posterior(
         for j in range(s):
             log_sigma += math.log(value[p]) if constant_sigma else sigma_design[k, j] * value[p + j]
         w[k] = math.exp(-2 * log_sigma)
-        if role[k] == SQUARED:
-            w[k], w_angle[k] = w[k] * sinh * sinh, w[k] * 2 * sinh * cosh
-        elif role[k] == CROSSED:
-            w[k], w_angle[k] = -w[k] * sinh * cosh, -w[k] * (sinh * sinh + cosh * cosh)
+        if role[k] != PLAIN:
+            sh, ch = sinh[angle_of[k]], cosh[angle_of[k]]
+            w_angle[k] = w[k] * (2 * sh * ch if role[k] == SQUARED else -sh * sh - ch * ch)
+            w[k] *= sh * sh if role[k] == SQUARED else -sh * ch
         total -= rows[k] * (log_sigma + 0.5 * math.log(2 * math.pi))
         for i in range(q):
             for j in range(q):
@@ -293,6 +385,8 @@ def log_posterior(
                 weight = w[k] * c[j]
                 for n in range(count):
                     b[i, n] += weight * items[k, j, i, n]
+    for n in range(len(zc)):
+        b[zc_at[n, 1], zc_at[n, 2]] -= w[zc_at[n, 0]] * zc[n] * u[zc_at[n, 3]]
 
     gained, covariance, effect, el, d_root = _level(a, b, roots[0], size, pattern)
     total += gained
@@ -308,12 +402,15 @@ def log_posterior(
             for n in range(count):
                 effect[i, n] += d_b[i, n]
 
+    d_weights = np.zeros(classes)
+    gained, d_u, d_c = _sampled_likelihood(u, c, w, effect, crossing, d_weights)
+    total += gained
     for k in range(classes):
-        d_w = 0.0
+        d_w = d_weights[k]
         for j in range(p + 1):
             fitted, explained = 0.0, 0.0
             for i in range(p + 1):
-                fitted += squares[k, j, i] * c[i]
+                fitted += squares[k, j, i, 0] * c[i]
             for i in range(q):
                 for n in range(count):
                     explained += items[k, j, i, n] * effect[i, n]
@@ -325,17 +422,27 @@ def log_posterior(
             for j in range(q):
                 for g in range(patterns):
                     d_w -= 0.5 * el[i, j, g] * zz[k, i, j, g]
-        d_angle += w_angle[k] * d_w
+        if role[k] != PLAIN:
+            gradient[at + angle_of[k]] += step[angle_of[k]] * w_angle[k] * d_w
         d_log_sigma = -rows[k] - 2 * w[k] * d_w
         for j in range(s):
             d_value[p + j] += d_log_sigma * (1 / value[p] if constant_sigma else sigma_design[k, j])
+
+    for i in range(p):
+        d_value[i] -= d_c[i]
+        for e in range(len(u)):
+            d_u[e] -= shear[i, e] * d_value[i]
+    d_sds, d_z = d_value[p + s :], gradient[sampled:]
+    _sampled_gradient(
+        x[sampled:], sds, unit, places, crossing, normal, spread, d_u, d_rows, d_sds, d_z
+    )
 
     at = plain
     for i in range(len(places)):
         level, column, rank = places[i, 0], places[i, 1], places[i, 2]
         sd, later = value[p + s + i], 0.0
         for j in range(rank, -1, -1):
-            d = d_roots[level, column, j]
+            d = d_roots[level, column, j] if level < 2 else d_rows[i, j]
             if correlated and j < rank:
                 gradient[at + j] += sd * (d * d_unit[i, j] - math.tanh(x[at + j]) * later)
             later += d * unit[i, j]
@@ -344,6 +451,9 @@ def log_posterior(
 
     for i in range(plain):
         gradient[i] += d_value[i] * slope[i]
-    if exchanges:
-        gradient[len(x) - 1] = step * d_angle
     return total, gradient
+
+
+def entry(size: int, position: Any, gradient: Any, value: Any, data: Any) -> int:
+    x, header = received(size, position, data)
+    return returned(log_posterior(x, header), gradient, value, data)

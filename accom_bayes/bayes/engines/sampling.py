@@ -10,10 +10,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import psutil
 import xarray as xr
 from scipy import optimize
 
 from accom_bayes import progress
+from accom_bayes.bayes.engines import native
 from accom_bayes.errors import ConvergenceError
 from accom_bayes.plan import Effort
 
@@ -64,11 +66,17 @@ class Run:
     def of(
         cls, posterior: xr.Dataset, stats: xr.Dataset, checked: xr.Dataset | None = None
     ) -> "Run":
-        """Diagnose every variable, or those `checked`."""
+        """Diagnose every variable but single groups' effects, or those `checked`.
+
+        Among thousands of those, one would fail by chance. They are most of a trace's size, too.
+        """
         from arviz_stats.base import array_stats
 
         shape, axes = stats["diverging"].shape, {"chain_axis": 0, "draw_axis": 1}
-        variables = (posterior if checked is None else checked).data_vars.values()
+        groups = [dim for dim in posterior.dims if str(dim).endswith("__factor_dim")]
+        variables = (posterior.drop_dims(groups) if checked is None else checked).data_vars.values()
+        effects = {n: v for n, v in posterior.items() if set(v.dims) & set(groups)}
+        posterior = posterior.assign({n: v.astype("float32") for n, v in effects.items()})
         draws = np.concatenate([v.values.reshape(*shape, -1) for v in variables], axis=-1)
         with np.errstate(all="ignore"):  # a stuck chain gives NaN, which fails every check
             found = Diagnostics(
@@ -116,7 +124,7 @@ def choose_seed(seed: int | None) -> int:
 
 
 def run_nutpie(
-    model: Any, effort: Effort, seed: int, cores: int, *, bar: bool = False
+    model: Any, effort: Effort, seed: int, *, threaded: bool = True, bar: bool = False
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """The posterior and the sampler's statistics, from one run of a compiled model."""
     import nutpie
@@ -125,7 +133,7 @@ def run_nutpie(
     sampler = nutpie.sample(
         model,
         **effort.model_dump(exclude={"retries"}),
-        cores=cores,
+        cores=min(effort.chains, psutil.cpu_count() or 1) if threaded else 1,
         seed=seed,
         save_warmup=False,
         blocking=False,
@@ -140,22 +148,31 @@ def run_nutpie(
     return posterior.drop_attrs(), stats[_STATS].drop_attrs()
 
 
-def compiled(density: Density, size: int, spread: float) -> Any:
-    """A density as a nutpie model of the one variable `x`, whose chains start within `spread`."""
+def compiled(density: Any, size: int, spread: float, mode: np.ndarray, scale: np.ndarray) -> Any:
+    """A density as a nutpie model of the one variable `x`, whose chains start within `spread`.
+
+    It is sampled at `mode + scale @ x`. One with an `entry` runs without Python, and only its
+    first coordinates need be whitened.
+    """
     from nutpie.compiled_pyfunc import from_pyfunc
+
+    def start(seed: int) -> np.ndarray:
+        return np.random.default_rng(seed).uniform(-spread, spread, size)
+
+    if hasattr(density, "entry"):
+        return native.model(density.entry, density.data, size, start, mode, scale)
+
+    def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = density(mode + scale.dot(z))
+        return value, gradient.dot(scale) if math.isfinite(value) else np.zeros_like(z)
 
     def for_this_thread() -> Density:
         _keep_thread_state()
-        return density
+        return whitened
 
+    kept = ([np.dtype("float64")], [(size,)], ["x"])
     return from_pyfunc(
-        size,
-        for_this_thread,
-        lambda *_: lambda x: {"x": x},
-        [np.dtype("float64")],
-        [(size,)],
-        ["x"],
-        make_initial_point_fn=lambda s: np.random.default_rng(s).uniform(-spread, spread, size),
+        size, for_this_thread, lambda *_: lambda x: {"x": x}, *kept, make_initial_point_fn=start
     )
 
 
@@ -165,23 +182,25 @@ def sample_density(
     label: Callable[[np.ndarray], xr.Dataset],
     seed: int,
     effort: Effort,
-    cores: int = 1,
 ) -> Run:
     """Sample an unconstrained density whose coordinates are very roughly of unit scale.
 
     `label` maps (chain, draw, coordinate) to the parameters that are checked and returned.
-    More than one core pays only for a costly density that releases the GIL.
     """
-    mode, scale = _laplace(density, start)
+    few = getattr(density, "few", len(start))
 
-    def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = density(mode + scale.dot(z))
-        return value, gradient.dot(scale) if math.isfinite(value) else np.zeros_like(z)
+    def of_few(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = density(np.r_[x, start[few:]] if few < len(start) else x)
+        return value, gradient[:few]
+
+    mode, scale = _laplace(of_few, start[:few])
+    model = compiled(density, len(start), 2, mode, scale)
 
     def attempt(effort: Effort) -> Run:
-        model = compiled(whitened, len(mode), 2)
-        posterior, stats = run_nutpie(model, effort, seed, cores, bar=cores > 1)
-        return Run.of(label(mode + posterior["x"].values @ scale.T), stats)
+        posterior, stats = run_nutpie(model, effort, seed, threaded=hasattr(density, "entry"))
+        x = posterior["x"].values
+        x[..., :few] = mode + x[..., :few] @ scale.T
+        return Run.of(label(x), stats)
 
     return until_converged(attempt, effort)
 

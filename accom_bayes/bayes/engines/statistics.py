@@ -6,6 +6,7 @@ from scipy import sparse
 
 from accom_bayes.bayes.design import Design
 from accom_bayes.bayes.engines.kernel import CROSSED, PLAIN, SQUARED
+from accom_bayes.bayes.engines.residuals import Residuals
 
 MAX_CLASSES = 64
 
@@ -26,73 +27,96 @@ class Statistics:
     squares[k]              [X y]'[X y]
     zz[pattern, k]          Z'Z, shared by the `size[pattern]` groups with that `pattern`
     zxy[group, k]           Z'[X y]
-    role[k]                 PLAIN, or for `exchanges` SQUARED or CROSSED
+    role[k], angle[k]       PLAIN; or SQUARED or CROSSED, and for which of the `exchanges`
     outer[group]            the larger group that it lies in, if the model has two levels
-    level, column           of each group effect: 0 for a group's own, and its column of Z
+    level, column           of each group effect: 0 for a group's own, 1 for a larger one's,
+                            more if it is sampled; and its column of Z
     """
 
-    def __init__(self, design: Design, exchanges: np.ndarray) -> None:
-        self.design, self.exchanges = design, exchanges
+    def __init__(self, design: Design, residuals: Residuals) -> None:
+        self.design, self.residuals = design, residuals
         self.group, self.outer = design.smallest_group, None
-        factors = design.nested or []
-        self.level = np.array([factors.index(factor) for factor in design.mean.factors], int)
-        self.column = np.arange(len(self.level))
-        self._x, self._z = design.mean.x, design.mean.z
-        if len(factors) == 2:
-            self.outer = np.empty(self.group.max() + 1, int)
-            self.outer[self.group] = design.groups[factors[1]]
-            self._share_columns()
+        levels = {f: 2 + i for i, f in enumerate(design.crossed)}
+        levels |= {f: i for i, f in enumerate(design.nested)}
+        self.level = np.array([levels[factor] for factor in design.mean.factors], int)
         self.sigma_design, self.kind = residual_classes(design)
-        self.role = np.full(len(self.sigma_design), PLAIN)
-        information = (self._x.T * design.weight) @ self._x
-        totals = self._x.T @ np.bincount(design.row, design.y)
-        self.offset = np.linalg.lstsq(information, totals)[0]
-        self.y = design.y - (self._x @ self.offset)[design.row]
-        self._moments = self._by_group(self.group, design.row, self.y, len(self._x))
-        if exchanges.size:
-            self._add_exchanges()
+        self.role, self.angle = np.full(len(self.sigma_design), PLAIN), [0] * len(self.sigma_design)
+        self.row, self.x, self.effects = design.row, design.mean.x, design.mean.z
+        if residuals.paired:
+            self._take_pairs_apart()
+        if len(design.nested) == 2:
+            self.outer = np.empty(self.group.max() + 1, int)
+            self.outer[self.group] = design.groups[design.nested[1]]
+        self._share_columns()
+        y, weight = residuals.apart(design.y), np.bincount(self.row)
+        totals = self.x.T @ np.bincount(self.row, y)
+        self.offset = np.linalg.lstsq((self.x.T * weight) @ self.x, totals)[0]
+        self.y = y - (self.x @ self.offset)[self.row]
+        self._moments = self._by_group(self.group, self.row, self.y, len(self.x))
+        self.exchange_classes = [self._add(*each) for each in enumerate(residuals.exchanges)]
 
         counts, sums, _ = self._moments
-        rows, squares = self.squares_by(np.ones((1, counts.shape[0])))
-        self.rows, self.squares = rows[0], squares[0]
-        x, z, one = self._x, self._z, np.ones((len(self._z), 1))
+        x, z, one = self.x, self.z, np.ones((len(self.z), 1))
+        self.rows, self.squares = self._squares()
         self.zxy = np.concatenate([self._cross(counts, z, x), self._cross(sums, z, one)], axis=-1)
         zz = self._cross(counts, z, z)
         first, self.pattern = _distinct(zz.reshape(len(zz), zz[0].size))
         self.zz, self.size = zz[first], np.bincount(self.pattern).astype(float)
+        del self._moments
+
+    def _take_pairs_apart(self) -> None:
+        row, other, mix = self.row, self.row[self.residuals.other], self.residuals.mix
+        _, first, self.row = np.unique(
+            row * len(self.x) + other, return_index=True, return_inverse=True
+        )
+        self.x, self.effects = (
+            mix[0, first, None] * m[row[first]] + mix[1, first, None] * m[other[first]]
+            for m in (self.x, self.effects)
+        )
+        self.kind = self.kind[row[first]]
 
     def _share_columns(self) -> None:
         """An effect that both levels have takes one column, since cost grows with their cube."""
-        free = set(np.flatnonzero(self.level == 0))
+        z, inside = self.effects, self.level < 2
+        self.column, free = (
+            np.arange(len(self.level)) * inside,
+            set(np.flatnonzero(self.level == 0)),
+        )
         for i in np.flatnonzero(self.level == 1):
-            if twins := [j for j in free if np.array_equal(self._z[:, i], self._z[:, j])]:
+            if twins := [j for j in free if np.array_equal(z[:, i], z[:, j])]:
                 self.column[i] = min(twins)
                 free.remove(min(twins))
-        used, self.column = np.unique(self.column, return_inverse=True)
-        self._z = self._z[:, used]
+        used, self.column[inside] = np.unique(self.column[inside], return_inverse=True)
+        self.z = z[:, used]
 
-    def _add_exchanges(self) -> None:
-        """Add each exchange's two rows again, and their product as (sum^2 - difference^2) / 2."""
-        rows, size = self.design.row[self.exchanges], len(self._x)
+    def _add(self, angle: int, exchanges: np.ndarray) -> np.ndarray:
+        """Add each exchange's two rows again, and their product as (sum^2 - difference^2) / 2.
+
+        Returns the (3, exchange) classes of those.
+        """
+        rows, size = self.row[exchanges], len(self.x)
         code, both = pd.factorize(rows[0] * size + rows[1])
         ends = np.stack(np.divmod(both, size))
         kinds, kind = np.unique(self.kind[ends].T, axis=0, return_inverse=True)
+        classes = len(self.role) + np.arange(3)[:, None] * len(kinds) + kind
         first, second = self.sigma_design[kinds.T]
-        group, y = self.group[self.exchanges[0]], self.y[self.exchanges]
-        x, z, parts = self._x[ends], self._z[ends], [self._moments]
+        group, y = self.group[exchanges[0]], self.y[exchanges]
+        x, z, parts = self.x[ends], self.z[ends], [self._moments]
         for place, mix, weight in (
             (0, (1, 0), 1),
             (1, (0, 1), 1),
             (2, (1, 1), 0.5),
             (2, (1, -1), -0.5),
         ):
-            self._x = np.concatenate([self._x, np.tensordot(mix, x, 1)])
-            self._z = np.concatenate([self._z, np.tensordot(mix, z, 1)])
-            self.kind = np.concatenate([self.kind, len(self.role) + place * len(kinds) + kind])
+            self.x = np.concatenate([self.x, np.tensordot(mix, x, 1)])
+            self.z = np.concatenate([self.z, np.tensordot(mix, z, 1)])
+            self.kind = np.concatenate([self.kind, classes[place]])
             parts.append([weight * m for m in self._by_group(group, code, mix @ y, len(both))])
         self._moments = [sparse.hstack(each, format="csr") for each in zip(*parts, strict=True)]
         self.sigma_design = np.concatenate([self.sigma_design, first, second, (first + second) / 2])
         self.role = np.concatenate([self.role, np.repeat([SQUARED, SQUARED, CROSSED], len(kinds))])
+        self.angle += [angle] * (3 * len(kinds))
+        return classes.astype(np.int16)[:, code]
 
     def _by_group(
         self, group: np.ndarray, row: np.ndarray, y: np.ndarray, rows: int
@@ -102,16 +126,15 @@ class Statistics:
         at = (group.astype(np.int32), row.astype(np.int32))  # which halves the indices' memory
         return [sparse.csr_array((v, at), shape) for v in (np.ones(len(y)), y, y**2)]
 
-    def squares_by(self, sets: np.ndarray | sparse.sparray) -> tuple[np.ndarray, np.ndarray]:
-        """Row counts and [X y]'[X y] by class, for each row of `sets`, which selects groups."""
-        x, one = self._x, np.ones((len(self.kind), 1))
-        counts, sums, squared = (sparse.csr_array(sets @ m) for m in self._moments)
+    def _squares(self) -> tuple[np.ndarray, np.ndarray]:
+        x, one = self.x, np.ones((len(self.kind), 1))
+        counts, sums, squared = (sparse.csr_array(m.sum(axis=0)[None]) for m in self._moments)
         xy = self._cross(sums, x, one)
         blocks = [
             [self._cross(counts, x, x), xy],
             [xy.swapaxes(-1, -2), self._cross(squared, one, one)],
         ]
-        return self._cross(counts, one, one)[..., 0, 0], np.block(blocks)
+        return self._cross(counts, one, one)[0, :, 0, 0], np.block(blocks)[0]
 
     def _cross(self, weights: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """(group, class, column of a, column of b) weighted sums of products."""
