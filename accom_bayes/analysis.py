@@ -301,6 +301,8 @@ class Analysis:
             counted = self.layout.with_features(words)
             needed = compared_turns(counted, self.settled(measure))
             return replace(counted, measured=self._features(extractor, needed))
+        if plan.uptake and measure.uptake and type(extractor) is FunctionWords:
+            self.reader.count_both(extractor)
         turns = self._measured(extractor)
         if not (plan.uptake and measure.uptake and turns.features.kind != "set"):
             return turns

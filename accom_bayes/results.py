@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import textwrap
 from dataclasses import dataclass, field
 from html import escape
@@ -9,6 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_DETAIL = ["sd", "p_direction", "rope"]
+# Columns on one scale, the last two of which are an interval.
+_SCALES = [
+    ("estimate", "sd", "placebo", "unpooled", "least_squares", "planted", "lower", "upper"),
+    ("d", "d_lower", "d_upper"),
+    ("ratio", "ratio_lower", "ratio_upper"),
+    ("observed", "predicted", "lower", "upper"),
+]
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,6 +31,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+    cautions: list[str] = field(default_factory=list)  # the notes that qualify the answer
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in vars(self).get("tables", {}):
@@ -34,6 +45,15 @@ class Result:
     def summary(self) -> Result:
         """What is printed, which may be less than all."""
         return self
+
+    def brief(self) -> Result:
+        """The sentences, the first table, what qualifies them, and what was left out."""
+        tables = {
+            name: t.drop(columns=_DETAIL, errors="ignore")
+            for name, t in self.summary().filled.items()
+        }
+        lost = ["Left out: " + "; ".join(self._left_out) + "."] if self.left_out else []
+        return Result(self.title, dict([*tables.items()][:1]), self.sentences, self.cautions + lost)
 
     def __repr__(self) -> str:
         shown = self.summary()
@@ -58,8 +78,11 @@ class Result:
 
     @property
     def footnotes(self) -> list[str]:
-        counted = (f"{n:,}{' of the' if n == 1 else ''} {why}" for why, n in self.left_out.items())
-        return self.notes + [f"Left out: {what}." for what in counted]
+        return self.notes + [f"Left out: {what}." for what in self._left_out]
+
+    @property
+    def _left_out(self) -> list[str]:
+        return [f"{n:,}{' of the' if n == 1 else ''} {why}" for why, n in self.left_out.items()]
 
 
 def heading(name: str) -> str:
@@ -77,16 +100,32 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.{min(decimals, 7)}f}"
 
 
+def within(value: float, lower: float, upper: float, *, signed: bool = False) -> str:
+    """A number with the decimals that give its interval's width two figures."""
+    if value != value or not 0 < upper - lower < math.inf:
+        return number(value, signed=signed)
+    decimals = min(max(1 - int(f"{upper - lower:.1e}".split("e")[1]), 0), 7)
+    if round(value, decimals) == 0 and value not in (lower, upper):
+        return f"{0:.{decimals}f}"  # but an end keeps its sign, on which a verdict rests
+    return f"{value:{'+' if signed else ''}.{decimals}f}"
+
+
 def interval(row: Any) -> str:
     """An estimate with its interval, from a row with `estimate`, `lower` and `upper`."""
-    estimate, lower, upper = (number(row[k], signed=True) for k in ("estimate", "lower", "upper"))
+    ends = row["lower"], row["upper"]
+    estimate, lower, upper = (within(v, *ends, signed=True) for v in (row["estimate"], *ends))
     return f"{estimate}, 95% interval {lower} to {upper}"
 
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The table as text cells, without the columns that are blank throughout."""
-    shown = table.dropna(axis="columns", how="all").astype(object)
-    return shown.map(lambda cell: number(cell) if isinstance(cell, float) else cell).fillna("")
+    table = table.dropna(axis="columns", how="all")
+    shown = table.astype(object).map(lambda c: number(c) if isinstance(c, float) else c)
+    floats = table.select_dtypes("float")
+    for scale in (scale for scale in _SCALES if set(scale[-2:]) <= set(floats)):
+        for name in floats.columns.intersection(scale):
+            shown[name] = [*map(within, floats[name], floats[scale[-2]], floats[scale[-1]])]
+    return shown.fillna("")
 
 
 def _wrap(lines: list[str]) -> str:

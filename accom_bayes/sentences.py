@@ -43,17 +43,24 @@ _SAYS = {
         UNCLEAR: "it is unclear whether {replies} track the partner's last turn",
     },
 }
+SIDES = ("user", "model", "opener", "responder")
 _OVER = {True: "within conversations", False: "over turns, across the conversations still going"}
 
 
 def side(direction: str) -> str:
-    if direction in ("user", "model", "opener", "responder"):
+    if direction in SIDES:
         return f"the {direction}"
     if direction == "all":
         return "the speaker"
-    if re.fullmatch(r"speaker \d+", direction):
-        return direction
-    return f"role {direction}" if direction.isdigit() else f"role “{direction}”"
+    if direction == "other":
+        return "anyone else"
+    if direction.isdigit():
+        return f"role {direction}"
+    if re.fullmatch(r"[A-Za-z]", direction):
+        return f"speaker {direction}"
+    # A role is a common noun. A name, a code or a neutral label stands alone.
+    common = re.fullmatch(r"[a-z][a-z _-]+[a-z]", direction)
+    return f"the {direction.replace('_', ' ')}" if common else direction
 
 
 def constant_side(direction: str) -> str:
@@ -66,6 +73,12 @@ def constant_side(direction: str) -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def continued(text: str) -> str:
+    """A sentence of ours as the rest of another. One that opens with a name keeps its capital."""
+    ours = re.match(r"(The|Both|Role|Speaker|Anyone|It|Net|Uptake|Beta\d) ", text)
+    return text[0].lower() + text[1:] if ours else text
 
 
 def counted(number: int, thing: str) -> str:
@@ -123,6 +136,18 @@ def who_follows(estimates: pd.DataFrame) -> tuple[str, list[str]]:
             "that is no sign of divergence."
         )
     return " ".join(f"{claim(d)}, in style or in topic." for d in followers), said
+
+
+def at_the_edge(estimates: pd.DataFrame) -> list[str]:
+    """An interval's end is itself uncertain, by about a twentieth of an sd."""
+    nearest = estimates[["lower", "upper"]].abs().min(axis=1)
+    rows = estimates[
+        (nearest < 0.15 * estimates["sd"]) & estimates["term"].isin([*_SAYS, "net_uptake"])
+    ]
+    names = [f"{named(row.term)} for {side(row.direction)}" for row in rows.itertuples()]
+    if not names or estimates["direction"].nunique() > 2:
+        return []
+    return [f"Borderline, so that another seed could change the verdict: {listed(names)}."]
 
 
 def _sentence(row: dict[str, Any], within: bool, against: str) -> str:

@@ -128,7 +128,8 @@ def legend(figure: Figure) -> None:
     pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
     handles = {label: handle for pair in pairs for handle, label in pair}
     handles = dict(sorted(handles.items(), key=lambda item: not item[0].startswith("Replies")))
-    columns = min(len(handles), 4)
+    widest = 0.6 + 0.085 * max(map(len, handles), default=0)  # inches
+    columns = max(min(len(handles), 4, int(figure.get_figwidth() / widest + 0.15)), 1)
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
     )

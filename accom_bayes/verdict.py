@@ -34,6 +34,12 @@ def judged(table: pd.DataFrame, comparisons: float = 1) -> pd.DataFrame:
     return table.drop(columns="verdict", errors="ignore").assign(verdict=found)
 
 
+def stricter(table: pd.DataFrame, comparisons: float) -> pd.DataFrame:
+    """`judged` again, as one of more comparisons. What was unclear stays so."""
+    found = judged(table, comparisons)
+    return found.assign(verdict=found["verdict"].mask(table["verdict"] == UNCLEAR, UNCLEAR))
+
+
 def grades(estimates: pd.DataFrame) -> pd.DataFrame:
     """For each direction, which claims its verdicts support."""
     verdicts = estimates.pivot(index="direction", columns="term", values="verdict")

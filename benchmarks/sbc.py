@@ -1,6 +1,6 @@
 """Is the collapsed engine's posterior the right one, and are its widths right on real chats?
 
-    python benchmarks/sbc.py ranks [--fits 300]
+    python benchmarks/sbc.py ranks [--fits 300] [--levels nested|crossed]
     python benchmarks/sbc.py widths data/wildchat.jsonl.gz [--lexicon FILE]
 
 `ranks` is simulation-based calibration: draw parameters from the prior and data from them, with
@@ -28,18 +28,24 @@ PRIORS = {
     "direction|conversation": {"dist": "HalfNormal", "sigma": 0.1},
     "direction:turn_c|conversation": {"dist": "HalfNormal", "sigma": 0.02},
 }
+BOTH = "0 + direction + direction:turn_c"
+FORMULA = f"gap ~ {BOTH} + ({BOTH} | conversation)"
+MORE, GROUPS = {"direction|team": {"dist": "HalfNormal", "sigma": 0.1}}, 8
 
 
-def simulate(rng):
-    """True values by name, and a long table with a fifth of its pairs missing."""
+def simulate(rng, levels):
+    """True values by name, and a long table with a fifth of its pairs missing.
+
+    With `levels`, each `team` has effects too: of whole conversations, or of any pairs.
+    """
     truth = {}
-    for name, prior in PRIORS.items():
+    for name, prior in (PRIORS | (MORE if levels else {})).items():
         value = rng.normal(prior.get("mu", 0), prior["sigma"], 2)
         truth |= {f"{name}_sigma": abs(value)} if "|" in name else {name: value}
     beta1, beta3, log_sigma, *sds = truth.values()
     scatter = stats.wishart(5, np.eye(4)).rvs(random_state=rng)  # its correlations are LKJ(1)
     correlation = scatter / np.sqrt(np.outer(np.diag(scatter), np.diag(scatter)))
-    u = rng.multivariate_normal(np.zeros(4), correlation, CONVERSATIONS) * np.concatenate(sds)
+    u = rng.multivariate_normal(np.zeros(4), correlation, CONVERSATIONS) * np.concatenate(sds[:2])
 
     grid = np.indices((CONVERSATIONS, 2, TURNS)).reshape(3, -1)
     chat, side, turn = grid[:, rng.random(grid.shape[1]) < 0.8]
@@ -53,8 +59,14 @@ def simulate(rng):
     r = truth["residual_correlation"] = rng.uniform(-1, 1, 1)
     noise = rng.multivariate_normal([0, 0], [[1, *r], [*r, 1]], (CONVERSATIONS, TURNS))
     gap = mean + np.exp(log_sigma[side]) * noise[chat, turn, side]
-    own = pairs.assign(is_within=1, similarity=gap)
     truth |= {"correlation": correlation[np.tril_indices(4, -1)], "own effect": u[chat[0]]}
+    if levels:
+        team = chat % GROUPS if levels == "nested" else rng.integers(GROUPS, size=len(chat))
+        r = rng.uniform(-1, 1)
+        v = rng.multivariate_normal([0, 0], [[1, r], [r, 1]], GROUPS) * sds[2]
+        pairs, gap = pairs.assign(team=team), gap + v[team, side]
+        truth |= {"correlation": np.r_[truth["correlation"], r], "team's effect": v[team[0]]}
+    own = pairs.assign(is_within=1, similarity=gap)
     return truth, pd.concat([own, pairs.assign(is_within=0, similarity=0.0)], ignore_index=True)
 
 
@@ -62,13 +74,15 @@ def ranks(args):
     found = []
     for seed in range(args.fits):
         rng = np.random.default_rng(seed)
-        truth, table = simulate(rng)
-        fit = ab.Model(table, priors=PRIORS).fit(seed, uptake=False, draws=500)
-        posterior = fit.thinned(RANKS - 1)
+        truth, table = simulate(rng, args.levels)
+        more = {"formula": f"{FORMULA} + (0 + direction | team)", "priors": PRIORS | MORE}
+        model = ab.Model(table, **(more if args.levels else {"priors": PRIORS}))
+        posterior = model.fit(seed, uptake=False, draws=500).thinned(RANKS - 1)
         draws = {
             name: variable.values.reshape(RANKS - 1, -1) for name, variable in posterior.items()
         }
-        draws["own effect"] = next(fit.model.backend.group_effects(posterior, rng))[1][:, 0]
+        effects = {f: u[:, 0] for f, u in model.backend.effects(posterior, "mu", rng).items()}
+        draws |= {"own effect": effects["conversation"], "team's effect": effects.get("team")}
         found.append(
             {
                 f"{name}[{i}]": rank
@@ -103,7 +117,7 @@ def widths(args):
         found[name] = [d[term].std() for term in ("beta1", "beta3") for d in draws] / errors
     print(f"Posterior sd as a multiple of that error, {pairs['cluster'].nunique()} conversations:")
     print(found.round(dict.fromkeys(models, 2)).to_string())
-    return (abs(found["paired"] - 1) <= 0.15).all()
+    return (abs(found[["paired", "joint"]] - 1) <= 0.15).all(axis=None)
 
 
 if __name__ == "__main__":
@@ -111,6 +125,7 @@ if __name__ == "__main__":
     commands = parser.add_subparsers(required=True)
     command = commands.add_parser("ranks")
     command.add_argument("--fits", type=int, default=300)
+    command.add_argument("--levels", choices=("nested", "crossed"))
     command.set_defaults(run=ranks)
     command = commands.add_parser("widths")
     command.add_argument("corpus")

@@ -66,21 +66,21 @@ def write_shards(corpus: Corpus, conversations: int, folder: Path) -> None:
                 writer.write_table(row_group(corpus, texts, rng))
 
 
-def measure(command: list[str]) -> tuple[float, float, float, dict]:
+def measure(command: list[str], **how) -> tuple[float, float, float, bytes]:
     """Seconds, CPU seconds, peak resident GB with any children, and what it printed."""
     start, before, peak = time.perf_counter(), os.times(), 0
     with tempfile.TemporaryFile() as output:
-        process = psutil.Popen(command, stdout=output)
+        process = psutil.Popen(command, stdout=output, **how)
         while process.poll() is None:
             with suppress(psutil.Error):
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
-            time.sleep(0.05)
+            time.sleep(0.02)
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
         cpu = sum(os.times()[2:4]) - sum(before[2:4])
-        return time.perf_counter() - start, cpu, peak / 1e9, json.load(output)
+        return time.perf_counter() - start, cpu, peak / 1e9, output.read()
 
 
 def main() -> None:
@@ -104,7 +104,7 @@ def main() -> None:
         print(
             f"{size:>8,} conversations, about {text:.2f} GB of text: {took:.0f} s "
             f"({took / seconds[0][0]:.1f}x), CPU {cpu:.0f} s ({cpu / seconds[0][1]:.1f}x), "
-            f"peak {peak:.2f} GB; {result['diagnostics']}",
+            f"peak {peak:.2f} GB; {json.loads(result)['diagnostics']}",
             flush=True,
         )
 

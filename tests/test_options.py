@@ -147,6 +147,7 @@ def values(files):
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2},
+            **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
             **{"min_replies": 3, "posterior": False, "term": "beta3", "direction": "user"},
@@ -248,7 +249,12 @@ FUNCTIONS = {
         {},
         {"measure", "baseline", "model", "syntax"},
     ),
-    "write_report": (lambda: [chats(), "out"], BASE | {"turns": "1-2"}, {}, set()),
+    "write_report": (
+        lambda: [chats(), "out"],
+        BASE | {"turns": "1-2", "sections": "convergence"},
+        {},
+        set(),
+    ),
     "coordination": (
         lambda: [ab.read("forum.csv")],
         BASE,
@@ -296,6 +302,7 @@ def test_a_models_and_a_fits_options(walk, values, name):
 
 
 USUAL = "--lexicon a.dic --seed 1"
+QUICK = "convergence,groups"
 # A command's usual arguments, its own other values, and the options it refuses.
 COMMANDS = {
     "inspect": (f"chats.csv {USUAL} --sample 45", {}, set()),
@@ -304,7 +311,7 @@ COMMANDS = {
         {"output": "u.csv"},
         set(),
     ),
-    "fit": (f"chats.csv {USUAL}", {"output": "f.nc"}, set()),
+    "fit": (f"chats.csv {USUAL}", {"output": "f.nc"}, {"predictive", "log_likelihood"}),
     "summary": (str(Path(__file__).parent / "bayes/golden/format_1.nc"), {}, set()),
     "check": (f"chats.csv {USUAL} --turns 2-4", {}, {"syntax", "mixedlm"}),
     "placebo": (f"chats.csv {USUAL} --splices 20", {}, set()),
@@ -336,7 +343,11 @@ COMMANDS = {
         {"turns": 4, "effect": 5},
         {"effect"},
     ),
-    "report": (f"chats.csv {USUAL} --turns 1-2 -o study", {}, set()),
+    "report": (
+        f"chats.csv {USUAL} --turns 1-2 -o study --sections {QUICK}",
+        {},
+        {"plan", "outcome"},
+    ),
     "demo": ("", {}, set()),
 }
 FLAGS = {"column": "text=other", "ai_model": "m", "category": "you", "named_pairs": "n.csv"}

@@ -9,7 +9,7 @@ import pandas as pd
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.intervals import describe
 from accom_bayes.results import Result, interval, number
-from accom_bayes.sentences import capital, named
+from accom_bayes.sentences import SIDES, capital, named, side
 from accom_bayes.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR, judged, verdict
 
 GAP_TERMS = ("beta1", "beta3")
@@ -102,8 +102,8 @@ def _margin(term: str, *compared: Effects) -> float | None:
 
 
 def sentence(names: tuple[str, str], row: dict[Any, Any]) -> str:
-    a, b = (f"“{name}”" if name.isdigit() else name for name in names)
-    claim, figures = _SAYS[row["verdict"]], f"{a} minus {b}: {interval(row)}"
+    a, b = (side(name) if name in SIDES else f"“{name}”" for name in names)
+    claim, figures = _SAYS[row["verdict"]], f"a difference of {interval(row)}"
     if pd.notna(row.get("placebo")):
         figures += f"; strangers alone give {number(row['placebo'], signed=True)}"
         if row["verdict"] == NEGLIGIBLE:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -13,6 +14,7 @@ import xarray as xr
 
 from accom_bayes import measures
 from accom_bayes.bayes import pooled, scope, trace, variation
+from accom_bayes.bayes.answer import answer
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
@@ -25,8 +27,8 @@ from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import gaps, least_squares
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
-from accom_bayes.sentences import counted, sentences, who_follows
-from accom_bayes.verdict import grades, judged
+from accom_bayes.sentences import at_the_edge, counted, sentences, who_follows
+from accom_bayes.verdict import NEGATIVE, grades, judged
 
 type Rope = float | dict[str, float] | None
 
@@ -325,6 +327,17 @@ class Fit(trace.Trace):
         mean = self.average()
         return sentences(mean[mean["term"].isin(estimates["term"])], *how) + pooled.clear(estimates)
 
+    def answer(self, estimates: pd.DataFrame, doubted: Collection[str] = ()) -> list[str]:
+        """At most three plain sentences, from the verdicts of `summary`."""
+        facts = self.model.rows.about
+        opening, against = f"in {measures.level(facts)}", scope.against(facts)
+        if scope.whom(facts):
+            opening += ", for these speakers"
+        if self.model.estimands.pooled:
+            estimates = self.average()
+            opening += f", on average over {len(self.directions)} roles"
+        return answer(estimates, opening, against, self.model.slopes_within, doubted)
+
     def average(self) -> pd.DataFrame:
         """Each term's mean over the directions that have it, as the direction `all`."""
         each = [self.draws(direction) for direction in self.directions]
@@ -346,15 +359,16 @@ class Fit(trace.Trace):
         said = self.sentences(estimates) + who_follows(estimates)[1]
         said += [text for contrast in contrasts for text in contrast.about_gaps]
         said += self.scope
-        notes = [f"Converged: {self.diagnostics}. Seed {self.seed}.", *facts["notes"]]
+        notes = [f"Converged: {self.diagnostics}. Seed {self.seed}."]
         if check:
             tables["predictive_check"] = check.statistics
-            notes.insert(1, " ".join(["Predictive check:", *check.sentences]))
+            notes.append(" ".join(["Predictive check:", *check.sentences]))
+        cautions = [*at_the_edge(estimates), *facts["notes"]]
         if self.why_no_uptake:
-            notes.append(f"Who follows whom cannot be said. {self.why_no_uptake}")
+            cautions.append(f"Who follows whom cannot be said. {self.why_no_uptake}")
         if self.comparisons > 1:
-            notes.append(f"Verdicts allow for there being {self.comparisons} directions.")
-        notes += caveats(self.model)
+            cautions.append(f"Verdicts allow for there being {self.comparisons} directions.")
+        cautions += caveats(self.model)
         described: dict[str, Any] = {
             key: facts[key] for key in ("measure", "baseline", "pairs", "conversations", "clusters")
         }
@@ -362,9 +376,10 @@ class Fit(trace.Trace):
             f"Model `{spec.name}` ({self.model.engine} engine), {self.extent}",
             tables,
             said,
-            notes,
+            notes + cautions,
             self.left_out,
             {
+                "answer": self.answer(estimates),
                 "claims": grades(estimates).reset_index(),
                 "diagnostics": self.diagnostics.to_dict(),
                 "model": spec.name,
@@ -374,7 +389,26 @@ class Fit(trace.Trace):
                 "compared_with": scope.against(facts),
                 **described,
             },
+            cautions,
         )
+
+    def brief(self, rope: float | None = None) -> Result:
+        """What `accom fit` prints: the answer, one table, and what was left out."""
+        whole = self.result(rope)
+        rows = whole.estimates[whole.estimates["term"] != "reversed_uptake"]
+        said = whole.facts["answer"] + (pooled.clear(rows) if self.model.estimands.pooled else [])
+        cautions = whole.cautions
+        if ((rows["term"] == "net_uptake") & (rows["verdict"] == NEGATIVE)).any():
+            cautions = [
+                "Being followed makes net uptake negative: that is not divergence.",
+                *cautions,
+            ]
+        title = f"`{self.model.spec.name}` model of {self.extent}, seed {self.seed}"
+        short = replace(whole, title=title, tables={"estimates": rows}, cautions=cautions)
+        short = replace(short, sentences=said + self.scope).brief()
+        if "coefficients" in whole.tables:  # which whoever writes a formula is asking for
+            return replace(short, tables=short.tables | {"coefficients": whole.coefficients})
+        return short
 
     def __repr__(self) -> str:
         return repr(self.result())

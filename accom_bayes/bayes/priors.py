@@ -45,7 +45,7 @@ def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str
             close = get_close_matches(name, known, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise SpecError(f"Unknown prior {name!r}.{hint} This model has: {', '.join(known)}.")
-        priors[name] = _checked(name, _as_data(prior), terms.get(name))
+        priors[name] = _checked(name, as_data(prior), terms.get(name))
     return priors
 
 
@@ -136,11 +136,11 @@ def _by_term(given: dict[str, Any], design: Design, parameter: str = MEAN) -> di
     return {name.replace(" | ", "|"): prior for name, prior in flat.items()}
 
 
-def _as_data(prior: Any) -> Any:
+def as_data(prior: Any) -> Any:
     if hasattr(prior, "args"):  # a bambi.Prior
         prior = {"dist": prior.name, **prior.args}
     if isinstance(prior, dict):
-        return {key: _as_data(value) for key, value in prior.items()}
+        return {key: as_data(value) for key, value in prior.items()}
     return prior.tolist() if hasattr(prior, "tolist") else prior
 
 

@@ -16,16 +16,33 @@ from accom_bayes.errors import AccomError, ConvergenceError
 # Each has `register(commands)`, which adds parsers with a `run` default.
 _MODULES = ["reading", "fitting", "check", "controlling", "unfolding", "coordination"]
 _MODULES += ["relating", "simulating", "reporting"]
+_QUESTIONS = {
+    "Where do I start?": "demo inspect report",
+    "Are partners alike, and who follows whom?": "fit uptake coordination",
+    "How does it unfold, and does it matter?": "dynamics outcome compare",
+    "Could it be an artefact?": "placebo controls check",
+    "How much data do I need?": "power simulate",
+    "How do I save work and come back to it?": "similarities summary",
+}
 
 
 def parser() -> argparse.ArgumentParser:
     root = argparse.ArgumentParser(
-        prog="accom", description="Who accommodates whom in conversation, and how sure you may be."
+        prog="accom",
+        usage="accom COMMAND [options]",
+        description="Who accommodates whom in conversation, and how sure you may be.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     root.add_argument("--version", action="version", version=__version__)
-    commands = root.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    commands = root.add_subparsers(
+        dest="command", metavar="COMMAND", required=True, prog="accom", help=argparse.SUPPRESS
+    )
     for name in _MODULES:
         import_module(f"{__name__}.{name}").register(commands)
+    for question, names in _QUESTIONS.items():
+        lines = (f"    {name:14}{commands.choices[name].description}" for name in names.split())
+        root.description = "\n".join([f"{root.description}\n\n{question}", *lines])
+    root.epilog = "`accom COMMAND --help` lists a command's options."
     return root
 
 

@@ -43,6 +43,8 @@ def _add_summary_options(parser: argparse.ArgumentParser) -> None:
     what = "a smaller beta1, or difference, is negligible"
     parser.add_argument("--rope", type=float, metavar="X", help=what)
     parser.add_argument("--ppc", type=Path, metavar="FIGURE", help="draw the predictive check")
+    what = "print every table and note: contrasts, variances and checks"
+    parser.add_argument("-v", "--verbose", action="store_true", help=what)
 
 
 def _similarities(args: argparse.Namespace) -> Result:
@@ -64,13 +66,13 @@ def _fit(args: argparse.Namespace) -> Result:
     check_rope(args.rope)
     if args.list_expressions and (args.measure != "expressions" or args.by):
         raise InputError("--list-expressions goes with --measure expressions, and without --by.")
-    more = {"predictive": args.predictive, "log_likelihood": args.log_likelihood}
-    if any(more.values()) and not (args.output and args.output.suffix.lower() in ENDINGS):
+    groups = {"predictive": args.predictive, "log_likelihood": args.log_likelihood}
+    if any(groups.values()) and not (args.output and args.output.suffix.lower() in ENDINGS):
         raise InputError("--predictive and --log-likelihood go into a trace: add -o FIT.nc.")
     if args.by or measures.is_several(args.measure or ""):
-        return _several(args)
+        return _shown(args, _several(args))
     if args.measure == measures.EVERY_LEVEL or "," in (args.measure or ""):
-        return _levels(args)
+        return _shown(args, _levels(args))
     saving.check(args, args.list_expressions, [".csv"], "the expressions")
     saving.check(args, args.output, ENDINGS, "a saved fit")
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
@@ -78,8 +80,22 @@ def _fit(args: argparse.Namespace) -> Result:
     fit = analysis.on(analysis.table).fit  # the table, so that a saved fit is refused
     saved = fit.anonymous() if (args.output or args.ppc) and not args.names else fit
     if args.output:
-        saved.save(args.output, **more, names=True, overwrite=args.overwrite)
-    return _with_parts(with_roles(_summarised(args, fit, saved), analysis), analysis, args)
+        saved.save(args.output, **groups, names=True, overwrite=args.overwrite)
+    whole = _summarised(args, fit, saved)
+    more = _with_parts(with_roles(whole, analysis), analysis, args)
+    if args.json or args.verbose:
+        return more
+    short = fit.brief(args.rope)
+    added = [said for said in more.sentences if said not in whole.sentences]
+    return _with_hint(replace(short, sentences=short.sentences + added))
+
+
+def _shown(args: argparse.Namespace, result: Result) -> Result:
+    return result if args.json or args.verbose else _with_hint(result.brief())
+
+
+def _with_hint(result: Result) -> Result:
+    return replace(result, notes=[*result.notes, "Add --verbose for every table and check."])
 
 
 def _with_parts(result: Result, analysis: Any, args: argparse.Namespace) -> Result:
@@ -148,7 +164,8 @@ def _several(args: argparse.Namespace) -> Result:
 def _summary(args: argparse.Namespace) -> Result:
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     fit = ab.load(args.fit)
-    return _summarised(args, fit, fit)
+    whole = _summarised(args, fit, fit)
+    return whole if args.json or args.verbose else _with_hint(fit.brief(args.rope))
 
 
 def _summarised(args: argparse.Namespace, fit: Any, saved: Any) -> Result:
@@ -156,4 +173,4 @@ def _summarised(args: argparse.Namespace, fit: Any, saved: Any) -> Result:
     draws = 100 if len(fit.model.rows.frame) < 500_000 else 40
     if args.ppc:
         saving.save(args, args.ppc, saved.ppc(draws).plot())
-    return fit.result(args.rope, fit.ppc(draws))
+    return fit.result(args.rope, fit.ppc(draws) if args.json or args.verbose else None)

@@ -68,7 +68,7 @@ def analysis_of(args: argparse.Namespace) -> Analysis:
 
     plan = plan_of(args)
     chosen_spec(plan.model)  # a bad model should not wait for a long read
-    return Analysis(_source(args), plan)
+    return Analysis(source_of(args), plan)
 
 
 def publishable(args: argparse.Namespace) -> Analysis:
@@ -79,14 +79,14 @@ def publishable(args: argparse.Namespace) -> Analysis:
     return analysis.anonymous([by]) if args.output and not args.names else analysis
 
 
-def _source(args: argparse.Namespace) -> Any:
+def source_of(args: argparse.Namespace, reading: dict[str, Any] | None = None) -> Any:
     from accom_bayes.bayes import load
     from accom_bayes.pairs.storage import is_saved_table, load_table
 
     paths = [str(Path(name).expanduser()) for name in args.inputs]
     saved = [name for name in paths if name.lower().endswith(".nc") or is_saved_table(name)]
     if not saved:
-        return read_corpus(args)
+        return read_corpus(args, reading)
     if len(args.inputs) > 1:
         raise InputError(
             f"{saved[0]} must be the only input. To join it with others, read their corpora."

@@ -8,7 +8,7 @@ from typing import Any
 
 def add_command(commands: Any, name: str, summary: str, run: Any) -> argparse.ArgumentParser:
     """`run` takes the arguments and returns what is shown."""
-    parser = commands.add_parser(name, help=summary, description=summary)
+    parser = commands.add_parser(name, description=summary)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.set_defaults(run=run)
     return parser

@@ -66,27 +66,21 @@ def _column(text: str) -> tuple[str, str]:
     return meaning.strip().lower().replace("-", "_"), name
 
 
-def read_corpus(args: argparse.Namespace) -> Corpus:
+def read_corpus(args: argparse.Namespace, saved: dict[str, Any] | None = None) -> Corpus:
+    """`saved` has a plan's options, for those that the flags leave open."""
     from accom_bayes.corpus import read
 
     columns: dict[str, list[str]] = {}
     for meaning, name in args.column or ():
         columns.setdefault(meaning, []).append(name)
-    return read(
-        args.inputs,
-        format=args.format,
-        columns=columns,
-        speakers=args.speakers,
-        metadata=args.metadata,
-        drop_text=args.drop_text,
-        language=args.language,
-        models=[name.strip() for names in args.ai_model or () for name in names.split(",")],
-        min_exchanges=args.min_exchanges,
-        sample=args.sample,
-        seed=args.seed,
-        encoding=args.encoding,
-        silence=args.silence,
-    )
+    given = {
+        name: getattr(args, name)
+        for name in ("format", "speakers", "metadata", "drop_text", "language", "min_exchanges")
+    }
+    models = [name.strip() for names in args.ai_model or () for name in names.split(",")]
+    given |= {"columns": columns or None, "models": models or None, "sample": args.sample}
+    given |= {"seed": args.seed, "encoding": args.encoding, "silence": args.silence}
+    return read(args.inputs, **(saved or {}) | {k: v for k, v in given.items() if v is not None})
 
 
 def plan_of(args: argparse.Namespace) -> Plan:

@@ -2,8 +2,8 @@
 
 Normal effects would put someone who never follows at a small distance from zero, and so understate
 the dyads in which only one follows. Here effects are a mixture: exactly zero, following, diverging.
-The effect may belong to the replier, the pair or the dyad; and people with many partners, who are in
-most dyads, may have a mixture of their own. Each of those four models counts by its evidence.
+The effect may belong to the replier, the pair or the dyad; and people with many partners, who are
+in most dyads, may have a mixture of their own. Each of those four models counts by its evidence.
 """
 
 from dataclasses import dataclass
@@ -73,7 +73,7 @@ class _Units:
         """(pair, draw) 1 for following, -1 for diverging, and 0 within `rope` of zero."""
         mixtures = rng.choice(self.mixtures, draws, p=softmax(self.log_weight)).T
         every, above, below = (
-            self.likelihood[:, part] @ mixtures[part] for part in (..., _GRID > rope, _GRID < -rope)
+            self.likelihood[:, part] @ mixtures[part] for part in (..., rope < _GRID, -rope > _GRID)
         )
         luck = rng.random(every.shape, np.float32) * every
         return ((luck < above).astype(np.int8) - (luck > every - below))[self.unit]

@@ -1,6 +1,7 @@
 """The validated table of turns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -36,6 +37,7 @@ class Corpus:
     notes : what was assumed. They hold no text and no ids, so they can be published.
     hints : remarks that name files, columns or speakers, for the person who has the data.
     private : by column, the neutral label that saved files have for each file's or person's name.
+    options : those that `read` was given. Files and phrases are only marked, as True.
     """
 
     turns: pd.DataFrame
@@ -53,6 +55,7 @@ class Corpus:
     hints: list[str]
     private: Key
     _texts: TurnTexts
+    options: dict[str, Any] = field(default_factory=dict)
 
     def texts(self, rows: ArrayLike | None = None) -> pl.Series:
         """The text of these rows of `turns` (numbers or a mask), or of all of them."""

@@ -98,7 +98,19 @@ def read(
     if attributes is not None:
         context.speakers.append(attributes)
     whole = ", ".join(names[:3]) + (" and others" if len(names) > 3 else "")
-    return assemble(collector, context, whole, sample, seed or 0)
+    named = {k: v if v is None or isinstance(v, str) else [*v] for k, v in (columns or {}).items()}
+    given: dict[str, object] = {
+        "format": format,
+        "columns": named,
+        "language": language,
+        "models": [*wanted],
+    }
+    given |= {"min_exchanges": min_exchanges, "sample": sample, "seed": sample and seed}
+    given |= {"encoding": encoding, "silence": silence and str(silence), "drop_text": bool(phrases)}
+    given |= {"speakers": speakers is not None, "metadata": metadata is not None}
+    corpus = assemble(collector, context, whole, sample, seed or 0)
+    corpus.options.update({name: value for name, value in given.items() if value})
+    return corpus
 
 
 def _codec(encoding: str) -> str:

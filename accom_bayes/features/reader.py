@@ -100,8 +100,22 @@ class Reader:
                 "Counting words", one.count, version, "threads", size, one.drop_copied
             )
 
-        slow = self.corpus.sizes.sum() > _WORTH_CACHING * size
-        return self._once(("counts", counter.version), lambda: self.each(counter, job, slow))
+        return self._once(("counts", counter.version), lambda: self.each(counter, job, self._slow))
+
+    def count_both(self, counter: FunctionWords) -> None:
+        """`counts` and `own_counts` in one pass over the text, unless the first is to be cached."""
+        cached = self._slow if self._cache is True else self._cache
+        if not (cached or counter.drop_copied or ("counts", counter.version) in self._memo):
+            self._keep(counter, self.each(counter, partial(private_job, "Counting words", _both)))
+
+    @property
+    def _slow(self) -> bool:
+        return bool(self.corpus.sizes.sum() > _WORTH_CACHING * shards.SHARD_BYTES)
+
+    def _keep(self, counter: FunctionWords, found: Arrays) -> None:
+        for part in ("counts", "own"):
+            named = {k.split()[1]: v for k, v in found.items() if k.startswith(f"{part} ")}
+            self._memo[part, counter.version] = named
 
     def own_counts(self, counter: FunctionWords) -> Arrays:
         """Without copied runs. Never cached: a turn's signature could confirm a guess at it."""
@@ -114,9 +128,7 @@ class Reader:
         def read() -> Stream:
             counter = FunctionWords(tokeniser=tokeniser)
             found = self.each(counter, partial(private_job, "Reading words", _all))
-            for part in ("counts", "own"):
-                named = {k.split()[1]: v for k, v in found.items() if k.startswith(f"{part} ")}
-                self._memo[part, counter.version] = named
+            self._keep(counter, found)
             return Stream(found["hashes"], np.r_[0, np.cumsum(found["sizes"])], found["kept"])
 
         return self._once(("words", tokeniser), read)
@@ -203,3 +215,7 @@ def _all(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Array
     parts = {"counts": counter.tally(texts, words), "own": _tally(counter, texts, words, kept)}
     found = {f"{part} {name}": v for part, arrays in parts.items() for name, v in arrays.items()}
     return found | {"hashes": words.hashes, "sizes": np.diff(words.edges), "kept": kept}
+
+
+def _both(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
+    return {name: v for name, v in _all(counter, texts, partner).items() if " " in name}

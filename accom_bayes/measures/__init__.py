@@ -1,6 +1,7 @@
 """Ways to compare two turns. To add one, write a file with a `MEASURE` and name it here."""
 
 from importlib import import_module
+from typing import Any
 
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features
@@ -14,6 +15,10 @@ _FILES = (
 )
 MEASURES: dict[str, Measure] = {n: import_module(f"{__name__}.{n}").MEASURE for n in _FILES}
 EVERY_CATEGORY, EVERY_LEVEL = "categories", "levels"
+PLAIN = {name: name for name in _FILES} | {
+    **{"cosine": "function words", "lsm": "style matching (LSM)", "rlsm": "reciprocal LSM"},
+    **{"words": "vocabulary", "bigrams": "word pairs", "pos": "parts of speech", "jaccard": "sets"},
+}
 LEVELS = tuple(name for name in _FILES if name not in ("lsm", "jaccard", "length"))
 
 
@@ -51,3 +56,14 @@ def expanded(measure: Measure, features: Features) -> list[Measure]:
     return [
         part(n, i) for i, n in enumerate(names) if measure.name == n or is_several(measure.name)
     ]
+
+
+def level(facts: dict[str, Any]) -> str:
+    """In plain words, what a table's record says was measured."""
+    name, features = facts["measure"], facts.get("features", {})
+    if name in ("cosine", "jaccard"):
+        if features.get("extractor", "function_words") not in ("function_words", "syntax"):
+            return "your extractor's features"
+        if features.get("lexicon", "function_words") != "function_words":
+            return "your word list's categories"
+    return PLAIN.get(name, f"“{name.removeprefix(PREFIX)}”")

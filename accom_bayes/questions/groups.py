@@ -26,8 +26,8 @@ from accom_bayes.questions.grouping import Grouping, grouped, in_order, why_none
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.questions.ranks import ranks
 from accom_bayes.results import Result
-from accom_bayes.sentences import PLACEBO_NOTE, who_follows
-from accom_bayes.verdict import CLEAR, judged
+from accom_bayes.sentences import PLACEBO_NOTE, continued, side, who_follows
+from accom_bayes.verdict import CLEAR, judged, stricter
 
 MOST_GROUPS = 100
 _ALL_PAIRS = 8  # with more groups than this, each is compared with the first
@@ -109,9 +109,10 @@ def by_group(
         f"`{facts['baseline']}` baseline from " + ("the same group" if matched else "all groups"),
         tables | {"groups": _shown(sizes, column)},
         said,
-        notes + _notes(grouping, matched, tables["estimates"]),
+        notes := notes + _notes(grouping, matched, tables["estimates"]),
         left_out,
         {"by": column},
+        cautions=notes,
         similarities=parts,
     )
     return from_fits(result, every, analysis.seed, caveated=bool(fits), scoped=False)
@@ -212,7 +213,7 @@ def _compared(
     inside = [labelled(c.table, name) for name, fit in fits.items() for c in fit.contrasts(rope)]
     contrasts, said = _between_groups(fits, rope)
     tables = {
-        "estimates": judged(pd.concat(estimates, ignore_index=True), len(fits)),
+        "estimates": stricter(pd.concat(estimates, ignore_index=True), len(fits)),
         "contrasts": contrasts,
         "direction_contrasts": judged(
             pd.concat([pd.DataFrame(), *inside], ignore_index=True), len(inside)
@@ -223,7 +224,7 @@ def _compared(
         said += highest
     for name, rows in tables["estimates"].groupby("group", sort=False):
         if short := who_follows(rows)[0]:
-            said.append(f"In “{name}”: {short}")
+            said.append(f"In “{name}”, {continued(short)}")
     return tables, said
 
 
@@ -255,7 +256,8 @@ def _between_groups(fits: dict[str, Fit], rope: float | None) -> tuple[pd.DataFr
         f"clear of zero{' and of their placebo' if 'placebo' in contrasts else ''}."
     ]
     for i, row in clear.nlargest(6, "p_direction").sort_index().to_dict("index").items():
-        said.append(f"Replies by {row['direction']}. {sentence(names[i], row)}")
+        whose = " against ".join(f"{side(d)}'s" for d in row["direction"].split(" - "))
+        said.append(f"In {whose} replies, {continued(sentence(names[i], row))}")
     return contrasts, said
 
 

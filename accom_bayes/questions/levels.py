@@ -18,7 +18,7 @@ from accom_bayes.questions.pooling import standardised
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, capital, counted, listed, side
-from accom_bayes.verdict import NEGATIVE, grades, judged
+from accom_bayes.verdict import NEGATIVE, grades, stricter
 
 _CLAIMS = {
     "alike": "replies are more like the turn they answer than its baseline in",
@@ -62,6 +62,12 @@ def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
     analysis = Analysis.of(source, choices | {"measure": asked})
     if several := [m.name for m in analysis.measures if measures.is_several(m.name)]:
         raise InputError(f"`{several[0]}` is several measures, which are pooled: ask for it alone.")
+    return levels(analysis)
+
+
+def levels(analysis: Analysis, main: Fit | None = None) -> Levels:
+    """With `main`, the first measure's fit: it was asked about first, so its verdicts stand."""
+    saved = isinstance(analysis.source, pd.DataFrame)
     analysis.read_words()
     found, fits, skipped = [], {}, {}
     for i, measure in enumerate(progress(analysis.measures, "Measures")):
@@ -69,17 +75,19 @@ def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
         one = analysis.vary(measure=measure.name, seed=analysis.seed + SEEDS * i, **unused)
         one = one.vary(stranger_seed=analysis.plan.baseline_seed)
         try:
-            fit = fits[measure.name] = one.fit
+            fit = fits[measure.name] = main if main and not i else one.fit
         except (NotInstalled, TooLittleData, ConvergenceError) as reason:
             skipped[measure.name] = reason
             continue
-        found.append(_rows(fit, one.table).assign(measure=measure.name))
+        found.append(with_sizes(fit, one.table).assign(measure=measure.name))
     if not fits:
         raise next(iter(skipped.values()))
     estimates = pd.concat(found, ignore_index=True)
     estimates = estimates[["measure", *estimates.columns.drop("measure")]]
     first = next(iter(fits.values()))
-    estimates = judged(estimates, len(fits) * first.comparisons)
+    asked_first = estimates["measure"] == (main and analysis.measures[0].name)
+    among = stricter(estimates, len(fits) * first.comparisons)
+    estimates["verdict"] = estimates["verdict"].where(asked_first, among["verdict"])
     why = pd.DataFrame({"measure": list(skipped), "why": [*map(str, skipped.values())]})
     notes = [
         "`d` is beta1, or beta3 over its turns, in sds of that measure's similarity. Raw units do "
@@ -88,7 +96,7 @@ def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
         *(note for fit in fits.values() for note in caveats(fit.model)),
         *([PLACEBO_NOTE] if "placebo" in estimates else []),
     ]
-    own = {
+    lost = {
         f"{reason}, in `{name}`" if f"`{name}`" not in reason else reason: count
         for name, fit in fits.items()
         for reason, count in fit.left_out.items()
@@ -99,20 +107,27 @@ def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
         {"estimates": estimates, "skipped": why},
         [*_sentences(estimates), *scope.coverage(first.model.rows.about, sloped=True)],
         notes,
-        first.left_out | own,
+        first.left_out | lost,
         {
             "measure": list(fits),
             "plan": first.plan | {"measure": list(fits), "seed": analysis.seed},
         },
+        cautions=notes,
     )
     return from_fits(result, list(fits.values()), analysis.seed)
 
 
-def _rows(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
+def with_sizes(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     rows = fit.summary().loc[lambda t: t["term"] != "reversed_uptake"]
     scale = standardised(rows, table, fit.model.rows.about.get("slope_window"))["scale"]
     scale = scale.where(rows["term"].isin(["beta1", "beta3"]))
     return rows.assign(**{short: rows[name] / scale for name, short in _D.items()})
+
+
+def _plain(measure: str) -> str:
+    """With the name that `--measure` takes, where that differs."""
+    plain = measures.PLAIN.get(measure, measure)
+    return f"`{measure}`" if measure in (plain, "cosine") else f"{plain} (`{measure}`)"
 
 
 def _sentences(estimates: pd.DataFrame) -> list[str]:
@@ -120,7 +135,7 @@ def _sentences(estimates: pd.DataFrame) -> list[str]:
     said = []
     for direction, shown in claims.groupby(level=1, sort=False):
         shown, who = shown.droplevel(1), capital(side(str(direction)))
-        found = {name: [f"`{m}`" for m in shown.index[shown[name]]] for name in shown}
+        found = {name: [*map(_plain, shown.index[shown[name]])] for name in shown}
         said += [
             f"{who}'s {text} {listed(found[name])}."
             for name, text in _CLAIMS.items()
@@ -130,7 +145,7 @@ def _sentences(estimates: pd.DataFrame) -> list[str]:
             where = listed(found["follows"])
             said.append(f"{who} follows more than it leads, in style or in topic, in {where}.")
         rows = estimates[(estimates["direction"] == direction) & (estimates["term"] == "beta1")]
-        if below := [f"`{m}`" for m in rows["measure"][rows["verdict"] == NEGATIVE]]:
+        if below := [*map(_plain, rows["measure"][rows["verdict"] == NEGATIVE])]:
             said.append(f"{who}'s beta1 is below zero in {listed(below)}.")
         if not (below or shown.any(axis=None)):
             said.append(

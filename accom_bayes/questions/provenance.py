@@ -14,7 +14,8 @@ def from_fits[T: Result](
     """The result with the first fit's plan, notes and omissions, and all the fits' diagnostics."""
     first, every = fits[0], [part for fit in fits for part in fit.parts]
     seed, about = first.seed if seed is None else seed, first.model.rows.about
-    notes = [*result.notes, *(caveats(first.model) if caveated else ()), *about["notes"]]
+    cautions = [*(caveats(first.model) if caveated else ()), *about["notes"]]
+    notes = [*result.notes, *cautions]
     facts = {key: about[key] for key in ("measure", "baseline")} | {
         "model": first.model.spec.name,
         "seed": seed,
@@ -27,4 +28,5 @@ def from_fits[T: Result](
         notes=[*dict.fromkeys(notes), f"Every fit shown converged. Seed {seed}."],
         left_out=result.left_out or first.left_out,
         facts=facts | result.facts,
+        cautions=[*dict.fromkeys([*result.cautions, *cautions])],
     )

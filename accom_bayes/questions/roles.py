@@ -94,6 +94,12 @@ def with_roles[T: Result](result: T, analysis: Analysis) -> T:
     )
 
 
+def has_matrix(table: pd.DataFrame) -> bool:
+    with suppress(TooLittleData):
+        return not _cells(table).empty
+    return False
+
+
 def _cells(table: pd.DataFrame) -> pd.Series:
     """The number of replies by each role to each, if that makes a matrix."""
     if "source_role" not in table:

@@ -1,64 +1,36 @@
 """`write_report`: run the study, section by section, and publish it to a folder."""
 
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
+from accom_bayes import measures
 from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import AccomError, InputError, TooLittleData
 from accom_bayes.output import PathLike, check_folder
 from accom_bayes.pairs.turns import check_columns
-from accom_bayes.plan import Choices
+from accom_bayes.plan import EXTRACTORS_OWN, Choices, Plan
 from accom_bayes.progress import progress
 from accom_bayes.questions.grouping import OF_PAIRS, bare
-from accom_bayes.report import answer, methods, sections
-from accom_bayes.report.page import FILES, PAGE, Chapters, publish
+from accom_bayes.report import answer, methods
+from accom_bayes.report.contents import ENTRIES, Entry, Names, chosen, names_of
+from accom_bayes.report.page import FILES, OPENING, PAGE, Chapters, publish
+from accom_bayes.report.recipe import Recipe
 from accom_bayes.report.sections import Section, Study
 from accom_bayes.results import Result
+from accom_bayes.sentences import listed
 
-type Builder = Callable[[Study], Section]
+QUICK_LEVELS = ("cosine", "words", "bigrams", "formatting")
 
-_ANSWER: dict[str, Builder] = {
-    "What is this about?": answer.extent,
-    "Are partners more alike than strangers?": partial(answer.about, term="beta1"),
-    "Does that grow as they talk?": partial(answer.about, term="beta3"),
-    "Who follows whom?": answer.following,
-    "How sure is that?": answer.how_sure,
-}
-_EVIDENCE: dict[str, dict[str, Builder]] = {
-    "The estimates": {
-        "Similarity over turns": sections.trajectories,
-        "Posteriors and contrasts": sections.estimates,
-    },
-    "Would strangers show the same?": {
-        "Placebo": sections.spliced,
-        "Ladder of controls": sections.controls,
-    },
-    "Where the effects lie": {
-        "Categories of words": sections.categories,
-        "Who follows whom, by role": sections.roles,
-        "Topics or groups": sections.groups,
-        "Spread across conversations": sections.conversations,
-        "Coordination in lasting pairs": sections.lasting_pairs,
-    },
-    "Checks on the model": {
-        "Predictive check": sections.predictive,
-        "Convergence": sections.convergence,
-        "Sensitivity to priors": sections.priors,
-        "The statsmodels check": sections.statsmodels,
-    },
-    "Data and methods": {
-        "What was read and what was left out": methods.what_was_read,
-        "Methods, for a manuscript": methods.methods,
-    },
-}
-_WITHOUT_STRANGERS = {
-    "Are partners more alike than strangers?": "Are replies like the turn that they answer?",
-    "Would strangers show the same?": "Would unrelated turns show the same?",
-}
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Report(Result):
+    short: Result
+
+    def summary(self) -> Result:
+        return replace(self.short, title=self.title, notes=self.notes + self.short.notes)
 
 
 def write_report(
@@ -66,6 +38,10 @@ def write_report(
     folder: PathLike,
     *,
     by: str | None = None,
+    outcome: str | None = None,
+    sections: Names = None,
+    skip: Names = None,
+    plan: PathLike | None = None,
     banner: str = "",
     names: bool = False,
     overwrite: bool = False,
@@ -76,73 +52,124 @@ def write_report(
     Parameters
     ----------
     source : a corpus; or a similarity table or a fit, for the sections that those support.
-    by : the column that groups conversations. By default the corpus, the AI model or the topic.
+    by : the column that groups conversations. By default the corpus or the AI model.
+    outcome : a column to relate alignment to.
+    sections, skip : names of sections to make, or to leave out. `default` stands for the quick
+        ones, and `all` for all.
+    plan : an earlier report's `plan.json`, whose choices stand for any that are not given here.
     banner : a line to show under the title.
     names : show the real names of files and people, in place of neutral labels.
     overwrite : replace files in `folder` that have a report's names and are not a report's.
-    **choices : those of `similarities`, with `model` and `effort`.
+    **choices : those of `similarities`, with `model` and `effort`. Of several measures, the first
+        is the main one and the rest are the further levels.
 
     Examples
     --------
     >>> result = ab.write_report(fit, "study")
     """
+    saved = Recipe.load(plan) if plan else None
+    if saved and not isinstance(source, Analysis):
+        source, choices = Analysis(source, saved.applied(source, Plan.of(choices))), {}
+    asked: dict[str, Any] = {"by": by, "outcome": outcome}
+    asked |= {"sections": names_of(sections), "skip": names_of(skip)}
+    asked = {
+        name: value or (saved.report.get(name) if saved else None) for name, value in asked.items()
+    }
+    wanted = chosen(asked["sections"], asked["skip"])
     analysis = Analysis.of(source, choices)
     check_folder(folder, FILES, overwrite)
-    analysis = analysis if names else analysis.anonymous([bare(by or "")])
-    if not isinstance(analysis.source, Fit):  # every section then has the same model
-        model = analysis.plan.model
-        analysis = analysis.vary(model=model.but(spec=model.spec or "paired"))
-    elif by:
-        raise InputError("The option `by` cannot apply to a saved fit: give the conversations.")
-    if isinstance(analysis.source, Corpus):
-        check_columns([*analysis.turns.columns, *OF_PAIRS], [bare(by)] if by else [])
-    study = Study(analysis, by)
+    study = _study(
+        analysis if names else analysis.anonymous([bare(asked["by"] or "")]), asked, wanted
+    )
     try:
         study.done["fit"] = study.fit
         result = study.fit.result()
+        short = study.fit.brief()
     except TooLittleData as reason:
         chapters, result = _coordination_alone(study, reason)
+        short = result.brief()
     else:
-        chapters = _chapters(study)
-    publish(chapters, Path(folder), banner, overwrite)
+        chapters = _chapters(study, wanted)
+    recipe = Recipe.of(analysis, asked, study.done.get("fit"))
+    publish(chapters, Path(folder), banner, overwrite, recipe.model_dump_json(indent=1))
     built = [(title, s) for chapter in chapters.values() for title, s in chapter.items()]
     skipped = {title: section.skipped for title, section in built if section.skipped}
-    page = Path(folder) / PAGE
-    return Result(
+    page, notes = Path(folder) / PAGE, [recipe.beside(saved)] if saved else []
+    notes += [f"Not in the report: {title.lower()}. {why}" for title, why in skipped.items()]
+    return Report(
         f"Wrote {page}",
         {name: result.tables[name] for name in ("estimates", "contrasts") if name in result.tables},
         result.sentences,
-        [f"Not in the report: {title.lower()}. {why}" for title, why in skipped.items()],
+        notes,
         result.left_out,
         result.facts | {"page": str(page), "skipped": skipped},
+        short=short,
     )
 
 
-def _chapters(study: Study) -> Chapters:
-    chapters: Chapters = {chapter: {} for chapter in _EVIDENCE}
-    every = [(chapter, *each) for chapter, parts in _EVIDENCE.items() for each in parts.items()]
-    for chapter, title, build in progress(every, "Sections"):
-        if build is not sections.roles or study.of_groups:
-            chapters[chapter][title] = _attempt(build, study)
-    chapters = {"The answer": {title: build(study) for title, build in _ANSWER.items()}} | chapters
-    said = {} if study.against == "strangers" else _WITHOUT_STRANGERS
-    return {
-        said.get(chapter, chapter): {said.get(title, title): each for title, each in parts.items()}
-        for chapter, parts in chapters.items()
+def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -> Study:
+    by, outcome, plan = asked["by"], asked["outcome"], analysis.plan
+    for option, section in (("by", "groups"), ("outcome", "outcome")):
+        if asked[option] and isinstance(analysis.source, Fit):
+            raise InputError(
+                f"The option `{option}` cannot apply to a saved fit: give the conversations."
+            )
+        if asked[option] and section not in wanted:
+            raise InputError(f"The option `{option}` cannot apply without the section `{section}`.")
+    if isinstance(analysis.source, Fit):
+        return Study(analysis)
+    # Every section then has the same model.
+    analysis = analysis.vary(model=plan.model.but(spec=plan.model.spec or "paired"))
+    levels = [measure.name for measure in analysis.measures]
+    if len(levels) > 1 and "levels" not in wanted:
+        raise InputError("Several measures cannot apply without the section `levels`.")
+    if isinstance(analysis.source, Corpus):
+        columns = [*analysis.layout.columns, *OF_PAIRS]
+        check_columns(columns, [name for name in (bare(by or ""), outcome) if name])
+        if len(levels) == 1 and plan.extractor is None and "levels" in wanted:
+            levels = list(dict.fromkeys([*levels, *QUICK_LEVELS]))
+    every = analysis.vary(measure=levels) if len(levels) > 1 else analysis
+    every.read_words()
+    if len(analysis.measures) > 1:
+        unused = set(EXTRACTORS_OWN) - set(measures.named(levels[0]).options)
+        analysis = analysis.vary(measure=levels[0], **dict.fromkeys(unused))
+    return Study(analysis, by, outcome, every)
+
+
+def _chapters(study: Study, wanted: dict[str, bool]) -> Chapters:
+    chapters: Chapters = {}
+    names = [name for name, named in wanted.items() if named or ENTRIES[name].supports(study)]
+    for name in progress(names, "Sections"):
+        entry = ENTRIES[name]
+        section = chapters.setdefault(entry.chapter, {})[entry.title] = _attempt(entry, study)
+        study.skipped[name] = section.skipped
+    opening = {
+        OPENING: answer.glance(study),
+        "How strong is the evidence?": answer.evidence(study),
+        "Whom is it about?": answer.whom(study),
+        "How large is it?": answer.sizes(study),
     }
+    closing = {
+        "What was read and what was left out": methods.what_was_read(study),
+        "Methods, for a manuscript": (last := methods.methods(study)),
+    }
+    last.traces["fit"] = study.fit
+    if absent := [f"`{name}`" for name, e in ENTRIES.items() if e.slow and name not in wanted]:
+        last.notes.append(f"Not run: {listed(absent)}. `--sections all` runs them.")
+    return {OPENING: opening} | chapters | {"Data and methods": closing}
 
 
-def _attempt(build: Builder, study: Study) -> Section:
+def _attempt(entry: Entry, study: Study) -> Section:
     try:
-        return build(study)
+        return entry.build(study)
     except AccomError as reason:
         return Section(skipped=str(reason))
 
 
 def _coordination_alone(study: Study, reason: TooLittleData) -> tuple[Chapters, Result]:
     """A few long threads are too few for beta1, but may have many lasting pairs."""
-    section = _attempt(sections.lasting_pairs, study)
+    section = _attempt(ENTRIES["coordination"], study)
     if section.skipped:
         raise reason
     both = {"Partners against strangers": Section(skipped=str(reason)), "Coordination": section}
-    return {"The answer": both}, study.done["coordination"].summary()
+    return {OPENING: both}, study.done["coordination"].summary()

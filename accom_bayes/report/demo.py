@@ -1,6 +1,5 @@
 """The whole path on simulated chats, with what was planted beside what was found."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from accom_bayes.analysis import Analysis
@@ -34,16 +33,14 @@ def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
     found = result.estimates.join(true_effects(world).rename("planted"), on=["direction", "term"])
     found.insert(2, "planted", found.pop("planted"))
     inside = found["planted"].between(found["lower"], found["upper"])
-    return replace(
-        result,
-        title="Demo on simulated conversations",
-        tables=result.tables | {"estimates": found},
-        sentences=[planted, *result.sentences],
-        notes=[
+    return Result(
+        "Demo on simulated conversations",
+        {"estimates": found},
+        [planted, *result.facts["answer"]],
+        [
             "`planted` is each term's value in a very large corpus from the same simulation. It "
             f"lies inside {inside.sum()} of the {len(found)} intervals.",
             f"The chats are in {chats}. Open the report: {result.facts['page']}",
         ],
-        left_out={},
         facts=result.facts | {"simulated": True, "left_out": result.left_out},
     )

@@ -61,7 +61,7 @@ def what_was_read(study: Study) -> Section:
     if not (counts := study.fit.left_out):
         said.append("Nothing was left out.")
     left_out = pd.DataFrame({"number": counts.values(), "what": counts.keys()})
-    return Section(said, tables={"left_out": left_out}, notes=facts["notes"])
+    return Section(said, tables={"left_out": left_out})
 
 
 def methods(study: Study) -> Section:
@@ -80,6 +80,7 @@ def methods(study: Study) -> Section:
     return Section(
         [text],
         tables={"model_priors": priors},
+        notes=["`accom report INPUT --plan plan.json` runs this study again."],
         references=[entry for key, entry in _REFERENCES.items() if cited.get(key, True)],
     )
 
@@ -156,6 +157,8 @@ def _model(fit: Fit) -> list[str]:
         )
     if "residual_correlation" in fit.posterior:
         said.append("The residuals of the two directions at one turn were allowed to correlate.")
+    if fit.model.residuals.paired:
+        said.append("A pair's two rows were modelled as their gap, and the strangers' given that.")
     if fit.model.slopes_within:
         said.append(
             "Beta3 is a slope within conversations; where these ended at different turns, it "

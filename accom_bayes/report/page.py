@@ -2,42 +2,52 @@
 
 import base64
 import re
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import jinja2
+import matplotlib
 import numpy as np
 import pandas as pd
 from markupsafe import Markup, escape
+from matplotlib.figure import Figure
 
 from accom_bayes import __version__
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.trace import write_netcdf
 from accom_bayes.output import atomic_folder, write_csv
+from accom_bayes.progress import progress
 from accom_bayes.report.sections import Section
 from accom_bayes.results import heading, readable
 
 type Chapters = dict[str, dict[str, Section]]
 
-PAGE = "report.html"
+PAGE, OPENING = "report.html", "The answer"
 _SECTIONS = (
     "trajectories|posteriors|estimates|contrasts|coefficients|placebo|controls|categories|roles|groups"
     "|spread|variances|share_positive|predictive_check|convergence|priors|statsmodels|left_out"
-    "|model_priors|fit|coordination"
+    "|model_priors|fit|coordination|answer|sizes|levels|wording|dynamics|outcome|languages"
 )
 # Every file that a report may write.
 FILES = (
-    rf"report\.html|(figures|tables|traces)/(({_SECTIONS})(-\w+)?"
+    rf"report\.html|plan\.json|(figures|tables|traces)/(({_SECTIONS})(-\w+)?"
     r"|coordination_(posterior|cohesion|accommodation|influence|symmetry))\.(svg|png|csv|tex|nc)"
 )
 _MOST_CHARACTERS = 110
 _DPI = 200
+# As text, a label is drawn by the browser, which has fonts for every script.
+_SVG: Any = {"svg.fonttype": "none", "svg.hashsalt": "accom"}
 
 
-def publish(chapters: Chapters, folder: Path, banner: str, overwrite: bool = False) -> None:
-    with atomic_folder(folder, FILES, overwrite) as stage:
-        for chapter in chapters.values():
-            for section in chapter.values():
-                _write_files(section, stage)
+def publish(
+    chapters: Chapters, folder: Path, banner: str, overwrite: bool = False, plan: str = "{}"
+) -> None:
+    every = [section for chapter in chapters.values() for section in chapter.values()]
+    with atomic_folder(folder, FILES, overwrite) as stage, matplotlib.rc_context(_SVG):
+        for section in progress(every, "Drawing"):
+            _write_files(section, stage)
+        (stage / "plan.json").write_text(f"{plan}\n", encoding="utf-8")
         (stage / PAGE).write_text(_render(chapters, stage, banner), encoding="utf-8")
 
 
@@ -69,17 +79,21 @@ def _write_files(section: Section, stage: Path) -> None:
 
 
 def _render(chapters: Chapters, stage: Path, banner: str) -> str:
-    def embedded(name: str) -> str:
+    def embedded(figure: str | Figure) -> str:
+        if isinstance(figure, str):
+            svg = (stage / "figures" / f"{figure}.svg").read_bytes()
+        else:
+            figure.savefig(buffer := BytesIO(), format="svg", metadata={"Date": None})
+            svg = buffer.getvalue()
         # As an image, an SVG can run nothing and fetch nothing.
-        data = base64.b64encode((stage / "figures" / f"{name}.svg").read_bytes()).decode()
-        return f"data:image/svg+xml;base64,{data}"
+        return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
     loader = jinja2.PackageLoader(__package__, ".")
     pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True)
     pages.filters |= {"heading": heading, "pieces": _pieces, "prose": _prose, "embedded": embedded}
     pages.tests["numeric"] = _numeric
     return pages.get_template("page.html").render(
-        chapters=chapters, banner=banner, version=__version__
+        chapters=chapters, opening=OPENING, banner=banner, version=__version__
     )
 
 

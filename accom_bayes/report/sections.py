@@ -13,12 +13,14 @@ from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.coordination.analysis import coordination
+from accom_bayes.corpus import Corpus
 from accom_bayes.errors import TooLittleData
+from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.categories import by_category
 from accom_bayes.questions.controls import ladder
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.placebo import placebo
-from accom_bayes.questions.roles import by_role
+from accom_bayes.questions.roles import by_role, has_matrix
 from accom_bayes.questions.sensitivity import prior_sensitivity
 from accom_bayes.replication.parity import check, modelled_rows
 from accom_bayes.report import coordination_figures, figures, paper_figures
@@ -34,9 +36,12 @@ class Study:
     """Sections leave their results in `done` for the answer, and a sentence in `methods`."""
 
     analysis: Analysis
-    by: str | None
+    by: str | None = None
+    outcome: str | None = None
+    every_level: Analysis | None = None
     done: dict[str, Any] = field(default_factory=dict)
     methods: list[str] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
 
     @property
     def fit(self) -> Fit:
@@ -51,14 +56,32 @@ class Study:
         return scope.against(self.fit.model.rows.about)
 
     @property
-    def of_groups(self) -> bool:
-        """Whether more than two people speak, as far as the roles show."""
-        return len(self.fit.directions) > 2 or "all" in self.fit.directions or self._answer_several
+    def levels(self) -> list[str]:
+        return [measure.name for measure in self.every_level.measures] if self.every_level else []
 
-    @property
-    def _answer_several(self) -> bool:
-        table = pd.DataFrame() if isinstance(self.analysis.source, Fit) else self.analysis.table
-        return len(table.filter(["direction", "source_role"]).drop_duplicates()) > 2
+    def has_text(self) -> bool:
+        return isinstance(self.analysis.source, Corpus)
+
+    def has_table(self) -> bool:
+        return not isinstance(self.analysis.source, Fit)
+
+    def has_levels(self) -> bool:
+        return len(self.levels) > 1
+
+    def has_groups(self) -> bool:
+        return bool(self.by) or any(self._values(name) > 1 for name in ("source", "model"))
+
+    def has_languages(self) -> bool:
+        return self.by != "language" and self._values("language") > 1
+
+    def of_groups(self) -> bool:
+        return self.has_table() and has_matrix(self.analysis.table)
+
+    def _values(self, column: str) -> int:
+        """How many of its values have enough conversations to be fitted."""
+        if not self.has_table() or column not in (table := self.analysis.table):
+            return 0
+        return int((table.groupby(column)["conversation"].nunique() >= MIN_CLUSTERS).sum())
 
     @property
     def refitted(self) -> Analysis:
@@ -81,7 +104,8 @@ class Section:
     notes: list[str] = field(default_factory=list)
     traces: dict[str, Fit | xr.DataTree] = field(default_factory=dict)
     references: list[str] = field(default_factory=list)
-    lead: str = ""
+    grades: pd.DataFrame | None = None
+    narrow: Figure | None = None  # the first figure again, for a phone
     skipped: str = ""
 
 
@@ -98,7 +122,8 @@ def trajectories(study: Study) -> Section:
 def estimates(study: Study) -> Section:
     fit = study.fit
     caption = "Posterior distributions, with the 95% intervals shaded. The black line is no effect."
-    tables = fit.result().tables
+    result = fit.result()
+    drawn = {} if fit.model.estimands.pooled else {"posteriors": (figures.posteriors(fit), caption)}
     notes = [
         "Beta1 says that partners are alike, which a shared topic or one side's mirroring also "
         f"brings about. {MEANING}",
@@ -106,11 +131,10 @@ def estimates(study: Study) -> Section:
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
     return Section(
-        [said for contrast in fit.contrasts() for said in contrast.about_gaps],
-        {"posteriors": (figures.posteriors(fit), caption)},
-        {name: table for name, table in tables.items() if name != "variances"},
+        [said for said in result.sentences if said not in fit.scope],
+        drawn,
+        {name: table for name, table in result.tables.items() if name != "variances"},
         notes,
-        {"fit": fit},
     )
 
 
@@ -123,7 +147,7 @@ def spliced(study: Study) -> Section:
         f"Grey: the effects when each speaker is spliced with {others}, so that no one "
         "can have followed anyone. Colour: the real effect and its 95% interval."
     )
-    return _section(study, result, "placebo", (result.plot(), caption))
+    return section_of(study, result, "placebo", (result.plot(), caption))
 
 
 def controls(study: Study) -> Section:
@@ -137,7 +161,7 @@ def controls(study: Study) -> Section:
     )
     if study.against == "local":
         caption = "Estimates and 95% intervals. Each row after the first changes one thing in it."
-    return _section(study, result, "controls", (result.plot(), caption))
+    return section_of(study, result, "controls", (result.plot(), caption))
 
 
 def categories(study: Study) -> Section:
@@ -152,7 +176,7 @@ def categories(study: Study) -> Section:
     study.methods.append("Categories were fitted apart, then pooled on a standardised scale.")
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
     figure = paper_figures.category_effects(result)
-    return _section(study, result, "categories", (figure, caption))
+    return section_of(study, result, "categories", (figure, caption))
 
 
 def groups(study: Study) -> Section:
@@ -165,7 +189,7 @@ def groups(study: Study) -> Section:
         study.methods.append(f"Each term also had a model with a slope on {column}.")
     caption = f"Each {column} fitted apart, with 95% intervals."
     figure = (paper_figures.group_effects(result), caption) if len(result.estimates) else None
-    section = _section(study, result, "groups", figure)
+    section = section_of(study, result, "groups", figure)
     section.tables["groups-sizes"] = section.tables.pop("groups-groups")
     return section
 
@@ -174,7 +198,7 @@ def roles(study: Study) -> Section:
     result = study.done["roles"] = by_role(study.analysis.vary(model=None).on(study.analysis.table))
     study.methods.append("Each role's replies to each other role were fitted apart, then pooled.")
     caption = "Each row's replies to each column's turns, partially pooled."
-    return _section(study, result, "roles", (result.plot(), caption))
+    return section_of(study, result, "roles", (result.plot(), caption))
 
 
 def conversations(study: Study) -> Section:
@@ -210,7 +234,7 @@ def lasting_pairs(study: Study) -> Section:
         "Among lasting pairs we estimated accommodation and influence (Danescu-Niculescu-Mizil et "
         "al., 2011), as published and by a hierarchical model that allows for length."
     )
-    section = _section(study, result.summary(), "coordination")
+    section = section_of(study, result.summary(), "coordination")
     for name, draw in coordination_figures.FIGURES.items():
         caption = (draw.__doc__ or "").partition("\n")[0].rpartition(": ")[2]
         section.figures[f"coordination_{name}"] = (draw(result), caption[:1].upper() + caption[1:])
@@ -242,7 +266,7 @@ def convergence(study: Study) -> Section:
 def priors(study: Study) -> Section:
     result = study.done["priors"] = prior_sensitivity(study.fit, study.refitted.plan.effort)
     study.methods.append("The model was refitted with priors a third and three times as wide.")
-    return _section(study, result, "priors")
+    return section_of(study, result, "priors")
 
 
 def statsmodels(study: Study) -> Section:
@@ -250,7 +274,7 @@ def statsmodels(study: Study) -> Section:
         raise TooLittleData("The first paper's model needs many conversations.")
     result = check(study.analysis)
     study.methods.append("A random-intercept model was also fitted by REML, beside its posterior.")
-    section = _section(study, result, "statsmodels")
+    section = section_of(study, result, "statsmodels")
     section.sentences = section.sentences[:1]
     return section
 
@@ -264,18 +288,18 @@ def _usual_grouping(table: pd.DataFrame) -> str:
     raise TooLittleData("The built-in topics suit chats with an AI. Name a column with --by.")
 
 
-def _section(
+def section_of(
     study: Study, result: Result, name: str, figure: tuple[Figure, str] | None = None
 ) -> Section:
     """A result's parts, less the notes that the page gives once for all."""
-    shared, whom = [], []
+    shared, whom, lost = [], [], result.left_out
     if fit := study.done.get("fit"):
-        notes = [*fit.model.rows.about["notes"], *caveats(fit.model)]
-        shared = Result("", {}, notes=notes, left_out=fit.left_out).footnotes
-        whom = fit.scope
+        shared, whom = [*fit.model.rows.about["notes"], *caveats(fit.model)], fit.scope
+        lost = {why: n for why, n in lost.items() if fit.left_out.get(why) != n}
     return Section(
         [said for said in result.sentences if said not in whom],
         {name: figure} if figure else {},
         {name if key == "estimates" else f"{name}-{key}": t for key, t in result.tables.items()},
-        [note for note in result.footnotes if note not in shared],
+        [note for note in result.notes if note not in shared]
+        + Result("", {}, left_out=lost).brief().notes,
     )

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import polars as pl
 import pytest
 
 import accom_bayes as ab
+from accom_bayes.cli import parser
 from accom_bayes.simulation.text import save_messages
 
 ROW = {"direction", "term", "estimate", "sd", "lower", "upper"}
@@ -191,3 +193,20 @@ def test_a_lexicon_in_another_encoding_gets_advice_that_works(accom, chats, tmp_
     (tmp_path / "a.dic").write_text("%\n1 a\n%\ndéjà 1\n", encoding="cp1252")
     code, _, err = accom("inspect", chats, "--lexicon", tmp_path / "a.dic")
     assert code == 2 and "Save it as UTF-8." in err and "--encoding" not in err
+
+
+def test_fit_prints_the_answer_one_table_and_what_was_left_out(accom, tmp_path):
+    chats = ab.simulate("model-adapts", 30, seed=1)
+    chats.assign(text=chats["text"].mask(chats.index == 5, "")).to_csv(tmp_path / "chats.csv")
+    short, long = (accom("fit", tmp_path / "chats.csv", "--seed", 1, *v)[1] for v in ([], ["-v"]))
+    assert len(short.splitlines()) < 30 and "1 of the blank turns" in short
+    assert "the model follows the user more than the reverse" in short
+    for table in ("Contrasts", "Variances", "Predictive check"):
+        assert table in long and table not in short
+
+
+def test_help_lists_every_command_under_a_question(accom):
+    out = accom("--help")[1]
+    assert re.search(r"who follows whom\?\n +fit ", out)
+    commands = parser()._subparsers._group_actions[0].choices
+    assert sorted(re.findall(r"(?m)^    (\w+)", out)) == sorted(commands)

@@ -1,4 +1,5 @@
 import html
+import json
 import os
 import re
 import shutil
@@ -32,7 +33,8 @@ def corpus():
 @pytest.fixture(scope="module")
 def folder(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
-    ab.write_report(corpus, folder, seed=1, by="site", lexicon=WORDS, measure="lsm", turns="1-5")
+    options = {"by": "site", "lexicon": WORDS, "measure": "lsm", "turns": "1-5", "sections": "all"}
+    ab.write_report(corpus, folder, seed=1, **options)
     return folder
 
 
@@ -57,6 +59,10 @@ def test_in_a_browser_the_page_is_whole_offline_and_inert(folder):
         assert SCRIPT in tab.inner_text("body")
         assert tab.locator("script, b").count() == 0
         widths = tab.eval_on_selector_all("img", "images => images.map(i => i.naturalWidth)")
+        for width, height in ((1280, 800), (390, 844)):
+            tab.set_viewport_size({"width": width, "height": height})
+            assert tab.evaluate("document.documentElement.scrollWidth") == width
+            assert tab.locator("picture").bounding_box()["y"] < height / 2
     assert len(widths) >= 8 and min(widths) > 0
     assert errors == []
     assert [url for url in requests if not url.startswith("data:")] == [address]
@@ -79,21 +85,23 @@ def test_no_file_holds_message_text_or_an_id(folder):
 
 def test_the_answer_and_the_methods_follow_the_numbers_and_options(folder):
     text = text_of(folder)
-    assert f"Role “{SCRIPT}” follows role “{FORMULA}” more than the reverse" in text
+    assert f"{SCRIPT} follows {FORMULA} more than the reverse" in text
     for phrase in ("Language Style Matching", "turns 1-5", "grouped by site", "(seed 1)"):
         assert phrase in text
-    assert "cosine" not in text
+    assert "In style matching (LSM)," in text
 
 
 def test_a_saved_fit_gives_the_sections_it_can_and_clears_stale_files(accom, folder, tmp_path):
     again = shutil.copytree(folder, tmp_path / "again")
     (again / "figures/mine.png").write_text("mine")
-    code, out, _ = accom("report", folder / "traces/fit.nc", "-o", again)
+    code, out, _ = accom(
+        "report", folder / "traces/fit.nc", "-o", again, "--sections", "default,placebo"
+    )
     assert code == 0
     assert "Not in the report: placebo" in out
     assert "the input is a saved fit" in text_of(again)
     kept = {path.name for path in again.glob("figures/*.png")}
-    assert kept == {"mine.png", "posteriors.png", "spread.png", "predictive_check.png"}
+    assert kept == {"mine.png", "answer.png", "posteriors.png", "predictive_check.png"}
 
 
 def test_a_failure_while_writing_leaves_the_old_report(tmp_path, monkeypatch):
@@ -139,9 +147,75 @@ def test_a_short_answer_says_when_a_control_disagrees_with_it(corpus):
         )
         tables = {"estimates": pd.concat([main, other])}
         study.done["ladder"] = Ladder("", tables, facts={"main": "main"})
-        sections = (answer.about(study, "beta1"), answer.following(study))
-        return ["Not every control agrees" in section.lead for section in sections]
+        return ["not every control agrees" in said for said in answer.glance(study).sentences[:2]]
 
     assert leads("nothing") == [False, False]
     assert leads("beta1") == [True, False]
     assert leads("net_uptake") == [False, True]
+
+
+@pytest.fixture(scope="module")
+def chats(tmp_path_factory):
+    path = tmp_path_factory.mktemp("chats") / "private name.csv"
+    messages = ab.simulate("model-adapts", 44, turns=6, seed=3)
+    messages.rename(columns={"text": "said"}).assign(rating=messages.index // 12 % 7).to_csv(path)
+    return path
+
+
+def test_the_opening_grades_the_evidence_and_a_plan_reruns_the_study(accom, chats, tmp_path):
+    first, second = tmp_path / "first", tmp_path / "second"
+    options = ["--column", "text=said", "--sample", 40, "--turns", "1-5", "--skip", "dynamics"]
+    options += ["--outcome", "rating", "--drop-text", "river garden", "--measure", "cosine,words"]
+    code, out, _ = accom("report", chats, "-o", first, *options)
+    assert (
+        code == 0 and "The outcome" in text_of(first) and "How long it lasts" not in text_of(first)
+    )
+    page = (first / "report.html").read_text("utf-8")
+    lead = re.search('<p class="lead">(.*)</p>', page)[1]
+    assert lead.count(".") == 3 and "the model follows the user more than the reverse" in lead
+    assert "At other levels" in lead and "Placebo" not in page
+    follows = re.search("<tr><th>Follows.*", page)[0]
+    assert re.findall('class="([^"]+)"', follows) == ["not-shown", "shown"]
+
+    plan = first / "plan.json"
+    assert not any(text in plan.read_text() for text in ("private name", "river", str(tmp_path)))
+    code, _, err = accom("report", chats, "-o", second, "--plan", plan)
+    assert code == 2 and "`drop_text`" in err
+    code, out, _ = accom(
+        "report", chats, "-o", second, "--plan", plan, "--drop-text", "river garden"
+    )
+    assert code == 0 and "This repeats the plan's study" in out
+    for path in (first / "report.html", plan, *first.glob("tables/*.csv")):
+        assert path.read_bytes() == (second / path.relative_to(first)).read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("text", "says"),
+    [
+        ("[1]", "is not a report's plan.json"),
+        ('{"format": 1}', "is not a report's plan.json"),
+        ({"format": 2}, "upgrade"),
+        ({"choices": {"scheduler": "tcp://127.0.0.1:1"}}, "only you may give"),
+        ({"report": {"sections": ["nothing"]}}, "No section 'nothing'"),
+    ],
+)
+def test_a_bad_plan_is_refused(corpus, tmp_path, text, says):
+    empty = {"format": 1, "version": "", "reading": {}, "choices": {}, "report": {}, "data": ""}
+    given = text if isinstance(text, str) else json.dumps(empty | {"give_again": []} | text)
+    (tmp_path / "plan.json").write_text(given)
+    with pytest.raises(ab.AccomError, match=says):
+        ab.write_report(corpus, tmp_path / "study", plan=tmp_path / "plan.json")
+
+
+def test_a_size_is_ranked_among_the_reference_values_only_under_the_defaults():
+    chats = ab.read(ab.simulate("model-adapts", 40, turns=6, seed=1))
+    usual, windowed = (
+        answer.sizes(Study(Analysis.of(chats, {"seed": 1, "turns": turns}).vary(uptake=False)))
+        for turns in ("all", "1-4")
+    )
+    sims = ab.similarities(chats).query("direction == 'model'")
+    own, other = (sims[sims["is_within"] == side]["similarity"] for side in (1, 0))
+    d = float(re.search(r"Likeness is (\S+)", usual.sentences[1])[1])
+    assert d == pytest.approx((own.mean() - other.mean()) / own.std(), abs=0.03)
+    assert "above 14 and below 0 of 14" in usual.sentences[1]
+    assert "reference" not in " ".join(windowed.sentences)

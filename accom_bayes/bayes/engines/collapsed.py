@@ -17,6 +17,8 @@ from accom_bayes.bayes.engines.statistics import MAX_CLASSES, Statistics, residu
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.plan import Effort
 
+_MANY = 200  # sampled effects, beyond which their sds mix slowly and a retry is likely
+
 
 def obstacle(spec: Spec, design: Design) -> str | None:
     """Why this engine cannot sample the model, if it cannot."""
@@ -56,6 +58,8 @@ class Collapsed(Engine):
 
     def sample(self, seed: int, effort: Effort) -> Run:
         density = self.density
+        if len(density.start) - density.few > _MANY and "draws" not in effort.model_fields_set:
+            effort = effort.but(draws=2 * effort.draws)
         return sample_density(
             density, density.start, lambda x: self.labelled(density.constrain(x)), seed, effort
         )

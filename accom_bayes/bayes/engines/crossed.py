@@ -69,12 +69,11 @@ class Crossed:
 
     def arrays(self, item: np.ndarray, q: int) -> list[np.ndarray]:
         """For the kernel, where `item` is each group's place among its items."""
-        (k, at, e), zc = _entries(self.zc)
-        zc_at = np.column_stack([k, at % max(q, 1), item[at // max(q, 1)], e])
-        cc_at, cc = _entries(self.cc)
+        zc, cc = _entries(self.zc), _entries(self.cc)
+        group, column = np.divmod(zc[0][:, 0], max(q, 1))
+        zc[0][:, 0] = column * len(item) + item[group]
         turn = [np.column_stack(self.turn.coords), self.turn.data]
-        xc = np.concatenate(self.xc)
-        return [self.starts, self.evidence, *turn, self.shear, zc_at, zc, xc, cc_at.T, cc]
+        return [self.starts, self.evidence, *turn, self.shear, np.concatenate(self.xc), *zc, *cc]
 
     def values(self, z: np.ndarray, sd: np.ndarray, unit: np.ndarray) -> np.ndarray:
         """(draw, effect) u, from the last sds and the Cholesky factor of their correlations."""
@@ -111,7 +110,8 @@ def _classes(data: Statistics) -> list[sparse.csr_array]:
     ]
 
 
-def _entries(by_class: list[sparse.csr_array]) -> tuple[np.ndarray, np.ndarray]:
-    """(3, entry) class, row and column; and the values."""
-    stack = sparse.coo_array(sparse.vstack(by_class))
-    return np.stack([*np.divmod(stack.row, max(by_class[0].shape[0], 1)), stack.col]), stack.data
+def _entries(by_class: list[sparse.csr_array]) -> list[np.ndarray]:
+    """(entry, 2) rows and columns; the values; and where each class's end."""
+    each = [matrix.tocoo() for matrix in by_class]
+    at = np.hstack([np.array(m.coords, np.int64) for m in each]).T
+    return [at, np.hstack([m.data for m in each]), np.cumsum([0, *(m.nnz for m in each)])]

@@ -70,8 +70,8 @@ class Density:
         )
         sigma = np.sqrt(np.maximum(squares[:, -1, -1] / rows, 1e-6 * data.y.var()))
         self.crossed = Crossed(data, sigma.mean())
-        groups = [data.design.groups[factor].max() + 1 for factor in data.design.mean.factors]
-        groups = np.where(data.level < 2, data.size.sum(), groups)
+        sizes = [data.design.groups[factor].max() + 1 for factor in data.design.mean.factors]
+        groups = np.where(data.level < 2, data.size.sum(), sizes)
         zz = np.bincount(data.row) @ data.effects**2 / groups + 1e-12
 
         # Each coordinate is centred on a quick estimate and scaled by about its standard error.

@@ -74,7 +74,7 @@ def log_densities(
 
 def _beta(xp: Any, y: np.ndarray, a: Any, kappa: Any) -> Any:
     """Stirling's series, whose gradient is several times quicker than that of `gammaln`."""
-    total, ratio = (a - 1) * np.log(y) + (kappa - a - 1) * np.log1p(-y), 1
+    total, ratio = (a - 1) * np.log(y) + (kappa - a - 1) * np.log1p(-y), 1.0
     for x, sign in ((a, -1), (kappa - a, -1), (kappa, 1)):
         far = x + _SHIFT
         series = (1 / 12 - (1 / 360 - 1 / 1260 / far**2) / far**2) / far

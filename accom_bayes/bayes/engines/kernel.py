@@ -248,27 +248,30 @@ def _sampled_likelihood(
     u: np.ndarray, c: np.ndarray, w: np.ndarray, d_b: np.ndarray, data: np.ndarray, d_w: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     """What u adds to -r'Wr / 2, and the derivatives in u and c. It adds to `d_w`."""
-    zc_at, zc, xc = ints2(data[5]), floats(data[6]), floats2(data[7])
-    cc_at, cc = ints2(data[8]), floats(data[9])
+    zc_at, zc, zc_ends = ints2(data[6]).view(np.uint64), floats(data[7]), ints(data[8])
+    cc_at, cc, cc_ends = ints2(data[9]).view(np.uint64), floats(data[10]), ints(data[11])
+    xc, flat = floats2(data[5]), d_b.reshape(d_b.size)
     total, d_u, d_c = 0.0, np.zeros(len(u)), np.zeros(len(c))
-    for k in range(len(w)):
+    for k in range(len(w) if len(u) else 0):  # unsigned places spare Numba's test for negative ones
+        own, with_groups, weight = 0.0, 0.0, w[k]
         for j in range(len(c)):
-            product = 0.0
+            row, product, both = xc[k * len(c) + j], 0.0, weight * c[j]
             for e in range(len(u)):
-                product += xc[k * len(c) + j, e] * u[e]
-                d_u[e] += w[k] * c[j] * xc[k * len(c) + j, e]
-            total += w[k] * c[j] * product
-            d_w[k] += c[j] * product
-            d_c[j] += w[k] * product
-    for n in range(len(cc)):
-        k, e, product = cc_at[n, 0], cc_at[n, 1], cc[n] * u[cc_at[n, 2]]
-        total -= 0.5 * w[k] * u[e] * product
-        d_w[k] -= 0.5 * u[e] * product
-        d_u[e] -= w[k] * product
-    for n in range(len(zc)):
-        k, e, product = zc_at[n, 0], zc_at[n, 3], zc[n] * d_b[zc_at[n, 1], zc_at[n, 2]]
-        d_w[k] -= u[e] * product
-        d_u[e] -= w[k] * product
+                product += row[e] * u[e]
+            for e in range(len(u)):
+                d_u[e] += both * row[e]
+            own += c[j] * product
+            d_c[j] += weight * product
+        for n in range(np.uint64(cc_ends[k]), np.uint64(cc_ends[k + 1])):
+            product = cc[n] * u[cc_at[n, 0]]
+            own -= 0.5 * u[cc_at[n, 1]] * product
+            d_u[cc_at[n, 1]] -= weight * product
+        for n in range(np.uint64(zc_ends[k]), np.uint64(zc_ends[k + 1])):
+            product = zc[n] * flat[zc_at[n, 0]]
+            with_groups -= u[zc_at[n, 1]] * product
+            d_u[zc_at[n, 1]] -= weight * product
+        total += weight * own
+        d_w[k] += own + with_groups
     return total, d_u, d_c
 
 
@@ -286,7 +289,8 @@ def log_posterior(x: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
     zz, size, items, pattern = floats4(data[9]), floats(data[10]), floats4(data[11]), ints(data[12])
     links, outer_size = ints2(data[13]), floats(data[14])
     owner, outer_pattern, crossing = ints(data[15]), ints(data[16]), data[17:]
-    shear, zc_at, zc = floats2(crossing[4]), ints2(crossing[5]), floats(crossing[6])
+    shear, zc_at = floats2(crossing[4]), ints2(crossing[6]).view(np.uint64)
+    zc, zc_ends = floats(crossing[7]), ints(crossing[8])
 
     classes, q, _, patterns = zz.shape
     p, s, count = squares.shape[1] - 1, sigma_design.shape[1], items.shape[-1]
@@ -385,8 +389,9 @@ def log_posterior(x: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
                 weight = w[k] * c[j]
                 for n in range(count):
                     b[i, n] += weight * items[k, j, i, n]
-    for n in range(len(zc)):
-        b[zc_at[n, 1], zc_at[n, 2]] -= w[zc_at[n, 0]] * zc[n] * u[zc_at[n, 3]]
+        flat, weight = b.reshape(b.size), w[k]
+        for m in range(np.uint64(zc_ends[k]), np.uint64(zc_ends[k + 1])):
+            flat[zc_at[m, 0]] -= weight * zc[m] * u[zc_at[m, 1]]
 
     gained, covariance, effect, el, d_root = _level(a, b, roots[0], size, pattern)
     total += gained

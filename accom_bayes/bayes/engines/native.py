@@ -33,12 +33,14 @@ class Packed:
         )
 
 
-@intrinsic
-def _pointer(_: Any, address: Any) -> Any:
+def _as_pointer(_: Any, address: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
 
     return types.voidptr(address), build
+
+
+_pointer: Any = intrinsic(_as_pointer)
 
 
 @compiled

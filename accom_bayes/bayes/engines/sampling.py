@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import psutil
+import pyarrow as pa
 import xarray as xr
 from scipy import optimize
 
@@ -129,6 +130,7 @@ def run_nutpie(
     """The posterior and the sampler's statistics, from one run of a compiled model."""
     import nutpie
 
+    raw = getattr(model, "shape_info", [None])[0] == ["x"]  # as `native.model` makes them
     # Blocking, nutpie would swallow Ctrl-C and return the draws so far.
     sampler = nutpie.sample(
         model,
@@ -137,6 +139,7 @@ def run_nutpie(
         seed=seed,
         save_warmup=False,
         blocking=False,
+        return_raw_trace=raw,
         progress_bar=bar and progress.shown(),
     )
     try:
@@ -144,8 +147,19 @@ def run_nutpie(
     except BaseException:
         sampler.cancel()
         raise
+    if raw:
+        return _from_arrow(effort.draws, *trace.get_arrow_trace())
     posterior, stats = (trace[group].to_dataset() for group in ("posterior", "sample_stats"))
     return posterior.drop_attrs(), stats[_STATS].drop_attrs()
+
+
+def _from_arrow(size: int, draws: list[Any], stats: list[Any]) -> tuple[xr.Dataset, xr.Dataset]:
+    """Quicker than nutpie's own conversion, which also builds the warm-up's tables."""
+    draws, stats = ([pa.record_batch(chain)[-size:] for chain in each] for each in (draws, stats))
+    x = [chain["x"].flatten().to_numpy().reshape(size, -1) for chain in draws]
+    axes = {"chain": range(len(x)), "draw": range(size)}
+    kept = {name: ([*axes], np.stack([chain[name] for chain in stats])) for name in _STATS}
+    return xr.Dataset({"x": ([*axes, "coordinate"], np.stack(x))}, axes), xr.Dataset(kept, axes)
 
 
 def compiled(density: Any, size: int, spread: float, mode: np.ndarray, scale: np.ndarray) -> Any:

@@ -16,7 +16,7 @@ from accom_bayes.pairs.matching import expected_between
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.unfolding.course import Course
-from accom_bayes.results import Result, interval, number
+from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
 from accom_bayes.verdict import NEGATIVE, POSITIVE, UNCLEAR, judged, verdict
 
@@ -142,10 +142,12 @@ def _sentence(rows: pd.DataFrame) -> str:
         return f"{what} is known at too few lags, or too few turns, for a curve."
     if "half_life" in terms:
         life = terms["half_life"]
-        upper = "any length" if life["upper"] > curves.HALF_LIVES[-1] / 2 else number(life["upper"])
+        upper = (
+            "any length" if life["upper"] > curves.HALF_LIVES[-1] / 2 else f"{life['upper']:.2g}"
+        )
         said = (
-            f"{what} decays, with a half-life of {number(life['estimate'])} turns (95% interval "
-            f"{number(life['lower'])} to {upper})."
+            f"{what} decays, with a half-life of {life['estimate']:.2g} turns (95% interval "
+            f"{life['lower']:.2g} to {upper})."
         )
     else:
         shape = (

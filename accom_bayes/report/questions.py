@@ -1,0 +1,82 @@
+"""The sections that ask a further question of the conversations."""
+
+import re
+from dataclasses import replace
+
+from accom_bayes import measures, style
+from accom_bayes.analysis import Analysis
+from accom_bayes.errors import TooLittleData
+from accom_bayes.features.forms import form_choices
+from accom_bayes.features.language import name_of
+from accom_bayes.questions.dynamics import dynamics
+from accom_bayes.questions.forms import form_choice
+from accom_bayes.questions.groups import by_group
+from accom_bayes.questions.levels import levels
+from accom_bayes.questions.outcome import outcome
+from accom_bayes.report.sections import Section, Study, section_of
+from accom_bayes.sentences import listed
+
+
+def each_level(study: Study) -> Section:
+    if not (study.every_level and study.has_levels() and study.refitted):
+        raise TooLittleData("Other levels need the conversations, and the built-in extractors.")
+    result = study.done["levels"] = levels(study.every_level, study.fit)
+    others = [measures.named(name) for name in result.facts["measure"][1:]]
+    study.methods += [
+        f"For {measures.PLAIN.get(m.name, m.name)}, similarity was {m.description}." for m in others
+    ]
+    study.methods.append("Those further levels had the same models, and Bonferroni's correction.")
+    section = section_of(study, result.summary(), "levels")
+    if rest := [measures.PLAIN[name] for name in measures.LEVELS if name not in study.levels]:
+        section.notes.append(f"`--measure levels` adds {listed(rest)}, which take longer.")
+    return section
+
+
+def wording(study: Study) -> Section:
+    analysis = study.analysis.vary(model=None)
+    result = form_choice(analysis, analysis.turns, *form_choices(analysis.reader, None))
+    study.done["wording"] = result
+    study.methods.append(
+        "Form choice was how much likelier a speaker's first choice between two equivalent forms, "
+        "from the package's model-written sets, was to be the one that the partner last chose."
+    )
+    return section_of(study, result, "wording")
+
+
+def unfolding(study: Study) -> Section:
+    result = dynamics(_unsampled(study))
+    study.methods.append(
+        "Decay, lasting shift and drift were estimated by least squares, with errors from leaving "
+        "out one cluster at a time."
+    )
+    caption = "Likeness to earlier turns, and each side's course, with 95% intervals."
+    section = section_of(study, result.summary(), "dynamics", (result.plot(), caption))
+    section.tables["dynamics"] = result.estimates
+    return section
+
+
+def related(study: Study) -> Section:
+    if not study.outcome:
+        raise TooLittleData("Name its column with --outcome.")
+    result = outcome(_unsampled(study), study.outcome)
+    study.methods.append(
+        f"{study.outcome} was regressed on each conversation's own beta1, corrected for its noise, "
+        "with the lengths and number of turns held fixed."
+    )
+    caption = "The outcome in each fifth of the conversations, by their measured alignment."
+    return section_of(study, result.summary(), "outcome", (result.plot(), caption))
+
+
+def languages(study: Study) -> Section:
+    if not study.has_languages():
+        raise TooLittleData("Only one language has enough conversations to be fitted alone.")
+    result = by_group(study.refitted.on(study.analysis.table), "language")
+    study.methods.append("Each language was also fitted apart.")
+    said = [re.sub("“(\\w+)”", lambda code: name_of(code[1]), text) for text in result.sentences]
+    result = replace(result, sentences=said)
+    figure = style.forest(result.estimates[result.estimates["term"] != "beta3"], "group")
+    return section_of(study, result, "languages", (figure, "Each language, with 95% intervals."))
+
+
+def _unsampled(study: Study) -> Analysis:
+    return study.analysis.vary(model=None, effort=None)
