@@ -31,7 +31,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, int] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
-    cautions: list[str] = field(default_factory=list)  # the notes that qualify the answer
+    cautions: list[str] = field(default_factory=list, kw_only=True)  # notes that qualify the answer
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in vars(self).get("tables", {}):

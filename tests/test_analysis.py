@@ -122,12 +122,13 @@ def test_a_report_has_one_model_and_measures_once(corpus, tmp_path, monkeypatch,
     monkeypatch.setattr(
         ab.Model, "sample", lambda m, *a: specs.append(m.spec.name) or sample(m, *a)
     )
-    ab.write_report(corpus, tmp_path, model="joint", by="site", lexicon=WORDS, turns="1-2", seed=1)
+    options = {"model": "joint", "by": "site", "lexicon": WORDS, "turns": "1-2", "seed": 1}
+    ab.write_report(corpus, tmp_path, sections="all", skip="levels,wording", **options)
     assert [counter.drop_copied for counter in seen] == [False, True]
     # Length coordination and the statsmodels check have models of their own.
     assert specs.count("joint") >= 10 and sorted(set(specs) - {"joint"}) == ["paired", "paper"]
     assert specs.count("paired") == specs.count("paper") == 1
-    assert "two rows as independent" in (tmp_path / "report.html").read_text("utf-8")
+    assert "two rows were modelled as their gap" in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_a_filtered_table_is_described_as_it_is(corpus, tmp_path):

@@ -96,7 +96,9 @@ def walk(files, tmp_path, monkeypatch, rough):
     real = Trace.sampled.__func__
     monkeypatch.setattr(Trace, "sampled", classmethod(sampled))
     monkeypatch.setattr("accom_bayes.features.cluster._CONNECT_SECONDS", 0.05)
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, p, **k: Path(p).touch())
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda _, p, **k: isinstance(p, Path) and p.touch()
+    )
     monkeypatch.setattr(ab.placebo, "__kwdefaults__", {"splices": 20, "fit": None})
 
     def once(run, options):

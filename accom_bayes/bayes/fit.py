@@ -389,7 +389,7 @@ class Fit(trace.Trace):
                 "compared_with": scope.against(facts),
                 **described,
             },
-            cautions,
+            cautions=cautions,
         )
 
     def brief(self, rope: float | None = None) -> Result:

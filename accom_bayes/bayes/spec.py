@@ -30,7 +30,7 @@ class Spec(Checked):
     baseline: Literal["matched", "turn", "paper", "drawn"] = "matched"
     tokeniser: Literal["default", "paper"] | None = None
     correlated: bool = True
-    lkj: float = Field(default=1, gt=0)
+    lkj: float = Field(default=1.0, gt=0)
     priors: dict[str, Any] = {}
 
     @property

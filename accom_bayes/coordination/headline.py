@@ -1,7 +1,6 @@
 """The length-adjusted analysis: one model a category, one for all together, and their tables."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 from typing import Any
 
@@ -40,18 +39,15 @@ def fit(
     adjuster = Adjuster(exchanges)
     fitter = _Fitter(exchanges, groups, rope, effort)
     out, imbalances = Headline(directions=fitter.directions), {}
-
-    def one(evidence: tuple[str, Scores, str]) -> Headline:
-        name, scores, why_not = evidence
-        part = Headline()
+    for name, scores, why_not in progress(_evidence(adjuster), "Posteriors"):
         if not why_not:
             imbalances[name] = imbalance(scores.stretches)
             if only not in (None, name):
-                return part
+                continue
             try:
                 # Seeded by name, so that choosing other categories leaves this one as it was.
-                fitter.add(part, name, scores, np.random.default_rng([seed, *name.encode()]))
-                return part
+                fitter.add(out, name, scores, np.random.default_rng([seed, *name.encode()]))
+                continue
             except ConvergenceError as error:
                 if name == ALL or len(exchanges.messages.categories) == 1:
                     raise ConvergenceError(
@@ -59,19 +55,7 @@ def fit(
                         error.trace,
                     ) from error
                 why_not = "the sampler did not converge; ask for more draws"
-        part.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
-        return part
-
-    import nutpie  # noqa: F401  before two threads can both try to
-
-    # One category is summarised while the next is sampled.
-    pool = ThreadPoolExecutor(2)
-    try:
-        parts = [pool.submit(one, evidence) for evidence in _evidence(adjuster)]
-        for future in progress(parts, "Posteriors"):
-            out.extend(future.result())
-    finally:
-        pool.shutdown(cancel_futures=True)
+        out.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
     if imbalances:
         rng, stacked = np.random.default_rng(seed), np.array(list(imbalances.values()))
         found = influence_p_values(stacked, adjuster.stretch_dyad, exchanges.ends, rng)

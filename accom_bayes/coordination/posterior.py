@@ -36,13 +36,6 @@ class Headline:
     directions: list[str] = field(default_factory=list)
     influence_p: dict[str, float] = field(default_factory=dict)
 
-    def extend(self, other: "Headline") -> None:
-        for name, rows in other.rows.items():
-            self.rows[name] += rows
-        self.dyads |= other.dyads
-        self.draws |= other.draws
-        self.diagnostics |= other.diagnostics
-
     def table(self, name: str) -> pd.DataFrame:
         table = pd.DataFrame(self.rows[name], columns=TABLES[name])
         return table.sort_values(

@@ -87,7 +87,7 @@ def test_the_matrix_names_the_one_role_that_follows_another():
     world = replace(WORLDS["meeting-one-follows"], model=0.5)
     result = ab.by_role(simulate_turns(world, 20, turns=250, seed=1), seed=1)
     assert len(result.estimates.query("term == 'beta1'")) == 12
-    assert len(result.sentences) == 2 and "“designer” follows role “leader”" in result.sentences[1]
+    assert len(result.sentences) == 2 and "designer follows the leader" in result.sentences[1]
     assert len(result.plot().axes[0].texts) == 12
 
 
