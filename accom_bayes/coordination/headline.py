@@ -23,7 +23,7 @@ POSTERIOR_KINDS = (*KINDS, "neither")
 MIN_INFORMATION = 5  # a standard error of 0.45 in log odds
 _SATURATED, _SATURATED_INFORMATION = 0.95, 100
 _FOLLOWS = ["b_follows_a", "a_follows_b"]
-_PAIR_DRAWS, _DYADS_AT_ONCE = 1000, 1000
+_PAIR_DRAWS, _DYADS_AT_ONCE = 500, 500
 
 
 def fit(

@@ -21,7 +21,7 @@ from accom_bayes.plan import Effort
 SPREADS = ("person_mutual", "person_follows", "dyad_shared", "dyad_tilt")
 MEAN_SD = 1.0  # normal prior of each group mean
 SPREAD_SD = 0.25  # half-normal prior of each of SPREADS
-EFFORT = Effort(chains=2, draws=1500, tune=400)
+EFFORT = Effort(chains=2, draws=1500, tune=250)
 _CHECKED_PEOPLE = 30  # among thousands of parameters, one would fail R-hat by chance
 
 
@@ -51,10 +51,19 @@ class PairModel:
         slots = np.where(self.ends < 0, self.size, 4 + self.means + 2 * self.ends)
         self._slots = np.column_stack([4 + cells, slots])
         self._numbers = np.column_stack([self.shift, self.precision, (self.ends < 0).sum(axis=1)])
-        self.data = native.Packed(
-            self._numbers[informative].T, self._slots[informative], self.evidence, self.means
-        )
+        self.data = native.Packed(*self._in_runs(informative), self.evidence, self.means)
         self.entry = _entry
+
+    def _in_runs(self, kept: np.ndarray) -> list[np.ndarray]:
+        """The dyads, turned and sorted so that runs share their means and their first person."""
+        numbers, slots = self._numbers[kept], self._slots[kept]
+        turned = slots[:, 2] > slots[:, 3]
+        numbers[turned] = numbers[turned][:, [1, 0, 3, 2, 4, 5]]
+        slots[turned] = slots[turned][:, [1, 0, 3, 2]]
+        order = np.lexsort(slots.T[::-1])
+        shared, starts = np.unique(slots[order, :3], axis=0, return_index=True)
+        runs = np.column_stack([shared, starts, np.r_[starts, len(slots)][1:]])
+        return [numbers[order].T, runs, slots[order, 3]]
 
     def density(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         return _density(point, self.data.header)
@@ -165,9 +174,10 @@ def _log_product(values: np.ndarray) -> float:
 
 @native.compiled
 def _density(point: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
-    """`slots` has the places of a dyad's two means and two people; past the end is no one."""
-    numbers, slots, evidence = floats2(data[0]), ints2(data[1]).view(np.uint64), floats(data[2])
-    people, one = 4 + ints(data[3])[0], np.uint64(1)
+    """A run has the places of two means and a person, and its dyads. Past the end is no one."""
+    numbers, runs = floats2(data[0]), ints2(data[1]).view(np.uint64)
+    other, evidence = ints(data[2]).view(np.uint64), floats(data[3])
+    people, one = 4 + ints(data[4])[0], np.uint64(1)
     values, gradient = np.zeros(len(point) + 2), np.zeros(len(point) + 2)
     for at in range(people):
         values[at] = point[at] * (SPREAD_SD if at < 4 else 1)
@@ -179,21 +189,26 @@ def _density(point: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
         for i in range(len(evidence)):
             values[people + 2 * i + kind] = point[people + 2 * i + kind] * sd * stretch[kind, i]
 
-    first, second = np.empty(len(slots)), np.empty(len(slots))
-    for k in range(len(slots)):
-        a, b = slots[k, 2], slots[k, 3]
-        mutual, follows = values[a] + values[b], values[b + one] - values[a + one]
-        first[k] = values[slots[k, 0]] + mutual + follows
-        second[k] = values[slots[k, 1]] + mutual - follows
+    first, second = np.empty(len(other)), np.empty(len(other))
+    for n in range(len(runs)):
+        a = runs[n, 2]
+        m1 = values[runs[n, 0]] + values[a] - values[a + one]
+        m2 = values[runs[n, 1]] + values[a] + values[a + one]
+        for k in range(runs[n, 3], runs[n, 4]):
+            mutual, follows = values[other[k]], values[other[k] + one]
+            first[k], second[k] = m1 + mutual + follows, m2 + mutual - follows
     logp = _dyads(numbers, values[:4], first, second, gradient)
-    for k in range(len(slots)):
-        a, b, g1, g2 = slots[k, 2], slots[k, 3], first[k], second[k]
-        gradient[slots[k, 0]] += g1
-        gradient[slots[k, 1]] += g2
-        gradient[a] += g1 + g2
-        gradient[a + one] -= g1 - g2
-        gradient[b] += g1 + g2
-        gradient[b + one] += g1 - g2
+    for n in range(len(runs)):
+        sum1 = sum2 = 0.0
+        for k in range(runs[n, 3], runs[n, 4]):
+            g1, g2 = first[k], second[k]
+            sum1, sum2 = sum1 + g1, sum2 + g2
+            gradient[other[k]] += g1 + g2
+            gradient[other[k] + one] += g1 - g2
+        gradient[runs[n, 0]] += sum1
+        gradient[runs[n, 1]] += sum2
+        gradient[runs[n, 2]] += sum1 + sum2
+        gradient[runs[n, 2] + one] -= sum1 - sum2
 
     for kind in range(2):
         sd, d_sd = values[kind], 0.0
