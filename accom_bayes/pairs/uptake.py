@@ -25,6 +25,7 @@ SCORES = ("uptake", "reversed_uptake", "net_uptake")
 MIN_REPLIES = 80
 # With this many, a stratum or a source's role has a regression of its own.
 _OWN_REGRESSION = 120
+_AT_ONCE = 50_000  # twice as many are cut into several regressions, which bounds their memory
 
 
 def uptake_scores(
@@ -108,7 +109,8 @@ def _cells(
         if len(cells) > 1 and len(cells[0]) < MIN_REPLIES:  # the shared one joins the smallest
             shared, *cells = sorted(cells, key=len)
             cells[0] = np.sort(np.r_[shared, cells[0]])
-        yield from (cell for cell in cells if len(cell) >= MIN_REPLIES)
+        for cell in (cell for cell in cells if len(cell) >= MIN_REPLIES):
+            yield from np.array_split(cell, max(len(cell) // _AT_ONCE, 1))
 
 
 def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | None) -> np.ndarray:
