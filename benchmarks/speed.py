@@ -106,7 +106,7 @@ def crossed(args):
 
 def bounded(args):
     ours = accom("fit", args.wildchat, "--model", "bounded", repeats=0)
-    show("`bounded`, compiling included", ours, "the default", accom("fit", args.wildchat))
+    show("`bounded`, one run", ours, "the default", accom("fit", args.wildchat))
 
 
 def coordination(args):

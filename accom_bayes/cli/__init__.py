@@ -4,6 +4,7 @@ import argparse
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -49,6 +50,8 @@ def parser() -> argparse.ArgumentParser:
 def run() -> int:
     """As a process of its own, whose imports make a million objects that never become garbage."""
     gc.set_threshold(300_000)
+    # Our matrices are small, and idle BLAS threads spin on the cores that the sampler needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         return main()
     finally:

@@ -55,7 +55,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
 
 def add_effort_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("sampling").add_argument
-    option("--draws", type=int, metavar="N", help="in each chain, to begin with (1000)")
+    option("--draws", type=int, metavar="N", help="in each chain, to begin with (1000; Bambi 1200)")
     option("--tune", type=int, metavar="N", help="warm-up draws in each chain")
     option("--chains", type=int, metavar="N", help="(4; Bambi 2)")
     option("--target-accept", type=float, metavar="P", help="(0.85)")

@@ -1,6 +1,8 @@
 """The length-adjusted analysis: one model a category, one for all together, and their tables."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -39,23 +41,30 @@ def fit(
     adjuster = Adjuster(exchanges)
     fitter = _Fitter(exchanges, groups, rope, effort)
     out, imbalances = Headline(directions=fitter.directions), {}
-    for name, scores, why_not in progress(_evidence(adjuster), "Posteriors"):
-        if not why_not:
-            imbalances[name] = imbalance(scores.stretches)
-            if only not in (None, name):
-                continue
-            try:
-                # Seeded by name, so that choosing other categories leaves this one as it was.
-                fitter.add(out, name, scores, np.random.default_rng([seed, *name.encode()]))
-                continue
-            except ConvergenceError as error:
-                if name == ALL or len(exchanges.messages.categories) == 1:
-                    raise ConvergenceError(
-                        f"The sampler did not converge for {name}. Ask for more --draws.",
-                        error.trace,
-                    ) from error
-                why_not = "the sampler did not converge; ask for more draws"
-        out.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
+    later = []
+    # What comes before and after each run of the sampler is done beside the others.
+    with ThreadPoolExecutor(1) as before, ThreadPoolExecutor(1) as after:
+        each = before.map(adjuster.scores, range(len(exchanges.messages.categories)))
+        for name, scores, why_not in progress(_evidence(adjuster, each), "Posteriors"):
+            if not why_not:
+                imbalances[name] = imbalance(scores.stretches)
+                if only not in (None, name):
+                    continue
+                try:
+                    # Seeded by name, so that choosing other categories leaves this one as it was.
+                    rng = np.random.default_rng([seed, *name.encode()])
+                    later.append(after.submit(fitter.add(out, name, scores, rng)))
+                    continue
+                except ConvergenceError as error:
+                    if name == ALL or len(exchanges.messages.categories) == 1:
+                        raise ConvergenceError(
+                            f"The sampler did not converge for {name}. Ask for more --draws.",
+                            error.trace,
+                        ) from error
+                    why_not = "the sampler did not converge; ask for more draws"
+            out.rows["adjusted"].append({"category": name, "direction": EVERYONE, "note": why_not})
+    for task in later:
+        task.result()
     if imbalances:
         rng, stacked = np.random.default_rng(seed), np.array(list(imbalances.values()))
         found = influence_p_values(stacked, adjuster.stretch_dyad, exchanges.ends, rng)
@@ -65,12 +74,11 @@ def fit(
     return out
 
 
-def _evidence(adjuster: Adjuster) -> Iterator[tuple[str, Scores, str]]:
+def _evidence(adjuster: Adjuster, each: Iterator[Scores]) -> Iterator[tuple[str, Scores, str]]:
     """Each category's scores and then their sum, with the reason if they can teach nothing."""
     exchanges, together = adjuster.exchanges, None
     messages = exchanges.messages
-    for category, name in enumerate(messages.categories):
-        scores = adjuster.scores(category)
+    for category, (name, scores) in enumerate(zip(messages.categories, each, strict=True)):
         information = scores.information.sum()
         shares = {
             side: messages.present[rows, category].mean()
@@ -116,7 +124,10 @@ class _Fitter:
                 (i, j) for i, j in combinations(range(len(keys)), 2) if sides[i] == sides[j][::-1]
             ]
 
-    def add(self, out: Headline, name: str, scores: Scores, rng: np.random.Generator) -> None:
+    def add(
+        self, out: Headline, name: str, scores: Scores, rng: np.random.Generator
+    ) -> Callable[[], None]:
+        """Sample, and add the overall rows. What it returns adds those of the dyads."""
         model = PairModel(scores, self.ends, self.cells)
         run = model.sample(int(rng.integers(2**31)), self.effort)
         sampled = run.posterior["x"].values
@@ -148,19 +159,34 @@ class _Fitter:
 
         draws = sampled.reshape(-1, model.size)
         draws = np.ascontiguousarray(draws[:: max(1, len(draws) // _PAIR_DRAWS)])
-        table, size = self._dyads(model, draws, scores.scale, rng)
-        theta = table[_FOLLOWS].fillna(0).to_numpy() / scores.scale
+        return partial(self._add_dyads, out, name, model, draws, scores.scale, rng)
+
+    def _add_dyads(
+        self,
+        out: Headline,
+        name: str,
+        model: PairModel,
+        draws: np.ndarray,
+        scale: float,
+        rng: np.random.Generator,
+    ) -> None:
+        table, size = self._dyads(model, draws, scale, rng)
+        theta = table[_FOLLOWS].fillna(0).to_numpy() / scale
         given = (model.shift, model.precision, theta, self.ends, self.cells)
-        kinds = symmetry.classify(symmetry.signs(*given, self.rope / scores.scale, rng))
+        kinds = symmetry.classify(symmetry.signs(*given, self.rope / scale, rng))
         mutual = self.answered.all(axis=1)
         for kind, draws in zip(POSTERIOR_KINDS, kinds, strict=True):
             table.insert(
                 table.shape[1] - 2, f"p_{kind}", np.where(mutual, draws.mean(axis=1), np.nan)
             )
             if mutual.any():
-                row("symmetry", draws[mutual].mean(axis=0), kind=kind)
+                out.rows["symmetry"].append(
+                    {"category": name, "kind": kind, **describe(draws[mutual].mean(axis=0))}
+                )
         if mutual.any():
-            row("influence", size / mutual.sum(), dyads=mutual.sum())
+            out.rows["influence"].append(
+                {"category": name, "dyads": mutual.sum(), **describe(size / mutual.sum())}
+            )
         out.dyads[name] = table
 
     def _dyads(

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+import xarray as xr
 from pytensor.gradient import verify_grad
 from scipy import special, stats
 
@@ -16,6 +17,7 @@ from accom_bayes.bayes import bounded
 from accom_bayes.bayes.engines.families import NUMPY, log_densities
 from accom_bayes.bayes.engines.whitening import whitened
 from accom_bayes.errors import SpecError
+from accom_bayes.plan import Effort
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import WORLDS
 
@@ -217,3 +219,22 @@ def test_bounded_beta3_equals_an_average_over_simulated_conversations(bounded_fi
 
     assert float(draw["beta1"][1]) == pytest.approx(gap(turn), abs=5e-4)
     assert float(draw["beta3"][1]) == pytest.approx(gap(turn + 0.5) - gap(turn - 0.5), abs=5e-4)
+
+
+def test_a_run_that_nearly_converged_is_kept_and_joined_by_more_chains(table, monkeypatch):
+    engine, seeds = ab.Model(table, family="t").backend, []
+
+    def run(model, effort, seed, bar):
+        seeds.append(seed)
+        shape = (effort.chains, effort.draws)
+        values = np.random.default_rng(seed).normal(size=shape) + np.array([[0.0], [0.26]]) * (
+            len(seeds) == 1
+        )
+        stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros(shape, bool))})
+        return xr.Dataset({"nu": (("chain", "draw"), values)}), stats
+
+    monkeypatch.setattr("nutpie.compile_pymc_model", lambda *_, **__: None)
+    monkeypatch.setattr("accom_bayes.bayes.engines.bambi.run_nutpie", run)
+    monkeypatch.setattr(type(engine), "_variables", ["nu"])
+    found = engine.sample(1, Effort(draws=20_000)).diagnostics
+    assert found.converged and (found.chains, found.draws) == (4, 20_000) and len(set(seeds)) == 2

@@ -30,7 +30,8 @@ from accom_bayes.plan import Effort
 
 log = logging.getLogger(__name__)
 
-EFFORT = Effort(chains=2, tune=250)  # each chain's warm-up is costly here
+EFFORT = Effort(chains=2, tune=200, draws=1200)  # each chain's warm-up is costly here
+_NEARLY = 1.015  # an R-hat that more chains of the same length can bring down
 
 
 class _Family(bambi.Family):
@@ -114,11 +115,26 @@ class Bambi(Engine):
         # Not `bambi.Model.fit`, which would compile again for each retry.
         compiled = nutpie.compile_pymc_model(self.model.backend.model, var_names=self._variables)
 
-        def attempt(effort: Effort) -> Run:
-            posterior, stats = run_nutpie(compiled, effort, seed, bar=True)
-            return Run.of(posterior[self._variables], stats)
+        first, runs = EFFORT.but(**effort.model_dump(exclude_unset=True)), list[Run]()
 
-        return until_converged(attempt, EFFORT.but(**effort.model_dump(exclude_unset=True)))
+        def attempt(effort: Effort) -> Run:
+            """Draws are costly here, so where they only fell short, more chains join them."""
+            last = runs[-1].diagnostics if runs else None
+            joins = last is not None and not last.divergences and last.max_rhat < _NEARLY
+            if joins:
+                effort = first.but(
+                    target_accept=effort.target_accept, draws=runs[-1].diagnostics.draws
+                )
+            posterior, stats = run_nutpie(compiled, effort, seed + len(runs) * 2**32, bar=True)
+            parts = [posterior[self._variables], stats]
+            if joins:
+                pairs = zip((runs[-1].posterior, runs[-1].stats), parts, strict=True)
+                parts = [xr.concat(pair, "chain") for pair in pairs]
+                parts = [part.assign_coords(chain=range(part.sizes["chain"])) for part in parts]
+            runs.append(Run.of(*parts))
+            return runs[-1]
+
+        return until_converged(attempt, first)
 
     def prior(self, draws: int, rng: np.random.Generator) -> xr.Dataset:
         model, effects = self.model.backend.model, {t.name for t in self.design.terms if t.factor}
