@@ -12,12 +12,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _DETAIL = ["sd", "p_direction", "rope"]
-# Columns on one scale, the last two of which are an interval.
+# Columns on one scale: an estimate first, and its interval last.
 _SCALES = [
     ("estimate", "sd", "placebo", "unpooled", "least_squares", "planted", "lower", "upper"),
     ("d", "d_lower", "d_upper"),
     ("ratio", "ratio_lower", "ratio_upper"),
-    ("observed", "predicted", "lower", "upper"),
+    ("predicted", "observed", "lower", "upper"),
 ]
 
 
@@ -100,11 +100,13 @@ def number(value: float, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}.{min(decimals, 7)}f}"
 
 
-def within(value: float, lower: float, upper: float, *, signed: bool = False) -> str:
-    """A number with the decimals that give its interval's width two figures."""
-    if value != value or not 0 < upper - lower < math.inf:
+def within(value: float, centre: float, lower: float, upper: float, signed: bool = False) -> str:
+    """A number with the decimals that give an interval's width two figures, or its short side's."""
+    width, short = upper - lower, min(centre - lower, upper - centre)
+    if value != value or not 0 < width < math.inf:
         return number(value, signed=signed)
-    decimals = min(max(1 - int(f"{upper - lower:.1e}".split("e")[1]), 0), 7)
+    width = 2 * short if 0 < short < width / 4 else width
+    decimals = min(max(1 - int(f"{width:.1e}".split("e")[1]), 0), 7)
     if round(value, decimals) == 0 and value not in (lower, upper):
         return f"{0:.{decimals}f}"  # but an end keeps its sign, on which a verdict rests
     return f"{value:{'+' if signed else ''}.{decimals}f}"
@@ -112,8 +114,8 @@ def within(value: float, lower: float, upper: float, *, signed: bool = False) ->
 
 def interval(row: Any) -> str:
     """An estimate with its interval, from a row with `estimate`, `lower` and `upper`."""
-    ends = row["lower"], row["upper"]
-    estimate, lower, upper = (within(v, *ends, signed=True) for v in (row["estimate"], *ends))
+    three = row["estimate"], row["lower"], row["upper"]
+    estimate, lower, upper = (within(value, *three, signed=True) for value in three)
     return f"{estimate}, 95% interval {lower} to {upper}"
 
 
@@ -122,9 +124,9 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
     table = table.dropna(axis="columns", how="all")
     shown = table.astype(object).map(lambda c: number(c) if isinstance(c, float) else c)
     floats = table.select_dtypes("float")
-    for scale in (scale for scale in _SCALES if set(scale[-2:]) <= set(floats)):
+    for scale in (scale for scale in _SCALES if {scale[0], *scale[-2:]} <= set(floats)):
         for name in floats.columns.intersection(scale):
-            shown[name] = [*map(within, floats[name], floats[scale[-2]], floats[scale[-1]])]
+            shown[name] = [*map(within, floats[name], *(floats[scale[i]] for i in (0, -2, -1)))]
     return shown.fillna("")
 
 

@@ -116,7 +116,7 @@ def sizes(study: Study) -> Section:
     said = []
     for row in rows[rows["measure"] == facts["measure"]].to_dict("records"):
         ends = row["d_lower"], row["d_upper"]
-        d, lower, upper = (within(value, *ends) for value in (row["d"], *ends))
+        d, lower, upper = (within(value, row["d"], *ends) for value in (row["d"], *ends))
         who = side(row["direction"])
         text = f"Likeness is {d} standard deviations ({lower} to {upper}) for {who}"
         if usual and len(others := known[known["measure"] == row["measure"]]):

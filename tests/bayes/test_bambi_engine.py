@@ -236,5 +236,8 @@ def test_a_run_that_nearly_converged_is_kept_and_joined_by_more_chains(table, mo
     monkeypatch.setattr("nutpie.compile_pymc_model", lambda *_, **__: None)
     monkeypatch.setattr("accom_bayes.bayes.engines.bambi.run_nutpie", run)
     monkeypatch.setattr(type(engine), "_variables", ["nu"])
+    monkeypatch.setattr(
+        "accom_bayes.bayes.engines.bambi._nearly", lambda found: found.max_rhat < 1.015
+    )
     found = engine.sample(1, Effort(draws=20_000)).diagnostics
     assert found.converged and (found.chains, found.draws) == (4, 20_000) and len(set(seeds)) == 2

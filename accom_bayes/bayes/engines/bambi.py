@@ -23,7 +23,7 @@ from accom_bayes.bayes.design import MEAN, NAMESPACE
 from accom_bayes.bayes.engines import graph
 from accom_bayes.bayes.engines.engine import Engine
 from accom_bayes.bayes.engines.families import LINKS
-from accom_bayes.bayes.engines.sampling import Run, run_nutpie, until_converged
+from accom_bayes.bayes.engines.sampling import Diagnostics, Run, run_nutpie, until_converged
 from accom_bayes.bayes.priors import Prior
 from accom_bayes.errors import SpecError
 from accom_bayes.plan import Effort
@@ -31,7 +31,6 @@ from accom_bayes.plan import Effort
 log = logging.getLogger(__name__)
 
 EFFORT = Effort(chains=2, tune=200, draws=1200)  # each chain's warm-up is costly here
-_NEARLY = 1.015  # an R-hat that more chains of the same length can bring down
 
 
 class _Family(bambi.Family):
@@ -119,12 +118,8 @@ class Bambi(Engine):
 
         def attempt(effort: Effort) -> Run:
             """Draws are costly here, so where they only fell short, more chains join them."""
-            last = runs[-1].diagnostics if runs else None
-            joins = last is not None and not last.divergences and last.max_rhat < _NEARLY
-            if joins:
-                effort = first.but(
-                    target_accept=effort.target_accept, draws=runs[-1].diagnostics.draws
-                )
+            joins = len(runs) == 1 and _nearly(runs[0].diagnostics)
+            effort = first if joins else effort
             posterior, stats = run_nutpie(compiled, effort, seed + len(runs) * 2**32, bar=True)
             parts = [posterior[self._variables], stats]
             if joins:
@@ -166,6 +161,13 @@ class Bambi(Engine):
         """What a posterior keeps: nothing that has a value for each row, and no helper."""
         names = (rv.name for rv in self.model.backend.model.unobserved_RVs)
         return [name for name in names if name not in self.design.predictors and name[0] != "_"]
+
+
+def _nearly(found: Diagnostics) -> bool:
+    """Whether more chains would do. R-hat falls only if each is long enough by itself."""
+    return (
+        not found.divergences and found.max_rhat < 1.015 and found.min_ess_bulk > 200 * found.chains
+    )
 
 
 def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameters: Any) -> Any:

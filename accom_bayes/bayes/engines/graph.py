@@ -23,7 +23,7 @@ _SHARED = 3  # about how far smaller groups' effects dilute what is known of a l
 def add_response(engine: Engine, name: str, given: dict[str, Any]) -> Any:
     """`given` has each parameter's common part, or the parameter itself if it has no formula."""
     spec, design, eta = engine.spec, engine.design, {}
-    rough = pilot.pseudo_data(spec, design) if design.groups else {}
+    rough = pilot.pseudo_data(spec, design, engine.residuals) if design.groups else {}
     for parameter, link in families.LINKS[spec.family].items():
         if parameter not in design.predictors:
             eta[parameter] = families.linked(pt, link, given[parameter])
@@ -54,11 +54,13 @@ def _with_groups(
     smallest = pilot.smallest(design, parameter)
     for factor in sorted(dict.fromkeys(predictor.factors), key=lambda f: f == smallest):
         own = np.flatnonzero(predictor.factors == factor)
-        z = spread(predictor.z[design.row][:, own], design.groups[factor])
+        columns, group = predictor.z[design.row][:, own], design.groups[factor]
+        z = spread(pilot.as_modelled(columns, parameter, engine.residuals), group)
         a, part = pilot.blocks(z, weight, len(own)), root[np.ix_(own, own)]
         free = pm.Flat(f"_{parameter}|{factor}", shape=a.shape[:2])
         if factor == smallest:
-            b = _times(z.T * weight, target - eta).reshape(a.shape[:2])
+            rest = target - pilot.as_modelled(eta, parameter, engine.residuals)
+            b = _times(z.T * weight, rest).reshape(a.shape[:2])
             square = a.reshape(len(a), -1) @ pt.linalg.kron(part, part) + np.eye(len(own)).ravel()
             normal, volume = whitened(square.reshape(a.shape), b @ part, free)
         else:
@@ -72,7 +74,7 @@ def _with_groups(
             pm.Deterministic(
                 term.name, u[:, at].T, dims=[*filter(None, [term.dim]), term.group_dim]
             )
-        eta = eta + _times(z, u.ravel())
+        eta = eta + _times(spread(columns, group), u.ravel())
     return eta
 
 

@@ -18,9 +18,11 @@ from accom_bayes.bayes.spec import Spec
 _ROUNDS = 25
 
 
-def pseudo_data(spec: Spec, design: Design) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+def pseudo_data(
+    spec: Spec, design: Design, residuals: Residuals
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """By parameter, each row's weight and working response, by penalised quasi-likelihood."""
-    y, alone = design.y, Residuals(spec.but(correlated=False), design)
+    y, alone = residuals.apart(design.y), Residuals(spec.but(correlated=False), design)
     unit = y.std() if spec.family in ON_DATA_SCALE else 1.0
     start = {MEAN: y.mean() * (spec.family in ON_DATA_SCALE), "sigma": np.log(unit), "nu": 2.0}
     eta = {name: np.full(len(y), start.get(name, 0.0)) for name in families.LINKS[spec.family]}
@@ -39,9 +41,16 @@ def pseudo_data(spec: Spec, design: Design) -> dict[str, tuple[np.ndarray, np.nd
             curve = (2 * middle - low - high) / step**2
             weight = np.maximum(curve, 0.1 * abs(curve).mean() * (high != low)) + 1e-9
             found[name] = weight, eta[name] + (high - low) / (2 * step) / weight
-            fitted, variances[name] = _smoothed(design, name, *found[name], variances[name])
+            fitted, variances[name] = _smoothed(
+                design, residuals, name, *found[name], variances[name]
+            )
             eta[name] += np.clip(fitted - eta[name], -1e3 * step, 1e3 * step) * 0.7
     return found
+
+
+def as_modelled(columns: Any, parameter: str, residuals: Residuals) -> Any:
+    """The mean's rows with each pair's two made independent, as the pseudo-data are."""
+    return residuals.apart(columns.T).T if parameter == MEAN else columns
 
 
 def blocks(z: sparse.csr_array, weight: np.ndarray, width: int) -> np.ndarray:
@@ -53,17 +62,23 @@ def blocks(z: sparse.csr_array, weight: np.ndarray, width: int) -> np.ndarray:
 
 
 def _smoothed(
-    design: Design, name: str, weight: np.ndarray, target: np.ndarray, variance: Any
+    design: Design,
+    residuals: Residuals,
+    name: str,
+    weight: np.ndarray,
+    target: np.ndarray,
+    variance: Any,
 ) -> tuple[np.ndarray, Any]:
     """The fit of the common terms and the smallest groups, and an EM step for their variances."""
     predictor = design.predictors.get(name)
     x = predictor.x[design.row] if predictor else np.ones((len(target), 1))
+    x = as_modelled(x, name, residuals)
     both = np.column_stack([x, target])
     if not (predictor and predictor.group):
         sums = (x.T * weight) @ both
         return x @ np.linalg.lstsq(sums[:, :-1], sums[:, -1])[0], variance
     factor = smallest(design, name)
-    columns = predictor.z[design.row][:, predictor.factors == factor]
+    columns = as_modelled(predictor.z[design.row][:, predictor.factors == factor], name, residuals)
     z, width = spread(columns, design.groups[factor]), columns.shape[1]
     covariance = np.linalg.inv(blocks(z, weight, width) + np.eye(width) / variance)
     u = covariance @ (z.T @ (weight[:, None] * both)).reshape(len(covariance), width, -1)

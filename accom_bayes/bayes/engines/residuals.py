@@ -70,8 +70,10 @@ class Residuals:
         self.paired = True
 
     def apart(self, values: Any) -> Any:
-        """A value for each row, with each pair's two made independent."""
-        return self.mix[0] * values + self.mix[1] * values[self.other] if self.paired else values
+        """Values whose last axis is the rows, with each pair's two made independent."""
+        if not self.paired:
+            return values
+        return self.mix[0] * values + self.mix[1] * values[..., self.other]
 
     def together(self, values: np.ndarray) -> np.ndarray:
         """The inverse of `apart`."""
