@@ -45,7 +45,7 @@ def main() -> None:
     parser.add_argument("--lexicon")
     parser.add_argument("--repeats", type=int, default=7)
     args = parser.parse_args()
-    corpus = read(args.input)
+    corpus = read(args.input, language="en")
     texts, counter = corpus.texts().to_list(), FunctionWords(args.lexicon)
     runs: dict[str, Callable[[], np.ndarray]] = {
         "extract": lambda: extract(corpus, counter, cache=False).values,

@@ -29,7 +29,14 @@ YARDSTICKS = Path(__file__).with_name("yardsticks.csv")
 def _answer(study: Study) -> list[str]:
     fragile = study.done["ladder"].fragile if "ladder" in study.done else []
     verdicts = study.estimates.set_index(["term", "direction"])["verdict"]
-    doubted = [term for term, who in fragile if verdicts.get((term, who)) != "unclear"]
+    follows = grades(study.estimates)["follows"]
+    # Where a side follows, the answer claims nothing of the others' uptake.
+    doubted = [
+        term
+        for term, who in fragile
+        if verdicts.get((term, who)) != "unclear"
+        and ("uptake" not in term or follows.get(who) or not follows.any())
+    ]
     return study.fit.answer(study.estimates, doubted)
 
 
