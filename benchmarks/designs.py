@@ -72,6 +72,16 @@ def roles(analysis: Analysis) -> pd.DataFrame:
     return pd.DataFrame({"direction": ["user", "model"], "term": "net_uptake", "verdict": verdict})
 
 
+def pooled_roles(analysis: Analysis) -> pd.DataFrame:
+    """Each side's turns as ten roles. The `user` row is any one role's; the other, their mean."""
+    table = analysis.table
+    role = table["direction"].astype(str) + (table["turn"] % 10).astype(str)
+    fit = analysis.on(table.assign(direction=role)).vary(uptake=False).fit
+    rows = fit.summary()
+    rows = rows.loc[rows["verdict"].isin(CLEAR).groupby(rows["term"]).idxmax()]
+    return pd.concat([rows.assign(direction="user"), fit.average().assign(direction="model")])
+
+
 @dataclass(frozen=True)
 class Case:
     world: World | str  # or the file of a real corpus
@@ -109,6 +119,7 @@ CASES = {
     "the same, older ones follow": Case(WORLDS["age-moderates"], 200, 11, slope, **FOLLOWS),
     "by act, which sets style and length": Case(WORLDS["acts"], 60, 11, echoes),
     "the same, echoes follow": Case(WORLDS["act-moderates"], 60, 11, echoes, **FOLLOWS),
+    "20 pooled roles": Case(WORLDS["lengths"], 12, 50, pooled_roles),
     "meetings with a topic": Case(WORLDS["meeting"], 20, 250, roles),
     "the same, one role follows one": Case(
         WORLDS["meeting-one-follows"], 20, 250, roles, true=("net_uptake",)

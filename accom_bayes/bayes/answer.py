@@ -52,6 +52,8 @@ def _by_side(estimates: pd.DataFrame, term: str, says: dict[str, str], **words: 
     whose, only = listed([f"{each}'s" for each in who]), f" for {listed(who)}"
     if len(found) == 1 and len(who) > 1:
         whose, only = "both sides'" if len(who) == 2 else "every role's", ""
+        if verdict == UNCLEAR:
+            whose = "either side's" if len(who) == 2 else "any role's"
     if list(rows["direction"]) == ["all"]:
         whose, only = "people's", ""
     rest = [f"for {listed(w)} {_REST[term].get(v, 'that is unclear')}" for v, w in found[1:]]

@@ -208,7 +208,7 @@ def _at_least_chance(spec: Spec, pairs: pd.DataFrame) -> Spec:
     )
     if spec.response != "gap" or "chance_variance" not in pairs or not term:
         return spec
-    sides = pairs.groupby("direction", observed=True)
+    sides = pairs.groupby("direction" if term == "sigma_direction" else "is_within", observed=True)
     chance, seen = sides["chance_variance"].mean(), sides["gap"].var()
     if not (low := seen < _SHORT_OF_CHANCE * chance).any() or any(
         "sigma" in n for n in spec.priors

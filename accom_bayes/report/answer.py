@@ -6,6 +6,7 @@ import pandas as pd
 
 from accom_bayes import measures
 from accom_bayes.bayes.caveats import caveats
+from accom_bayes.pairs.gaps import pooled_sd
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
 from accom_bayes.report.sections import Section, Study
@@ -124,7 +125,7 @@ def sizes(study: Study) -> Section:
     for row in rows[rows["measure"] == facts["measure"]].to_dict("records"):
         ends = row["d_lower"], row["d_upper"]
         d, lower, upper = (within(value, row["d"], *ends) for value in (row["d"], *ends))
-        who = side(row["direction"])
+        who = "the average role" if study.fit.model.estimands.pooled else side(row["direction"])
         text = f"Likeness is {d} standard deviations ({lower} to {upper}) for {who}"
         if usual and len(others := known[known["measure"] == row["measure"]]):
             below, above = (others["d"] < ends[0]).sum(), (others["d"] > ends[1]).sum()
@@ -163,6 +164,9 @@ def _levels(study: Study) -> pd.DataFrame:
     name = fit.model.rows.about["measure"]
     if fit.model.estimands.pooled:
         rows = fit.average().assign(measure=name)
+        if study.has_table():
+            scale = pooled_sd(study.analysis.table)
+            rows[["d", "d_lower", "d_upper"]] = rows[["estimate", "lower", "upper"]] / scale
     elif "levels" in study.done:
         rows = study.done["levels"].estimates
     else:

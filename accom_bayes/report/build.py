@@ -95,7 +95,10 @@ def write_report(
     built = [(title, s) for chapter in chapters.values() for title, s in chapter.items()]
     skipped = {title: section.skipped for title, section in built if section.skipped}
     page, notes = Path(folder) / PAGE, [recipe.beside(saved)] if saved else []
-    notes += [f"Not in the report: {title.lower()}. {why}" for title, why in skipped.items()]
+    notes += [
+        f"Not in the report: {title.lower().removesuffix('?')}. {why}"
+        for title, why in skipped.items()
+    ]
     return Report(
         f"Wrote {page}",
         {name: result.tables[name] for name in ("estimates", "contrasts") if name in result.tables},

@@ -22,7 +22,12 @@ class Entry:
 _FOUND, _WHERE, _CHECKS = "The findings", "Where the effects lie", "Checks"
 ENTRIES = {
     "estimates": Entry(_FOUND, "The estimates", sections.estimates),
-    "levels": Entry(_FOUND, "Levels of language", questions.each_level, supports=Study.has_levels),
+    "levels": Entry(
+        _FOUND,
+        "Levels of language",
+        questions.each_level,
+        supports=lambda s: s.has_levels() and not s.fit.model.estimands.pooled,
+    ),
     "wording": Entry(_FOUND, "Choice of wording", questions.wording, supports=Study.has_text),
     "trajectories": Entry(
         _FOUND, "Similarity over turns", sections.trajectories, supports=Study.has_table

@@ -28,7 +28,7 @@ def glance(rows: pd.DataFrame, narrow: bool = False) -> Figure:
     levels, hues = list(dict.fromkeys(rows["level"])), style.colours(rows["direction"])
     height = 0.85 + (0.17 + 0.13 * len(hues)) * len(levels)
     if narrow:
-        size = (4.2, (0.8 * height - 0.1) * len(terms) + 0.3 + 0.2 * (len(hues) - 2))
+        size = (4.2, max(0.8 * height - 0.1, 1.2) * len(terms) + 0.3 + 0.2 * max(len(hues) - 2, 0))
         figure, axes = style.panels(len(terms), 1, size)
     else:
         figure, axes = style.panels(

@@ -219,3 +219,13 @@ def test_a_size_is_ranked_among_the_reference_values_only_under_the_defaults():
     assert d == pytest.approx((own.mean() - other.mean()) / own.std(), abs=0.03)
     assert "above 14 and below 0 of 14" in usual.sentences[1]
     assert "reference" not in " ".join(windowed.sentences)
+
+
+def test_many_roles_get_one_answer_at_any_level(tmp_path):
+    chats = ab.simulate("both-adapt", 12, turns=18, seed=1)
+    role = "r" + (chats.groupby("conversation").cumcount() % 6).astype(str)
+    chats = chats.assign(role=role, speaker=chats["conversation"] + role)
+    corpus = ab.read(chats, columns={"role": "role"})
+    ab.write_report(corpus, tmp_path, measure="bigrams", sections="estimates", seed=1)
+    assert "on average over 6 roles" in text_of(tmp_path)
+    assert re.search(r"standard deviations \(.*\) for the average role", text_of(tmp_path))
