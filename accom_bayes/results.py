@@ -52,7 +52,7 @@ class Result:
             name: t.drop(columns=_DETAIL, errors="ignore")
             for name, t in self.summary().filled.items()
         }
-        lost = ["Left out: " + "; ".join(self._left_out) + "."] if self.left_out else []
+        lost = left_out_together(self.left_out)
         return Result(self.title, dict([*tables.items()][:1]), self.sentences, self.cautions + lost)
 
     def __repr__(self) -> str:
@@ -78,11 +78,16 @@ class Result:
 
     @property
     def footnotes(self) -> list[str]:
-        return self.notes + [f"Left out: {what}." for what in self._left_out]
+        return self.notes + [f"Left out: {what}." for what in _counts(self.left_out)]
 
-    @property
-    def _left_out(self) -> list[str]:
-        return [f"{n:,}{' of the' if n == 1 else ''} {why}" for why, n in self.left_out.items()]
+
+def left_out_together(left_out: dict[str, int]) -> list[str]:
+    """One note for all of it, or none."""
+    return [f"Left out: {'; '.join(_counts(left_out))}."] if left_out else []
+
+
+def _counts(left_out: dict[str, int]) -> list[str]:
+    return [f"{n:,}{' of the' if n == 1 else ''} {why}" for why, n in left_out.items()]
 
 
 def heading(name: str) -> str:

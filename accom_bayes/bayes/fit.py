@@ -392,9 +392,8 @@ class Fit(trace.Trace):
             cautions=cautions,
         )
 
-    def brief(self, rope: float | None = None) -> Result:
-        """What `accom fit` prints: the answer, one table, and what was left out."""
-        whole = self.result(rope)
+    def brief(self, whole: Result) -> Result:
+        """What `accom fit` prints of its `result`: the answer, one table, and what was left out."""
         rows = whole.estimates[whole.estimates["term"] != "reversed_uptake"]
         said = whole.facts["answer"] + (pooled.clear(rows) if self.model.estimands.pooled else [])
         cautions = whole.cautions

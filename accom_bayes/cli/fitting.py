@@ -85,7 +85,7 @@ def _fit(args: argparse.Namespace) -> Result:
     more = _with_parts(with_roles(whole, analysis), analysis, args)
     if args.json or args.verbose:
         return more
-    short = fit.brief(args.rope)
+    short = fit.brief(whole)
     added = [said for said in more.sentences if said not in whole.sentences]
     return _with_hint(replace(short, sentences=short.sentences + added))
 
@@ -165,7 +165,7 @@ def _summary(args: argparse.Namespace) -> Result:
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     fit = ab.load(args.fit)
     whole = _summarised(args, fit, fit)
-    return whole if args.json or args.verbose else _with_hint(fit.brief(args.rope))
+    return whole if args.json or args.verbose else _with_hint(fit.brief(whole))
 
 
 def _summarised(args: argparse.Namespace, fit: Any, saved: Any) -> Result:

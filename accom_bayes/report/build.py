@@ -83,8 +83,8 @@ def write_report(
     )
     try:
         study.done["fit"] = study.fit
-        result = study.fit.result()
-        short = study.fit.brief()
+        result = study.result
+        short = study.fit.brief(result)
     except TooLittleData as reason:
         chapters, result = _coordination_alone(study, reason)
         short = result.brief()

@@ -24,7 +24,7 @@ from accom_bayes.questions.roles import by_role, has_matrix
 from accom_bayes.questions.sensitivity import prior_sensitivity
 from accom_bayes.replication.parity import check, modelled_rows
 from accom_bayes.report import coordination_figures, figures, paper_figures
-from accom_bayes.results import Result
+from accom_bayes.results import Result, left_out_together
 from accom_bayes.sentences import MEANING, side
 
 _SPLICED_PAIRS = 1_200_000  # in all of a report's splices, to bound their time
@@ -48,8 +48,12 @@ class Study:
         return self.analysis.fit
 
     @cached_property
+    def result(self) -> Result:
+        return self.fit.result()
+
+    @property
     def estimates(self) -> pd.DataFrame:
-        return self.fit.summary()
+        return self.result.estimates
 
     @property
     def against(self) -> str:
@@ -122,7 +126,7 @@ def trajectories(study: Study) -> Section:
 def estimates(study: Study) -> Section:
     fit = study.fit
     caption = "Posterior distributions, with the 95% intervals shaded. The black line is no effect."
-    result = fit.result()
+    result = study.result
     drawn = {} if fit.model.estimands.pooled else {"posteriors": (figures.posteriors(fit), caption)}
     notes = [
         "Beta1 says that partners are alike, which a shared topic or one side's mirroring also "
@@ -300,6 +304,5 @@ def section_of(
         [said for said in result.sentences if said not in whom],
         {name: figure} if figure else {},
         {name if key == "estimates" else f"{name}-{key}": t for key, t in result.tables.items()},
-        [note for note in result.notes if note not in shared]
-        + Result("", {}, left_out=lost).brief().notes,
+        [note for note in result.notes if note not in shared] + left_out_together(lost),
     )

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
 from accom_bayes.bayes.design import CORRELATION, MEAN, Design, Term, stacked
 from accom_bayes.bayes.engines import conditional, residuals
@@ -130,6 +131,11 @@ class Collapsed(Engine):
         factors = self.design.crossed if parameter == MEAN else []
         return {factor: self.design.effects(posterior, factor) for factor in factors}
 
+    @cached_property
+    def _zc(self) -> list[sparse.csr_array]:
+        """Not the density's, which a fit by Bambi lacks."""
+        return Crossed(self.data, 1).zc if self.design.crossed else []
+
     def _parts(self, posterior: xr.Dataset) -> Iterator[conditional.Part]:
         design, data = self.design, self.data
         beta = stacked(posterior, design.mean.common)
@@ -138,8 +144,8 @@ class Collapsed(Engine):
         weight = residuals.factors(r)[data.role, :, data.angle].T
         precision = weight / residual_sd(design, posterior, data.sigma_design) ** 2
         sampled = [u.mT.reshape(len(c), -1) for u in self._crossed(posterior, MEAN).values()]
-        zc, u = Crossed(data, 1).zc if sampled else [], np.hstack([c[:, :0], *sampled])
-        return conditional.parts(data, c, precision, design.mean.root(posterior), zc, u)
+        u = np.hstack([c[:, :0], *sampled])
+        return conditional.parts(data, c, precision, design.mean.root(posterior), self._zc, u)
 
 
 def residual_sd(design: Design, posterior: xr.Dataset, x: np.ndarray | None) -> np.ndarray:
