@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+from accom_bayes.statement import Finding, findings_in
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -38,9 +40,14 @@ class Result:
             raise AttributeError(name)
         return self.tables[name]
 
+    @property
+    def findings(self) -> list[Finding]:
+        """All that it asserts about the speakers, each with `kind`, `direction` and `sentence`."""
+        return findings_in([*self.facts.get("answer", ()), *self.sentences])
+
     def to_dict(self) -> dict[str, Any]:
         prose = {"sentences": self.sentences, "notes": self.notes, "left_out": self.left_out}
-        return {**self.tables, **prose, **self.facts}
+        return {**self.tables, **prose, **self.facts, "findings": self.findings}
 
     def summary(self) -> Result:
         """What is printed, which may be less than all."""

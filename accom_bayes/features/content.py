@@ -12,7 +12,7 @@ from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.languages import COVERED
 from accom_bayes.features.lexicon import stop_words
 from accom_bayes.features.own_words import OwnWords
-from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.protocol import Arrays, Links
 from accom_bayes.features.reader import Reader, private_job, uncopied
 
 _FOLDS = 5
@@ -51,9 +51,9 @@ def net_of_content(
     return replace(own, rates=rates)
 
 
-def _content(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
+def _content(counter: FunctionWords, texts: pl.Series, links: Links) -> Arrays:
     """Hashes of the words that are not copied, not in the lexicon, and not stop words."""
-    words, kept = uncopied(counter, texts, partner)
+    words, kept = uncopied(counter, texts, links)
     vocabulary = counter.matcher.vocabulary(words)
     kept &= vocabulary.term[vocabulary.codes(words)] < 0
     if counter.language in COVERED:

@@ -13,7 +13,7 @@ from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.language import covered_by
 from accom_bayes.features.languages import FOLDER
 from accom_bayes.features.lexicon import Lexicon
-from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.protocol import Arrays, Links
 from accom_bayes.features.reader import Reader, private_job, uncopied
 from accom_bayes.output import PathLike
 
@@ -55,8 +55,8 @@ def form_choices(reader: Reader, own: Lexicon | None = None) -> tuple[np.ndarray
     return np.concatenate(found, axis=-1), names
 
 
-def _choices(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
-    (words, kept), matcher = uncopied(counter, texts, partner), counter.matcher
+def _choices(counter: FunctionWords, texts: pl.Series, links: Links) -> Arrays:
+    (words, kept), matcher = uncopied(counter, texts, links), counter.matcher
     vocabulary, sets = matcher.vocabulary(words), len(counter.names) // 2
     terms = matcher.match(words, vocabulary.codes(words) * kept, vocabulary)
     at = np.flatnonzero(terms >= 0)

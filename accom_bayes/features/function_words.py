@@ -12,7 +12,7 @@ from accom_bayes.features.language import covered_by
 from accom_bayes.features.languages import COVERED, ENGLISH
 from accom_bayes.features.lexicon import Lexicon, built_in, load_lexicon
 from accom_bayes.features.matcher import Matcher, matcher_for
-from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.protocol import Arrays, Links
 from accom_bayes.features.tokens import Words, check_tokeniser, copied, prose, tokenise
 from accom_bayes.output import PathLike
 
@@ -83,15 +83,15 @@ class FunctionWords:
             return np.zeros((0, len(self.names)), np.int32)
         return self.count(pl.Series(values=texts, dtype=pl.String))["values"]
 
-    def count(self, texts: pl.Series, partner: np.ndarray | None = None) -> Arrays:
+    def count(self, texts: pl.Series, links: Links | None = None) -> Arrays:
         """`values` and `tokens`; and from before any dropping, `words` and those `matched`.
 
-        With `partner`, the text that each answers, copied runs are dropped.
+        With `links`, the runs that a text copies from the one it answers are dropped.
         """
         words = self.words(texts)
         result = self.tally(texts, words)
-        if partner is not None:
-            kept = self.tally(texts, words, ~copied(words, partner))
+        if links is not None:
+            kept = self.tally(texts, words, ~copied(words, links.partner))
             result |= {name: kept[name] for name in ("values", "tokens")}
         return result
 

@@ -1,4 +1,4 @@
-"""What uptake is measured on: each turn without the runs that it shares with the next or last.
+"""What uptake is measured on: each turn without the runs that another speaker has too.
 
 These are never cached, since a turn's signature could confirm a guess at its text.
 """

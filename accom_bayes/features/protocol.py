@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,14 @@ type Arrays = dict[str, np.ndarray]
 KINDS = ("counts", "vector", "set")
 # Those that only our own extractors give. Each is a sparse matrix whose columns have no names.
 BAG, WORDED, SEQUENCE = "bag", "worded", "sequence"
+
+
+class Links(NamedTuple):
+    """For each of several texts: which of them it answers, or -1; and codes for where and who."""
+
+    partner: np.ndarray
+    conversation: np.ndarray
+    speaker: np.ndarray
 
 
 class Extractor(Protocol):

@@ -16,8 +16,8 @@ from accom_bayes.features.cache import Cache, default_folder
 from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.language import Languages
 from accom_bayes.features.languages import COVERED, ENGLISH, language
-from accom_bayes.features.protocol import Arrays
-from accom_bayes.features.tokens import Hashed, Words, copied, signatures
+from accom_bayes.features.protocol import Arrays, Links
+from accom_bayes.features.tokens import Hashed, Words, copied, exchanged, signatures
 from accom_bayes.output import PathLike
 
 PARSE_BYTES = 200_000
@@ -26,7 +26,7 @@ _WORTH_CACHING = 16  # shards of counting; parsing is always slow enough
 
 @dataclass(frozen=True)
 class Stream(Hashed):
-    """Every word of a corpus. `own` marks those outside runs that adjacent turns share.
+    """Every word of a corpus. `own` marks those outside runs that two speakers share.
 
     From a parser, `labels` has further arrays with an entry a word.
     """
@@ -175,7 +175,10 @@ class Reader:
         """Which tokens are words in a copied run. The others, such as commas, break no run."""
         at, found = np.flatnonzero(spoken), np.zeros(len(spoken), bool)
         words = Hashed(tokens.hashes[at], np.searchsorted(at, tokens.edges))
-        found[at] = copied(words, self.partner, mutual=mutual)
+        if mutual:
+            found[at] = exchanged(words, shards.links(self.corpus, np.arange(len(self.partner))))
+        else:
+            found[at] = copied(words, self.partner)
         return found
 
     def _once[T](self, key: Hashable, make: Callable[[], T]) -> T:
@@ -185,20 +188,18 @@ class Reader:
 
 
 def private_job(title: str, function: Callable[..., Arrays], counter: Any) -> shards.Job:
-    """`function` takes the counter, a shard's texts, and which of them each one answers."""
+    """`function` takes the counter, a shard's texts, and their `Links`."""
     return shards.Job(title, partial(function, counter), None, "threads", shards.SHARD_BYTES, True)
 
 
-def uncopied(
-    counter: FunctionWords, texts: pl.Series, partner: np.ndarray
-) -> tuple[Words, np.ndarray]:
-    """The words, and which to keep. A run goes from both turns, to favour neither order."""
+def uncopied(counter: FunctionWords, texts: pl.Series, links: Links) -> tuple[Words, np.ndarray]:
+    """The words, and which to keep. Those in a run that two speakers share are not."""
     words = counter.words(texts)
-    return words, ~copied(words, partner, mutual=True)
+    return words, ~exchanged(words, links)
 
 
-def _own(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
-    return _tally(counter, texts, *uncopied(counter, texts, partner))
+def _own(counter: FunctionWords, texts: pl.Series, links: Links) -> Arrays:
+    return _tally(counter, texts, *uncopied(counter, texts, links))
 
 
 def _tally(counter: FunctionWords, texts: pl.Series, words: Words, kept: np.ndarray) -> Arrays:
@@ -210,12 +211,12 @@ def _tally(counter: FunctionWords, texts: pl.Series, words: Words, kept: np.ndar
     }
 
 
-def _all(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
-    words, kept = uncopied(counter, texts, partner)
+def _all(counter: FunctionWords, texts: pl.Series, links: Links) -> Arrays:
+    words, kept = uncopied(counter, texts, links)
     parts = {"counts": counter.tally(texts, words), "own": _tally(counter, texts, words, kept)}
     found = {f"{part} {name}": v for part, arrays in parts.items() for name, v in arrays.items()}
     return found | {"hashes": words.hashes, "sizes": np.diff(words.edges), "kept": kept}
 
 
-def _both(counter: FunctionWords, texts: pl.Series, partner: np.ndarray) -> Arrays:
-    return {name: v for name, v in _all(counter, texts, partner).items() if " " in name}
+def _both(counter: FunctionWords, texts: pl.Series, links: Links) -> Arrays:
+    return {name: v for name, v in _all(counter, texts, links).items() if " " in name}

@@ -13,7 +13,7 @@ import pandas as pd
 from accom_bayes.corpus import Corpus
 from accom_bayes.features.cache import Cache, key_of
 from accom_bayes.features.cluster import Submit, cluster
-from accom_bayes.features.protocol import Arrays
+from accom_bayes.features.protocol import Arrays, Links
 from accom_bayes.progress import progress
 
 SHARD_BYTES = 2_000_000
@@ -21,7 +21,7 @@ SHARD_BYTES = 2_000_000
 
 @dataclass(frozen=True)
 class Job:
-    """`function` takes a shard's texts, and if `linked` which of them each one answers."""
+    """`function` takes a shard's texts, and if `linked` their `Links`."""
 
     title: str
     function: Callable[..., Arrays]
@@ -64,9 +64,10 @@ def run(
         for shard in progress(shards, job.title):
             texts: list[Any] = [
                 corpus.texts(shard),
-                *([_links(corpus, shard)] if job.linked else []),
+                *([links(corpus, shard)] if job.linked else []),
             ]
-            key = key_of(job.version, *texts) if cache and job.version else None
+            answered = texts[1].partner if job.linked else None
+            key = key_of(job.version, texts[0], answered) if cache and job.version else None
             found = cache.load(key) if cache and key else None
             if found or not (scheduler or (job.local != "inline" and len(shards) > 1)):
                 waiting.append((None if found else key, Future()))
@@ -83,9 +84,13 @@ def joined(parts: list[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _links(corpus: Corpus, rows: np.ndarray) -> np.ndarray:
-    """The place among `rows` of the turn that each answers, or -1."""
-    return pd.Index(rows).get_indexer(corpus.turns["partner"].to_numpy()[rows])
+def links(corpus: Corpus, rows: np.ndarray) -> Links:
+    turns = corpus.turns.iloc[rows]
+    return Links(
+        pd.Index(rows).get_indexer(turns["partner"].to_numpy()),
+        turns["conversation"].to_numpy(),
+        pd.factorize(turns["speaker"])[0],
+    )
 
 
 @contextmanager

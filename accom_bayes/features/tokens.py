@@ -15,6 +15,7 @@ import pyarrow as pa
 
 from accom_bayes.errors import InputError
 from accom_bayes.features.languages import ENGLISH, language
+from accom_bayes.features.protocol import Links
 
 TOKENISERS = ("default", "paper")
 COPIED_WORDS = 5
@@ -179,23 +180,45 @@ def runs(words: Hashed, size: int, texts: np.ndarray) -> tuple[np.ndarray, np.nd
     return firsts, words.text[firsts], hashes
 
 
-def copied(words: Hashed, partner: np.ndarray, *, mutual: bool = False) -> np.ndarray:
-    """Which words lie in a run that their text shares with the one it answers, `partner` or -1.
+def copied(words: Hashed, partner: np.ndarray) -> np.ndarray:
+    """Which words lie in a run that their text shares with the one it answers, `partner` or -1."""
+    return _shared_with_answered(words, partner, COPIED_WORDS, in_both=False)
 
-    With `mutual` the run is marked in both, and a whole text of three or four words is a run too.
+
+def exchanged(words: Hashed, links: Links) -> np.ndarray:
+    """Which words lie in a run that another speaker has too, anywhere in that conversation.
+
+    A run is marked in every turn that has it, so that neither order of the turns is favoured.
+    A whole text of three or four words is a run too, if the turn next to it has them.
     """
+    firsts, text, hashes = runs(words, COPIED_WORDS, np.ones(len(links.partner), bool))
+    run, distinct = pd.factorize(combined(hashes, links.conversation[text].astype(np.uint64)))
+    speaker, one_speaker = links.speaker[text], np.empty(len(distinct), links.speaker.dtype)
+    one_speaker[run] = speaker
+    shared = np.zeros(len(distinct), bool)
+    shared[run[speaker != one_speaker[run]]] = True
+    mask = np.zeros(len(words.hashes), bool)
+    mask[firsts[shared[run], None] + np.arange(COPIED_WORDS)] = True
+    for size in range(_SHORTEST_QUOTE, COPIED_WORDS):
+        mask |= _shared_with_answered(words, links.partner, size, in_both=True)
+    return mask
+
+
+def _shared_with_answered(
+    words: Hashed, partner: np.ndarray, size: int, *, in_both: bool
+) -> np.ndarray:
+    """For the pairs of texts in which the longest run that counts has `size` words."""
     length, mask = np.diff(words.edges), np.zeros(len(words.hashes), bool)
     longest = np.minimum(np.minimum(length, length[partner]), COPIED_WORDS) * (partner >= 0)
-    for size in range(_SHORTEST_QUOTE if mutual else COPIED_WORDS, COPIED_WORDS + 1):
-        texts = longest == size
-        texts[partner[texts]] = True
-        firsts, text, hashes = runs(words, size, texts)
-        source = np.where(longest == size, partner, -1)[text]
-        said, heard = (pl.Series(combined(hashes, t.astype(np.uint64))) for t in (text, source))
-        found = heard.is_in(said.implode())
-        if mutual:
-            found |= said.is_in(heard.filter(found).implode())
-        mask[firsts[found.to_numpy(), None] + np.arange(size)] = True
+    texts = longest == size
+    texts[partner[texts]] = True
+    firsts, text, hashes = runs(words, size, texts)
+    source = np.where(longest == size, partner, -1)[text]
+    said, heard = (pl.Series(combined(hashes, t.astype(np.uint64))) for t in (text, source))
+    found = heard.is_in(said.implode())
+    if in_both:
+        found |= said.is_in(heard.filter(found).implode())
+    mask[firsts[found.to_numpy(), None] + np.arange(size)] = True
     return mask
 
 

@@ -1,0 +1,36 @@
+"""A sentence that carries the findings which it asserts."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+# `kind` and `direction`, then whatever else tells it apart, and the estimate that it rests on.
+type Finding = dict[str, Any]
+
+
+class Statement(str):
+    """Text, with `findings`. Any other sentence in a result asserts nothing about the speakers.
+
+    A result's findings are read off its sentences, so what is printed and what is listed cannot
+    differ. `sources` are findings, or the statements that this one is put together from.
+    """
+
+    findings: list[Finding]
+
+    def __new__(cls, text: str, *sources: Finding | str) -> Self:
+        statement = super().__new__(cls, text)
+        statement.findings = []
+        for source in sources:
+            if isinstance(source, Statement):
+                statement.findings += source.findings
+            elif isinstance(source, dict):
+                statement.findings.append(source)
+        return statement
+
+
+def findings_in(sentences: Iterable[str]) -> list[Finding]:
+    """Each finding once, with the first sentence that states it."""
+    seen: dict[str, Finding] = {}
+    for sentence in sentences:
+        for finding in sentence.findings if isinstance(sentence, Statement) else ():
+            seen.setdefault(repr(sorted(finding.items())), finding | {"sentence": str(sentence)})
+    return list(seen.values())

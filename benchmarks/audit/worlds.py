@@ -1,0 +1,89 @@
+"""A world: one level of each factor, and the truth that follows from them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+SIDES = ("user", "model")
+SHARES = (0.0, 0.05, 0.1, 0.2)
+NUISANCES = (
+    *("quoting", "pasting", "script", "greetings", "other_language", "register", "lengthening"),
+)
+_NUISANCE_CHANCE = 0.15
+_SOURCES = {
+    "equal": ("switchboard", "persuasion", "interviews"),
+    "short user": ("wildchat",),
+    "short model": ("wildchat",),
+}
+# What differs in the second of two arms.
+CHANGES = ("nothing", "last turn", "history", "user follows", "terser", "wordier")
+
+
+@dataclass(frozen=True)
+class World:
+    """
+    Attributes
+    ----------
+    corpus : `spliced`, where the two sides come from different conversations; `one writer`, whose
+        text is cut into alternating pieces; or `shuffled`, a real pair's turns in random order.
+    lengths : `equal`, `short user` or `short model`.
+    user, model : the share of that side's words that are replaced by the partner's.
+    reach : whether those come from the partner's `last turn`, or from the whole `history`.
+    course : the shares are `constant`, `rising` from 0, or `humped`.
+    people : `strangers`; `repeated` pairs with habits of their own; or `one pair`.
+    quoting : 30% of the model's replies begin by quoting the user.
+    pasting : 15% of the user's turns paste 40 words of the reply before last.
+    script : every conversation has the same subject at each turn, which the model reads out.
+    greetings : the first and last two exchanges are strangers' greetings and farewells.
+    other_language : 3% of the conversations are Chinese strangers'.
+    register : the model contracts or spells out, as the user has.
+    lengthening : turns grow longer as a conversation goes on.
+    varied : each conversation's shares are multiplied by its `strength`, from 0 to 2.
+    change : what differs in arm B, where two are compared.
+    """
+
+    corpus: str = "spliced"
+    source: str = "wildchat"
+    lengths: str = "short user"
+    conversations: int = 500
+    user: float = 0.0
+    model: float = 0.0
+    reach: str = "last turn"
+    course: str = "constant"
+    people: str = "strangers"
+    quoting: bool = False
+    pasting: bool = False
+    script: bool = False
+    greetings: bool = False
+    other_language: bool = False
+    register: bool = False
+    lengthening: bool = False
+    varied: bool = False
+    change: str = "nothing"
+
+    @classmethod
+    def drawn(cls, rng: np.random.Generator) -> "World":
+        """Every factor at random, and independently of the others where both can apply."""
+
+        def one[T](levels: tuple[T, ...], *weights: float) -> T:
+            return levels[rng.choice(len(levels), p=weights or None)]
+
+        corpus = one(("spliced", "one writer", "shuffled"), 0.6, 0.25, 0.15)
+        lengths = one(tuple(_SOURCES))
+        world = cls(
+            corpus=corpus,
+            source="wildchat" if corpus == "one writer" else one(_SOURCES[lengths]),
+            lengths=lengths,
+            conversations=one((40, 150, 500), 0.25, 0.35, 0.4),
+            user=one(SHARES, 0.5, 0.1, 0.2, 0.2),
+            model=one(SHARES, 0.5, 0.1, 0.2, 0.2),
+            reach=one(("last turn", "history"), 0.7, 0.3),
+            course=one(("constant", "rising", "humped"), 0.6, 0.2, 0.2),
+            people=one(("strangers", "repeated", "one pair"), 0.78, 0.15, 0.07),
+            varied=one((False, True), 0.7, 0.3),
+            change=one(CHANGES),
+            **{name: bool(rng.random() < _NUISANCE_CHANCE) for name in NUISANCES},
+        )
+        if world.people == "one pair":  # whose one long chat is 40 short ones, end to end
+            return replace(world, conversations=40, other_language=False, varied=False)
+        return world
