@@ -10,7 +10,6 @@ import pandas as pd
 
 from accom_bayes import measures
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.engines.sampling import choose_seed
 from accom_bayes.bayes.formula import predictors
 from accom_bayes.bayes.spec import Spec, chosen_spec
 from accom_bayes.corpus import Corpus
@@ -29,7 +28,15 @@ from accom_bayes.pairs.gaps import about
 from accom_bayes.pairs.saved import narrowed, neutral
 from accom_bayes.pairs.table import compared_turns, joined, long_table
 from accom_bayes.pairs.turns import check_columns
-from accom_bayes.plan import EXTRACTORS_OWN, MEASURING, PAPER_TURNS, Choices, ModelChoice, Plan
+from accom_bayes.plan import (
+    DEFAULT_SEED,
+    EXTRACTORS_OWN,
+    MEASURING,
+    PAPER_TURNS,
+    Choices,
+    ModelChoice,
+    Plan,
+)
 from accom_bayes.sentences import constant_side
 
 type Source = Corpus | Turns | pd.DataFrame | Fit | Analysis
@@ -46,7 +53,7 @@ class Analysis:
     def __init__(self, source: Corpus | Turns | pd.DataFrame | Fit, plan: Plan) -> None:
         self.source, self.plan = source, plan
         self._memo: dict[Hashable, Any] = {}
-        self._drawn_seed = source.seed if isinstance(source, Fit) else choose_seed(None)
+        self._default_seed = source.seed if isinstance(source, Fit) else DEFAULT_SEED
         if isinstance(source, Corpus):
             read = {option for measure in self.measures for option in measure.options}
             if plan.extractor is not None:
@@ -72,8 +79,13 @@ class Analysis:
         if not changes:
             return self
         sibling = Analysis(self.source, self.plan.but(**changes))
-        sibling._memo, sibling._drawn_seed = self._memo, self._drawn_seed
+        sibling._memo, sibling._default_seed = self._memo, self._default_seed
         return sibling
+
+    def for_measure(self, name: str) -> "Analysis":
+        """A sibling of one measure, without the options that only the others use."""
+        unused = set(EXTRACTORS_OWN) - set(measures.named(name).options)
+        return self.vary(measure=name, **dict.fromkeys(unused))
 
     def on(self, source: Turns | pd.DataFrame) -> "Analysis":
         """The same choices applied to altered turns, or to part of the table."""
@@ -84,7 +96,7 @@ class Analysis:
         if isinstance(source, Turns):
             plan = plan.but(measure=[measure.name for measure in self.measures])
         sibling = Analysis(source, plan)
-        sibling._drawn_seed = self._drawn_seed
+        sibling._default_seed = self._default_seed
         return sibling
 
     def behind(self, fit: Fit) -> "Analysis":
@@ -158,7 +170,7 @@ class Analysis:
 
     @property
     def seed(self) -> int:
-        return self._drawn_seed if self.plan.seed is None else self.plan.seed
+        return self._default_seed if self.plan.seed is None else self.plan.seed
 
     @cached_property
     def spec(self) -> Spec:
@@ -360,7 +372,7 @@ def similarities(
     --------
     >>> sims = ab.similarities(corpus, measure="lsm", turns="1-4")
     """
-    analysis = Analysis.of(corpus, choices)
+    analysis = Analysis.of(corpus, choices).vary(mirroring=True)
     analysis.plan.refuse(["model", "effort"], "a table is made before any model is fitted")
     kept = [keep] if isinstance(keep, str) else list(keep)
     check_columns(analysis.layout.columns, kept)

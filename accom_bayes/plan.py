@@ -14,6 +14,7 @@ type Window = tuple[int, int]
 END = 10**9  # of a window that runs to the end of every conversation
 ALL_TURNS, PAPER_TURNS = (0, END), (1, 10)
 PAPER_SEED = 42
+DEFAULT_SEED = 0  # so that the same input gives the same answer
 # These turn text into features, so they cannot change turns that are already measured.
 EXTRACTORS_OWN = (
     *("lexicon", "pipeline", "embedding", "drop_copied", "content_words", "keep_repeats", "ngram"),
@@ -161,6 +162,7 @@ class Plan(Checked):
     lag: int = Field(default=1, ge=1)
     uptake: bool = True
     placebo: bool = True
+    mirroring: bool = False
 
     @classmethod
     def of(cls, choices: Choices) -> "Plan":
@@ -193,6 +195,6 @@ class Plan(Checked):
     def record(self) -> dict[str, Any]:
         """As plain data, without paths and addresses. Features and specs describe themselves."""
         unsaid = {"lexicon", "pipeline", "extractor", "cache", "scheduler", "model", "effort"}
-        unsaid |= {"embedding", "cache_vectors", "uptake", "placebo", "stranger_seed"}
+        unsaid |= {"embedding", "cache_vectors", "uptake", "placebo", "mirroring", "stranger_seed"}
         kept = self.model_dump(mode="json", exclude=unsaid)
         return kept | {"turns": span(self.window) if self.window[1] == END else list(self.window)}

@@ -17,6 +17,7 @@ _DETAIL = ["sd", "p_direction", "rope"]
 # Columns on one scale: an estimate first, and its interval last.
 _SCALES = [
     ("estimate", "sd", "placebo", "unpooled", "least_squares", "planted", "lower", "upper"),
+    ("most", "least", "lower", "upper"),
     ("d", "d_lower", "d_upper"),
     ("ratio", "ratio_lower", "ratio_upper"),
     ("predicted", "observed", "lower", "upper"),
@@ -53,14 +54,16 @@ class Result:
         """What is printed, which may be less than all."""
         return self
 
-    def brief(self) -> Result:
-        """The sentences, the first table, what qualifies them, and what was left out."""
+    def brief(self, kept: int = 1) -> Result:
+        """The sentences, the first `kept` tables, what qualifies them, and what was left out."""
         tables = {
             name: t.drop(columns=_DETAIL, errors="ignore")
             for name, t in self.summary().filled.items()
         }
         lost = left_out_together(self.left_out)
-        return Result(self.title, dict([*tables.items()][:1]), self.sentences, self.cautions + lost)
+        return Result(
+            self.title, dict([*tables.items()][:kept]), self.sentences, self.cautions + lost
+        )
 
     def __repr__(self) -> str:
         shown = self.summary()
@@ -133,7 +136,7 @@ def interval(row: Any) -> str:
 
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """The table as text cells, without the columns that are blank throughout."""
-    table = table.dropna(axis="columns", how="all")
+    table = table.dropna(axis="columns", how="all").drop(columns="mcse", errors="ignore")
     shown = table.astype(object).map(lambda c: number(c) if isinstance(c, float) else c)
     floats = table.select_dtypes("float")
     for scale in (scale for scale in _SCALES if {scale[0], *scale[-2:]} <= set(floats)):

@@ -25,9 +25,10 @@ TERMS = {
     "beta1": "Likeness beyond baseline (beta1)",
     "d": "The same in sds (d)",
     "beta3": "Its change per turn (beta3)",
-    "uptake": "Share of a change taken up (uptake)",
-    "net_uptake": "Following minus leading (net uptake)",
-    "form_choice": "Wording taken up (form choice)",
+    "uptake": "Following or topic (uptake)",
+    "net_uptake": "Following, at least (net uptake)",
+    "mirroring": "Moving with the history (mirroring)",
+    "form_choice": "Wording shared (form choice)",
 }
 _FIXED = {"user": BLUE, "opener": BLUE, "model": VERMILION, "responder": VERMILION}
 

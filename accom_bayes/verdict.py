@@ -15,12 +15,16 @@ def verdict(row: Mapping[Any, Any], comparisons: float = 1) -> str:
 
     It is negligible if the interval lies within `rope` of the placebo, or of zero without one. It
     is positive or negative if the interval is clear of both. For one of several `comparisons`, the
-    interval is first widened as Bonferroni's correction would widen a normal one.
+    interval is first widened as Bonferroni's correction would widen a normal one. Each end is
+    also moved out by twice its Monte Carlo error, `mcse`, so that no verdict is the seed's doing.
     """
-    placebo, rope = (0 if pd.isna(row.get(name)) else row[name] for name in ("placebo", "rope"))
+    placebo, rope, mcse = (
+        0 if pd.isna(row.get(name)) else row[name] for name in ("placebo", "rope", "mcse")
+    )
     wider = NormalDist().inv_cdf(0.025 / max(comparisons, 1)) / NormalDist().inv_cdf(0.025)
     centre = row["estimate"]
-    lower, upper = (centre + wider * (row[end] - centre) for end in ("lower", "upper"))
+    lower = centre + wider * (row["lower"] - 2 * mcse - centre)
+    upper = centre + wider * (row["upper"] + 2 * mcse - centre)
     if placebo - rope < lower <= upper < placebo + rope:
         return NEGLIGIBLE
     if lower > max(placebo, 0):
@@ -38,12 +42,3 @@ def stricter(table: pd.DataFrame, comparisons: float) -> pd.DataFrame:
     """`judged` again, as one of more comparisons. What was unclear stays so."""
     found = judged(table, comparisons)
     return found.assign(verdict=found["verdict"].mask(table["verdict"] == UNCLEAR, UNCLEAR))
-
-
-def grades(estimates: pd.DataFrame) -> pd.DataFrame:
-    """For each direction, which claims its verdicts support."""
-    verdicts = estimates.pivot(index="direction", columns="term", values="verdict")
-    order = estimates["direction"].unique()
-    shown = verdicts.reindex(index=order, columns=["beta1", "uptake", "net_uptake"]) == POSITIVE
-    follows = shown["uptake"] & shown["net_uptake"]
-    return pd.DataFrame({"alike": shown["beta1"], "tracks": shown["uptake"], "follows": follows})

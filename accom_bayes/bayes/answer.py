@@ -1,76 +1,163 @@
-"""A fit's answer in three plain sentences: alike, who follows, and whether that grows."""
+"""A fit's findings in words: whether partners are alike, who follows, and whether that grows."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import pandas as pd
 
-from accom_bayes.sentences import AGAINST, capital, continued, listed, side, who_follows
-from accom_bayes.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR, grades
+from accom_bayes.bayes.following import RANGE
+from accom_bayes.findings import KINDS, PAIR, claim, claims_by_kind, find, stated
+from accom_bayes.results import interval, number, within
+from accom_bayes.sentences import capital, listed, named, side
+from accom_bayes.statement import Finding, Statement
+from accom_bayes.verdict import NEGATIVE, UNCLEAR
 
-_ALIKE = {
-    POSITIVE: "{whose} replies are more like the turn they answer than like {other}",
-    NEGATIVE: "{whose} replies are less like the turn they answer than like {other}",
-    NEGLIGIBLE: "{whose} replies are about as like the turn they answer as like {other}",
-    UNCLEAR: "it is unclear whether {whose} replies are more like the turn they answer than like "
-    "{other}",
-}
-_GROWS = {
-    POSITIVE: "likeness grows {over}{who}",
-    NEGATIVE: "likeness falls {over}{who}",
-    NEGLIGIBLE: "likeness is steady {over}{who}",
-    UNCLEAR: "it is unclear whether likeness changes {over}{who}",
-}
-_REST = {
-    "beta1": {NEGATIVE: "they are less so", NEGLIGIBLE: "they are no more so"},
-    "beta3": {NEGATIVE: "it falls", NEGLIGIBLE: "it is steady"},
-}
+LIKENESS = ("alike", "unlike", "no_more_alike")
+TRACKING = ("tracks", "tracks_inversely", "does_not_track")
+FOLLOWING = ("follows", "follows_more")
+COURSE = ("grows", "falls", "changes_course", "steady")
+_OVER = "as conversations go on"
 _DOUBT = ", though not every control agrees"
 
 
-def answer(
-    estimates: pd.DataFrame, opening: str, against: str, within: bool, doubted: Collection[str] = ()
-) -> list[str]:
-    """`opening` says what was measured, and in whom. A control disagrees on the `doubted` terms."""
-    over = "as conversations go on" if within else "over turns, among conversations still going"
-    said = {
-        "beta1": _by_side(estimates, "beta1", _ALIKE, other=AGAINST[against][0]),
-        "uptake": _follows(estimates),
-        "beta3": _by_side(estimates, "beta3", _GROWS, over=over),
-    }
-    doubted = {term.removeprefix("net_") for term in doubted}
-    found = [text + _DOUBT * (term in doubted) for term, text in said.items() if text]
-    openings = [f"{opening}, ", "at that level, ", ""]
-    return [capital(f"{start}{text}.") for start, text in zip(openings, found, strict=False)]
+@dataclass(frozen=True)
+class Answer:
+    """`evidence` is `Fit.evidence`, and `baseline` names one turn that a reply is compared with."""
+
+    evidence: pd.DataFrame
+    baseline: str
+
+    @property
+    def sides(self) -> list[str]:
+        return [str(each) for each in self.evidence["direction"].unique() if each != PAIR]
+
+    def short(self, opening: str, doubted: Collection[str] = ()) -> list[str]:
+        """Up to three sentences. `opening` says what was measured, and in whom.
+
+        `doubted` are the kinds of finding that some control does not confirm.
+        """
+        questions = [self._alike(), self._follows(), self._course()]
+        openings = [f"{opening}, ", "at that level, ", ""]
+        said: list[str] = []
+        for start, parts in zip(openings, filter(None, questions), strict=False):
+            text = Statement("; ".join(parts), *parts)
+            doubt = _DOUBT if any(found["kind"] in doubted for found in text.findings) else ""
+            said.append(Statement(capital(f"{start}{text}{doubt}."), text))
+        return said
+
+    def in_full(self) -> list[str]:
+        """A sentence for each finding, and for each main estimate that shows none."""
+        said: list[str] = []
+        for term, kinds in (("beta1", LIKENESS), ("uptake", TRACKING)):
+            said += [self._about(row, kinds) for row in self._rows(term)]
+        for finding in find(self.evidence, FOLLOWING):
+            figure = "net uptake" if finding["kind"] == "follows" else "a lead in uptake of"
+            said.append(stated(finding, figure, partner=self.partner(finding["direction"])))
+        said += self.ranges()
+        if led := [side(r["direction"]) for r in self._rows("net_uptake", NEGATIVE)]:
+            said.append(
+                f"Net uptake is negative for {listed(led)}, as it is for a side that is followed, "
+                "whether or not it follows too. That is no sign of divergence."
+            )
+        for row in self._rows("growth"):
+            (course,) = self._course()
+            figures = f"growth {interval(row)}, over turns {_turns(row)}"
+            said.append(Statement(f"{capital(course)} ({figures}).", course))
+        return said
+
+    def clauses(self) -> list[Statement]:
+        """Each finding alone, without its figures."""
+        found = find(self.evidence, (*LIKENESS, *TRACKING, *FOLLOWING))
+        said = [
+            claim(f, baseline=self.baseline, partner=self.partner(f["direction"])) for f in found
+        ]
+        return said + [course for course in self._course() if isinstance(course, Statement)]
+
+    def ranges(self) -> list[str]:
+        said: list[str] = []
+        for finding in find(self._rows(RANGE), ["following_range"], by=["least", "most"]):
+            ends = (finding["estimate"], finding["lower"], finding["upper"])
+            least, most, lower, upper = (
+                within(finding[name], *ends) for name in ("least", "most", "lower", "upper")
+            )
+            stated_range = capital(claim(finding, least=least, most=most))
+            said.append(Statement(f"{stated_range} (95% interval {lower} to {upper}).", finding))
+        return said
+
+    def followers(self, findings: list[Finding]) -> list[Statement]:
+        """For each side that follows, a clause with the strongest that these findings say of it."""
+        said = []
+        for direction in self.sides:
+            if own := [
+                f for f in findings if f["kind"] in FOLLOWING and f["direction"] == direction
+            ]:
+                strongest = claim(own[-1], partner=self.partner(direction))
+                said.append(Statement(strongest, *own))
+        return said
+
+    def partner(self, direction: str) -> str:
+        others = [each for each in self.sides if each != direction]
+        return side(others[0]) if len(others) == 1 else "the partner"
+
+    def _rows(self, term: str, verdict: str | None = None) -> list[dict]:
+        rows = self.evidence[self.evidence["term"] == term].to_dict("records")
+        return [row for row in rows if verdict in (None, row["verdict"])]
+
+    def _about(self, row: dict, kinds: tuple[str, ...]) -> str:
+        figures = f"{named(row['term'])} {interval(row)}"
+        if pd.notna(row.get("placebo")):
+            figures += f"; strangers alone give {number(row['placebo'], signed=True)}"
+        if found := find([row], kinds):
+            if found[0]["kind"] == kinds[-1]:
+                figures += f"; less than {row['rope']:.2g} counts as none"
+            text = capital(claim(*found, baseline=self.baseline))
+            return Statement(f"{text} ({figures}).", *found)
+        return f"{capital(self._unclear(kinds[0], side(row['direction']) + "'s"))} ({figures})."
+
+    def _unclear(self, kind: str, whose: str) -> str:
+        wording = KINDS[kind].wording.format(whose=whose, baseline=self.baseline)
+        return f"it is unclear whether {wording}"
+
+    def _alike(self) -> list[str]:
+        unclear = [side(row["direction"]) for row in self._rows("beta1", UNCLEAR)]
+        found = find(self.evidence, LIKENESS)
+        parts: list[str] = [*claims_by_kind(found, len(self.sides), baseline=self.baseline)]
+        if unclear and parts:
+            return [*parts, f"for {listed(unclear)} that is unclear"]
+        return [self._unclear("alike", "the")] if unclear else parts
+
+    def _follows(self) -> list[str]:
+        if not self._rows("uptake"):
+            return ["these data cannot say who follows whom"]
+        following = find(self.evidence, FOLLOWING)
+        followers = list(dict.fromkeys(finding["direction"] for finding in following))
+        others = [each for each in self.sides if each not in followers]
+        tracking = [f for f in find(self.evidence, ["tracks"]) if f["direction"] in others]
+        parts: list[str] = [*self.followers(following)]
+        parts += claims_by_kind(tracking, len(self.sides))
+        more = any(finding["kind"] == "follows_more" for finding in following)
+        nor = "" if more or len(self.sides) < 2 else ", nor who follows more"
+        if tracking:
+            return [*parts, f"whether that is following or a shared topic cannot be told{nor}"]
+        if not followers:
+            return ["no one is shown to follow, or to track the partner's last turn"]
+        if others:
+            who = side(others[0]) if len(others) == 1 else "anyone else"
+            parts.append(f"whether {who} follows too cannot be told{nor}")
+        return parts
+
+    def _course(self) -> list[str]:
+        if not self._rows("growth"):
+            return ["these data cannot say whether likeness grows"] if self._rows("beta3") else []
+        if not (found := find(self.evidence, COURSE)):
+            return [f"it is unclear whether the pair's likeness changes {_OVER}"]
+        shape = " and ".join(
+            f"{'rises' if row['estimate'] > 0 else 'falls'} over turns {_turns(row)}"
+            for term in ("early_growth", "late_growth")
+            for row in self._rows(term)
+        )
+        return [claim(*found, over=_OVER, shape=shape)]
 
 
-def _by_side(estimates: pd.DataFrame, term: str, says: dict[str, str], **words: str) -> str:
-    rows = estimates[estimates["term"] == term]
-    sides = {v: [*map(side, rows["direction"][rows["verdict"] == v])] for v in says}
-    if not (found := [(verdict, who) for verdict, who in sides.items() if who]):
-        return ""
-    verdict, who = found[0]
-    whose, only = listed([f"{each}'s" for each in who]), f" for {listed(who)}"
-    if len(found) == 1 and len(who) > 1:
-        whose, only = "both sides'" if len(who) == 2 else "every role's", ""
-        if verdict == UNCLEAR:
-            whose = "either side's" if len(who) == 2 else "any role's"
-    if list(rows["direction"]) == ["all"]:
-        whose, only = "people's", ""
-    rest = [f"for {listed(w)} {_REST[term].get(v, 'that is unclear')}" for v, w in found[1:]]
-    return "; ".join([says[verdict].format(whose=whose, who=only, **words), *rest])
-
-
-def _follows(estimates: pd.DataFrame) -> str:
-    if "uptake" not in set(estimates["term"]):
-        return "these data cannot say who follows whom"
-    shown = grades(estimates)
-    short = "; ".join(map(continued, who_follows(estimates)[0].removesuffix(".").split(". ")))
-    tracking = [f"{side(d)}'s" for d in shown.index[shown["tracks"]]]
-    if shown["follows"].any() or short.startswith("both") or (short and not tracking):
-        return short
-    rest = short or "these data cannot say who leads"
-    if not tracking:
-        return f"replies are not shown to track the last turn, and {rest}"
-    whose = "people's" if list(shown.index) == ["all"] else listed(tracking)
-    whose = "every role's" if len(tracking) == len(shown) > 2 else whose
-    return f"{whose} replies track the partner's last turn, but {rest}"
+def _turns(row: dict) -> str:
+    return f"{row['first_turn']:.0f}-{row['last_turn']:.0f}"

@@ -7,7 +7,7 @@ from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.formula import predictors
 from accom_bayes.pairs.gaps import COLUMNS
 from accom_bayes.pairs.ranges import ABOUT
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.uptake import EVERY_SCORE
 from accom_bayes.sentences import listed
 
 
@@ -40,7 +40,7 @@ def caveats(model: Definition) -> list[str]:
         notes.append("Group effects are independent here, so contrasts may be too wide.")
     matched = {name.removeprefix(ABOUT) for name in np.ravel(facts.get("within") or [])}
     unmatched = sorted(predictors(spec.formula) - matched - {*COLUMNS, "turn_c"})
-    if unmatched and spec.response not in SCORES and facts["baseline"] != "local":
+    if unmatched and spec.response not in EVERY_SCORE and facts["baseline"] != "local":
         notes.append(
             f"Strangers were not matched on {listed(unmatched)}, so a style that goes with it can "
             "pass for an effect on beta1. Use --by, or --within NAME (for a number, '~NAME')."

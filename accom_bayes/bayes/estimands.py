@@ -19,17 +19,17 @@ from accom_bayes.bayes.engines.families import INVERSES, LINKS
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.uptake import EVERY_SCORE
 
 DIRECTION = "replier"  # `direction` itself names a coefficient
-TERMS = ("beta0", "beta1", "beta2", "beta3", *SCORES)
+TERMS = ("beta0", "beta1", "beta2", "beta3", *EVERY_SCORE)
 
 # Each term as weights on the prediction at (is_within, shift in turn).
 type Recipe = dict[tuple[int, float], int]
 
 _LEVEL: Recipe = {(1, 0): 1}
 _RECIPES: dict[str, dict[str, Recipe]] = {
-    **{score: {score: _LEVEL} for score in SCORES},
+    **{score: {score: _LEVEL} for score in EVERY_SCORE},
     "gap": {"beta1": _LEVEL, "beta3": {(1, 0.5): 1, (1, -0.5): -1}},
     "similarity": {
         "beta0": {(0, 0): 1},

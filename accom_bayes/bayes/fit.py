@@ -13,8 +13,8 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import measures
-from accom_bayes.bayes import pooled, scope, trace, variation
-from accom_bayes.bayes.answer import answer
+from accom_bayes.bayes import following, pooled, scope, trace, variation
+from accom_bayes.bayes.answer import Answer
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
@@ -22,13 +22,15 @@ from accom_bayes.bayes.estimands import DIRECTION, TERMS
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.corpus.labels import announce
 from accom_bayes.errors import InputError, SpecError, TooLittleData
+from accom_bayes.findings import GRADES, PAIR, claims_table, find
 from accom_bayes.intervals import CI_PROB, describe
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import gaps, least_squares
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.uptake import EVERY_SCORE
 from accom_bayes.results import Result
-from accom_bayes.sentences import at_the_edge, counted, sentences, who_follows
-from accom_bayes.verdict import NEGATIVE, grades, judged
+from accom_bayes.sentences import AGAINST, at_the_edge, counted
+from accom_bayes.statement import Finding
+from accom_bayes.verdict import judged
 
 type Rope = float | dict[str, float] | None
 
@@ -101,9 +103,8 @@ class Fit(trace.Trace):
                 with suppress(InputError):  # their formula may lack these predictors
                     draws |= fit.model.estimands.cell(fit.posterior, where)
         sizes = self.by_term(measures.named(self.model.rows.about["measure"]).negligible)
-        return Effects(
-            name, draws, self._placebos(where), sizes | dict.fromkeys(SCORES, _NEGLIGIBLE_SHARE)
-        )
+        sizes |= dict.fromkeys(EVERY_SCORE, _NEGLIGIBLE_SHARE)
+        return Effects(name, draws, self._placebos(where), sizes, where.get("direction", PAIR))
 
     def _placebos(self, where: dict[str, Any]) -> dict[str, float]:
         """By term, what strangers alone give under the `paper` baseline."""
@@ -316,27 +317,56 @@ class Fit(trace.Trace):
     def scope(self) -> list[str]:
         """Whom it is about, and what it leaves out."""
         facts, sloped = self.model.rows.about, "beta3" in self.posterior
-        if self.model.spec.response in SCORES:  # their omissions are part of the method
+        if self.model.spec.response in EVERY_SCORE:  # their omissions are part of the method
             facts = facts | {"pairs": facts.get("paired", facts["pairs"])}
         return scope.whom(facts) + scope.coverage(facts, sloped=sloped)
 
-    def sentences(self, estimates: pd.DataFrame) -> list[str]:
-        how = (self.model.slopes_within, scope.against(self.model.rows.about))
-        if not self.model.estimands.pooled:
-            return sentences(estimates, *how)
-        mean = self.average()
-        return sentences(mean[mean["term"].isin(estimates["term"])], *how) + pooled.clear(estimates)
+    @property
+    def findings(self) -> list[Finding]:
+        """All that it asserts about the speakers, each with `kind`, `direction` and `sentence`."""
+        return self.result().findings
 
-    def answer(self, estimates: pd.DataFrame, doubted: Collection[str] = ()) -> list[str]:
+    def growth(self, rope: Rope = None) -> pd.DataFrame:
+        """The pair's change in likeness per turn at given lengths: overall, early and late."""
+        rows = pd.DataFrame(self.model.rows.about.get("growth", []))
+        usual = measures.named(self.model.rows.about["measure"]).negligible
+        rows.insert(0, "direction", PAIR)
+        return judged(rows.assign(rope=(self.by_term(usual) | self.by_term(rope)).get("beta3")))
+
+    def evidence(self, estimates: pd.DataFrame, rope: Rope = None) -> pd.DataFrame:
+        """The rows of `summary`, and all the others that findings are read from."""
+        each = {
+            name: self.draws(name) for name in self.directions if name in {*estimates.direction}
+        }
+        uptakes = {name: draws["uptake"] for name, draws in each.items() if "uptake" in draws}
+        leads = following.leads(uptakes if len(each) == 2 else {}, "uptake")
+        parts = [estimates, leads, following.range_rows(estimates), self.growth(rope)]
+        return pd.concat([part for part in parts if len(part)], ignore_index=True)
+
+    @property
+    def baseline(self) -> str:
+        """In words, a turn that a reply is compared with."""
+        return AGAINST[scope.against(self.model.rows.about)]
+
+    def in_words(self, estimates: pd.DataFrame, rope: Rope = None) -> Answer:
+        """Of many roles, it speaks of their average."""
+        estimates = self.average() if self.model.estimands.pooled else estimates
+        return Answer(self.evidence(estimates, rope), self.baseline)
+
+    def answer(
+        self, estimates: pd.DataFrame, doubted: Collection[str] = (), rope: Rope = None
+    ) -> list[str]:
         """At most three plain sentences, from the verdicts of `summary`."""
         facts = self.model.rows.about
-        opening, against = f"in {measures.level(facts)}", scope.against(facts)
+        opening = f"in {measures.level(facts)}"
         if scope.whom(facts):
             opening += ", for these speakers"
         if self.model.estimands.pooled:
-            estimates = self.average()
             opening += f", on average over {len(self.directions)} roles"
-        return answer(estimates, opening, against, self.model.slopes_within, doubted)
+        return self.in_words(estimates, rope).short(opening, doubted)
+
+    def _single_roles(self, estimates: pd.DataFrame) -> list[str]:
+        return pooled.clear(estimates, self.baseline) if self.model.estimands.pooled else []
 
     def average(self) -> pd.DataFrame:
         """Each term's mean over the directions that have it, as the direction `all`."""
@@ -351,12 +381,14 @@ class Fit(trace.Trace):
         estimates, contrasts = self.summary(rope=rope), self.contrasts(rope)
         tables = {
             "estimates": estimates,
+            "following": following.ranges(estimates),
+            "growth": self.growth(rope),
             "contrasts": pd.concat([pd.DataFrame(), *(c.table for c in contrasts)]),
             "variances": self.variances(),
         }
         if facts.get("own_formula", True):
             tables["coefficients"] = self.coefficients()
-        said = self.sentences(estimates) + who_follows(estimates)[1]
+        said = self.in_words(estimates, rope).in_full() + self._single_roles(estimates)
         said += [text for contrast in contrasts for text in contrast.about_gaps]
         said += self.scope
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}."]
@@ -379,8 +411,8 @@ class Fit(trace.Trace):
             notes + cautions,
             self.left_out,
             {
-                "answer": self.answer(estimates),
-                "claims": grades(estimates).reset_index(),
+                "answer": self.answer(estimates, rope=rope),
+                "claims": claims_table(find(self.evidence(estimates), GRADES), self.directions),
                 "diagnostics": self.diagnostics.to_dict(),
                 "model": spec.name,
                 "engine": self.model.engine,
@@ -393,21 +425,20 @@ class Fit(trace.Trace):
         )
 
     def brief(self, whole: Result) -> Result:
-        """What `accom fit` prints of its `result`: the answer, one table, and what was left out."""
-        rows = whole.estimates[whole.estimates["term"] != "reversed_uptake"]
-        said = whole.facts["answer"] + (pooled.clear(rows) if self.model.estimands.pooled else [])
-        cautions = whole.cautions
-        if ((rows["term"] == "net_uptake") & (rows["verdict"] == NEGATIVE)).any():
-            cautions = [
-                "Being followed makes net uptake negative: that is not divergence.",
-                *cautions,
-            ]
-        title = f"`{self.model.spec.name}` model of {self.extent}, seed {self.seed}"
-        short = replace(whole, title=title, tables={"estimates": rows}, cautions=cautions)
-        short = replace(short, sentences=said + self.scope).brief()
+        """What `accom fit` prints of its `result`: the answer, two tables, and the omissions."""
+        rows = whole.estimates
+        said = [*whole.facts["answer"], *self._single_roles(rows), *self.scope]
+        likeness = [
+            rows[~rows["term"].isin(EVERY_SCORE)],
+            whole.growth.head(1).filter(rows.columns),
+        ]
+        tables = {"estimates": pd.concat(likeness), "following": whole.following}
         if "coefficients" in whole.tables:  # which whoever writes a formula is asking for
-            return replace(short, tables=short.tables | {"coefficients": whole.coefficients})
-        return short
+            tables["coefficients"] = whole.coefficients
+        title = f"`{self.model.spec.name}` model of {self.extent}, seed {self.seed}"
+        cautions = [*([following.KEY] if len(whole.following) else []), *whole.cautions]
+        short = replace(whole, title=title, tables=tables, sentences=said, cautions=cautions)
+        return short.brief(len(tables))
 
     def __repr__(self) -> str:
         return repr(self.result())

@@ -6,7 +6,6 @@ from typing import Any, Unpack
 import pandas as pd
 
 from accom_bayes.bayes.definition import Definition
-from accom_bayes.bayes.engines.sampling import choose_seed
 from accom_bayes.bayes.fit import Fit
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.rows import prepare
@@ -14,12 +13,12 @@ from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
 from accom_bayes.errors import ConvergenceError, SpecError, TooLittleData
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.gaps import by_turn, one_measure
-from accom_bayes.pairs.uptake import SCORES
-from accom_bayes.plan import Effort, EffortKeywords, ModelChoice, Plan
+from accom_bayes.pairs.uptake import EVERY_SCORE, SCORES
+from accom_bayes.plan import DEFAULT_SEED, Effort, EffortKeywords, ModelChoice, Plan
 
 log = logging.getLogger(__name__)
 
-SEEDS = 1 + len(SCORES)  # that one fit uses, counting up from the one given
+SEEDS = 1 + len(EVERY_SCORE)  # that one fit uses, counting up from the one given
 MOST_COEFFICIENTS, MOST_EFFECTS = 300, 32  # beyond which a fit would take hours
 
 
@@ -82,7 +81,7 @@ class Model(Definition):
         uptake, reversed uptake and net uptake are fitted too, where the table has them.
         """
         plan = Plan(seed=seed, effort=Effort(**effort))
-        return self.sample(choose_seed(plan.seed), plan.effort, uptake)
+        return self.sample(DEFAULT_SEED if plan.seed is None else plan.seed, plan.effort, uptake)
 
     def sample(self, seed: int, effort: Effort, uptake: bool) -> Fit:
         if self.engine == "bambi":
@@ -92,7 +91,7 @@ class Model(Definition):
         fit = Fit.sampled(self, seed, effort)
         effort = effort.but(chains=fit.diagnostics.chains, draws=fit.diagnostics.draws)
         for offset, score in enumerate(SCORES, 1):
-            if not uptake or self.spec.response in (score, *SCORES[1:]):
+            if not uptake or self.spec.response in (score, *EVERY_SCORE[1:]):
                 continue
             try:
                 model = Model(self._table, score_spec(score, self._given, by_turn(self._table)))

@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.definition import Definition
+from accom_bayes.findings import claim, find
 from accom_bayes.intervals import t_interval
-from accom_bayes.pairs.uptake import SCORES
-from accom_bayes.sentences import listed, named, side
-from accom_bayes.verdict import CLEAR, NEGATIVE, POSITIVE, UNCLEAR, verdict
+from accom_bayes.pairs.uptake import EVERY_SCORE
+from accom_bayes.sentences import listed, side
+from accom_bayes.statement import Statement
+from accom_bayes.verdict import UNCLEAR, verdict
 
 _NAMED = 6
 
@@ -28,7 +30,9 @@ def _own_verdicts(model: Definition) -> dict[tuple[str, str], str]:
     for direction, own in rows.groupby("direction", observed=True):
         level = pd.Series(1.0, own.index)
         terms = (
-            {response: level} if response in SCORES else {"beta1": level, "beta3": own["turn_c"]}
+            {response: level}
+            if response in EVERY_SCORE
+            else {"beta1": level, "beta3": own["turn_c"]}
         )
         for term, x in terms.items():
             found[str(direction), term] = UNCLEAR
@@ -40,12 +44,14 @@ def _own_verdicts(model: Definition) -> dict[tuple[str, str], str]:
     return found
 
 
-def clear(estimates: pd.DataFrame) -> list[str]:
+def clear(estimates: pd.DataFrame, baseline: str) -> list[str]:
     """Which single roles stand out."""
-    said, roles = [], estimates["direction"].nunique()
-    rows = estimates[estimates["verdict"].isin(CLEAR) & (estimates["term"] != "reversed_uptake")]
-    for (term, found), names in rows.groupby(["term", "verdict"], sort=False)["direction"]:
-        where = {POSITIVE: "above", NEGATIVE: "below"}[str(found)]
-        who = listed(map(side, names)) if len(names) <= _NAMED else f"{len(names)} of them"
-        said.append(f"Of the {roles} roles, {named(str(term))} is clearly {where} zero for {who}.")
+    said: list[str] = []
+    roles = estimates["direction"].nunique()
+    for kind in ("alike", "unlike", "tracks", "tracks_inversely", "follows"):
+        if found := find(estimates, [kind]):
+            names = [side(finding["direction"]) for finding in found]
+            who = listed(names) if len(names) <= _NAMED else f"{len(names)} of them"
+            holds = claim(*found, who="it", whose="its", baseline=baseline)
+            said.append(Statement(f"Of the {roles} roles, this holds for {who}: {holds}.", holds))
     return said or [f"No single one of the {roles} roles has a clear effect on its own replies."]

@@ -18,11 +18,12 @@ from accom_bayes.corpus.labels import present
 from accom_bayes.errors import SpecError, TooLittleData
 from accom_bayes.pairs.enough import MIN_LOCAL, by_stretch, shortfall
 from accom_bayes.pairs.gaps import KEEP, about, centre_turns, common_end, gaps, of_columns
+from accom_bayes.pairs.growth import growth
 from accom_bayes.pairs.people import MIN_CLUSTERS
-from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
+from accom_bayes.pairs.uptake import EVERY_SCORE, MIN_REPLIES, MIRRORING, NOISE
 from accom_bayes.sentences import named, side
 
-RESPONSES = ("gap", "similarity", *SCORES)
+RESPONSES = ("gap", "similarity", *EVERY_SCORE)
 _SHORT_OF_CHANCE = 0.9
 _MOSTLY, _FEWEST_HOLDING = 0.8, 3
 _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
@@ -65,7 +66,7 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
         )
     pairs = _complete(pairs, spec, facts)
     facts["paired"] = len(pairs)
-    if spec.response in SCORES:
+    if spec.response in EVERY_SCORE:
         pairs = _scored(pairs, spec.response, facts)
     pairs = _varying(_without_thin_directions(pairs, facts, spec), spec, facts)
     frame = table[table["pair"].isin(pairs["pair"])] if spec.response == "similarity" else pairs
@@ -83,12 +84,16 @@ def prepare(table: pd.DataFrame, spec: Spec) -> tuple[Rows, Spec]:
     spec, notes = levels.adapted(spec, frame, facts["local"])
     facts["notes"] = [*facts["notes"], *notes]
     spec = _at_least_chance(spec, pairs)
+    if spec.response in EVERY_SCORE:
+        frame, spec = _by_precision(frame, spec)
+    elif not measures.named(facts["measure"]).history:  # which grows, whatever anyone does
+        facts["growth"] = growth(pairs)
     kept, ids = _columns(frame, spec, facts)
     facts = of_columns(facts, kept)
     facts["notes"] += merging_notes(facts, kept)
     _check_response(kept[spec.response], spec, pairs)
     facts["private"] = present(kept, facts.get("private", {}))
-    if "placebo" in frame and spec.response not in SCORES:
+    if "placebo" in frame and spec.response not in EVERY_SCORE:
         kept["placebo"] = frame["placebo"].to_numpy()
     return Rows(kept, facts, ids), spec
 
@@ -139,6 +144,8 @@ def _scored(pairs: pd.DataFrame, score: str, facts: dict[str, Any]) -> pd.DataFr
     if score == "uptake":
         why = "replies from uptake (too early, too few, scripted, quoting, or near a lone fence)"
         unscored = {why: pairs[score].isna()}
+    elif score == MIRRORING:
+        unscored = {"replies from mirroring (too few, or with no own words)": pairs[score].isna()}
     else:
         why = "replies from net uptake (not the end of five alternating turns, or too few)"
         unscored = {why: pairs[score].isna() & pairs["uptake"].notna()}
@@ -217,6 +224,22 @@ def _at_least_chance(spec: Spec, pairs: pd.DataFrame) -> Spec:
     mu, sigma = np.log(chance.where(low, seen)) / 2, (0.1 / np.sqrt(sides.size())).where(low, 1)
     prior = {"dist": "Normal", "mu": mu.round(2).tolist(), "sigma": sigma.round(5).tolist()}
     return spec.but(priors=spec.priors | {term: prior})
+
+
+def _by_precision(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, Spec]:
+    """Let the residual sd follow each regression's own, so that a noisy stratum counts for little.
+
+    `score_noise` is that sd over the direction's usual one, in whole doublings.
+    """
+    if NOISE[spec.response] not in frame or len(spec.auxiliary) != 1 or "sigma" in spec.priors:
+        return frame, spec
+    sd = frame[NOISE[spec.response]]
+    noise = np.rint(np.log2(sd / sd.groupby(frame["direction"]).transform("median")))
+    if not noise.any():
+        return frame, spec
+    return frame.assign(score_noise=noise), spec.but(
+        auxiliary=[f"{spec.auxiliary[0]} + score_noise"]
+    )
 
 
 def _columns(

@@ -31,7 +31,7 @@ def register(commands: Any) -> None:
     option = parser.add_argument
     option("--by", metavar="COLUMN", help="compare two groups of the input")
     option("--groups", nargs=2, metavar=("A", "B"), help="(its two values, in sorted order)")
-    option("--term", help="only beta1, beta3, uptake or net_uptake (a check: uptake)")
+    option("--term", help="only beta1, beta3, uptake or mirroring (a check: the last two)")
     option("--direction", metavar="SIDE", help="only this side's replies (a check: model)")
     what = "exit 1 if B exceeds A by more than X, with 95%% probability"
     option("--fail-above", type=float, metavar="X", help=what)

@@ -50,13 +50,17 @@ class OwnWords:
 
     @cached_property
     def trust(self) -> np.ndarray:
-        """How far each turn shows its speaker's style."""
-        return self.tokens / (self.tokens + _HALF_WEIGHT)
+        return trust(self.tokens)
 
     def take(self, rows: np.ndarray) -> "OwnWords":
         by_turn = ("rates", "tokens", "signature", "doubtful", "worded")
         held = {name: getattr(self, name) for name in by_turn}
         return replace(self, **{name: v[rows] for name, v in held.items() if v is not None})
+
+
+def trust(words: np.ndarray) -> np.ndarray:
+    """A weight from 0 to 1, for how far a text of so many words shows its speaker's style."""
+    return words / (words + _HALF_WEIGHT)
 
 
 def own_words(reader: Reader, extractor: Any, features: Features) -> OwnWords:

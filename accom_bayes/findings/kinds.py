@@ -13,7 +13,7 @@ from accom_bayes.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE
 
 def _slopes(verdicts: Verdicts) -> set[str]:
     """The signs that are clear, over the whole window and over either half of it."""
-    terms = ("beta3", "early_slope", "late_slope")
+    terms = ("growth", "early_growth", "late_growth")
     return {verdicts[term] for term in terms if verdicts.get(term) in CLEAR}
 
 
@@ -47,6 +47,17 @@ def _tracking_differs(truth: Truth, finding: Finding) -> bool:
 def _likeness_differs(truth: Truth, finding: Finding) -> bool:
     higher, lower = _arms(truth, finding)
     return higher != lower and (higher.alike or lower.alike)
+
+
+def _follow_equally(truth: Truth, finding: Finding) -> bool:
+    if truth.groups:
+        return _rise(truth, finding).last_turn == 0
+    return truth.sides[finding["group"]].last_turn == truth.sides[finding["versus"]].last_turn
+
+
+def _rises_past_limit(truth: Truth, finding: Finding) -> bool:
+    sides = truth.sides if finding["term"] == "mirroring" else [finding["direction"]]
+    return any(_rise(truth, finding | {"direction": s}).total > finding["limit"] for s in sides)
 
 
 def _share_in_range(truth: Truth, finding: Finding) -> bool:
@@ -91,29 +102,29 @@ _LIKENESS = {
 
 _COURSE = {
     "grows": Kind(
-        "beta3",
-        lambda verdicts: verdicts.get("beta3") == POSITIVE and _slopes(verdicts) == {POSITIVE},
+        "growth",
+        lambda verdicts: verdicts.get("growth") == POSITIVE and _slopes(verdicts) == {POSITIVE},
         "the pair's likeness grows {over}",
         "At given lengths, likeness rises over some turns and falls over none.",
         lambda truth, _: truth.likeness_rises and not truth.likeness_falls,
     ),
     "falls": Kind(
-        "beta3",
-        lambda verdicts: verdicts.get("beta3") == NEGATIVE and _slopes(verdicts) == {NEGATIVE},
+        "growth",
+        lambda verdicts: verdicts.get("growth") == NEGATIVE and _slopes(verdicts) == {NEGATIVE},
         "the pair's likeness falls {over}",
         "At given lengths, likeness falls over some turns and rises over none.",
         lambda truth, _: truth.likeness_falls and not truth.likeness_rises,
     ),
     "changes_course": Kind(
-        "beta3",
+        "growth",
         lambda verdicts: len(_slopes(verdicts)) == 2,
-        "the pair's likeness {shape} {over}",
+        "the pair's likeness {shape}",
         "Likeness rises over some turns and falls over others.",
         lambda truth, _: truth.likeness_rises and truth.likeness_falls,
     ),
     "steady": Kind(
-        "beta3",
-        lambda verdicts: verdicts.get("beta3") == NEGLIGIBLE and not _slopes(verdicts),
+        "growth",
+        lambda verdicts: verdicts.get("growth") == NEGLIGIBLE and not _slopes(verdicts),
         "the pair's likeness is steady {over}",
         "No side's following changes with the turn.",
         lambda truth, _: not (truth.anyone_follows and truth.likeness_rises),
@@ -152,7 +163,7 @@ _FOLLOWING = {
     "follows_more": Kind(
         "uptake_lead",
         all_of(POSITIVE, "uptake", "net_uptake", "uptake_lead"),
-        "{who} follows {partner}'s last turn more than the reverse",
+        "{who} follows {partner}'s last turn more than the reverse, in style or in topic",
         "That side takes a larger share from the last turn than its partner does.",
         lambda truth, finding: (
             _own(truth, finding).last_turn > truth.partner_of(finding["direction"]).last_turn
@@ -207,7 +218,7 @@ _DYNAMICS = {
     "lasts": Kind(
         "floor",
         all_of(POSITIVE, "floor"),
-        "some of {whose} likeness to {turns} lasts",
+        "some of it lasts",
         "The pair is alike. A speaker's own turns always are.",
         lambda truth, finding: truth.alike or finding["source"] == "self",
     ),
@@ -234,7 +245,7 @@ _COMPARISONS = {
     "tracking_differs": Kind(
         "difference",
         clear("difference"),
-        "{whose} uptake is {higher} for {group} than for {versus}",
+        "uptake is {higher} for {group} than for {versus}",
         "That side follows more in the higher group; or a topic moves, and the groups differ.",
         _tracking_differs,
     ),
@@ -242,8 +253,8 @@ _COMPARISONS = {
         "difference",
         all_of(NEGLIGIBLE, "difference"),
         "{what} is practically the same for {group} and {versus}",
-        "That side follows the last turn equally in both.",
-        lambda truth, finding: abs(_rise(truth, finding).last_turn) < 0.01,
+        "There is as much following of the last turn in one as in the other.",
+        _follow_equally,
     ),
     "adapts": Kind(
         "separation",
@@ -255,14 +266,14 @@ _COMPARISONS = {
     "check_fails": Kind(
         "excess",
         all_of(POSITIVE, "excess"),
-        "{whose} {what} rises by more than {limit}",
-        "That side's following rises by more than the limit.",
-        lambda truth, finding: _rise(truth, finding).total > finding["limit"],
+        "{whose} replies show a rise of more than {limit} in {what}",
+        "That side's following rises by more than the limit. For mirroring, either side's.",
+        _rises_past_limit,
     ),
     "check_passes": Kind(
         "excess",
         all_of(NEGATIVE, "excess"),
-        "{whose} {what} does not rise by more than {limit}",
+        "{whose} replies show no rise of more than {limit} in {what}",
         "That side's following does not rise by more than the limit.",
         lambda truth, finding: _rise(truth, finding).total <= finding["limit"],
     ),

@@ -1,20 +1,25 @@
 """Form choice: how much likelier a speaker's first choice is to be a form if the partner chose it.
 
 A first choice has no priming by oneself in it. Topic decides whether children come up, but hardly
-whether one says "kids".
+whether one says "kids". But the partner's choice may echo the speaker's own register, so the
+speaker's earlier choices in other sets are held fixed.
 """
 
 import numpy as np
 import pandas as pd
 
+from accom_bayes.pairs.clearing import cleared
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.plan import Plan
+
+_CHOICES, _REGISTER = ["chosen", "heard"], ["last_lean", "usual_lean"]
 
 
 def first_choices(turns: Turns, choices: np.ndarray, plan: Plan) -> pd.DataFrame:
     """A row for each first choice in a set that follows one by someone else.
 
-    `chosen` and `heard` are the two choices, less their means by set, side, stratum and position.
+    `chosen` and `heard` are the two choices, less their means by set, side, stratum and position,
+    and less what the speaker's own earlier choices predict of them.
     """
     turn, which = np.nonzero(choices[:, 0] * turns.usable[:, None])
     rows = pd.DataFrame(
@@ -28,18 +33,30 @@ def first_choices(turns: Turns, choices: np.ndarray, plan: Plan) -> pd.DataFrame
     )
     last = pd.Series(choices[turn, 1, which].astype(float))
     rows["heard"] = last.groupby([rows["conversation"], rows["set"]]).shift()
-    rows = rows.drop_duplicates(["voice", "set"]).dropna()
+    rows = rows.join(_register(rows), on="row").drop_duplicates(["voice", "set"])
+    rows = rows.dropna(subset="heard")
     rows = rows.assign(direction=turns.direction[rows["row"]], turn=turns.turn[rows["row"]])
     rows = rows[rows["turn"].between(*plan.window)]
     rows = rows.iloc[np.argsort(turns.fingerprint[rows["row"]], kind="stable")]
     stratum = turns.strata(plan.within, "matched")[0][rows["row"]]
     doubling = np.log2(turns.position[rows["row"]]).astype(int)
-    cells = rows.groupby(["set", "direction", stratum, doubling], observed=True)[
-        ["chosen", "heard"]
-    ]
-    rows[["chosen", "heard"]] -= cells.transform("mean")
-    rows["size"] = cells.transform("size")
-    return rows[rows["size"] > 1].assign(cluster=lambda t: turns.cluster[t["conversation"]])
+    cell = rows.groupby(["set", "direction", stratum, doubling], observed=True).ngroup()
+    for own in rows.groupby("direction", observed=True).groups.values():
+        values, register = (rows.loc[own, names].to_numpy() for names in (_CHOICES, _REGISTER))
+        rows.loc[own, _CHOICES] = cleared(values, cell[own], register, np.ones(len(own)))
+    rows["size"] = cell.groupby(cell).transform("size")
+    rows = rows[rows["size"] > 1].drop(columns=_REGISTER)
+    return rows.assign(cluster=turns.cluster[rows["conversation"]])
+
+
+def _register(choices: pd.DataFrame) -> pd.DataFrame:
+    """By turn, how far the speaker has leaned to sets' second forms: last time, and on average."""
+    lean = choices["chosen"] - choices.groupby("set")["chosen"].transform("mean")
+    by_turn = lean.groupby([choices["voice"], choices["row"]]).mean()
+    last = by_turn.groupby("voice").shift(fill_value=0)
+    earlier = by_turn.groupby("voice").cumcount()
+    usual = last.groupby("voice").cumsum() / (earlier + 1)  # shrunk as if by one more turn
+    return pd.DataFrame(dict(zip(_REGISTER, (last, usual), strict=True))).droplevel("voice")
 
 
 def scores(rows: pd.DataFrame) -> pd.Series:

@@ -8,14 +8,14 @@ import pandas as pd
 
 from accom_bayes.errors import InputError
 from accom_bayes.pairs.turns import ordered_directions
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.uptake import EVERY_SCORE, NOISE
 from accom_bayes.plan import span
 
 REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity")
 COLUMNS = (
     *REQUIRED,
     *("focal_tokens", "partner_tokens", "baseline", "cluster", "stretch", "lag", "source_role"),
-    *(*SCORES, "placebo", "chance_variance"),
+    *(*EVERY_SCORE, *dict.fromkeys(NOISE.values()), "placebo", "chance_variance"),
 )
 _BINS, _OPENING = 20, 5
 OUTSIDE = "pairs outside turns "
@@ -117,20 +117,34 @@ def gaps(table: pd.DataFrame) -> pd.DataFrame:
 def centre_turns(rows: pd.DataFrame, *, pooled: bool = False) -> pd.DataFrame:
     """Add `turn_c`, whose slope is beta3: the turn less its mean in that side of the conversation.
 
-    Where conversations end at different turns, what was said last may be why. So each last pair
-    is then left out of that mean, and gets 0, as do those after `common_end`. With `pooled`, it is
-    the first paper's: the turn less its direction's mean.
+    Pairs that are not `sloped` are left out of that mean, and get 0. With `pooled`, it is the
+    first paper's: the turn less its direction's mean.
     """
     turn = rows["turn"].astype(float)
     keys = [rows["direction"]] if pooled else [rows["direction"], rows["conversation"]]
-    if not pooled:
-        last = turn.groupby(keys, observed=True).transform("max")
-        uneven = last.groupby(rows["direction"], observed=True).transform("nunique") > 1
-        turn = turn.mask((uneven & (turn == last)) | (turn > common_end(rows)))
-        if "stretch" in rows:  # an opening has a style that no turn nearby can match
-            turn = turn.mask(turn < _OPENING)
+    turn = turn if pooled else turn.where(sloped(rows))
     centred = turn - turn.groupby(keys, observed=True).transform("mean")
     return rows.assign(turn_c=centred.fillna(0))
+
+
+def sloped(rows: pd.DataFrame) -> pd.Series:
+    """Which pairs count toward a slope over turns.
+
+    Turn 0 does not: openings are so alike that even steady following leaves a small gap there.
+    Where conversations end at different turns, what was said last may be why, so each last pair
+    does not. Nor do those after `common_end`.
+    """
+    turn = rows["turn"]
+    last = turn.groupby([rows["direction"], rows["conversation"]], observed=True).transform("max")
+    uneven = last.groupby(rows["direction"], observed=True).transform("nunique") > 1
+    first = _OPENING if "stretch" in rows else 1  # an opening is like no turn nearby
+    return turn.between(first, common_end(rows)) & ~(uneven & (turn == last))
+
+
+def precision(rows: pd.DataFrame, score: str) -> pd.Series:
+    """Each score's weight in a mean: 1 over the variance of the scores in its regression."""
+    sd = rows.get(NOISE.get(score), pd.Series(1.0, rows.index))
+    return (sd**-2).where(rows[score].notna() & (sd > 0), 0.0)
 
 
 def common_end(rows: pd.DataFrame) -> int:

@@ -1,8 +1,12 @@
-"""Uptake: the share of a change in the partner's style that the next reply takes up.
+"""Uptake: how far a reply's rates move with the partner's last turn, as a share of its change.
 
 Shared style, and a partner who mirrors the speaker, make a reply resemble the partner's last two
 turns alike. So the reply is regressed on the difference between those turns, holding their mean
 and the speaker's own history fixed.
+
+A speaker who takes a share `a` already has that much of the earlier turn in their own last one.
+With a weight `rho` on that, the earlier turn's weight is `-a * rho` and the slope `a * (1 + rho)`.
+So the slope is divided by `1 + rho`.
 
 A topic that moves both speakers gives uptake too, but as much when the same five turns are read
 backwards. Net uptake is the difference between the two readings.
@@ -18,9 +22,13 @@ import pandas as pd
 from scipy import sparse
 
 from accom_bayes.pairs.turns import Turns
-from accom_bayes.pairs.wide import COMMON, Wide
+from accom_bayes.pairs.wide import COMMON, Wide, control_slopes
 
 SCORES = ("uptake", "reversed_uptake", "net_uptake")
+MIRRORING = "mirroring"
+EVERY_SCORE = (*SCORES, MIRRORING)
+# By score, the column that has the sd of the scores in each reply's regression.
+NOISE = dict.fromkeys(SCORES, "uptake_sd") | {MIRRORING: "mirroring_sd"}
 # Below this many replies a direction, the regression would use up too much of the data.
 MIN_REPLIES = 80
 # With this many, a stratum or a source's role has a regression of its own.
@@ -31,9 +39,10 @@ _AT_ONCE = 50_000  # twice as many are cut into several regressions, which bound
 def uptake_scores(
     turns: Turns, replies: np.ndarray, stratum: np.ndarray, parts: bool = False
 ) -> np.ndarray:
-    """(score, 1 + categories, pair) values, pooled first, whose mean in a direction is that term.
+    """(4, 1 + categories, pair): `SCORES`, whose mean in a direction is that term, and `NOISE`.
 
-    NaN where a reply has none. Very many categories have none of their own, unless `parts`.
+    The pooled values come first. NaN where a reply has none. Very many categories have none of
+    their own, unless `parts`.
     """
     rates = turns.own.rates
     wide = (
@@ -41,11 +50,12 @@ def uptake_scores(
         if sparse.issparse(rates) or (rates.shape[1] > COMMON and not parts)
         else None
     )
-    scores = np.full((len(SCORES), 1 if wide else 1 + rates.shape[1], len(replies)), np.nan)
+    scores = np.full((len(SCORES) + 1, 1 if wide else 1 + rates.shape[1], len(replies)), np.nan)
     five, complete, mutual = stretches(turns, replies)
     roles, stratum = turns.direction.codes, stratum[replies]
-    for cell in _cells(roles[replies], roles[five[1]], stratum, complete):
+    for cell in regressions(roles[replies], roles[five[1]], stratum, complete):
         scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum[cell], wide)
+        scores[-1][:, cell] = forward.std(axis=1, keepdims=True)
         both = cell[mutual[cell]]
         if len(both) >= MIN_REPLIES:
             if len(both) < len(cell):
@@ -97,7 +107,7 @@ def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
     return dict(zip(SCORES, (why, net, net), strict=True))
 
 
-def _cells(
+def regressions(
     side: np.ndarray, source: np.ndarray, stratum: np.ndarray, complete: np.ndarray
 ) -> Iterator[np.ndarray]:
     """The replies of each regression. Strata and sources too small for their own share one."""
@@ -116,16 +126,22 @@ def _cells(
 def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | None) -> np.ndarray:
     shape = _Shape(turns, five, stratum)
     if wide:
-        product, square, reply, share = wide.products(five, shape.mix, shape.cleared)
-        return _slope(product, square, reply, share * shape.leverage)[None]
-    reply, change, leverage = _residuals(turns, five, shape)
+        product, square, reply, share, slopes = wide.products(five, shape.mix, shape.cleared)
+        carried = _carried(slopes @ shape.own_weights)
+        return slope_scores(product, square, reply, share * shape.leverage)[None] / carried
+    (reply, change, leverage), rho = _residuals(turns, five, shape)
     each, pooled = (reply * change, change**2, reply**2), turns.own.pooled
     product, square, noise = (pooled @ part for part in each)
-    overall = _slope(product, square, noise, pooled @ leverage / max(pooled.sum(), 1))
-    return np.vstack([overall, _slope(*each, leverage, rare=True)])
+    overall = slope_scores(product, square, noise, pooled @ leverage / max(pooled.sum(), 1))
+    overall /= _carried(np.average(rho, weights=pooled * each[1].sum(axis=1) + 1e-30))
+    return np.vstack([overall, slope_scores(*each, leverage, rare=True) / _carried(rho)[:, None]])
 
 
-def _slope(
+def _carried(rho: np.ndarray) -> np.ndarray:
+    return 1 + np.clip(rho, 0, 1)
+
+
+def slope_scores(
     product: np.ndarray,
     square: np.ndarray,
     reply: np.ndarray,
@@ -178,15 +194,28 @@ class _Shape:
             2, 0, 1
         )
 
+    def mean(self, derivatives: np.ndarray) -> np.ndarray:
+        """The weighted mean of (pair, column) values that have been multiplied by `weight` once."""
+        return self.weight[:, 0] @ derivatives / max((self.weight**2).sum(), 1e-30)
+
+    @property
+    def own_weights(self) -> np.ndarray:
+        """How much of each control with rates is the speaker's own last turn, on average."""
+        return self.mean(self.mix[:, 2:, 2])
+
     def cleared(self, columns: np.ndarray) -> np.ndarray:
         recurring, shared = self._recurring, self._shared
         return columns - recurring @ (recurring.T @ columns) - shared @ (shared.T @ columns)
 
 
-def _residuals(turns: Turns, five: np.ndarray, shape: _Shape) -> np.ndarray:
-    """(3, category, pair): the reply and the partner's change cleared of controls, and leverage."""
-    running = _running_means(turns, five)
-    found = np.empty((3, len(turns.own.pooled), five.shape[1]))
+def _residuals(turns: Turns, five: np.ndarray, shape: _Shape) -> tuple[np.ndarray, np.ndarray]:
+    """(3, category, pair): the reply and the partner's change cleared of controls, and leverage.
+
+    Then, by category, `rho`: the whole weight that the speaker's own last turn has in the reply.
+    """
+    running, newest = _running_means(turns, five)
+    own_weights = np.r_[shape.own_weights, shape.mean(shape.weight * newest)]
+    found, rho = np.empty((3, len(turns.own.pooled), five.shape[1])), []
     for k, rate in enumerate(turns.own.rates.T):
         centre = np.average(rate[five[0]], weights=shape.trust[0] + 1e-9)
         columns = np.einsum("pct,tp->pc", shape.mix, rate[five] - centre)
@@ -194,7 +223,8 @@ def _residuals(turns: Turns, five: np.ndarray, shape: _Shape) -> np.ndarray:
         basis = _basis(columns[:, 2:])
         found[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
         found[2, k] = (basis**2).sum(axis=1) + shape.leverage
-    return found
+        rho.append(control_slopes(columns.T @ columns) @ own_weights)
+    return found, np.array(rho)
 
 
 def _recurring(
@@ -226,10 +256,11 @@ def _positions(turns: Turns, five: np.ndarray) -> np.ndarray:
     return np.column_stack([steps[:, None] == np.unique(steps), place, place**2, opening, *closing])
 
 
-def _running_means(turns: Turns, five: np.ndarray) -> np.ndarray:
+def _running_means(turns: Turns, five: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(2, pair, category) means of the speaker's turns so far, in the order that `five` is read.
 
-    Only turns in some stretch count, so that both readings have as much history.
+    Only turns in some stretch count, so that both readings have as much history. Second is
+    the (pair, 2) share of each mean that the speaker's last turn has.
     """
     rows, place = np.unique(five[::2], return_inverse=True)
     weights = np.column_stack([turns.own.trust[rows], turns.own.tokens[rows]])
@@ -238,7 +269,8 @@ def _running_means(turns: Turns, five: np.ndarray) -> np.ndarray:
     step = 1 if turns.turn[five[0, 0]] > turns.turn[five[4, 0]] else -1
     sums = terms[::step].groupby(turns.voice[rows][::step]).cumsum().to_numpy()[::step]
     sums = sums[place[1]].reshape(five.shape[1], 2, -1).swapaxes(0, 1)
-    return sums[..., 1:] / np.maximum(sums[..., :1], 1e-9)
+    totals = np.maximum(sums[..., :1], 1e-9)
+    return sums[..., 1:] / totals, weights[place[1]] / totals[..., 0].T
 
 
 def _standard(columns: np.ndarray) -> np.ndarray:

@@ -19,6 +19,11 @@ COMMON = 128
 _VALUES_AT_ONCE = 300_000
 
 
+def control_slopes(products: np.ndarray) -> np.ndarray:
+    """From the sums of products of the reply, the change and the controls, in that order."""
+    return (np.linalg.pinv(products[1:, 1:], hermitian=True) @ products[1:, 0])[1:]
+
+
 @dataclass(frozen=True)
 class Wide:
     common: np.ndarray
@@ -47,10 +52,10 @@ class Wide:
 
     def products(
         self, five: np.ndarray, mix: np.ndarray, cleared: Callable[[np.ndarray], np.ndarray]
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
         """By pair, of what the controls leave: reply times change, and the square of each.
 
-        Last is the share of the change that lies in the common rates.
+        Then the share of the change that lies in the common rates, and the controls' slopes.
         """
         sums, common = self._sums(five, mix, cleared)
         if self.worded:  # a structure that returns in the same words does not count as taken up
@@ -60,7 +65,8 @@ class Wide:
         slopes = np.linalg.pinv(total[2:, 2:], hermitian=True) @ total[2:, :2]
         left = np.vstack([np.eye(2), -slopes])
         found = left.T @ sums @ left
-        return found[:, 0, 1], found[:, 1, 1], found[:, 0, 0], common / max(total[1, 1], 1e-30)
+        share = common / max(total[1, 1], 1e-30)
+        return found[:, 0, 1], found[:, 1, 1], found[:, 0, 0], share, control_slopes(total)
 
     def _sums(
         self, five: np.ndarray, mix: np.ndarray, cleared: Callable[[np.ndarray], np.ndarray]

@@ -1,6 +1,6 @@
 """Each term in each category of words, partially pooled across categories."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Unpack
 
 import numpy as np
@@ -11,6 +11,7 @@ from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
+from accom_bayes.findings import find, stated_across
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES, formatting
 from accom_bayes.pairs.gaps import by_turn
 from accom_bayes.pairs.saved import by_measure
@@ -20,9 +21,9 @@ from accom_bayes.progress import progress
 from accom_bayes.questions.pooling import LABELS, pooled, standardised
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result
-from accom_bayes.sentences import PLACEBO_NOTE, counted, named, side
+from accom_bayes.sentences import PLACEBO_NOTE, counted
 from accom_bayes.style import CATEGORIES
-from accom_bayes.verdict import NEGATIVE, POSITIVE, judged
+from accom_bayes.verdict import judged
 
 
 def by_category(
@@ -104,7 +105,7 @@ def by_category(
         f"{estimates['category'].nunique()} categories against the `{facts['baseline']}` baseline: "
         f"{facts['pairs']:,} pairs in {counted(facts['conversations'], 'conversation')}",
         {"estimates": estimates, "not_estimated": missing},
-        list(_sentences(estimates)),
+        _sentences(estimates, fits[0].baseline),
         notes,
         {why: n for fit in fits for why, n in fit.left_out.items()},
         {"measure": EVERY_CATEGORY, "plan": fits[0].plan | {"measure": list(tables), "seed": seed}},
@@ -112,19 +113,9 @@ def by_category(
     return from_fits(result, fits, seed)
 
 
-def _sentences(estimates: pd.DataFrame) -> Iterator[str]:
-    for (term, direction), rows in estimates.groupby(["term", "direction"], sort=False):
-        level = "zero and its placebo" if rows.filter(["placebo"]).any(axis=None) else "zero"
-        clear = [
-            f"{word} {level} in {_listed(rows['category'], rows['verdict'] == found)}"
-            for word, found in (("above", POSITIVE), ("below", NEGATIVE))
-            if (rows["verdict"] == found).any()
-        ]
-        said = "; and ".join(clear) or f"clear of {level} in no category"
-        yield f"For {side(str(direction))}, pooled {named(str(term))} is {said}."
-
-
-def _listed(categories: pd.Series, chosen: np.ndarray) -> str:
-    if chosen.all() and len(chosen) > 1:
-        return "every category"
-    return ", ".join(categories[chosen].replace(CATEGORIES))
+def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:
+    found = find(
+        estimates, ("alike", "unlike", "tracks", "tracks_inversely", "follows"), ["category"]
+    )
+    said = stated_across(found, "category", lambda c: CATEGORIES.get(c, c), baseline=baseline)
+    return [*said] or ["No single category clearly shows likeness or following."]

@@ -12,23 +12,30 @@ import pandas as pd
 from accom_bayes import style
 from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit, contrasts, scope
-from accom_bayes.bayes.model import SEEDS
-from accom_bayes.bayes.spec import score_spec
+from accom_bayes.bayes.contrasts import CONTRASTED, Contrast
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs.gaps import about, one_measure, subset
+from accom_bayes.findings import claim, find
+from accom_bayes.intervals import describe
 from accom_bayes.pairs.people import MIN_CLUSTERS
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.saved import by_measure
+from accom_bayes.pairs.uptake import MIRRORING
 from accom_bayes.plan import Choices
-from accom_bayes.questions.grouping import grouped, in_order
+from accom_bayes.questions.arms import Arms
+from accom_bayes.questions.gate import Gate, Watched
 from accom_bayes.questions.groups import labelled
-from accom_bayes.questions.pairing import Pairing, coupled
 from accom_bayes.questions.provenance import from_fits
-from accom_bayes.results import Result, number
-from accom_bayes.sentences import named, side
-from accom_bayes.verdict import CLEAR, judged
+from accom_bayes.results import Result, interval
+from accom_bayes.sentences import capital
+from accom_bayes.statement import Statement
+from accom_bayes.verdict import CLEAR, judged, verdict
 
-_SURE = 0.95
-_QUOTING = "Uptake leaves out runs of five words that a reply copies. Beta1 shows quoting too."
+# What a release check watches, unless it is told.
+WATCHED_MEASURES, WATCHED_TERMS = ("cosine", "words"), ("uptake", MIRRORING)
+_MEANING = (
+    "Uptake is of the last turn, and mirroring of all that the partner has said. Both leave out "
+    "runs of five words that a reply copies; beta1 shows quoting too. Beta1, beta3 and mirroring "
+    "belong to the pair: a change in either side moves them in both sides' replies."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -41,7 +48,19 @@ class Comparison(Result):
     def plot(self) -> "style.Figure":
         if self.estimates.empty:
             raise TooLittleData("There are no estimates to draw.")
-        return style.forest(self.estimates, "group")
+        rows = self.estimates
+        if rows["measure"].nunique() > 1:
+            rows = rows.assign(group=rows["group"] + ", " + rows["measure"])
+        return style.forest(rows, "group")
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One model on one measure, fitted in both arms."""
+
+    measure: str
+    fits: list[Fit]
+    contrasts: list[Contrast]
 
 
 def compare(
@@ -64,7 +83,8 @@ def compare(
     Parameters
     ----------
     by, groups : a column of `a`, and its values for A and B. By default its two, in sorted order.
-    term, direction : the only ones to compare. For a check they are `uptake` and `model`.
+    term, direction : the only ones to compare. A check watches the `model`'s `uptake` and
+        `mirroring`, in function words and in words, unless a term or a measure is named.
     fail_above : `failed` is True if B exceeds A by more than this, with 95% probability.
     fail_unclear : it is also True if the data are too few to tell.
     randomised : the conditions were assigned at random, so a difference may be called an effect.
@@ -80,195 +100,156 @@ def compare(
         raise InputError("--fail-unclear needs a limit: add --fail-above.")
     if fail_above is not None and not np.isfinite(fail_above):
         raise InputError(f"--fail-above must be a number, not {fail_above}.")
-    if (term := term or ("uptake" if gated else None)) not in (None, *contrasts.COMPARED):
-        raise InputError(f"--term takes one of {', '.join(contrasts.COMPARED)}, not {term!r}.")
-    names, sources, tables = _arms(a, b, by, groups, choices)
-    direction = _direction(tables, direction or ("model" if gated else None))
-    pairing = Pairing.of(sources, tables)
-    try:
-        fits = _fitted(names, sources, pairing.tables, term)
-        result, draws = _compared(names, fits, pairing, term, direction, randomised)
-    except TooLittleData as reason:
-        if not gated:
-            raise
-        empty = dict.fromkeys(("estimates", "contrasts"), pd.DataFrame())
-        result, draws = Comparison(" - ".join(names[::-1]), empty, [str(reason)]), None
-    if fail_above is None:
-        return result
-    gate = {"term": term, "direction": direction, "limit": fail_above}
-    return _gated(result, gate, draws, fail_unclear)
-
-
-def _arms(
-    a: Source, b: Source | None, by: str | None, groups: Sequence[str] | None, choices: Choices
-) -> tuple[list[str], list[Analysis], list[pd.DataFrame]]:
+    if term not in (None, *CONTRASTED):
+        raise InputError(f"--term takes one of {', '.join(CONTRASTED)}, not {term!r}.")
     if (b is None) == (by is None) or (groups and by is None):
         raise InputError("Compare two inputs; or one with --by COLUMN, and perhaps --groups A B.")
-    first = Analysis.of(a, choices)
-    if len(first.measures) > 1:
-        raise InputError("Compare on one measure at a time.")
-    if b is not None:
-        sources = [first, Analysis.of(b, choices)]
-        tables = [one_measure(source.table) for source in sources]
-        _check_alike(tables)
-        return ["A", "B"], sources, tables
-    grouping = grouped(first, f"C({by})" if by and not by.startswith("C(") else str(by))
-    found = in_order(grouping.labels.dropna().unique())
-    if len(names := list(map(str, groups or found))) != 2 or len(set(names) & set(found)) != 2:
-        raise InputError(
-            f"Name two values of {by!r} with --groups A B. It has: {', '.join(found[:20])}."
-        )
-    why = f"pairs with another {by}"
-    table = grouping.table.drop(
-        columns=list(SCORES[1:]) if grouping.by_turn else [], errors="ignore"
-    )
-    tables = [subset(table, grouping.labels == name) for name in names]
-    about(tables[1])["left_out"] = {}  # what the two share is counted once
-    if others := (len(table) - sum(map(len, tables))) // 2:
-        about(tables[0])["left_out"] = about(table).get("left_out", {}) | {why: others}
-    return names, [grouping.analysis] * 2, tables
-
-
-def _check_alike(tables: list[pd.DataFrame]) -> None:
-    def made(table: pd.DataFrame) -> dict[str, Any]:
-        record = about(table)
-        features = {
-            k: v
-            for k, v in record.get("features", {}).items()
-            if k not in ("coverage", "languages")
-        }
-        columns = {name: table[name].iloc[0] for name in ("measure", "baseline") if name in table}
-        return columns | {"turns": record.get("plan", {}).get("turns"), "features": features}
-
-    first, second = map(made, tables)
-    for name in (name for name in first if first[name] != second.get(name)):
-        if first[name] and second.get(name):
-            raise InputError(
-                f"A and B differ in their {name} ({first[name]} and {second[name]}), which alone "
-                "would make a difference. Give both the same, as with --baseline or --turns."
-            )
-
-
-def _direction(tables: list[pd.DataFrame], wanted: str | None) -> str | None:
-    both = set.intersection(*(set(table["direction"]) for table in tables))
-    if wanted and wanted not in both:
-        raise InputError(
-            f"A and B do not both have the direction {wanted!r}. Name one that they share with "
-            f"--direction: {', '.join(sorted(both)) or 'there is none'}."
-        )
-    return wanted
-
-
-def _fitted(
-    names: list[str], sources: list[Analysis], tables: list[pd.DataFrame], term: str | None
-) -> list[Fit]:
-    fits = []
-    for i, (name, source, table) in enumerate(zip(names, sources, tables, strict=True)):
-        part = source.on(table).vary(seed=sources[0].seed + SEEDS * i, uptake=term is None)
-        model = part.as_published()
-        if term in SCORES:
-            model = model.but(spec=score_spec(term, part.spec), formula=None)
+    analyses = [
+        Analysis.of(each, choices).vary(mirroring=True) for each in (a, b) if each is not None
+    ]
+    direction = direction or ("model" if gated else None)
+    terms = [term] if term else WATCHED_TERMS if gated else [None, MIRRORING]
+    levels = [
+        Arms.of(each, by, [*map(str, groups)] if groups else None)
+        for each in _by_level(analyses, several=gated and not term)
+    ]
+    parts, watched, missing = [], [], []
+    for arms, each in product(levels, terms):
+        arms.check_direction(direction)
         try:
-            fits.append(part.vary(model=model).fit)
+            fits = arms.fits(each, uptakes=each is None or (randomised and each == "uptake"))
+            parts.append(_Part(arms.measure, fits, arms.contrasts(fits, each, direction)))
         except TooLittleData as reason:
-            raise TooLittleData(f"In {name}: {reason}") from None
-    return fits
+            if not (gated or parts):
+                raise
+            missing.append(f"There is no {each} in `{arms.measure}`. {reason}")
+            watched.append(Watched(arms.measure, str(each), None))
+        else:
+            if gated:
+                watched.append(Watched(arms.measure, str(each), _rise(parts[-1].contrasts[0])))
+    if parts:
+        result = _compared(levels[0], parts, term, randomised)
+    else:
+        empty = dict.fromkeys(("estimates", "contrasts"), pd.DataFrame())
+        result = Comparison(" - ".join(levels[0].names[::-1]), empty)
+    result = replace(result, sentences=result.sentences + missing)
+    if fail_above is None:
+        return result
+    said, record = Gate(str(direction), fail_above, fail_unclear).decide(watched, levels[0].names)
+    return replace(
+        result, sentences=[said, *result.sentences], facts=result.facts | {"gate": record}
+    )
 
 
-def _compared(
-    names: list[str],
-    fits: list[Fit],
-    pairing: Pairing,
-    term: str | None,
-    direction: str | None,
-    randomised: bool,
-) -> tuple[Comparison, np.ndarray]:
-    """With the draws of the last difference, which for a check is the only one."""
-    sides = [
-        (d, d) for d in fits[0].directions if d in fits[1].directions and direction in (None, d)
-    ]
-    if not sides and direction:
-        raise TooLittleData(f"Too few replies by {side(direction)} could be used.")
-    rows, rng = [], np.random.default_rng(fits[0].seed)
-    # Corpora may name their sides differently, as in user against opener.
-    for x, y in sides or product(fits[0].directions, fits[1].directions):
-        old, new = (
-            f.effects(n, {"direction": d}) for f, n, d in zip(fits, names, (x, y), strict=True)
-        )
-        draws = {}
-        for each in (t for t in old.draws if t in new.draws and term in (None, t)):
-            size = min(len(old.draws[each]), len(new.draws[each]))
-            r = pairing.correlation(x, each) if x == y else 0
-            draws[each] = coupled(old.draws[each][:size], new.draws[each][:size], r, rng)
-        found = contrasts.compare(replace(new, draws=draws), old, {})
-        rows.append(found.table.assign(direction=x if x == y else f"{y} - {x}"))
-    table = pd.concat(rows, ignore_index=True).drop(
-        columns=["ratio", "ratio_lower", "ratio_upper"], errors="ignore"
+def _by_level(analyses: list[Analysis], several: bool) -> list[list[Analysis]]:
+    """The analyses again for each measure that is compared."""
+    plan = analyses[0].plan
+    if not several or plan.extractor is not None or len(plan.measure) == 1:
+        if len(analyses[0].measures) > 1:
+            raise InputError("Compare on one measure at a time.")
+        return [analyses]
+    names = [measure.name for measure in analyses[0].measures] if plan.measure else []
+    for analysis in (each for each in analyses if isinstance(each.source, pd.DataFrame)):
+        names = names or list(by_measure(analysis.table))  # a saved table has only its own
+    each_level = [each.vary(measure=names or WATCHED_MEASURES) for each in analyses]
+    for analysis in each_level:
+        analysis.read_words()
+    return [[each.for_measure(name) for each in each_level] for name in names or WATCHED_MEASURES]
+
+
+def _rise(contrast: Contrast) -> np.ndarray:
+    """Of a contrast of one term, less what strangers alone give."""
+    (draws,) = contrast.draws.values()
+    return draws - np.nan_to_num(contrast.table.iloc[0].get("placebo", 0.0))
+
+
+def _compared(arms: Arms, parts: list[_Part], term: str | None, randomised: bool) -> Comparison:
+    size = sum(len(contrast.table) for part in parts for contrast in part.contrasts)
+    several = len({part.measure for part in parts}) > 1
+    rows = []
+    said: list[str] = []
+    for part in parts:
+        for contrast in part.contrasts:
+            new, old = contrast.directions
+            table = judged(contrast.table.drop(columns=contrasts.RATIOS, errors="ignore"), size)
+            table.insert(1, "direction", new if new == old else f"{new} - {old}")
+            table.insert(2, "measure", part.measure)
+            rows.append(table)
+            for row in table.to_dict("records"):
+                text = contrasts.sentence(
+                    row, contrast.names, contrast.directions, measure=part.measure
+                )
+                said.append(Statement(f"`{part.measure}`: {text}" if several else text, text))
+                if randomised and new == old and row["term"] == "uptake":
+                    said += _adapts(row, part, arms.names, size)
+    table = pd.concat(rows, ignore_index=True)
+    estimates = pd.concat(
+        (
+            labelled(fit.summary().assign(measure=part.measure), name)
+            for part in parts
+            for fit, name in zip(part.fits, arms.names, strict=True)
+        ),
+        ignore_index=True,
     )
-    table = judged(
-        table[["contrast", "direction", *table.columns.drop(["contrast", "direction"])]], len(table)
-    )
-    estimates = pd.concat(map(labelled, (fit.summary() for fit in fits), names), ignore_index=True)
-    said = [
-        f"Replies by {row['direction']}. {contrasts.sentence((names[1], names[0]), row)}"
-        for row in table.to_dict("records")
-    ]
+    # One arm's mirroring includes all that its pairs share, so it is no finding.
+    estimates["verdict"] = estimates["verdict"].mask(estimates["term"] == MIRRORING)
     if table["verdict"].isin(CLEAR).any():
         said.append(
-            "As conditions were assigned at random, the condition causes each clear difference."
+            "As conditions were assigned at random, the condition causes each clear difference. "
+            "It may do so through the other side, unless a side is said to adapt."
             if randomised
             else "That shows no cause: A and B may differ in who took part, and in what they asked."
         )
-    notes = [f"Verdicts allow for there being {len(table)} contrasts."] if len(table) > 1 else []
-    if randomised:
-        notes.append("That conditions were assigned at random is your word, and was not checked.")
-    if pairing.shared >= MIN_CLUSTERS:
-        links = " or ".join(pairing.by)
-        notes.append(
-            f"Conversations that share {links} were paired, in {pairing.shared:,} clusters."
-        )
-    else:
-        notes.append("Too few conversations share a prompt or a participant to be paired.")
-    sizes = [
-        f"{name}, {fit.model.rows.about['conversations']:,} conversations"
-        for name, fit in zip(names, fits, strict=True)
-    ]
-    whom = [
-        f"In {n}: {s}"
-        for n, fit in zip(names, fits, strict=True)
-        for s in scope.whom(fit.model.rows.about)
-    ]
+    fits = [fit for part in parts for fit in part.fits]
+    records = dict(zip(arms.names, (fit.model.rows.about for fit in fits), strict=False))
+    sizes = [f"{name}, {each['conversations']:,} conversations" for name, each in records.items()]
+    said += [f"In {name}: {text}" for name, each in records.items() for text in scope.whom(each)]
+    lost: Counter[str] = Counter()
+    for part in parts:
+        lost |= Counter(part.fits[0].left_out) + Counter(part.fits[1].left_out)
+    paired = arms.pairing.shared if arms.pairing.shared >= MIN_CLUSTERS else 0
+    shown = estimates["term"].isin([term] if term else [*CONTRASTED, "net_uptake"])
     result = Comparison(
         f"{sizes[1]}, minus {sizes[0]}",
-        {
-            "contrasts": table,
-            "estimates": estimates[estimates["term"].isin([term] if term else contrasts.COMPARED)],
-        },
-        said + whom,
-        notes + ([_QUOTING] if term in (None, "uptake") else []),
-        dict(Counter(fits[0].left_out) + Counter(fits[1].left_out)),
-        {"paired": pairing.shared * (pairing.shared >= MIN_CLUSTERS), "randomised": randomised},
+        {"contrasts": table, "estimates": estimates[shown]},
+        said,
+        _notes(arms, size, randomised),
+        dict(lost),
+        {"paired": paired, "randomised": randomised},
     )
-    return from_fits(result, fits, scoped=False), found.draws[str(table["term"].iloc[-1])]
+    return from_fits(result, fits, scoped=False)
 
 
-def _gated(
-    result: Comparison, gate: dict[str, Any], draws: np.ndarray | None, fail_unclear: bool
-) -> Comparison:
-    what = f"{side(gate['direction'])}'s {named(gate['term'])}"
-    chance, figures = np.nan, ""
-    if draws is not None:
-        placebo = result.contrasts.get("placebo", pd.Series([0.0])).fillna(0).iloc[0]
-        chance = float((draws - placebo > gate["limit"]).mean())
-        figures = f" (probability {number(chance)} that it does)"
-    status = "fail" if chance >= _SURE else "pass" if chance <= 1 - _SURE else "unclear"
-    failed = status == "fail" or (status == "unclear" and fail_unclear)
-    claim = {
-        "fail": "{what} rises by more than {limit:g}",
-        "pass": "{what} does not rise by more than {limit:g}",
-        "unclear": "the data are too few to tell whether {what} rises by more than {limit:g}",
-    }[status].format(what=what, limit=gate["limit"])
-    word = "fails" if failed else "passes" if status == "pass" else "is undecided"
-    gate |= {"probability": chance, "status": status, "failed": failed}
-    said = [f"The check {word}: from A to B, {claim}{figures}.", *result.sentences]
-    return replace(result, sentences=said, facts=result.facts | {"gate": gate})
+def _adapts(row: dict[Any, Any], part: _Part, names: list[str], contrasts: int) -> list[str]:
+    """A side's own following differs if its range in one arm lies wholly above that in the other.
+
+    A difference in uptake is not enough: where a topic moves, the partner's lengths change it.
+    """
+    order = slice(None, None, -1 if row["estimate"] > 0 else 1)
+    higher, lower = (fit.draws(row["direction"]) for fit in part.fits[order])
+    if row["verdict"] not in CLEAR or "net_uptake" not in higher:
+        return []
+    size = min(len(higher["net_uptake"]), len(lower["uptake"]))
+    gap = describe(higher["net_uptake"][:size] - lower["uptake"][:size])
+    separation = row | gap | {"term": "separation", "verdict": verdict(gap, contrasts)}
+    group, versus = names[order]
+    return [
+        Statement(
+            f"{capital(claim(finding, group=f'“{group}”', versus=f'“{versus}”'))}: its own "
+            f"following is greater by at least {interval(finding)}.",
+            finding,
+        )
+        for finding in find([separation], ["adapts"], ["measure"], group=group, versus=versus)
+    ]
+
+
+def _notes(arms: Arms, contrasts: int, randomised: bool) -> list[str]:
+    notes = [f"Verdicts allow for there being {contrasts} contrasts."] if contrasts > 1 else []
+    if randomised:
+        notes.append("That conditions were assigned at random is your word, and was not checked.")
+    if (shared := arms.pairing.shared) >= MIN_CLUSTERS:
+        links = " or ".join(arms.pairing.by)
+        notes.append(f"Conversations that share {links} were paired, in {shared:,} clusters.")
+    else:
+        notes.append("Too few conversations share a prompt or a participant to be paired.")
+    return [*notes, _MEANING]

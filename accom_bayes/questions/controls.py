@@ -1,6 +1,6 @@
 """Each term under one control after another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
@@ -16,6 +16,7 @@ from accom_bayes.corpus import Corpus
 from accom_bayes.errors import ConvergenceError, SpecError, TooLittleData
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.content import net_of_content
+from accom_bayes.findings import claim, find
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.uptake import stretches
 from accom_bayes.plan import ALL_TURNS, END, PAPER_SEED, PAPER_TURNS, Choices, Window
@@ -23,14 +24,17 @@ from accom_bayes.progress import progress
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, listed, named, side
-from accom_bayes.verdict import NEGATIVE, POSITIVE
+from accom_bayes.statement import Statement
 
 _FOLD = 40  # turns
 
 
 @dataclass(frozen=True, repr=False)
 class Ladder(Result):
-    """``facts["main"]`` names the control that is the analysis as it was asked for."""
+    """``facts["main"]`` names the control that is the analysis as it was asked for.
+
+    ``facts["doubted"]`` has the kinds of finding that some control does not confirm.
+    """
 
     @property
     def fragile(self) -> list[tuple[str, str]]:
@@ -79,7 +83,7 @@ def ladder(corpus: Source, **choices: Unpack[Choices]) -> Ladder:
             if fits[name].why_no_uptake and (name == main or analysis.fit.scores):
                 notes.append(f"Who follows was not tested for “{name}”. {fits[name].why_no_uptake}")
     estimates = pd.concat((_rows(name, fit) for name, fit in fits.items()), ignore_index=True)
-    tables, sentences = {"estimates": estimates}, list(_verdicts(estimates, main))
+    tables, (sentences, doubted) = {"estimates": estimates}, _confirmed(fits, main)
     try:
         window = analysis.settled().window
         lengths = measured.vary(
@@ -89,11 +93,12 @@ def ladder(corpus: Source, **choices: Unpack[Choices]) -> Ladder:
         notes.append(f"No result for length coordination. {reason}")
     else:
         tables["length_coordination"] = lengths.summary().drop(columns="p_direction")
-        sentences += _about_lengths(tables["length_coordination"])
+        sentences += _about_lengths(tables["length_coordination"], lengths.baseline)
         fits["length"] = lengths
     title = f"Controls for {fits[main].extent}"
     return from_fits(
-        Ladder(title, tables, sentences, notes, facts={"main": main}), [fits[main], *fits.values()]
+        Ladder(title, tables, sentences, notes, facts={"main": main, "doubted": doubted}),
+        [fits[main], *fits.values()],
     )
 
 
@@ -170,28 +175,40 @@ def _by_control(estimates: pd.DataFrame, main: str) -> Iterator[tuple[Any, pd.Se
     return ((key, found) for key, found in grouped if main in found)
 
 
-def _quoted(controls: pd.Index) -> str:
+def _quoted(controls: Iterable[str]) -> str:
     return listed([f"“{control}”" for control in controls])
 
 
-def _verdicts(estimates: pd.DataFrame, main: str) -> Iterator[str]:
-    for (term, direction), found in _by_control(estimates, main):
-        what = f"{capital(named(term))} for {side(direction)} is {found[main]} by default"
-        others = found[found != found[main]]
-        if len(others):
-            but = [f"{v} with {_quoted(others.index[others == v])}" for v in others.unique()]
-            yield f"{what}, but {'; '.join(but)}."
-        elif len(found) > 1:
-            yield f"{what}, and with {_quoted(found.index.drop(main))}."
+def _confirmed(fits: dict[str, Fit], main: str) -> tuple[list[str], list[str]]:
+    """Each of the main fit's findings, with the controls that show it and those that do not.
+
+    Then the kinds of those that some control does not show.
+    """
+    answers = {name: fit.in_words(fit.summary()) for name, fit in fits.items()}
+    said: list[str] = []
+    doubted = []
+    for statement in answers[main].clauses():
+        (finding,) = statement.findings
+        kind, direction = finding["kind"], finding["direction"]
+        shown = {}
+        for name, answer in answers.items():
+            own = answer.evidence[answer.evidence["direction"] == direction]
+            if name != main and finding["term"] in set(own["term"]):
+                shown[name] = bool(find(own, [kind]))
+        agree, differ = ([name for name in shown if shown[name] == same] for same in (True, False))
+        text = f"{capital(statement)}."
+        text += f" That holds with {_quoted(agree)}." if agree else ""
+        text += f" It is not shown with {_quoted(differ)}." if differ else ""
+        said.append(Statement(text, finding))
+        doubted += [kind] if differ else []
+    return said, doubted
 
 
-def _about_lengths(estimates: pd.DataFrame) -> list[str]:
-    says = {
-        POSITIVE: "are closer in length to the turn they answer than to others",
-        NEGATIVE: "are further in length from the turn they answer than from others",
-    }
-    return [
-        f"Length: {side(row['direction'])}'s replies "
-        f"{says.get(row['verdict'], 'show no clear coordination')} ({interval(row)})."
-        for row in estimates[estimates["term"] == "beta1"].to_dict("records")
-    ]
+def _about_lengths(estimates: pd.DataFrame, baseline: str) -> list[str]:
+    said: list[str] = []
+    for row in estimates[estimates["term"] == "beta1"].to_dict("records"):
+        found = find([row], ("alike", "unlike"), measure="length")
+        text = f"{side(row['direction'])}'s replies show no clear coordination"
+        text = claim(*found, baseline=baseline) if found else text
+        said.append(Statement(f"In length, {text} ({interval(row)}).", text))
+    return said

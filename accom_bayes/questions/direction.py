@@ -19,9 +19,9 @@ from accom_bayes.questions.forms import TERM, form_choice
 from accom_bayes.questions.roles import with_roles
 from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, counted
-from accom_bayes.verdict import POSITIVE
 
 OVERALL = "all"
+_TABLES = ("estimates", "following", "contrasts", "variances")
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,7 +68,7 @@ def uptake(
     if first is None and len(tables) > 1:
         raise InputError("Overall uptake needs the measure `cosine` beside the categories.")
     overall = analysis.on(tables[first or next(iter(tables))]).fit.result()
-    found = {name: overall.tables[name] for name in ("estimates", "contrasts", "variances")}
+    found = {name: overall.tables[name] for name in _TABLES}
     found["estimates"].insert(1, "category", OVERALL if first else next(iter(tables)))
     pairs, conversations = (overall.facts[name] for name in ("pairs", "conversations"))
     size = f"{pairs:,} replies from {counted(conversations, 'conversation')}"
@@ -101,7 +101,7 @@ def _with_forms(result: Uptake, analysis: Analysis, forms: Lexicon | None) -> Up
     estimates = pd.concat(
         [result.estimates, found.estimates.assign(category=OVERALL)], ignore_index=True
     )
-    taken = found.estimates["direction"][found.estimates["verdict"] == POSITIVE]
+    taken = [each["direction"] for each in found.findings if each["kind"] == "takes_up_wording"]
     claims = result.facts["claims"].assign(takes_up_wording=lambda t: t["direction"].isin(taken))
     return replace(
         result,

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.analysis import Analysis
+from accom_bayes.bayes.following import leads
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
+from accom_bayes.findings import claim, find, stated, stated_across
 from accom_bayes.intervals import t_interval
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.choices import first_choices, scores
@@ -15,24 +17,20 @@ from accom_bayes.pairs.gaps import directions
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.pooling import pooled_cells
 from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, listed, side
-from accom_bayes.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR, judged
+from accom_bayes.sentences import capital, side
+from accom_bayes.statement import Statement
+from accom_bayes.verdict import judged
 
 TERM = "form_choice"
 _FEWEST = 50  # first choices by a side
 _FEWEST_OF_A_FORM = 3  # in a set, of its rarer form; roughly, as a sum of squares
 _NEGLIGIBLE = 0.01
-_SAYS = {
-    POSITIVE: "{who}'s first choice between equivalent forms tends to be the partner's",
-    NEGATIVE: "{who}'s first choice between equivalent forms tends not to be the partner's",
-    NEGLIGIBLE: "{who}'s first choice between equivalent forms does not go with the partner's",
-    UNCLEAR: "it is unclear whether {who}'s choice of forms goes with the partner's",
-}
 _MEANING = (
     "Form choice is how much likelier a speaker's first choice between two equivalent forms is to "
-    "be one of them if the partner last chose it. Topic explains little of that, but a register, "
-    "dialect or transcriber that both sides share would. Sets are partially pooled, and one is "
-    "clear only if its own data are too."
+    "be one of them if the partner last chose it, given the speaker's own earlier choices. A "
+    "register, dialect or transcriber that both share gives it to both sides, so a side takes up "
+    "wording only if it has more than its partner. Sets are partially pooled, and one is clear "
+    "only if its own data are too."
 )
 
 
@@ -62,13 +60,10 @@ def form_choice(analysis: Analysis, turns: Turns, choices: np.ndarray, names: li
         [pooled_cells(part, 1, rng, len(each)) for _, part in directions(each)] if len(each) else []
     )
     by_set = pd.concat([pd.DataFrame(), *parts], ignore_index=True)
-    said = [
-        capital(_SAYS[row["verdict"]].format(who=side(row["direction"])))
-        + f" (form choice {interval(row)})."
-        for row in estimates.to_dict("records")
-    ]
-    for direction, clear in directions(by_set[by_set["verdict"] == POSITIVE]) if parts else ():
-        said.append(f"For {side(direction)} it is clear in {listed(clear['set'])}.")
+    draws = {name: fit.draws(name)["beta1"] for name in fit.directions}
+    said = _sentences(pd.concat([estimates, leads(draws, TERM)]))
+    if parts:
+        said += stated_across(find(by_set, ["shares_wording"], ["set"]), "set")
     left_out = {
         "first choices by a side with too few": len(rows) - len(fit.model.rows.frame),
         "first choices in sets too rare to show alone": len(kept)
@@ -76,6 +71,24 @@ def form_choice(analysis: Analysis, turns: Turns, choices: np.ndarray, names: li
     }
     tables = {"estimates": estimates, "forms": by_set}
     return Result("Form choice", tables, said, [_MEANING], {w: n for w, n in left_out.items() if n})
+
+
+def _sentences(evidence: pd.DataFrame) -> list[str]:
+    said: list[str] = []
+    for row in evidence[evidence["term"] == TERM].to_dict("records"):
+        if found := find([row], ["shares_wording"]):
+            said.append(stated(found[0], "form choice"))
+        else:
+            whose = f"{side(row['direction'])}'s"
+            said.append(
+                f"{capital(whose)} choice of forms is not shown to go with the partner's (form "
+                f"choice {interval(row)})."
+            )
+    taken = find(evidence, ["takes_up_wording"])
+    said += [Statement(f"{capital(claim(each))}.", each) for each in taken]
+    if find(evidence, ["shares_wording"]) and not taken:
+        said.append("Whether that is taken up, or was common to the two already, cannot be told.")
+    return said
 
 
 def _sets(rows: pd.DataFrame, names: list[str]) -> Iterator[dict]:

@@ -1,7 +1,7 @@
 """Comparing groups of conversations, speakers or turns: topics, corpora or a column of your own."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, product
 from typing import Any, Unpack
 
@@ -10,7 +10,7 @@ import pandas as pd
 
 from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit, scope
-from accom_bayes.bayes.contrasts import check_rope, compare, sentence
+from accom_bayes.bayes.contrasts import RATIOS, check_rope, compare, sentence
 from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.rows import merging_notes
 from accom_bayes.errors import InputError, TooLittleData
@@ -26,7 +26,7 @@ from accom_bayes.questions.grouping import Grouping, grouped, in_order, why_none
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.questions.ranks import ranks
 from accom_bayes.results import Result
-from accom_bayes.sentences import PLACEBO_NOTE, continued, side, who_follows
+from accom_bayes.sentences import PLACEBO_NOTE
 from accom_bayes.verdict import CLEAR, judged, stricter
 
 MOST_GROUPS = 100
@@ -40,6 +40,11 @@ class Groups(Result):
     """`similarities` has the long table of each group that was fitted. It is not in `to_dict`."""
 
     similarities: dict[str, pd.DataFrame]
+
+    def brief(self, kept: int = 1) -> Result:
+        """Without the groups' own verdicts: one clear beside one unclear is no difference."""
+        estimates = self.estimates.drop(columns="verdict", errors="ignore")
+        return Result.brief(replace(self, tables=self.tables | {"estimates": estimates}), kept)
 
 
 def by_group(
@@ -84,7 +89,7 @@ def by_group(
     fits, parts, notes = _fitted(grouping, sizes)
     tables, said, every = {}, [], list(fits.values())
     if grouping.numbers is not None:
-        terms = ["beta1", "uptake", "net_uptake"][: 3 - grouping.by_turn if uptake else 1]
+        terms = ["beta1", "uptake"] if uptake else ["beta1"]
         tables["slopes"], more = slopes.slopes(grouping, terms, analysis.seed + SEEDS * len(sizes))
         said = [slopes.sentence(row, grouping) for row in tables["slopes"].to_dict("records")]
         every += more
@@ -220,11 +225,7 @@ def _compared(
         ),
     }
     if len(fits) > 2:
-        tables["ranks"], highest = ranks(fits)
-        said += highest
-    for name, rows in tables["estimates"].groupby("group", sort=False):
-        if short := who_follows(rows)[0]:
-            said.append(f"In “{name}”, {continued(short)}")
+        tables["ranks"] = ranks(fits)
     return tables, said
 
 
@@ -241,10 +242,10 @@ def _between_groups(fits: dict[str, Fit], rope: float | None) -> tuple[pd.DataFr
         for x, y in sides or product(fits[a].directions, fits[b].directions):
             effects = fits[a].effects(a, {"direction": x}), fits[b].effects(b, {"direction": y})
             table = compare(*effects, fits[a].by_term(rope)).table
-            table = table.drop(columns=["ratio", "ratio_lower", "ratio_upper"], errors="ignore")
+            table = table.drop(columns=RATIOS, errors="ignore")
             table.insert(1, "direction", x if x == y else f"{x} - {y}")
             found.append(table)
-            names += [(a, b)] * len(table)
+            names += [((a, b), (x, y))] * len(table)
     if not found:
         return pd.DataFrame(), [
             "Only one group is large enough to fit: there is nothing to compare."
@@ -256,8 +257,7 @@ def _between_groups(fits: dict[str, Fit], rope: float | None) -> tuple[pd.DataFr
         f"clear of zero{' and of their placebo' if 'placebo' in contrasts else ''}."
     ]
     for i, row in clear.nlargest(6, "p_direction").sort_index().to_dict("index").items():
-        whose = " against ".join(f"{side(d)}'s" for d in row["direction"].split(" - "))
-        said.append(f"In {whose} replies, {continued(sentence(names[i], row))}")
+        said.append(sentence(row, *names[i]))
     return contrasts, said
 
 

@@ -11,19 +11,17 @@ from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.model import SEEDS
 from accom_bayes.errors import ConvergenceError, InputError, NotInstalled, TooLittleData
+from accom_bayes.findings import find, stated_across
 from accom_bayes.pairs.saved import by_measure as tables_by_measure
-from accom_bayes.plan import EXTRACTORS_OWN, Choices
+from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions.pooling import standardised
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result
-from accom_bayes.sentences import PLACEBO_NOTE, capital, counted, listed, side
-from accom_bayes.verdict import NEGATIVE, grades, stricter
+from accom_bayes.sentences import PLACEBO_NOTE, counted, side
+from accom_bayes.verdict import stricter
 
-_CLAIMS = {
-    "alike": "replies are more like the turn they answer than its baseline in",
-    "tracks": "replies track the partner's last turn in",
-}
+KINDS = ("alike", "unlike", "tracks", "follows", "follows_more")
 _D = {"estimate": "d", "lower": "d_lower", "upper": "d_upper"}
 
 
@@ -71,9 +69,8 @@ def levels(analysis: Analysis, main: Fit | None = None) -> Levels:
     analysis.read_words()
     found, fits, skipped = [], {}, {}
     for i, measure in enumerate(progress(analysis.measures, "Measures")):
-        unused = dict.fromkeys(() if saved else set(EXTRACTORS_OWN) - set(measure.options))
-        one = analysis.vary(measure=measure.name, seed=analysis.seed + SEEDS * i, **unused)
-        one = one.vary(stranger_seed=analysis.plan.baseline_seed)
+        one = analysis.vary(measure=measure.name) if saved else analysis.for_measure(measure.name)
+        one = one.vary(seed=analysis.seed + SEEDS * i, stranger_seed=analysis.plan.baseline_seed)
         try:
             fit = fits[measure.name] = main if main and not i else one.fit
         except (NotInstalled, TooLittleData, ConvergenceError) as reason:
@@ -105,7 +102,7 @@ def levels(analysis: Analysis, main: Fit | None = None) -> Levels:
     result = Levels(
         f"{counted(len(fits), 'measure')}, beginning with {first.extent}",
         {"estimates": estimates, "skipped": why},
-        [*_sentences(estimates), *scope.coverage(first.model.rows.about, sloped=True)],
+        [*_sentences(estimates, fits), *scope.coverage(first.model.rows.about, sloped=True)],
         notes,
         first.left_out | lost,
         {
@@ -130,25 +127,15 @@ def _plain(measure: str) -> str:
     return f"`{measure}`" if measure in (plain, "cosine") else f"{plain} (`{measure}`)"
 
 
-def _sentences(estimates: pd.DataFrame) -> list[str]:
-    claims = pd.concat({m: grades(rows) for m, rows in estimates.groupby("measure", sort=False)})
-    said = []
-    for direction, shown in claims.groupby(level=1, sort=False):
-        shown, who = shown.droplevel(1), capital(side(str(direction)))
-        found = {name: [*map(_plain, shown.index[shown[name]])] for name in shown}
-        said += [
-            f"{who}'s {text} {listed(found[name])}."
-            for name, text in _CLAIMS.items()
-            if found[name]
-        ]
-        if found["follows"]:
-            where = listed(found["follows"])
-            said.append(f"{who} follows more than it leads, in style or in topic, in {where}.")
-        rows = estimates[(estimates["direction"] == direction) & (estimates["term"] == "beta1")]
-        if below := [*map(_plain, rows["measure"][rows["verdict"] == NEGATIVE])]:
-            said.append(f"{who}'s beta1 is below zero in {listed(below)}.")
-        if not (below or shown.any(axis=None)):
-            said.append(
-                f"For {side(str(direction))}, no measure clearly shows likeness or tracking."
-            )
-    return said
+def _sentences(estimates: pd.DataFrame, fits: dict[str, Fit]) -> list[str]:
+    """A lead in uptake counts only beside a net uptake, whose verdict allows for the measures."""
+    found = []
+    for measure, rows in estimates.groupby("measure", sort=False):
+        found += find(fits[str(measure)].evidence(rows), KINDS, measure=measure)
+    found.sort(key=lambda finding: KINDS.index(finding["kind"]))
+    said = stated_across(found, "measure", _plain, baseline=next(iter(fits.values())).baseline)
+    silent = [d for d in estimates["direction"].unique() if all(f["direction"] != d for f in found)]
+    return [
+        *said,
+        *(f"For {side(d)}, no measure clearly shows likeness or tracking." for d in silent),
+    ]

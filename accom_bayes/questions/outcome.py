@@ -12,6 +12,7 @@ from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import scope
 from accom_bayes.bayes.association import Measured, associations
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.findings import PAIR
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.gaps import about, gaps, one_measure
 from accom_bayes.pairs.people import MIN_CLUSTERS
@@ -160,15 +161,16 @@ def _reliability(measured: Measured, spreads: np.ndarray, sides: list[str]) -> I
     for n, direction in enumerate(sides):
         size, true = measured.size[measured.size[:, n] > 0, n], spreads[:, n, n].clip(0)
         noise = measured.unit_noise[n, n]
-        found = describe((true[:, None] / (true[:, None] + noise / size)).mean(axis=1))
-        shown = found["lower"] > 0
-        likely = np.median(true) if shown else np.quantile(true, 0.975)
+        draws = (true[:, None] / (true[:, None] + noise / size)).mean(axis=1)
+        lower, estimate, upper = np.quantile(draws, [0.025, 0.5, 0.975])
+        # Where true differences may be 0, the replies that they would need have no bound.
+        needed = float(f"{noise / np.median(true):.2g}") if lower > 0 else np.nan
         yield {
             "direction": direction,
-            **{name: found[name] for name in ("estimate", "lower", "upper")},
+            **{"estimate": estimate, "lower": lower, "upper": upper},
             "replies": round(np.median(size)),
-            "replies_needed": float(f"{noise / likely:.2g}") if likely else np.nan,
-            "enough": shown and found["estimate"] >= _HARDLY,
+            "replies_needed": needed,
+            "enough": lower > 0 and estimate >= _HARDLY,
         }
 
 
@@ -187,7 +189,7 @@ def _estimates(
             raise TooLittleData(f"Too few conversations have differing values of {result.name}.")
         draws = associations(measured, spreads, y, controls, result.type != "continuous", rng)
         for direction, each in zip(
-            [*sides, "both"][: len(sides) + (len(sides) > 1)], draws.T, strict=False
+            [*sides, PAIR][: len(sides) + (len(sides) > 1)], draws.T, strict=False
         ):
             row: dict[str, Any] = {
                 "outcome_of": whose,
@@ -197,7 +199,11 @@ def _estimates(
             units = each.mean() * np.nanstd(y) if result.type == "continuous" else np.nan
             rows.append(row | describe(each) | {"in_units": units, "rope": _NEGLIGIBLE})
     table = judged(pd.DataFrame(rows), len(rows) / 3)
+    if len(sides) > 1:  # the pair's row comes first
+        table = table.sort_values(
+            "direction", key=lambda d: d != PAIR, kind="stable", ignore_index=True
+        )
     enough = reliability.set_index("direction")["enough"]
-    can = table["direction"].map(dict(enough) | {"both": enough.any()})
+    can = table["direction"].map(dict(enough) | {PAIR: enough.any()})
     table["verdict"] = table["verdict"].where(can, UNCLEAR)
     return table if table["outcome_of"].any() else table.drop(columns="outcome_of")

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import Corpus
-from accom_bayes.pairs.gaps import centre_turns, gaps
+from accom_bayes.pairs.gaps import centre_turns, gaps, precision
 from accom_bayes.pairs.people import MIN_CLUSTERS
 
 _LARGEST = 0.25  # of all conversations, in one cluster
@@ -87,11 +87,9 @@ def _influence(table: pd.DataFrame, direction: str, term: str) -> pd.Series:
     pairs = gaps(table)
     pairs = centre_turns(pairs)[pairs["direction"] == direction]
     y = pairs.get(term, pairs["gap"])
-    return (
-        ((y - y.mean()) * (pairs["turn_c"] if term == "beta3" else 1))
-        .groupby(pairs["cluster"])
-        .sum()
-    )
+    weight = precision(pairs, y.name)
+    deviation = weight * (y - (weight * y).sum() / weight.sum())
+    return (deviation * (pairs["turn_c"] if term == "beta3" else 1)).groupby(pairs["cluster"]).sum()
 
 
 def _people(analysis: Analysis) -> pd.DataFrame:

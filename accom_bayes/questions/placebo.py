@@ -1,7 +1,7 @@
 """The real effects beside those of corpora in which partners never met."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,16 @@ from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
+from accom_bayes.findings import claim, find
+from accom_bayes.pairs.gaps import centre_turns, directions, gaps, least_squares, precision
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.simulation.splice import rotate, splice
-from accom_bayes.verdict import CLEAR, POSITIVE, UNCLEAR, judged
+from accom_bayes.statement import Statement
+from accom_bayes.verdict import UNCLEAR, judged
 
 # With fewer, no two-sided p-value can reach 0.05.
 MIN_SPLICES = 20
@@ -33,12 +35,11 @@ class Placebo(Result):
 
     @property
     def overall(self) -> str:
-        rows = self.estimates.to_dict("records")
-        clear = [
-            f"{named(r['term'])} for {side(r['direction'])}" for r in rows if r["verdict"] in CLEAR
-        ]
+        clear = [f"{named(each['term'])} for {side(each['direction'])}" for each in self.findings]
         if not clear:
-            return "No effect stands clear of the placebo, in which no turn answers another."
+            return (
+                "No likeness or following is clear of the placebo, where no turn answers another."
+            )
         return f"Clear of the placebo, in which no turn answers another: {listed(clear)}."
 
     def plot(self) -> "style.Figure":
@@ -87,8 +88,13 @@ def placebo(
 
     def terms(table: pd.DataFrame) -> pd.Series:
         pairs = centre_turns(gaps(table), pooled=not fit.model.slopes_within)
-        means = pairs.groupby("direction")[list(pairs.filter(COMPARED))].mean().stack()
-        return pd.concat([least_squares(pairs), means]).reindex(keys)
+        means = {
+            (direction, score): (weight * rows[score]).sum() / weight.sum()
+            for direction, rows in directions(pairs)
+            for score in pairs.filter(COMPARED)
+            if (weight := precision(rows, str(score))).any()
+        }
+        return pd.concat([least_squares(pairs), pd.Series(means, dtype=float)]).reindex(keys)
 
     plan, null = analysis.settled(), []
     stratum = turns.strata(plan.within, plan.baseline)[0]
@@ -108,7 +114,7 @@ def placebo(
     result = Placebo(
         f"Placebo of {splices} splices for {fit.extent}",
         {"estimates": estimates},
-        [_sentence(row) for row in estimates.to_dict("records")],
+        _sentences(estimates, fit.baseline),
         [
             "`placebo` is the mean over splices, with the range that holds 95% of them. Splices "
             "are estimated by least squares, so `p_value` compares them with `least_squares`.",
@@ -133,11 +139,18 @@ def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: column.to_numpy() for name, column in columns.items()}
 
 
-def _sentence(row: dict[str, Any]) -> str:
-    what = f"{capital(named(row['term']))} for {side(row['direction'])} ({interval(row)})"
-    if pd.isna(row["placebo"]):
-        return f"{what} has no placebo: the splices have too few such replies."
-    alone = f"what splices give ({number(row['placebo'], signed=True)})"
-    if row["verdict"] not in CLEAR:
-        return f"{what} is not clear of both zero and {alone}."
-    return f"{what} is {'above' if row['verdict'] == POSITIVE else 'below'} {alone}."
+def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:
+    said: list[str] = []
+    placebos = estimates.set_index(["direction", "term"])["placebo"]
+    for found in find(estimates, ("alike", "unlike", "tracks", "tracks_inversely", "follows")):
+        alone = number(placebos[found["direction"], found["term"]], signed=True)
+        figures = f"{named(found['term'])} {interval(found)}; splices give {alone}"
+        said.append(Statement(f"{capital(claim(found, baseline=baseline))} ({figures}).", found))
+    unclear = estimates[estimates["verdict"] == UNCLEAR]
+    for known, rows in unclear.groupby(unclear["placebo"].notna()):
+        why = (
+            "Not clear of both zero and the splices" if known else "Too few replies in the splices"
+        )
+        names = [f"{named(row.term)} for {side(row.direction)}" for row in rows.itertuples()]
+        said.append(f"{why}: {listed(names)}.")
+    return said

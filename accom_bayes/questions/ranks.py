@@ -4,23 +4,20 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes import Fit
-from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.bayes.contrasts import CONTRASTED
 from accom_bayes.questions.pooling import pool
-from accom_bayes.sentences import named, side
-
-_SURE = 0.95
 
 
-def ranks(fits: dict[str, Fit]) -> tuple[pd.DataFrame, list[str]]:
+def ranks(fits: dict[str, Fit]) -> pd.DataFrame:
     """Noise alone would favour small groups, so the estimates are first partially pooled."""
     found: dict[tuple[str, str], dict[str, np.ndarray]] = {}
     for group, fit in fits.items():
         for direction in fit.directions:
             effects = fit.effects(group, {"direction": direction})
-            for term in (term for term in COMPARED if term in effects.draws):
+            for term in (term for term in CONTRASTED if term in effects.draws):
                 draws = effects.draws[term] - effects.placebos.get(term, 0)
                 found.setdefault((direction, term), {})[group] = draws
-    tables, said = [], []
+    tables = []
     rng = np.random.default_rng(next(iter(fits.values())).seed)
     for (direction, term), each in found.items():
         if len(each) < 2:
@@ -33,9 +30,4 @@ def ranks(fits: dict[str, Fit]) -> tuple[pd.DataFrame, list[str]]:
         table = table.assign(estimate=estimate, pooled=draws.mean(axis=0), p_highest=chance)
         table = table.sort_values("pooled", ascending=False, kind="stable")
         tables.append(table.assign(rank=np.arange(1, len(each) + 1)))
-        if chance.max() >= _SURE:
-            said.append(
-                f"For {side(direction)}, {named(term)} is highest in "
-                f"“{list(each)[chance.argmax()]}”, with a probability of at least {_SURE:.0%}."
-            )
-    return pd.concat([pd.DataFrame(), *tables], ignore_index=True), said
+    return pd.concat([pd.DataFrame(), *tables], ignore_index=True)

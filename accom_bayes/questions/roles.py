@@ -12,6 +12,7 @@ from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
+from accom_bayes.findings import find, stated
 from accom_bayes.pairs.enough import MIN_LOCAL
 from accom_bayes.pairs.gaps import about, directions, gaps, one_measure
 from accom_bayes.pairs.people import MIN_CLUSTERS
@@ -19,9 +20,9 @@ from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions.pooling import pooled_cells
 from accom_bayes.questions.provenance import from_fits
-from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, side
-from accom_bayes.verdict import POSITIVE
+from accom_bayes.results import Result
+from accom_bayes.sentences import side
+from accom_bayes.statement import Statement
 
 _RESPONSES = {"beta1": "gap", "uptake": "uptake", "net_uptake": "net_uptake"}
 _CELL = ["direction", "source_role"]
@@ -128,19 +129,16 @@ def _own(fit: Fit, term: str) -> pd.DataFrame:
 
 
 def _sentences(estimates: pd.DataFrame) -> list[str]:
-    cells = estimates.set_index([*_CELL, "term"])
-    shown = (cells["verdict"].unstack() == POSITIVE).reindex(
-        columns=list(_RESPONSES), fill_value=False
+    alike, tracks, follows = (
+        find(estimates, [kind], ["source_role"]) for kind in ("alike", "tracks", "follows")
     )
-    said = [
-        f"Of {len(shown)} ways in which one role answers another, replies are clearly like the "
-        f"turn they answer in {shown['beta1'].sum()}, and track it in {shown['uptake'].sum()}."
-    ]
-    for role, source in shown.index[shown["uptake"] & shown["net_uptake"]]:
-        said.append(
-            f"{capital(side(role))} follows {side(source)} more than the reverse, in style or in "
-            f"topic (net uptake {interval(cells.loc[role, source, 'net_uptake'])})."
-        )
-    if not said[1:] and "net_uptake" in set(estimates["term"]):
-        said.append("The data do not show that any one role follows another more than the reverse.")
+    counts = (
+        f"Of {len(estimates[_CELL].drop_duplicates())} ways in which one role answers another, "
+        f"replies are clearly like the turn they answer in {len(alike)}, and track it in "
+        f"{len(tracks)}."
+    )
+    said: list[str] = [Statement(counts, *alike, *tracks)]
+    said += [stated(each, "net uptake", partner=side(each["source_role"])) for each in follows]
+    if not follows and "net_uptake" in set(estimates["term"]):
+        said.append("No one role is shown to follow any one other.")
     return said

@@ -8,15 +8,17 @@ from accom_bayes.bayes import Fit
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import TooLittleData
+from accom_bayes.findings import claim, find
 from accom_bayes.intervals import COLUMNS, describe
 from accom_bayes.pairs.gaps import subset
 from accom_bayes.pairs.ranges import ranges
 from accom_bayes.questions.grouping import Grouping
 from accom_bayes.results import interval, number
 from accom_bayes.sentences import named, side
-from accom_bayes.verdict import NEGATIVE, POSITIVE, judged
+from accom_bayes.statement import Statement
+from accom_bayes.verdict import judged
 
-_RESPONSES = {"beta1": "gap", "uptake": "uptake", "net_uptake": "net_uptake"}
+_RESPONSES = {"beta1": "gap", "uptake": "uptake"}
 _SLOPE = " + direction:moderator"
 _YEAR = 365.25
 
@@ -69,12 +71,13 @@ def _spec(response: str, table: pd.DataFrame) -> Spec:
 
 
 def sentence(row: dict[Any, Any], grouping: Grouping) -> str:
-    term, who, column = named(row["term"]), f"{side(row['direction'])}'s replies", grouping.column
-    unit = "year" if grouping.dated else "unit"
-    figures = f"slope {interval(row)}, for each {unit}"
-    if row["verdict"] not in (POSITIVE, NEGATIVE):
-        return f"For {who}, it is unclear whether {term} changes with {column} ({figures})."
-    return (
-        f"For {who}, {term} {'rises' if row['verdict'] == POSITIVE else 'falls'} with {column} "
-        f"({figures}; {number(row['per_sd'], signed=True)} for one sd of {number(row['one_sd'])})."
-    )
+    term, column = named(row["term"]), grouping.column
+    where = f"In {side(row['direction'])}'s replies"
+    figures = f"slope {interval(row)}, for each {'year' if grouping.dated else 'unit'}"
+    found = find([row | {"term": "slope"}], ["changes_with"], term=row["term"], column=column)
+    if not found:
+        return f"{where}, it is unclear whether {term} changes with {column} ({figures})."
+    what = "the pair's beta1" if row["term"] == "beta1" else term
+    changes = claim(*found, what=what, rises="rises" if row["estimate"] > 0 else "falls")
+    per_sd = f"{number(row['per_sd'], signed=True)} for one sd of {number(row['one_sd'])}"
+    return Statement(f"{where}, {changes} ({figures}; {per_sd}).", changes)

@@ -6,21 +6,31 @@ import pandas as pd
 
 from accom_bayes import measures
 from accom_bayes.bayes.caveats import caveats
+from accom_bayes.findings import GRADES, claims_by_kind, find
 from accom_bayes.pairs.gaps import pooled_sd
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
 from accom_bayes.report.sections import Section, Study
 from accom_bayes.results import within
-from accom_bayes.sentences import AGAINST, at_the_edge, capital, counted, listed, side
-from accom_bayes.verdict import POSITIVE, grades
+from accom_bayes.sentences import at_the_edge, capital, counted, listed, side
+from accom_bayes.statement import Statement
 
 SHOWN, NOT_SHOWN, UNTESTABLE = "shown", "not shown", "untestable here"
-# Each grade's terms, all of which must be positive, and what it means.
+# By kind of finding: its name as a grade, the term that tests it, and what it means.
 _GRADES = {
-    "Alike": (["beta1"], "A reply is more like the turn it answers than like {other}."),
-    "Tracks": (["uptake"], "It moves with the partner's last turn. A shared topic does that too."),
-    "Follows": (["uptake", "net_uptake"], "It follows more than it leads, in style or in topic."),
-    "Takes up wording": (["form_choice"], "Of two equivalent forms, it picks the partner's."),
+    "alike": ("Alike", "beta1", "A reply is more like the turn it answers than like {other}."),
+    "tracks": (
+        "Tracks",
+        "uptake",
+        "It moves with the partner's last turn. A shared topic does that too.",
+    ),
+    "follows": ("Follows", "net_uptake", "It does so beyond what a shared topic would give."),
+    "follows_more": ("Follows more", "uptake_lead", "It takes more than the other side does."),
+    "takes_up_wording": (
+        "Takes up wording",
+        "form_choice",
+        "Of two equivalent forms it picks the partner's, more often than the reverse.",
+    ),
 }
 _NO_YARDSTICK = "The reference values come from the defaults and many speakers, so do not apply."
 # Made by benchmarks/yardsticks.py.
@@ -28,46 +38,45 @@ YARDSTICKS = Path(__file__).with_name("yardsticks.csv")
 
 
 def _answer(study: Study) -> list[str]:
-    fragile = study.done["ladder"].fragile if "ladder" in study.done else []
-    verdicts = study.estimates.set_index(["term", "direction"])["verdict"]
-    follows = grades(study.estimates)["follows"]
-    # Where a side follows, the answer claims nothing of the others' uptake.
-    doubted = [
-        term
-        for term, who in fragile
-        if verdicts.get((term, who)) != "unclear"
-        and ("uptake" not in term or follows.get(who) or not follows.any())
-    ]
+    doubted = study.done["ladder"].facts["doubted"] if "ladder" in study.done else []
     return study.fit.answer(study.estimates, doubted)
 
 
-def _elsewhere(rows: pd.DataFrame) -> list[str]:
+def _elsewhere(study: Study) -> list[str]:
     """One sentence on the levels after the first, if there are any."""
-    each = {str(level).lower(): grades(part) for level, part in rows.groupby("level", sort=False)}
-    if not (each := dict([*each.items()][1:])):
+    if "levels" not in study.done or len(study.done["levels"].facts["measure"]) < 2:
         return []
-    claims: dict[str, list[str]] = {}
-    for level, shown in each.items():
-        who = [side(direction) for direction in shown.index[shown["alike"]]]
-        if who and len(who) < len(shown):
-            claims.setdefault(f"likeness is shown for {listed(who)}", []).append(level)
-        elif who:
-            claims.setdefault("replies are like the turn they answer", []).append(level)
-    for level, shown in each.items():
-        for direction in shown.index[shown["follows"]]:
-            claims.setdefault(f"{side(direction)} follows", []).append(level)
-    said = "; ".join(f"{claim} in {listed(levels)}" for claim, levels in claims.items())
-    return [f"At other levels, {said or 'neither likeness nor following is shown'}."]
+    levels = study.done["levels"]
+    said: dict[str, list[Statement]] = {}
+    answer = study.fit.in_words(study.estimates)
+    for measure in levels.facts["measure"][1:]:
+        found = [
+            {key: value for key, value in each.items() if key != "sentence"}
+            for each in levels.findings
+            if each["measure"] == measure
+        ]
+        alike = [each for each in found if each["kind"] == "alike"]
+        clauses = claims_by_kind(alike, len(answer.sides), baseline=answer.baseline)
+        for clause in clauses + answer.followers(found):
+            said.setdefault(str(clause), []).append(clause)
+    parts = [
+        f"in {listed([measures.PLAIN[each.findings[0]['measure']] for each in same])}, {clause}"
+        for clause, same in said.items()
+    ]
+    text = "; ".join(parts) or "at other levels, neither likeness nor following is shown"
+    return [Statement(f"{capital(text)}.", *(each for same in said.values() for each in same))]
 
 
 def glance(study: Study) -> Section:
     rows, said = _levels(study), _answer(study)
     caption = (
-        "Estimates and 95% intervals. A filled dot is clear of zero; below the first row, that "
-        "allows for the number of levels. Being followed makes net uptake negative."
+        "Left: estimates and 95% intervals; a filled dot is clear of zero. Right: the share of the "
+        "last turn that each side takes up. A bar runs from what is left if all that is mutual is "
+        "a shared topic, to what it is if none is; the line is its 95% interval, and a filled bar "
+        "shows following. Below the first row, verdicts allow for the number of levels."
     )
     return Section(
-        said[:2] + (_elsewhere(rows) or said[2:]),
+        said[:2] + (_elsewhere(study) or said[2:]),
         {"answer": (figures.glance(rows), caption)},
         narrow=figures.glance(rows, narrow=True),
     )
@@ -75,24 +84,28 @@ def glance(study: Study) -> Section:
 
 def evidence(study: Study) -> Section:
     fit, facts = study.fit, study.fit.model.rows.about
-    pooled = fit.model.estimands.pooled
-    rows = fit.average() if pooled else study.estimates
-    sides, wording = rows["direction"].unique(), study.done.get("wording")
-    rows = pd.concat([rows, wording.estimates]) if wording else rows
-    verdicts = rows.set_index(["direction", "term"])["verdict"]
-    other = AGAINST[study.against][0]
+    answer, wording = fit.in_words(study.estimates), study.done.get("wording")
+    rows = pd.concat([answer.evidence, *([wording.estimates] if wording else [])])
+    tested = set(zip(rows["term"], rows["direction"], strict=True))
+    found = find(answer.evidence, GRADES) + (wording.findings if wording else [])
+    shown = {(finding["kind"], finding["direction"]) for finding in found}
+
+    def grade(kind: str, term: str, direction: str) -> str:
+        if (kind, direction) in shown:
+            return SHOWN
+        return NOT_SHOWN if (term, direction) in tested else UNTESTABLE
+
     table = pd.DataFrame(
-        {"grade": grade, "meaning": meaning.format(other=other)}
-        | {capital(side(d)): _grade([verdicts.get((d, term)) for term in terms]) for d in sides}
-        for grade, (terms, meaning) in _GRADES.items()
+        {"grade": name, "meaning": meaning.format(other=fit.baseline)}
+        | {capital(side(direction)): grade(kind, term, direction) for direction in answer.sides}
+        for kind, (name, term, meaning) in _GRADES.items()
     )
     why = [study.skipped.get("wording", ""), fit.why_no_uptake]
     if not wording and not why[0]:
         why[0] = "Wording needs the conversations, and the section `wording`."
-    growth = _answer(study)[2:] if _elsewhere(_levels(study)) else []
     notes = [
-        *growth,
-        f"The first three grades are in {measures.level(facts)}. “Not shown” does not mean that "
+        *(_answer(study)[2:] if _elsewhere(study) else []),
+        f"The first four grades are in {measures.level(facts)}. “Not shown” does not mean that "
         "there is no effect. That a side adapts takes an experiment to show.",
         *filter(None, why[::-1]),
         *at_the_edge(study.estimates),
@@ -150,12 +163,6 @@ def sizes(study: Study) -> Section:
         pd.concat([here, grid]).round(2).rename(columns=measures.PLAIN).rename_axis(columns=None)
     )
     return Section(said, tables={"sizes": table.reset_index()}, notes=[note])
-
-
-def _grade(verdicts: list[str | None]) -> str:
-    if None in verdicts:
-        return UNTESTABLE
-    return SHOWN if set(verdicts) == {POSITIVE} else NOT_SHOWN
 
 
 def _levels(study: Study) -> pd.DataFrame:

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from accom_bayes import measures
 from accom_bayes.analysis import Analysis, Source
 from accom_bayes.bayes import Fit
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import AccomError, InputError, TooLittleData
 from accom_bayes.output import PathLike, check_folder
 from accom_bayes.pairs.turns import check_columns
-from accom_bayes.plan import EXTRACTORS_OWN, Choices, Plan
+from accom_bayes.plan import Choices, Plan
 from accom_bayes.progress import progress
 from accom_bayes.questions.grouping import OF_PAIRS, bare
 from accom_bayes.report import answer, methods
@@ -21,13 +20,21 @@ from accom_bayes.report.recipe import Recipe
 from accom_bayes.report.sections import Section, Study
 from accom_bayes.results import Result
 from accom_bayes.sentences import listed
+from accom_bayes.statement import Finding, findings_in
 
 QUICK_LEVELS = ("cosine", "words", "bigrams", "formatting")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Report(Result):
+    """`on_page` has the page's sentences and notes."""
+
     short: Result
+    on_page: list[str]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return findings_in(self.on_page)
 
     def summary(self) -> Result:
         return replace(self.short, title=self.title, notes=self.notes + self.short.notes)
@@ -107,6 +114,7 @@ def write_report(
         result.left_out,
         result.facts | {"page": str(page), "skipped": skipped},
         short=short,
+        on_page=[said for _, section in built for said in section.sentences + section.notes],
     )
 
 
@@ -134,8 +142,7 @@ def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -
     every = analysis.vary(measure=levels) if len(levels) > 1 else analysis
     every.read_words()
     if len(analysis.measures) > 1:
-        unused = set(EXTRACTORS_OWN) - set(measures.named(levels[0]).options)
-        analysis = analysis.vary(measure=levels[0], **dict.fromkeys(unused))
+        analysis = analysis.for_measure(levels[0])
     return Study(analysis, by, outcome, every)
 
 

@@ -8,65 +8,74 @@ from matplotlib.figure import Figure
 from scipy.stats import gaussian_kde
 
 from accom_bayes import style
-from accom_bayes.bayes import Fit
+from accom_bayes.bayes import Fit, following
+from accom_bayes.findings import find
 from accom_bayes.results import heading
 from accom_bayes.verdict import CLEAR
 
 # Beyond this many directions, the contrasts are too many to draw.
 _MOST_CONTRASTED = 3
-_QUESTIONS = {
-    "beta1": ("Alike?", "beyond the baseline (beta1)"),
-    "uptake": ("Tracks the last turn?", "share taken up (uptake)"),
-    "net_uptake": ("Follows more than it leads?", "net uptake"),
-}
 _CENTRED: dict[str, Any] = {"ha": "center", "va": "center"}
 
 
 def glance(rows: pd.DataFrame, narrow: bool = False) -> Figure:
-    """Alike, tracks and follows, with a row a `level` and a colour a direction."""
-    terms = [term for term in _QUESTIONS if term in set(rows["term"])]
+    """Likeness and the range of following, with a row a `level` and a colour a direction."""
+    panels = {term: draw for term, draw in _PANELS.items() if term in set(rows["term"])}
     levels, hues = list(dict.fromkeys(rows["level"])), style.colours(rows["direction"])
     height = 0.85 + (0.17 + 0.13 * len(hues)) * len(levels)
     if narrow:
-        size = (4.2, max(0.8 * height - 0.1, 1.2) * len(terms) + 0.3 + 0.2 * max(len(hues) - 2, 0))
-        figure, axes = style.panels(len(terms), 1, size)
+        size = (4.2, max(0.8 * height - 0.1, 1.2) * len(panels) + 0.3 + 0.2 * max(len(hues) - 2, 0))
+        figure, axes = style.panels(len(panels), 1, size)
     else:
-        figure, axes = style.panels(
-            1, len(terms), (max(1.5 + 2.6 * len(terms), 6), height + 0.5), sharey=True
-        )
-    for ax, term in zip(axes.flat, terms, strict=True):
-        (title, unit), own = _QUESTIONS[term], rows[rows["term"] == term]
-        columns = ["estimate", "lower", "upper"]
-        if term == "beta1" and "d" in own:
-            columns, unit = ["d", "d_lower", "d_upper"], "standard deviations (d)"
+        size = (max(1.5 + 3.6 * len(panels), 6), height + 0.5)
+        figure, axes = style.panels(1, len(panels), size, sharey=True)
+    for ax, (term, draw) in zip(axes.flat, panels.items(), strict=True):
         ax.axvline(0, color=style.GREY, linewidth=0.8)
-        for i, (direction, colour) in enumerate(hues.items()):
-            mine = own[own["direction"] == direction]
-            y = [levels.index(v) + 0.7 * ((i + 0.5) / len(hues) - 0.5) for v in mine["level"]]
-            ax.hlines(y, mine[columns[1]], mine[columns[2]], color=colour, linewidth=1.6)
-            filled = np.where(mine["verdict"].isin(CLEAR), colour, "white")
-            ax.scatter(mine[columns[0]], y, 32, filled, edgecolors=colour, zorder=3)
-            ax.plot([], [], "o-", color=colour, label=style.replies(direction))
         for place, level in enumerate(levels):
             ax.axhspan(place - 0.5, place + 0.5, color="#F3F3F3", zorder=0, visible=place % 2 == 0)
-            if level not in set(own["level"]):
-                ax.text(
-                    0.5,
-                    place,
-                    "untestable",
-                    color=style.GREY,
-                    size="small",
-                    **_CENTRED,
-                    transform=ax.get_yaxis_transform(),
-                )
-        ax.set_title(title, weight="bold", size="medium")
-        ax.set(xlabel=unit, ylim=(len(levels) - 0.5, -0.5))
+            here = rows[rows["level"] == level]
+            if term not in set(here["term"]):
+                middle = {"transform": ax.get_yaxis_transform(), **_CENTRED}
+                ax.text(0.5, place, "untestable", color=style.GREY, size="small", **middle)
+            for i, (direction, colour) in enumerate(hues.items()):
+                if term in set((own := here[here["direction"] == direction])["term"]):
+                    draw(ax, own, place + 0.7 * ((i + 0.5) / len(hues) - 0.5), colour)
+        for direction, colour in hues.items():
+            ax.plot([], [], "o-", color=colour, label=style.replies(direction))
+        ax.set_ylim(len(levels) - 0.5, -0.5)
         ax.set_yticks(range(len(levels)), map(style.plain, levels))
         ax.tick_params(axis="y", length=0)
         ax.spines["left"].set_visible(False)
-        ax.locator_params(axis="x", nbins=4)
+        ax.locator_params(axis="x", nbins=5)
     style.legend(figure)
     return figure
+
+
+def _likeness(ax: Any, rows: pd.DataFrame, y: float, colour: str) -> None:
+    (row,) = rows[rows["term"] == "beta1"].to_dict("records")
+    columns, unit = ["estimate", "lower", "upper"], "beyond the baseline (beta1)"
+    if "d" in row:
+        columns, unit = ["d", "d_lower", "d_upper"], "standard deviations (d)"
+    estimate, lower, upper = (row[name] for name in columns)
+    ax.hlines(y, lower, upper, color=colour, linewidth=1.6)
+    inside = colour if row["verdict"] in CLEAR else "white"
+    ax.scatter(estimate, y, 32, inside, edgecolors=colour, zorder=3)
+    ax.set_title("Alike?", weight="bold", size="medium")
+    ax.set_xlabel(unit)
+
+
+def _following(ax: Any, rows: pd.DataFrame, y: float, colour: str) -> None:
+    (row,) = following.ranges(rows).to_dict("records")
+    ax.hlines(y, row["lower"], row["upper"], color=colour, linewidth=1)
+    ends = [row["least"], row["most"]]
+    ax.plot(ends, [y, y], color=colour, linewidth=7, solid_capstyle="projecting")
+    if not find(rows, ["follows"]):
+        ax.plot(ends, [y, y], color="white", linewidth=4.6, solid_capstyle="projecting")
+    ax.set_title("How far does each side follow?", weight="bold", size="medium")
+    ax.set_xlabel("share of the last turn, from least to most")
+
+
+_PANELS = {"beta1": _likeness, "uptake": _following}
 
 
 def posteriors(fit: Fit) -> Figure:

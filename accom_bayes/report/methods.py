@@ -161,18 +161,24 @@ def _model(fit: Fit) -> list[str]:
         said.append("A pair's two rows were modelled as their gap, and the strangers' given that.")
     if fit.model.slopes_within:
         said.append(
-            "Beta3 is a slope within conversations; where these ended at different turns, it "
+            "Beta3 is a slope within conversations, from turn 1; where these ended at different turns, it "
             "leaves out each one's last reply."
         )
         if facts.get("after_slope"):
             said.append(f"It covers turns {span(facts['slope_window'])}.")
+    if facts.get("growth"):
+        said.append(
+            "Growth is that slope for both directions together, by least squares with both turns' "
+            "lengths held fixed and errors from leaving out one cluster at a time."
+        )
     if "net_uptake" in fit.scores:
         said.append(
             "Uptake is how much more a reply's rates resemble the partner's latest turn than the "
             "one before, given the speaker's own history, position, the turns' lengths and any "
             "turn that recurs across conversations. It leaves out runs of five words shared by "
-            "adjacent turns, and overall the categories of I and you. Net uptake is uptake minus "
-            "its value in the same turns read backwards. Each had a hierarchical model of its own."
+            "the two speakers, and overall the categories of I and you. Net uptake is uptake minus "
+            "its value in the same turns read backwards. Each had a hierarchical model of its own. "
+            "A side's following lies between its net uptake and its uptake."
         )
     how = (
         "with the group effects integrated out"

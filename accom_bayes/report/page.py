@@ -25,7 +25,7 @@ type Chapters = dict[str, dict[str, Section]]
 
 PAGE, OPENING = "report.html", "The answer"
 _SECTIONS = (
-    "trajectories|posteriors|estimates|contrasts|coefficients|placebo|controls|categories|roles|groups"
+    "trajectories|posteriors|estimates|following|growth|contrasts|coefficients|placebo|controls|categories|roles|groups"
     "|spread|variances|share_positive|predictive_check|convergence|priors|statsmodels|left_out"
     "|model_priors|fit|coordination|answer|sizes|levels|wording|dynamics|outcome|languages"
 )

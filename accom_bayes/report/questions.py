@@ -15,6 +15,7 @@ from accom_bayes.questions.levels import levels
 from accom_bayes.questions.outcome import outcome
 from accom_bayes.report.sections import Section, Study, section_of
 from accom_bayes.sentences import listed
+from accom_bayes.statement import Statement
 
 
 def each_level(study: Study) -> Section:
@@ -38,7 +39,8 @@ def wording(study: Study) -> Section:
     study.done["wording"] = result
     study.methods.append(
         "Form choice was how much likelier a speaker's first choice between two equivalent forms, "
-        "from the package's model-written sets, was to be the one that the partner last chose."
+        "from the package's model-written sets, was to be the one that the partner last chose, "
+        "given the speaker's own earlier choices."
     )
     return section_of(study, result, "wording")
 
@@ -72,7 +74,10 @@ def languages(study: Study) -> Section:
         raise TooLittleData("Only one language has enough conversations to be fitted alone.")
     result = by_group(study.refitted.on(study.analysis.table), "language")
     study.methods.append("Each language was also fitted apart.")
-    said = [re.sub("“(\\w+)”", lambda code: name_of(code[1]), text) for text in result.sentences]
+    said: list[str] = [
+        Statement(re.sub("“(\\w+)”", lambda code: name_of(code[1]), text), text)
+        for text in result.sentences
+    ]
     result = replace(result, sentences=said)
     figure = style.forest(result.estimates[result.estimates["term"] != "beta3"], "group")
     return section_of(study, result, "languages", (figure, "Each language, with 95% intervals."))

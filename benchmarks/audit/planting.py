@@ -88,19 +88,19 @@ def _unheard(world: World, texts: Texts, rng: np.random.Generator) -> list[Chat]
     return chats[: world.conversations]
 
 
-def _alternating(first: list[Turn], second: list[Turn]) -> Chat:
+def alternating(first: list[Turn], second: list[Turn]) -> Chat:
     return [turn for exchange in zip(first, second, strict=False) for turn in exchange]
 
 
 def _spliced(chats: list[Chat], rng: np.random.Generator, keep_openers: bool = False) -> list[Chat]:
     """Each opener with the replies of another conversation."""
     step = int(rng.integers(1, len(chats))) if keep_openers else 1
-    return [_alternating(chat[::2], chats[i - step][1::2]) for i, chat in enumerate(chats)]
+    return [alternating(chat[::2], chats[i - step][1::2]) for i, chat in enumerate(chats)]
 
 
 def _shuffled(chat: Chat, rng: np.random.Generator) -> Chat:
     sides = ([turns[i] for i in rng.permutation(len(turns))] for turns in (chat[::2], chat[1::2]))
-    return _alternating(*sides)
+    return alternating(*sides)
 
 
 def _cut_up(chat: Chat, world: World, rng: np.random.Generator) -> Chat:
@@ -129,7 +129,7 @@ def _terse(chat: Chat, rng: np.random.Generator) -> Chat:
 
 def _lengthening(chat: Chat, rng: np.random.Generator) -> Chat:
     """Each side's turns, roughly from its shortest to its longest."""
-    return _alternating(
+    return alternating(
         *(
             sorted(turns, key=lambda turn: len(turn) * rng.lognormal())
             for turns in (chat[::2], chat[1::2])
@@ -213,7 +213,7 @@ def _with_nuisances(
 def _habitual(chat: Chat, habits: list[Turn], rng: np.random.Generator) -> Chat:
     """The user has a habit that lasts from one chat to the next."""
     habit = sum(habits, [])
-    return [turn if i % 2 else _mixed(turn, habit, _HABIT, rng) for i, turn in enumerate(chat)]
+    return [turn if i % 2 else mixed_in(turn, habit, _HABIT, rng) for i, turn in enumerate(chat)]
 
 
 def _scripted(chat: Chat, subjects: list[Turn], rng: np.random.Generator) -> Chat:
@@ -222,7 +222,7 @@ def _scripted(chat: Chat, subjects: list[Turn], rng: np.random.Generator) -> Cha
     for place in range(1, len(chat) - 1, 2):
         subject = subjects[place // 2 % len(subjects)]
         scripted[place] = chat[place] + subject
-        scripted[place + 1] = _mixed(chat[place + 1], subject, 0.2, rng)
+        scripted[place + 1] = mixed_in(chat[place + 1], subject, 0.2, rng)
     return scripted
 
 
@@ -247,8 +247,8 @@ def _followed(
     for place, turn in enumerate(chat):
         is_model, own = place % 2, shares[SIDES[place % 2]]
         if place:
-            turn = _mixed(turn, said[1 - is_model], own.history * course[place], rng)
-            turn = _mixed(turn, spoken[-1], own.last_turn * course[place], rng)
+            turn = mixed_in(turn, said[1 - is_model], own.history * course[place], rng)
+            turn = mixed_in(turn, spoken[-1], own.last_turn * course[place], rng)
         if world.register and is_model:
             turn = _in_register(turn, said[0])
         if world.quoting and is_model and rng.random() < 0.3:
@@ -261,7 +261,7 @@ def _followed(
     return spoken
 
 
-def _mixed(turn: Turn, heard: Turn, share: float, rng: np.random.Generator) -> Turn:
+def mixed_in(turn: Turn, heard: Turn, share: float, rng: np.random.Generator) -> Turn:
     """The turn, with that share of its words replaced by words drawn from `heard`."""
     if not (share and heard):
         return turn

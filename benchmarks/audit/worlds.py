@@ -87,3 +87,22 @@ class World:
         if world.people == "one pair":  # whose one long chat is 40 short ones, end to end
             return replace(world, conversations=40, other_language=False, varied=False)
         return world
+
+    def with_one_follower(self, rng: np.random.Generator) -> "World":
+        """The world in which power is promised. Its text, lengths and nuisances stay as drawn."""
+        return replace(
+            self,
+            **dict(zip(SIDES, rng.permutation([0.1, 0.0]).tolist(), strict=True)),
+            source="persuasion" if self.source == "interviews" else self.source,  # which has more
+            conversations=500,
+            reach="last turn",
+            course="constant",
+            people="strangers" if self.people == "one pair" else self.people,
+        )
+
+    def as_used_by(self, command: str) -> "World":
+        """With the factors that cannot apply to that command's worlds at their first levels."""
+        if command in ("meetings", "roles"):
+            kept = ("source", "lengths", "conversations", "model")
+            return World(**{name: getattr(self, name) for name in kept})
+        return replace(self, people="strangers") if self.people == "one pair" else self

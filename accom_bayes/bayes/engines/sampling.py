@@ -3,7 +3,6 @@
 import ctypes
 import logging
 import math
-import secrets
 import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
@@ -118,10 +117,6 @@ def until_converged(attempt: Callable[[Effort], Run], effort: Effort) -> Run:
         if not found.mixed:
             effort = effort.but(draws=max(2 * effort.draws, 500), tune=2 * effort.tune)
     return run
-
-
-def choose_seed(seed: int | None) -> int:
-    return secrets.randbelow(2**31) if seed is None else seed
 
 
 def run_nutpie(

@@ -1,45 +1,63 @@
 """What `outcome` says. It never says that alignment causes anything."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
+from accom_bayes.findings import PAIR, find, stated
 from accom_bayes.questions.outcomes.columns import Outcome
 from accom_bayes.results import interval
-from accom_bayes.sentences import capital, listed, named, side
-from accom_bayes.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR
+from accom_bayes.sentences import listed, named, side
+from accom_bayes.statement import findings_in
 
-_SAYS = {
-    POSITIVE: "conversations with more of {what} tend to have {higher}",
-    NEGATIVE: "conversations with less of {what} tend to have {higher}",
-    NEGLIGIBLE: "{what} hardly goes with {name}",
-    UNCLEAR: "it is unclear whether {what} goes with {name}",
-}
 _SKEWED = 3
 
 
 def sentences(result: Outcome, term: str, tables: dict[str, pd.DataFrame]) -> Iterator[str]:
     estimates, reliability = tables["estimates"], tables["reliability"].set_index("direction")
-    for direction, row in reliability[~reliability["enough"]].iterrows():
+    unreliable = reliability[~reliability["enough"]]
+    if reliability["enough"].any():
+        pair = estimates[
+            estimates["direction"] == (PAIR if len(reliability) > 1 else reliability.index[0])
+        ]
+        said = [_about_pair(row, result, term) for row in pair.to_dict("records")]
+        yield from said
+        if findings_in(said):
+            yield "That shows no cause: something else may bring both about."
+        if len(reliability) > 1:
+            yield (
+                "A side's own row is conditional on the other side's. It can be clear, and of "
+                "either sign, for a side that does nothing, so it credits no one."
+            )
+    else:
+        yield f"This corpus cannot answer whether {named(term)} goes with {result.name}."
+    for direction, row in unreliable.iterrows():
         needed = (
-            f"at least {row['replies_needed']:,.0f}" if row["replies_needed"] > 0 else "far more"
+            f"For a reliability of 0.5 they would need about {row['replies_needed']:,.0f} replies "
+            f"by that side, and they have about {row['replies']:,}."
+            if row["replies_needed"] > 0
+            else "They may not differ at all, so no number of replies is sure to be enough."
         )
         yield (
-            f"This corpus cannot answer for {side(str(direction))}: single conversations can "
-            f"hardly be told apart by {named(term)} (reliability {row['estimate']:.2f}). For a "
-            f"reliability of 0.5 they would need {needed} replies by that side, and they have "
-            f"about {row['replies']:,}."
+            f"In {side(str(direction))}'s replies, single conversations can hardly be told apart "
+            f"by {named(term)} (reliability {row['estimate']:.2f}). {needed}"
         )
-    enough = dict(reliability["enough"]) | {"both": reliability["enough"].any()}
-    for found in estimates[estimates["direction"].map(enough)].to_dict("records"):
-        who = "the sides' mean" if found["direction"] == "both" else f"{side(found['direction'])}'s"
-        whose = f" for {side(found['outcome_of'])}" if "outcome_of" in found else ""
-        claim = _SAYS[found["verdict"]].format(
-            what=f"{who} {named(term)}", higher=result.higher + whose, name=result.name + whose
+
+
+def _about_pair(row: dict[Any, Any], result: Outcome, term: str) -> str:
+    whose = f" for {side(row['outcome_of'])}" if "outcome_of" in row else ""
+    by = ["outcome_of"] if whose else []
+    kinds = ("goes_with_outcome", "unrelated_to_outcome")
+    words = {"what": named(term), "higher": result.higher + whose, "name": result.name + whose}
+    if found := find([row | {"direction": PAIR}], kinds, by, column=result.name):
+        return stated(
+            found[0], "association", more="more" if row["estimate"] > 0 else "less", **words
         )
-        yield capital(f"{claim} (association {interval(found)}).")
-    if estimates["verdict"].isin(CLEAR).any():
-        yield "That shows no cause: something else may bring both about."
+    return (
+        f"It is unclear whether the pair's {words['what']} goes with {words['name']} (association "
+        f"{interval(row)})."
+    )
 
 
 def notes(result: Outcome, controls: list[str]) -> Iterator[str]:

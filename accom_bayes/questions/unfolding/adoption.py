@@ -13,16 +13,19 @@ import pandas as pd
 from scipy import sparse
 
 from accom_bayes.errors import TooLittleData
+from accom_bayes.findings import claim, find
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.gaps import directions
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.results import Result, number
 from accom_bayes.sentences import capital, side
+from accom_bayes.statement import Statement
 from accom_bayes.verdict import POSITIVE, UNCLEAR, verdict
 
 _BANDS = ((1, 2), (3, 6), (7, 14), (15, 30))  # of turns since the partner's last use
 _NEVER = 10**9
+_EXACT = 60  # positions that are matched exactly; later ones, by their doublings
 _FEWEST = 5  # first uses, after hearing the word and without
 _GROUPS, _DRAWS = 200, 2000
 _MEANING = (
@@ -92,8 +95,11 @@ class _Ratios:
 
     @classmethod
     def of(cls, rows: pd.DataFrame, rng: np.random.Generator) -> "_Ratios":
-        doublings = [np.log2(rows[name] + 1).astype(int) for name in ("position", "tokens")]
-        cell = rows.groupby([rows["word"], rows["stratum"], *doublings]).ngroup().to_numpy()
+        # A script has its words at exact positions. Few conversations reach the late ones.
+        late = _EXACT + np.log2(rows["position"] + 1).astype(int)
+        position = rows["position"].where(rows["position"] < _EXACT, late)
+        length = np.log2(rows["tokens"] + 1).astype(int)
+        cell = rows.groupby([rows["word"], rows["stratum"], position, length]).ngroup().to_numpy()
         rows = rows.assign(cell=cell)[np.bincount(cell, rows["first"])[cell] > 0]
         rows = rows.assign(cell=pd.factorize(rows["cell"])[0], unit=rows["unit"] % _GROUPS)
         return cls(rows, rng.standard_exponential((_DRAWS, _GROUPS), np.float32), rng)
@@ -174,7 +180,8 @@ def _sentence(direction: str, rows: list[dict[str, Any]], counts: pd.Series) -> 
             f"{said} But the partner's later use, at {control} times, does not clearly go with it "
             "less. A shared topic could explain that, so adoption is not shown."
         )
-    said += " The partner's later use goes with it less, so it follows, in wording or in topic."
+    found = find([row | {"direction": direction} for row in rows[:3]], ["adopts"])
+    said += f" The partner's later use goes with it less, so {claim(*found)}."
     if clear := [f"{b['lag']}-{b['last_lag']}" for b in bands if b["verdict"] == POSITIVE]:
-        return f"{said} It is still clear {clear[-1]} turns after the last use."
-    return f"{said} How long it lasts is unclear."
+        return Statement(f"{said} It is still clear {clear[-1]} turns after the last use.", *found)
+    return Statement(f"{said} How long it lasts is unclear.", *found)

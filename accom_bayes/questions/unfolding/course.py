@@ -73,10 +73,3 @@ class Course:
 def in_slope(rows: pd.DataFrame) -> pd.DataFrame:
     """The turns that beta3 would use: not the last, nor those that few conversations reach."""
     return rows[centre_turns(rows)["turn_c"] != 0] if len(rows) else rows
-
-
-def demeaned(values: np.ndarray, group: pd.Series, weight: np.ndarray) -> np.ndarray:
-    """Columns less their weighted means in each group."""
-    codes = pd.factorize(group)[0]
-    totals = pd.DataFrame(values * weight[:, None]).groupby(codes).sum().to_numpy()
-    return values - (totals / np.maximum(np.bincount(codes, weight), 1e-12)[:, None])[codes]

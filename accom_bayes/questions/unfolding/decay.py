@@ -9,8 +9,10 @@ import pandas as pd
 
 from accom_bayes.bayes import curves
 from accom_bayes.errors import TooLittleData
+from accom_bayes.findings import claim, find
 from accom_bayes.intervals import describe
 from accom_bayes.measures.measure import Similarity
+from accom_bayes.pairs import Turns
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.matching import expected_between
 from accom_bayes.pairs.pairs import Pairs
@@ -18,10 +20,12 @@ from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
-from accom_bayes.verdict import NEGATIVE, POSITIVE, UNCLEAR, judged, verdict
+from accom_bayes.statement import Statement
+from accom_bayes.verdict import POSITIVE, UNCLEAR, judged, verdict
 
 LAGS = 10
 _REACHING = 1 / 3  # of the replies must have a turn that far back
+_AT_EACH_END = 4  # turns that are left out
 _FEWEST_LAGS = 3  # for a curve
 _OF = {"partner": "the partner's earlier turns", "self": "their own earlier turns"}
 _MEANING = (
@@ -33,14 +37,23 @@ _MEANING = (
 
 def decay(course: Course, lags: int | None = None) -> Result:
     """Every lag uses the same replies, so that no curve comes of who is left."""
+    replies = len(Pairs.planned(course.turns, course.plan))
+    middle = _middle(course.turns)
+    course = replace(course, turns=replace(course.turns, usable=course.turns.usable & middle))
     turns, first = course.turns, Pairs.planned(course.turns, course.plan)
-    reached = [(turns.source(k)[first.reply] >= 0).sum() for k in range(1, (lags or LAGS) + 1)]
+    if not len(first):
+        raise TooLittleData("It needs replies that are over two exchanges from both ends.")
+
+    def reaches(lag: int) -> np.ndarray:
+        return np.append(middle, False)[turns.source(lag)]
+
+    reached = [reaches(k)[first.reply].sum() for k in range(1, (lags or LAGS) + 1)]
     last = lags or max(int((np.array(reached) >= _REACHING * len(first)).sum()), 1)
     stretches = np.zeros(len(turns.turn), int)
     stretches[first.reply] = first.stretch if first.local and len(first) else 0
     every = [_gaps(course, lag, stretches) for lag in range(1, last + 1)]
     gaps = pd.concat(every, ignore_index=True)
-    gaps["same_replies"] = turns.source(last)[gaps["reply"]] >= 0
+    gaps["same_replies"] = reaches(last)[gaps["reply"]]
     gaps["same_sources"] = np.isin(gaps["row"], np.intersect1d(every[0]["row"], every[-1]["row"]))
     keys = ["direction", "source", "lag"]
     units = gaps["unit"].where(gaps["same_replies"])
@@ -61,6 +74,7 @@ def decay(course: Course, lags: int | None = None) -> Result:
     said = [_sentence(part) for _, part in estimates.groupby(keys[:2], sort=False)]
     unused = last * reached[last - 1] - kept["same_replies"].sum()
     left_out = {
+        "replies from decay (in the first or last two exchanges)": replies - len(first),
         f"replies from decay (fewer than {last} turns before them)": len(first) - reached[last - 1],
         "pairs from decay, over all lags (not measured, or too few to compare with)": max(
             unused, 0
@@ -70,6 +84,12 @@ def decay(course: Course, lags: int | None = None) -> Result:
     if first.local:
         notes.append("The `local` baseline takes out what lasts, so there is no floor.")
     return Result("Decay", {"estimates": estimates}, said, notes, left_out)
+
+
+def _middle(turns: Turns) -> np.ndarray:
+    """Greetings and farewells are like nothing between them, which would pass for decay."""
+    after = np.bincount(turns.conversation)[turns.conversation] - 1 - turns.position
+    return np.minimum(turns.position, after) >= _AT_EACH_END
 
 
 def _gaps(course: Course, lag: int, stretches: np.ndarray) -> pd.DataFrame:
@@ -140,24 +160,20 @@ def _sentence(rows: pd.DataFrame) -> str:
     what = capital(f"{side(direction)}'s likeness to {_OF[source]}")
     if "decay" not in terms:
         return f"{what} is known at too few lags, or too few turns, for a curve."
-    if "half_life" in terms:
+    found = {each["kind"]: each for each in find(rows, ("decays", "lasts"), ["source"])}
+    said = (
+        f"{what} shows no clear decay, so it has no half-life (decay {interval(terms['decay'])})."
+    )
+    if "decays" in found:
         life = terms["half_life"]
         upper = (
             "any length" if life["upper"] > curves.HALF_LIVES[-1] / 2 else f"{life['upper']:.2g}"
         )
         said = (
-            f"{what} decays, with a half-life of {life['estimate']:.2g} turns (95% interval "
-            f"{life['lower']:.2g} to {upper})."
+            f"{capital(claim(found['decays'], turns=_OF[source]))}, with a half-life of "
+            f"{life['estimate']:.2g} turns (95% interval {life['lower']:.2g} to {upper})."
         )
-    else:
-        shape = (
-            "rises with the lag"
-            if terms["decay"]["verdict"] == NEGATIVE
-            else "shows no clear decay"
-        )
-        said = f"{what} {shape}, so it has no half-life (decay {interval(terms['decay'])})."
-    if "floor" not in terms:
-        return said
-    floor = {POSITIVE: "Some of it lasts", NEGATIVE: "It ends below the baseline"}
-    lasts = floor.get(terms["floor"]["verdict"], "It is unclear whether any lasts")
-    return f"{said} {lasts} (floor {interval(terms['floor'])})."
+    if "floor" in terms:
+        lasts = claim(found["lasts"]) if "lasts" in found else "none of it is shown to last"
+        said += f" {capital(lasts)} (floor {interval(terms['floor'])})."
+    return Statement(said, *found.values())

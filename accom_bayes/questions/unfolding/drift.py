@@ -1,9 +1,13 @@
-"""Whether a side moves toward the other side's general style, over turns or over time.
+"""Where a side's turns lie between its own general style and the other side's, over time.
 
 Each turn is placed on the line from its own side's mean rates, at 0, to the other side's, at 1.
 That line comes from other conversations, so that a turn's own noise does not shape it.
+
+It is description, with no verdict: the course of a task moves rates along that line, one way and
+then the other, where no one hears anyone.
 """
 
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -13,30 +17,27 @@ import pandas as pd
 from accom_bayes.bayes import curves
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.intervals import describe, t_interval
+from accom_bayes.pairs.clearing import demeaned
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import directions
 from accom_bayes.pairs.people import MIN_CLUSTERS
-from accom_bayes.questions.unfolding.course import Course, demeaned
+from accom_bayes.plan import ALL_TURNS
+from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.questions.unfolding.periods import Periods
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
-from accom_bayes.verdict import NEGATIVE, POSITIVE, judged, verdict
+from accom_bayes.verdict import POSITIVE, verdict
 
 _FOLDS = 10
 _FEWEST_PERIODS = 5  # for a time series
 _MOST_GROUPS = 8
-_SAYS = {
-    POSITIVE: "{who}'s style moves toward the other side's general style",
-    NEGATIVE: "{who}'s style moves away from the other side's general style",
-}
-_UNCLEAR = "it is unclear whether {who}'s style moves toward the other side's general style"
 _MEANING = (
     "`drift` is the share of the distance between the two sides' mean rates that a side moves, "
     "along a straight line from the first period to the last, net of turn length."
 )
-_DESCRIPTIVE = "Drift is descriptive: a task's own course, or a change of topics, can cause it."
-_COMPARED = (
-    "A course that the groups share cannot explain a difference, but how they were chosen can."
+_DESCRIPTIVE = (
+    "Drift has no verdict. A task's own course gives it either sign, so it does not show that a "
+    "side moves toward the other, or away."
 )
 
 
@@ -64,7 +65,6 @@ def drift(course: Course, over: str | None = None, by: str | None = None) -> Res
     if not found:
         raise TooLittleData(" ".join(notes[1:]) or "No turn is left for it.")
     estimates = pd.DataFrame(found)
-    estimates = judged(estimates, max(len(estimates) - 1, 1) if len(estimates) > 2 else 1)
     said = [_sentence(row, by) for row in estimates.to_dict("records")]
     tables = {
         "estimates": estimates.drop(columns=["freedom", "over"]),
@@ -72,8 +72,7 @@ def drift(course: Course, over: str | None = None, by: str | None = None) -> Res
     }
     if by and len(contrasts := _contrasts(estimates)):
         tables["contrasts"] = contrasts
-        said += [_contrast_sentence(row) for row in contrasts.to_dict("records")]
-    said.append(_COMPARED if "contrasts" in tables else _DESCRIPTIVE)
+    said.append(_DESCRIPTIVE)
     why = f"with no {over}" if over else "first, last or late"
     left_out = {f"turns from drift ({why}, or too few)": len(every) - used}
     return Result("Drift", tables, said, notes, left_out, {"over": periods.name})
@@ -88,7 +87,8 @@ def _groups(course: Course, by: str) -> pd.Series:
 
 def _places(course: Course, direction: str) -> pd.Series | None:
     """By turn; or None unless the two sides clearly lie apart."""
-    rows, wide = course.rows, course.rates
+    # From every turn, so that the line does not turn with the window.
+    rows, wide = replace(course, plan=course.plan.but(turns=ALL_TURNS)).rows, course.rates
     weight, own = course.turns.own.trust[rows.index], (rows["direction"] == direction).to_numpy()
     fold, place = rows["unit"].to_numpy() % _FOLDS, np.zeros(len(rows))
     for rates in (part[rows.index] for part in (wide.common, wide.rare) if part is not None):
@@ -173,17 +173,9 @@ def _contrasts(estimates: pd.DataFrame) -> pd.DataFrame:
                 "term": "drift",
             }
             found.append(labels | t_interval(b["estimate"] - a["estimate"], sd, freedom))
-    contrasts = pd.DataFrame(found)
-    return judged(contrasts, len(found) / contrasts["direction"].nunique()) if found else contrasts
+    return pd.DataFrame(found)
 
 
 def _sentence(row: dict[Any, Any], by: str | None) -> str:
-    claim = _SAYS.get(row["verdict"], _UNCLEAR).format(who=side(row["direction"]))
     where = f"where {by} is {row['group']}, " if by else ""
-    return capital(f"{where}{claim} {row['over']} (drift {interval(row)}).")
-
-
-def _contrast_sentence(row: dict[Any, Any]) -> str:
-    claim = "Drift differs" if row["verdict"] in _SAYS else "It is unclear whether drift differs"
-    figures = f"{row['contrast']}: {interval(row)}"
-    return f"{claim} between the groups for {side(row['direction'])} ({figures})."
+    return capital(f"{where}{side(row['direction'])}'s drift {row['over']} is {interval(row)}.")

@@ -70,7 +70,7 @@ def _drift(curve: pd.DataFrame, over: str, ax: Any, hues: dict[str, str]) -> Non
         for direction, part in rows.groupby("direction", sort=False):
             label = style.replies(str(direction)) + (f", {style.plain(group)}" if group else "")
             _band(ax, part["time"], part, hues[str(direction)], label, _LINES[n % len(_LINES)])
-    ax.set(title="Drift toward the other side", ylabel="Share of the distance")
+    ax.set(title="Place between the sides' styles", ylabel="Own mean 0, other side's 1")
     ax.set_xlabel(style.plain(over.capitalize()))
     ax.tick_params(axis="x", labelrotation=30 * dated)
 

@@ -5,17 +5,22 @@ phrases and each pair's style only then comes through, later turns grow like *bo
 any rise toward the speaker's own early turns is taken off.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from accom_bayes.errors import TooLittleData
+from accom_bayes.findings import claim, find
+from accom_bayes.pairs.clearing import cleared, demeaned
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import directions
 from accom_bayes.pairs.people import MIN_CLUSTERS
-from accom_bayes.questions.unfolding.course import Course, demeaned, in_slope
+from accom_bayes.questions.unfolding.course import Course, in_slope
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
+from accom_bayes.statement import Statement
 from accom_bayes.verdict import POSITIVE, UNCLEAR, verdict
 
 # The speaker's own come after the partner's, so they show at least as much of the pair's style.
@@ -45,21 +50,24 @@ def later_turns(course: Course) -> pd.DataFrame:
 
 def shift(course: Course) -> Result:
     rows, used = course.rows, later_turns(course)
-    found, said = [], []
+    found = []
+    said: list[str] = []
     for direction, part in (sides := list(directions(used))):
         row = _slopes(part)
         # A drifting topic makes it negative, so only a rise is a finding.
         clear = verdict(row, len(sides) - 1) == POSITIVE
-        found.append(row | {"direction": direction, "verdict": POSITIVE if clear else UNCLEAR})
+        row |= {"direction": direction, "term": "shift", "verdict": POSITIVE if clear else UNCLEAR}
+        found.append(row)
         figures = f"over turns {part['turn'].min()}-{part['turn'].max()} (shift {interval(row)})"
-        said.append(
-            f"{capital(side(direction))}'s turns grow more like the partner's opening {figures}."
-            if clear
-            else f"No move by {side(direction)} toward the partner's opening is shown {figures}. "
-            "That does not show that there is none."
-        )
+        if shown := find([row], ["shifts"]):
+            said.append(Statement(f"{capital(claim(*shown))} {figures}.", *shown))
+        else:
+            said.append(
+                f"No move by {side(direction)} toward the partner's opening is shown {figures}. "
+                "That does not show that there is none."
+            )
     left_out = {"turns from shift (early, last, late, or with no opening)": len(rows) - len(used)}
-    estimates = pd.DataFrame(found).assign(term="shift")
+    estimates = pd.DataFrame(found)
     return Result("Shift", {"estimates": estimates}, said, [_MEANING], left_out)
 
 
@@ -92,15 +100,13 @@ def _centred(course: Course) -> np.ndarray:
     every["stratum"] = turns.strata(course.plan.within, "matched")[0]
     for _, rows in directions(every[turns.usable]):
         weight, cell = turns.own.trust[rows.index], rows.groupby(["stratum", "turn"]).ngroup()
-        y, x = (
-            demeaned(v, cell, weight)
-            for v in (course.rates.common[rows.index], course.lengths(rows))
+        found[rows.index] = cleared(
+            course.rates.common[rows.index], cell, course.lengths(rows), weight
         )
-        found[rows.index] = y - x @ np.linalg.pinv(x.T * weight @ x) @ (x.T * weight @ y)
     return found
 
 
-def _slopes(rows: pd.DataFrame) -> dict[str, float]:
+def _slopes(rows: pd.DataFrame) -> dict[str, Any]:
     """The less clear of the rise toward the partner, and that rise less the one toward oneself."""
     weight, turn = rows["weight"].to_numpy(), rows[["turn"]].to_numpy(float)
     x = demeaned(turn / max(np.ptp(turn), 1), rows.groupby(["voice", "partner"]).ngroup(), weight)

@@ -1,0 +1,109 @@
+"""The commands that are audited: how each is run, and which findings it may print."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import accom_bayes as ab
+from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.report.build import QUICK_LEVELS
+from accom_bayes.results import Result
+
+from .meetings import plant_meetings
+from .planting import Planted, plant, plant_arms
+
+# Half the default draws. A fit that they leave unconverged is sampled again, as any is.
+EFFORT = {"chains": 2, "draws": 1000, "tune": 200}
+LIMIT = 0.02  # of the release check
+_FIT = (*LIKENESS, *TRACKING, *FOLLOWING, *COURSE, "following_range")
+_FIT += ("sides_differ", "no_difference")
+_WORDING = ("shares_wording", "takes_up_wording")
+_DYNAMICS = ("decays", "lasts", "shifts")
+_DIFFERENCES = ("likeness_differs", "tracking_differs", "no_difference")
+_OUTCOME = ("goes_with_outcome", "unrelated_to_outcome")
+
+
+@dataclass(frozen=True)
+class Command:
+    """`run` takes the corpus, and `weight` is how often it is drawn: slow commands less often."""
+
+    run: Callable[[ab.Corpus], Any]
+    kinds: tuple[str, ...]
+    weight: float
+    plant: Callable[..., Planted] = plant
+    column: str = "strength"  # that its findings may be about
+
+
+def _fit(measure: str | None = None) -> Callable[[ab.Corpus], Result]:
+    return lambda corpus: ab.Model(ab.similarities(corpus, measure=measure)).fit(**EFFORT).result()
+
+
+def _with_effort(question: Callable[..., Result], **options: Any) -> Callable[[ab.Corpus], Result]:
+    return lambda corpus: question(corpus, effort=EFFORT, **options)
+
+
+def _dynamics(corpus: ab.Corpus) -> Result:
+    """Adoption is asked of the 150th to the 350th commonest words."""
+    text = corpus.texts(corpus.turns.index.to_numpy()).str.to_lowercase()
+    counts = Counter(text.str.extract_all(r"[a-z]{4,}").explode().drop_nulls())
+    common = sorted(counts, key=lambda word: (-counts[word], word))
+    return ab.dynamics(corpus, words=common[150:350:5] or common[-5:])
+
+
+def _report(corpus: ab.Corpus) -> Result:
+    with tempfile.TemporaryDirectory() as folder:
+        return ab.write_report(corpus, folder, effort=EFFORT)
+
+
+FIT = Command(_fit(), _FIT, 0)  # run on every corpus of one arm and two sides
+COMMANDS = {
+    "levels": Command(
+        _with_effort(ab.by_measure, measure=QUICK_LEVELS),
+        ("alike", "unlike", "tracks", *FOLLOWING),
+        6,
+    ),
+    "report": Command(_report, (*_FIT, *_WORDING, *_DYNAMICS), 1),
+    "fit words": Command(_fit("words"), _FIT, 8),
+    **{f"fit {name}": Command(_fit(name), _FIT, 1) for name in ("lsm", "rlsm", "expressions")},
+    # These need the parser or the embedding model, and are run only if named.
+    **{f"fit {name}": Command(_fit(name), _FIT, 0) for name in ("lemmas", "pos", "syntax")},
+    "fit meaning": Command(_fit("meaning"), _FIT, 0),
+    "uptake": Command(_with_effort(ab.uptake, categories=False), (*_FIT, *_WORDING), 12),
+    "categories": Command(
+        _with_effort(ab.by_category),
+        ("alike", "unlike", "tracks", "tracks_inversely", "follows"),
+        2,
+    ),
+    "dynamics": Command(_dynamics, (*_DYNAMICS, "adopts"), 15),
+    "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), _OUTCOME, 8, column="liking"),
+    "outcome of length": Command(
+        lambda corpus: ab.outcome(corpus, "wordiness"), _OUTCOME, 5, column="wordiness"
+    ),
+    "placebo": Command(
+        _with_effort(ab.placebo, splices=20),
+        ("alike", "unlike", "tracks", "tracks_inversely", "follows"),
+        1,
+    ),
+    "controls": Command(_with_effort(ab.ladder), _FIT, 1),
+    "check": Command(lambda corpus: ab.frequentist_check(ab.similarities(corpus), **EFFORT), (), 1),
+    "fit by number": Command(
+        _with_effort(ab.by_group, column="strength"), ("changes_with", *_DIFFERENCES), 2
+    ),
+    "fit by arm": Command(_with_effort(ab.by_group, column="arm"), _DIFFERENCES, 3, plant_arms),
+    "compare": Command(
+        _with_effort(ab.compare, by="arm", randomised=True),
+        (*_DIFFERENCES, "adapts"),
+        9,
+        plant_arms,
+    ),
+    "release check": Command(
+        _with_effort(ab.compare, by="arm", fail_above=LIMIT),
+        (*_DIFFERENCES, "check_fails", "check_passes"),
+        11,
+        plant_arms,
+    ),
+    "meetings": Command(_fit(), _FIT, 2, plant_meetings),
+    "roles": Command(_with_effort(ab.by_role), ("alike", "tracks", "follows"), 2, plant_meetings),
+}

@@ -1,0 +1,57 @@
+"""One numbered trial: draw a world and a command, run it, and judge what it prints."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+
+import numpy as np
+
+import accom_bayes as ab
+
+from .commands import COMMANDS, FIT, Command
+from .judging import candidates, judged
+from .planting import Planted, plant
+from .texts import Texts
+from .worlds import World
+
+_POWER_EVERY = 10  # trials, one side alone takes 10% in as many conversations as there are
+
+
+def trial(number: int, texts: Texts, commands: Sequence[str] = ()) -> list[dict]:
+    """A record for each command that was run. By default the command is drawn too."""
+    rng = np.random.default_rng(number)
+    world = World.drawn(rng)
+    weights = np.array(
+        [1.0 if commands else COMMANDS[name].weight for name in commands or COMMANDS]
+    )
+    name = str(rng.choice(list(commands or COMMANDS), p=weights / weights.sum()))
+    if number % _POWER_EVERY == 0 and not commands:
+        world, name = world.with_one_follower(rng), "outcome of length"
+    return audited(world, name, texts, rng, number)
+
+
+def audited(
+    world: World, name: str, texts: Texts, rng: np.random.Generator, number: int = 0
+) -> list[dict]:
+    command = COMMANDS[name]
+    if command.plant is not plant:
+        world = world.as_used_by(name)
+    else:
+        world = replace(world, change="nothing")
+    planted = command.plant(world, texts, rng)
+    corpus = ab.read(planted.messages)
+    runs = {"fit": FIT, name: command} if command.plant is plant else {name: command}
+    known = {"number": number, "world": asdict(world), "size": len(corpus.conversations)}
+    return [known | {"command": each} | _run(run, corpus, planted) for each, run in runs.items()]
+
+
+def _run(command: Command, corpus: ab.Corpus, planted: Planted) -> dict:
+    start = time.process_time()
+    try:
+        result = command.run(corpus)
+    except ab.AccomError as reason:
+        return {"declined": str(reason), "rows": []}
+    if unknown := {finding["kind"] for finding in result.findings} - set(command.kinds):
+        raise AssertionError(f"The audit does not expect this command to print {unknown}.")
+    rows = judged(result.findings, [*candidates(command, planted.truth)], planted.truth)
+    return {"rows": rows, "seconds": round(time.process_time() - start, 1)}
