@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import polars as pl
-from calibration import EFFORT
+from audit.commands import EFFORT
 
 import accom_bayes as ab
 from accom_bayes.analysis import Analysis

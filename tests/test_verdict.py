@@ -1,13 +1,14 @@
-"""The one rule, and the sentences that are made from it."""
+"""The one rule, by which every estimate is judged."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from scipy.stats import norm
 
 from accom_bayes.bayes.contrasts import Effects, compare
-from accom_bayes.sentences import sentences, who_follows
-from accom_bayes.verdict import grades, judged, verdict
+from accom_bayes.intervals import describe
+from accom_bayes.verdict import verdict
 
 NOISE = norm.ppf(np.linspace(0.0005, 0.9995, 2000))
 
@@ -47,34 +48,16 @@ def test_many_comparisons_take_bonferronis_threshold(tried):
     assert verdict(row(needed - 0.01, 1), tried) == "unclear"
 
 
-def estimates(user, model):
-    """From each side's z-scores of uptake and net uptake."""
-    rows = [
-        row(z / 100, 0.01, direction=direction, term=term)
-        for direction, scores in (("user", user), ("model", model))
-        for term, z in zip(("uptake", "net_uptake"), scores, strict=True)
-    ]
-    return judged(pd.DataFrame(rows))
+def test_an_end_within_monte_carlo_error_of_zero_is_unclear():
+    assert verdict(row(2.0, 1, mcse=0.01)) == "positive"
+    assert verdict(row(2.0, 1, mcse=0.05)) == verdict(row(-2.0, 1, mcse=0.05)) == "unclear"
 
 
-def test_following_takes_both_tracking_and_net_uptake():
-    found = grades(estimates(user=(9, 0), model=(0, 9)))
-    assert found["tracks"].tolist() == [True, False]
-    assert not found["follows"].any()
-
-
-def test_the_higher_raw_uptake_is_not_the_answer_and_no_one_moves_away():
-    table = estimates(user=(20, -9), model=(5, 5))
-    short, said = who_follows(table)
-    assert short == "The model follows the user more than the reverse, in style or in topic."
-    text = " ".join(said + sentences(table))
-    assert "user follows" not in text and "away" not in text and "adapt" not in text
-
-
-def test_where_both_track_and_neither_leads_a_topic_is_named():
-    short, said = who_follows(estimates(user=(20, 1), model=(5, -1)))
-    assert short == "Both sides track each other, and neither clearly leads."
-    assert "shared topic would look the same" in said[-1]
+@pytest.mark.parametrize("correlation", [0, 0.8])
+def test_monte_carlo_error_is_the_spread_of_an_end_over_runs(correlation):
+    noise = np.random.default_rng(1).normal(size=(400, 2000))
+    runs = pd.DataFrame(map(describe, lfilter([1], [1, -correlation], noise)))
+    assert runs["mcse"].mean() == pytest.approx(runs["lower"].std(), rel=0.25)
 
 
 def contrast(a, b, sd, placebos=(0, 0)):

@@ -1,43 +1,92 @@
 """The short answer says what the verdicts say, and digits follow the uncertainty."""
 
 from itertools import product
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from accom_bayes.bayes.answer import answer
+from accom_bayes.bayes.answer import Answer
+from accom_bayes.findings import KINDS
 from accom_bayes.results import interval, readable
 from accom_bayes.sentences import side
+from accom_bayes.statement import findings_in
 
-TERMS = ["beta1", "beta3", "uptake", "net_uptake"]
+VERDICTS = {"+": "positive", "-": "negative", "?": "unclear", "0": "negligible"}
+TERMS = ["beta1", "uptake", "net_uptake", "uptake_lead"]
+COURSE = ["growth", "early_growth", "late_growth"]
 
 
-def said(user, model):
-    rows = pd.DataFrame(product(["user", "model"], TERMS), columns=["direction", "term"])
-    verdicts = [
-        {"+": "positive", "-": "negative", "?": "unclear", "0": "negligible"}[v]
-        for v in user + model
-    ]
-    rows = rows.assign(verdict=verdicts, estimate=0.1, lower=0.0, upper=0.2)
-    return answer(rows, "in words", "strangers", True)
+def answer(user, model, course="???"):
+    """From each side's verdicts on TERMS, and the pair's on COURSE."""
+    keys = [*product(["user", "model"], TERMS), *product(["both"], COURSE)]
+    signs = user + model + course
+    rows = pd.DataFrame(keys, columns=["direction", "term"]).assign(
+        verdict=[VERDICTS[sign] for sign in signs],
+        estimate=[-0.1 if sign == "-" else 0.1 for sign in signs],
+        lower=-0.2,
+        upper=0.2,
+        rope=0.01,
+        first_turn=[1] * (len(keys) - 1) + [5],
+        last_turn=[9] * (len(keys) - 2) + [5, 9],
+    )
+    return Answer(rows, "a stranger's")
+
+
+def kinds(sentences):
+    return {(found["kind"], found["direction"]) for found in findings_in(sentences)}
 
 
 def test_no_verdict_is_overstated_in_any_combination():
-    for alike, tracks, net in product("+-?0", "+?", "+-?"):
-        first, second, third = said("????", f"{alike}?{tracks}{net}")
+    for alike, tracks, net, lead in product("+-?0", "+?", "+-?", "+-?"):
+        said = answer("????", alike + tracks + net + lead)
+        first, second, third = short = said.short("in words")
         assert first.startswith("In words, the model's replies are more like") == (alike == "+")
-        assert ("the model follows" in second) == (tracks + net == "++")
+        assert ("the model follows the user" in second) == (tracks + net == "++")
+        assert ("more than the reverse" in second) == (tracks + net + lead == "+++")
         assert ("the model's replies track" in second) == (tracks == "+" != net)
-        assert "the user follows" not in second and third.startswith("It is unclear")
+        assert ("follows_more", "model") in kinds(short) or tracks + net + lead != "+++"
+        assert kinds(short) <= kinds(said.in_full()) and third.startswith("It is unclear")
+
+
+def test_where_one_side_follows_and_the_other_cannot_be_told_both_are_said():
+    assert answer("+?-?", "+++?").short("in words")[1] == (
+        "At that level, the model follows the user, in style or in topic; whether the user follows "
+        "too cannot be told, nor who follows more."
+    )
+
+
+def test_the_higher_uptake_alone_is_not_the_answer():
+    said = answer("++-+", "+++-").short("in words")
+    assert kinds(said[1:]) == {("follows", "model"), ("tracks", "user")}
 
 
 def test_sides_that_differ_are_both_named():
-    first, second, third = said("-++?", "+0+?")
-    assert first.endswith("than like a stranger's; for the user they are less so.")
-    assert second == "At that level, both sides track each other, and neither clearly leads."
-    assert (
-        third == "Likeness grows as conversations go on for the user; for the model it is steady."
-    )
+    first, second, _ = answer("-+??", "++??").short("in words")
+    assert "the model's replies are more like" in first and "the user's replies are less" in first
+    assert second.startswith("At that level, both sides' replies track the partner's last turn")
+    assert "shared topic" in second
+
+
+@pytest.mark.parametrize(
+    ("course", "expected"),
+    [
+        ("++?", "The pair's likeness grows as conversations go on."),
+        ("-??", "The pair's likeness falls as conversations go on."),
+        ("++-", "The pair's likeness rises over turns 1-5 and falls over turns 5-9."),
+        ("?-+", "The pair's likeness falls over turns 1-5 and rises over turns 5-9."),
+        ("0??", "The pair's likeness is steady as conversations go on."),
+        ("?+?", "It is unclear whether the pair's likeness changes as conversations go on."),
+    ],
+)
+def test_growth_is_the_pairs_and_a_hump_is_described(course, expected):
+    assert answer("????", "????", course).short("in words")[2] == expected
+
+
+def test_the_manual_lists_every_kind_with_what_makes_it_true():
+    manual = (Path(__file__).parents[1] / "docs" / "findings.md").read_text("utf-8")
+    assert [name for name in KINDS if f"| `{name}` |" not in manual] == []
+    assert [name for name, kind in KINDS.items() if kind.true_if not in manual] == []
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from scipy import sparse
 from accom_bayes.features.own_words import trust
 from accom_bayes.pairs.clearing import cleared
 from accom_bayes.pairs.turns import Turns
-from accom_bayes.pairs.uptake import regressions, slope_scores
+from accom_bayes.pairs.uptake import category_weights, regressions, slope_scores
 from accom_bayes.pairs.wide import Wide
 
 _REMEMBERED = 32  # of the partner's turns, which keeps the work linear in a conversation's length
@@ -37,8 +37,11 @@ def mirroring_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> 
             cleared(values, position, np.hstack([lengths, lengths**2]), weight)
             for values in (rates.common[rows], history[cell] @ rates.common)
         )
-        sums = np.stack([(said * heard).sum(axis=1), (heard**2).sum(axis=1), (said**2).sum(axis=1)])
-        if rates.rare is not None:
+        sums = np.stack([said * heard, heard**2, said**2])
+        if rates.rare is None:
+            sums = sums @ category_weights(heard, weight)
+        else:
+            sums = sums.sum(axis=-1)
             sums += _centred_products(rates.rare[rows], history[cell] @ rates.rare, weight)
         product, square, noise = weight * sums
         leverage = 1 / pd.Series(position).groupby(position).transform("size").to_numpy()

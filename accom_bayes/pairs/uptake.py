@@ -130,11 +130,24 @@ def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | No
         carried = _carried(slopes @ shape.own_weights)
         return slope_scores(product, square, reply, share * shape.leverage)[None] / carried
     (reply, change, leverage), rho = _residuals(turns, five, shape)
-    each, pooled = (reply * change, change**2, reply**2), turns.own.pooled
+    rows = np.unique(five)
+    pooled = turns.own.pooled * category_weights(turns.own.rates[rows], turns.own.trust[rows])
+    each = (reply * change, change**2, reply**2)
     product, square, noise = (pooled @ part for part in each)
-    overall = slope_scores(product, square, noise, pooled @ leverage / max(pooled.sum(), 1))
+    overall = slope_scores(product, square, noise, pooled @ leverage / max(pooled.sum(), 1e-30))
     overall /= _carried(np.average(rho, weights=pooled * each[1].sum(axis=1) + 1e-30))
     return np.vstack([overall, slope_scores(*each, leverage, rare=True) / _carried(rho)[:, None]])
+
+
+def category_weights(rates: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """From (turn, category) rates: 1 over each one's variance, or the commonest would decide.
+
+    A tenth of the mean variance is added, so that a category of a few words cannot decide either.
+    """
+    weight = weight + 1e-9
+    deviations = rates - np.average(rates, axis=0, weights=weight)
+    variance = np.average(deviations**2, axis=0, weights=weight) + 1e-30
+    return variance.mean() / (variance + variance.mean() / 10)
 
 
 def _carried(rho: np.ndarray) -> np.ndarray:
