@@ -8,9 +8,9 @@ import pandas as pd
 from accom_bayes.verdict import UNCLEAR
 
 MEANING = (
-    "Uptake is the share of a change in the partner's rates that the next reply takes up, if none "
-    "of that is a shared topic. Net uptake is what is left if all that looks the same in the "
-    "conversation read backwards is topic. A side's following lies between the two."
+    "Uptake is how far a reply's rates move with the partner's last turn, whether by following or "
+    "by a shared topic. Net uptake is what is left if all that looks the same in the conversation "
+    "read backwards is topic. A side's following lies between the two."
 )
 PLACEBO_NOTE = (
     "`placebo` is what the `paper` baseline gives when the partner is a stranger too, so that no "

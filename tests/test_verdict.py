@@ -10,7 +10,7 @@ from accom_bayes.bayes.contrasts import Effects, compare
 from accom_bayes.intervals import describe
 from accom_bayes.verdict import verdict
 
-NOISE = norm.ppf(np.linspace(0.0005, 0.9995, 2000))
+NOISE = np.random.default_rng(0).permutation(norm.ppf(np.linspace(0.0005, 0.9995, 2000)))
 
 
 def row(estimate, sd, **more):
@@ -63,9 +63,7 @@ def test_monte_carlo_error_is_the_spread_of_an_end_over_runs(correlation):
 def contrast(a, b, sd, placebos=(0, 0)):
     sides = (
         Effects(name, {"beta1": mean + sd * noise}, {"beta1": placebo}, {"beta1": 0.005})
-        for name, mean, noise, placebo in zip(
-            "ab", (a, b), (NOISE, NOISE[::-1]), placebos, strict=True
-        )
+        for name, mean, noise, placebo in zip("ab", (a, b), (NOISE, -NOISE), placebos, strict=True)
     )
     return compare(*sides, {}).table.iloc[0]
 

@@ -339,7 +339,8 @@ class Fit(trace.Trace):
             name: self.draws(name) for name in self.directions if name in {*estimates.direction}
         }
         uptakes = {name: draws["uptake"] for name, draws in each.items() if "uptake" in draws}
-        leads = following.leads(uptakes if len(each) == 2 else {}, "uptake")
+        comparable = len(each) == 2 and measures.named(self.model.rows.about["measure"]).additive
+        leads = following.leads(uptakes if comparable else {}, "uptake")
         parts = [estimates, leads, following.range_rows(estimates), self.growth(rope)]
         return pd.concat([part for part in parts if len(part)], ignore_index=True)
 

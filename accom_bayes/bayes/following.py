@@ -19,8 +19,8 @@ from accom_bayes.verdict import UNCLEAR, judged
 
 RANGE = "following"
 KEY = (
-    "Following is the share that a side takes from the partner's last turn: `least` if all that is "
-    "mutual is a shared topic, and `most` if none is."
+    "Following is how far a reply's rates move with the partner's last turn: `least` if all that "
+    "is mutual is a shared topic, and `most` if none is."
 )
 
 

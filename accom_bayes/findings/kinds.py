@@ -60,9 +60,15 @@ def _rises_past_limit(truth: Truth, finding: Finding) -> bool:
     return any(_rise(truth, finding | {"direction": s}).total > finding["limit"] for s in sides)
 
 
-def _share_in_range(truth: Truth, finding: Finding) -> bool:
+def _takes_more(truth: Truth, finding: Finding) -> bool:
+    own, other = _own(truth, finding), truth.partner_of(finding["direction"])
+    alone = own.at_all and not other.at_all
+    return alone or (own.last_turn, own.total) > (other.last_turn, other.total)
+
+
+def _range_allows(truth: Truth, finding: Finding) -> bool:
     own = _own(truth, finding)
-    return finding["lower"] <= own.total and own.last_turn <= finding["upper"]
+    return (own.at_all or finding["lower"] == 0) and (not own.last_turn or finding["upper"] > 0)
 
 
 def _signed_dependence(truth: Truth, finding: Finding) -> bool:
@@ -164,17 +170,15 @@ _FOLLOWING = {
         "uptake_lead",
         all_of(POSITIVE, "uptake", "net_uptake", "uptake_lead"),
         "{who} follows {partner}'s last turn more than the reverse, in style or in topic",
-        "That side takes a larger share from the last turn than its partner does.",
-        lambda truth, finding: (
-            _own(truth, finding).last_turn > truth.partner_of(finding["direction"]).last_turn
-        ),
+        "That side takes more than its partner does: from the last turn, or else in all.",
+        _takes_more,
     ),
     "following_range": Kind(
         "following",
         lambda verdicts: "following" in verdicts,
-        "the share that {who} takes from the last turn is between {least} and {most}",
-        "The share lies within the range's interval.",
-        _share_in_range,
+        "{whose} following of the last turn is between {least} and {most}",
+        "The interval starts at 0 if that side takes nothing, and ends above 0 if it does.",
+        _range_allows,
     ),
 }
 

@@ -8,4 +8,5 @@ MEASURE = replace(
     label="Similarity in word pairs",
     extractor=lambda plan: words.bag(plan, size=2),
     negligible=0.004,
+    additive=False,
 )

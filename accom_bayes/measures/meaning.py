@@ -10,4 +10,5 @@ MEASURE = replace(
     extractor=lambda plan: Meaning(plan.embedding or MODEL),
     options=("embedding", "cache_vectors"),
     parts=None,
+    additive=False,
 )

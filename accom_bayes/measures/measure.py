@@ -31,6 +31,9 @@ class Measure:
     baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn", "local")  # natural first
     negligible: float | None = NEGLIGIBLE  # a beta1 that counts as none
     uptake: bool = True  # whether its features have uptake
+    # Whether a share of words taken gives the same uptake at any length, as with rates of single
+    # words. If not, the two sides' uptakes cannot be compared.
+    additive: bool = True
     column: int | None = None  # of the features, if it compares one category
     parts: str | None = "categories"  # the measure that gives its features one by one
     rare: bool = False  # whether its likeness may rest on a few coincidences

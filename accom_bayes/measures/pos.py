@@ -23,5 +23,6 @@ MEASURE = Measure(
     options=("pipeline", "ngram", "keep_repeats", "cache_vectors"),
     kinds=(WORDED, BAG),
     parts=None,
+    additive=False,
     note=NOTE,
 )

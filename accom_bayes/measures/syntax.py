@@ -27,5 +27,6 @@ MEASURE = replace(
     options=("pipeline", "keep_repeats", "cache_vectors"),
     kinds=(WORDED, "set"),
     uptake=True,
+    additive=False,
     note=NOTE,
 )

@@ -14,6 +14,7 @@ from accom_bayes.corpus.turns import mixed
 from accom_bayes.pairs.pairs import Pairs
 
 _EARLY, _GROWTH = 22, 1.25  # from this position on, those within this ratio are pooled
+_PLENTY = 20  # clusters at one position, which then need no pooling
 _LAST = 5  # beyond the end of the fifth longest conversation, all are
 _BANDS, _NARROWEST, _WIDEST = 30, 5, 32
 _PART = 64  # a block of over twice this many is dealt into parts, since its cost is cubic
@@ -88,7 +89,9 @@ def _at_position(pairs: Pairs, cluster: np.ndarray) -> np.ndarray:
     step = position.copy()
     step[late] = _EARLY + np.log(position[late] / _EARLY) // np.log(_GROWTH)
     end = _nth_largest(pd.Series(step).groupby([kind, cluster]).max(), _LAST)
-    return _codes(kind, np.where(late, np.minimum(step, end[kind]), step))
+    # A script has its words at exact positions, so those are pooled only for want of strangers.
+    exact = ~late | (pd.Series(cluster).groupby([kind, position]).transform("nunique") >= _PLENTY)
+    return _codes(kind, np.where(exact, position, position.max() + 1 + np.minimum(step, end[kind])))
 
 
 def _nth_largest(values: pd.Series, n: int) -> np.ndarray:

@@ -18,6 +18,7 @@ COLUMNS = (
     *(*EVERY_SCORE, *dict.fromkeys(NOISE.values()), "placebo", "chance_variance"),
 )
 _BINS, _OPENING = 20, 5
+END_EXCHANGES = 2  # at each end of a conversation, that are taken for greetings and farewells
 OUTSIDE = "pairs outside turns "
 KEEP = " A saved table has only the columns that were named: save it again with --keep {}."
 

@@ -4,7 +4,8 @@
 
 `f` is quadratic in the log lengths, for each direction. The slope is one for all directions: both
 sides' gaps rise when either moves, so neither can be credited. It is fitted over beta3's window
-and over each half of it, since a straight line says nothing true of a hump.
+and over each half of it, since a straight line says nothing true of a hump. Greetings and farewells
+are alike everywhere and leave little room for a gap, so two exchanges at each end are left out.
 """
 
 from typing import Any
@@ -14,7 +15,7 @@ import pandas as pd
 
 from accom_bayes.pairs.clearing import cleared
 from accom_bayes.pairs.clustered import Joint
-from accom_bayes.pairs.gaps import sloped
+from accom_bayes.pairs.gaps import END_EXCHANGES, sloped
 from accom_bayes.pairs.people import MIN_CLUSTERS
 
 _LENGTHS = ["focal_tokens", "partner_tokens"]
@@ -22,7 +23,8 @@ _LENGTHS = ["focal_tokens", "partner_tokens"]
 
 def growth(pairs: pd.DataFrame) -> list[dict[str, Any]]:
     """From one row a pair: `growth`, `early_growth` and `late_growth`, where each can be had."""
-    rows = pairs[sloped(pairs)]
+    last = pairs.groupby(["conversation", "direction"], observed=True)["turn"].transform("max")
+    rows = pairs[sloped(pairs) & pairs["turn"].between(END_EXCHANGES, last - END_EXCHANGES)]
     if rows.empty:
         return []
     middle = int(rows["turn"].median())

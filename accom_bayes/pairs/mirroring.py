@@ -16,10 +16,10 @@ from accom_bayes.features.own_words import trust
 from accom_bayes.pairs.clearing import cleared
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import category_weights, regressions, slope_scores
-from accom_bayes.pairs.wide import Wide
+from accom_bayes.pairs.wide import Wide, centred_products
 
 _REMEMBERED = 32  # of the partner's turns, which keeps the work linear in a conversation's length
-_POSITIONS = 12  # turns that each have a mean of their own
+_POSITIONS = 30  # turns that each have a mean of their own
 
 
 def mirroring_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> np.ndarray:
@@ -41,8 +41,8 @@ def mirroring_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> 
         if rates.rare is None:
             sums = sums @ category_weights(heard, weight)
         else:
-            sums = sums.sum(axis=-1)
-            sums += _centred_products(rates.rare[rows], history[cell] @ rates.rare, weight)
+            rare = centred_products([rates.rare[rows], history[cell] @ rates.rare], position)
+            sums = sums.sum(axis=-1) + rare[:, [0, 1, 0], [1, 1, 0]].T
         product, square, noise = weight * sums
         leverage = 1 / pd.Series(position).groupby(position).transform("size").to_numpy()
         found[0, cell] = slope_scores(product, square, noise, leverage)
@@ -63,15 +63,3 @@ def _history(turns: Turns, replies: np.ndarray) -> tuple[sparse.csr_array, np.nd
     total = np.bincount(reply, words[turn], len(replies))
     shares = words[turn] / np.maximum(total, 1)[reply]
     return sparse.csr_array((shares, (reply, turn)), (len(replies), len(words))), total
-
-
-def _centred_products(
-    said: sparse.csr_array, heard: sparse.csr_array, weight: np.ndarray
-) -> np.ndarray:
-    """(3, reply) said times heard, heard squared and said squared, each about its weighted mean."""
-
-    def product(a: sparse.csr_array, b: sparse.csr_array) -> np.ndarray:
-        mean_a, mean_b = (weight @ each / max(weight.sum(), 1e-12) for each in (a, b))
-        return (a * b).sum(axis=1) - a @ mean_b - b @ mean_a + mean_a @ mean_b
-
-    return np.stack([product(said, heard), product(heard, heard), product(said, said)])

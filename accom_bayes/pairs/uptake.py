@@ -1,4 +1,4 @@
-"""Uptake: how far a reply's rates move with the partner's last turn, as a share of its change.
+"""Uptake: how far a reply's rates move with the partner's last turn.
 
 Shared style, and a partner who mirrors the speaker, make a reply resemble the partner's last two
 turns alike. So the reply is regressed on the difference between those turns, holding their mean
@@ -33,6 +33,7 @@ NOISE = dict.fromkeys(SCORES, "uptake_sd") | {MIRRORING: "mirroring_sd"}
 MIN_REPLIES = 80
 # With this many, a stratum or a source's role has a regression of its own.
 _OWN_REGRESSION = 120
+_FIRST_TURNS, _MOST_TURNS, _MANY = 10, 30, 10  # see `_steps`
 _AT_ONCE = 50_000  # twice as many are cut into several regressions, which bounds their memory
 
 
@@ -126,9 +127,14 @@ def regressions(
 def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | None) -> np.ndarray:
     shape = _Shape(turns, five, stratum)
     if wide:
-        product, square, reply, share, slopes = wide.products(five, shape.mix, shape.cleared)
+        product, square, reply, share, slopes = wide.products(
+            five, shape.mix, shape.cleared, shape.position
+        )
         carried = _carried(slopes @ shape.own_weights)
-        return slope_scores(product, square, reply, share * shape.leverage)[None] / carried
+        leverage = (
+            share * shape.leverage + (1 - share) / np.bincount(shape.position)[shape.position]
+        )
+        return slope_scores(product, square, reply, leverage)[None] / carried
     (reply, change, leverage), rho = _residuals(turns, five, shape)
     rows = np.unique(five)
     pooled = turns.own.pooled * category_weights(turns.own.rates[rows], turns.own.trust[rows])
@@ -191,8 +197,11 @@ class _Shape:
         length = _standard(np.log1p(tokens).T).T
         powers = [length[i] ** power for i in (reply, latest, earlier) for power in (1, 2, 3)]
         self._recurring = _recurring(turns, five[own], stratum, self.weight[:, 0])
+        last = five[np.argmax(turns.turn[five[[0, 4], 0]]) * 4]  # in either reading
+        steps = _steps(turns.turn[last])
+        self.position = stratum * (steps.max() + 1) + steps
         shared = self.weight * np.column_stack(
-            [_positions(turns, five), length[own], length[older], *powers]
+            [_positions(turns, five, last, steps), length[own], length[older], *powers]
         )
         self._shared = _basis(shared - self._recurring @ (self._recurring.T @ shared))
         self.leverage = (self._shared**2).sum(axis=1) + (self._recurring**2).sum(axis=1)
@@ -255,11 +264,15 @@ def _recurring(
     return sparse.csr_array((weight / np.maximum(size, 1e-12), (np.arange(len(group)), group)))
 
 
-def _positions(turns: Turns, five: np.ndarray) -> np.ndarray:
-    """Columns that absorb drift: one a turn for the first ten and the last few, then a curve."""
-    last = five[np.argmax(turns.turn[five[[0, 4], 0]]) * 4]
-    turn = turns.turn[last]
-    steps = np.minimum(turn - turn.min(), 10)
+def _steps(turn: np.ndarray) -> np.ndarray:
+    """A code for each turn with a mean of its own: the first ten, and any that many reach."""
+    steps = turn - turn.min()
+    own = (steps < _FIRST_TURNS) | ((steps < _MOST_TURNS) & (np.bincount(steps)[steps] >= _MANY))
+    return np.where(own, steps, _MOST_TURNS)
+
+
+def _positions(turns: Turns, five: np.ndarray, last: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Columns that absorb drift: one for each of `steps` and of the last few turns, and a curve."""
     place = _standard(np.log1p(turns.position[five[[0, 3]].T]))
     left = (np.bincount(turns.conversation)[turns.conversation[last]] - turns.position[last])[
         :, None

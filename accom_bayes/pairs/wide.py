@@ -13,10 +13,36 @@ from scipy import sparse
 
 from accom_bayes.pairs.turns import Turns
 
-# So many of the commonest words get their own means by position and length. The rest are too rare
-# for those to matter.
+type Clearing = Callable[[np.ndarray], np.ndarray]
+
+# So many of the commonest words get their own means by position and length; the rest, by position.
 COMMON = 128
 _VALUES_AT_ONCE = 300_000
+
+
+def centred_products(rates: list[sparse.csr_array], group: np.ndarray) -> np.ndarray:
+    """(row, i, j) inner products of several (row, word) matrices, each less its group's mean.
+
+    The means are never subtracted, which would fill the matrices:
+    (a - A)(b - B) = ab - aB - Ab + AB, where each word has a column of its own in each group.
+    """
+    group, (rows, words) = pd.factorize(group)[0], rates[0].shape
+    keys = [np.repeat(group, np.diff(each.indptr)) * words + each.indices for each in rates]
+    columns, distinct = pd.factorize(np.concatenate(keys))
+    parts = np.split(columns, np.cumsum([len(each) for each in keys])[:-1])
+    regrouped = [
+        sparse.csr_array((each.data, part, each.indptr), (rows, len(distinct)))
+        for each, part in zip(rates, parts, strict=True)
+    ]
+    owner, sizes = distinct // words, np.bincount(group)
+    means = np.column_stack([each.sum(axis=0) / sizes[owner] for each in regrouped])
+    with_means = np.stack([each @ means for each in regrouped], axis=1)
+    found = -with_means - with_means.mT
+    for a, b in combinations_with_replacement(range(len(rates)), 2):
+        of_means = np.bincount(owner, means[:, a] * means[:, b], len(sizes))[group]
+        found[:, a, b] += (rates[a] * rates[b]).sum(axis=1) + of_means
+        found[:, b, a] = found[:, a, b]
+    return found
 
 
 def control_slopes(products: np.ndarray) -> np.ndarray:
@@ -51,15 +77,15 @@ class Wide:
         return cls(rates[:, commonest].toarray(), rare)
 
     def products(
-        self, five: np.ndarray, mix: np.ndarray, cleared: Callable[[np.ndarray], np.ndarray]
+        self, five: np.ndarray, mix: np.ndarray, cleared: Clearing, position: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, np.ndarray]:
         """By pair, of what the controls leave: reply times change, and the square of each.
 
         Then the share of the change that lies in the common rates, and the controls' slopes.
         """
-        sums, common = self._sums(five, mix, cleared)
+        sums, common = self._sums(five, mix, cleared, position)
         if self.worded:  # a structure that returns in the same words does not count as taken up
-            repeated = self.worded._sums(five, mix, cleared)[0][:, 0, 1:]
+            repeated = self.worded._sums(five, mix, cleared, position)[0][:, 0, 1:]
             sums[:, 0, 1:] = sums[:, 1:, 0] = sums[:, 0, 1:] - repeated
         total = sums.sum(axis=0)
         slopes = np.linalg.pinv(total[2:, 2:], hermitian=True) @ total[2:, :2]
@@ -69,7 +95,7 @@ class Wide:
         return found[:, 0, 1], found[:, 1, 1], found[:, 0, 0], share, control_slopes(total)
 
     def _sums(
-        self, five: np.ndarray, mix: np.ndarray, cleared: Callable[[np.ndarray], np.ndarray]
+        self, five: np.ndarray, mix: np.ndarray, cleared: Clearing, position: np.ndarray
     ) -> tuple[np.ndarray, float]:
         pairs, width = mix.shape[:2]
         sums, step = np.zeros((pairs, width, width)), max(_VALUES_AT_ONCE // pairs, 8)
@@ -80,8 +106,5 @@ class Wide:
             sums += columns @ columns.mT
         common = sums[:, 1, 1].sum()
         if self.rare is not None:
-            rows, inner = [self.rare[each] for each in five], np.empty((pairs, 5, 5))
-            for a, b in combinations_with_replacement(range(5), 2):
-                inner[:, a, b] = inner[:, b, a] = (rows[a] * rows[b]).sum(axis=1)
-            sums += mix @ inner @ mix.mT
+            sums += mix @ centred_products([self.rare[each] for each in five], position) @ mix.mT
         return sums, common

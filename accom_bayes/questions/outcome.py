@@ -199,10 +199,6 @@ def _estimates(
             units = each.mean() * np.nanstd(y) if result.type == "continuous" else np.nan
             rows.append(row | describe(each) | {"in_units": units, "rope": _NEGLIGIBLE})
     table = judged(pd.DataFrame(rows), len(rows) / 3)
-    if len(sides) > 1:  # the pair's row comes first
-        table = table.sort_values(
-            "direction", key=lambda d: d != PAIR, kind="stable", ignore_index=True
-        )
     enough = reliability.set_index("direction")["enough"]
     can = table["direction"].map(dict(enough) | {PAIR: enough.any()})
     table["verdict"] = table["verdict"].where(can, UNCLEAR)

@@ -70,8 +70,8 @@ def _elsewhere(study: Study) -> list[str]:
 def glance(study: Study) -> Section:
     rows, said = _levels(study), _answer(study)
     caption = (
-        "Left: estimates and 95% intervals; a filled dot is clear of zero. Right: the share of the "
-        "last turn that each side takes up. A bar runs from what is left if all that is mutual is "
+        "Left: estimates and 95% intervals; a filled dot is clear of zero. Right: how far a reply "
+        "moves with the last turn. A bar runs from what is left if all that is mutual is "
         "a shared topic, to what it is if none is; the line is its 95% interval, and a filled bar "
         "shows following. Below the first row, verdicts allow for the number of levels."
     )

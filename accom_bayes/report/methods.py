@@ -161,15 +161,15 @@ def _model(fit: Fit) -> list[str]:
         said.append("A pair's two rows were modelled as their gap, and the strangers' given that.")
     if fit.model.slopes_within:
         said.append(
-            "Beta3 is a slope within conversations, from turn 1; where these ended at different turns, it "
-            "leaves out each one's last reply."
+            "Beta3 is a slope within conversations, from turn 1; where these ended at different "
+            "turns, it leaves out each one's last reply."
         )
         if facts.get("after_slope"):
             said.append(f"It covers turns {span(facts['slope_window'])}.")
     if facts.get("growth"):
         said.append(
-            "Growth is that slope for both directions together, by least squares with both turns' "
-            "lengths held fixed and errors from leaving out one cluster at a time."
+            "Growth is one slope for both directions, without the first and last two exchanges, by "
+            "least squares with both turns' lengths held fixed and jackknife errors by cluster."
         )
     if "net_uptake" in fit.scores:
         said.append(

@@ -285,8 +285,7 @@ def _truth(world: World, sides: dict[str, Following]) -> Truth:
     from_history = any(side.history for side in sides.values())
     shared = world.corpus != "spliced"
     sides = sides | {"model": replace(sides["model"], forms=world.register)}
-    # Strangers' greetings and farewells make whatever else a pair shares rise and fall.
-    humped = (following and world.course == "humped") or (world.greetings and (shared or following))
+    humped = following and world.course == "humped"
     return Truth(
         sides,
         shared_style=shared,

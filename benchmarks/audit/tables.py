@@ -46,7 +46,7 @@ def by_level(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def power_of_following(rows: pd.DataFrame) -> pd.DataFrame:
-    """How often `fit` names a side that alone takes 10% from the last turn, of 500 conversations."""
+    """How often `fit` names a side that alone takes 10% from the last turn, in 500 chats."""
     rows = rows.query(
         "kind == 'follows' and factor_command == 'fit' and factor_conversations == 500 and "
         "factor_source != 'interviews' and factor_user + factor_model == 0.1 and "
@@ -59,6 +59,21 @@ def power_of_following(rows: pd.DataFrame) -> pd.DataFrame:
     groups = {"all": ["all"] * len(rows), "its turns": turns.fillna("equal")}
     groups["text"] = rows["factor_corpus"]
     return pd.concat({name: _share(rows, "found", by) for name, by in groups.items()})
+
+
+def scale_of_following(records: list[dict]) -> pd.DataFrame:
+    """Where a side takes a share from the last turn: whether its range holds that share, and in
+    text with no topic, the median of uptake over it."""
+    rows = pd.DataFrame(
+        found | {"command": record["command"], "corpus": record["world"]["corpus"]}
+        for record in records
+        if record["command"] in ("fit", "fit words")
+        for found in record.get("ranges", ())
+    ).query("last_turn > 0")
+    rows["held"] = rows["last_turn"].between(rows["lower"], rows["upper"])
+    ratio = (rows["most"] / rows["last_turn"])[rows["corpus"] != "one writer"]
+    ratio = ratio.groupby(rows["command"]).median().round(2)
+    return _share(rows, "held", "command").assign(uptake_over_share=ratio)
 
 
 def release_checks(rows: pd.DataFrame) -> pd.DataFrame:
@@ -86,6 +101,7 @@ def report(records: list[dict]) -> str:
         "By kind": by_kind(rows),
         f"The {_SHOWN} highest of {len(cells):,} cells": cells.head(_SHOWN),
         "A side that alone takes 10% is named": power_of_following(rows),
+        "The range of following, and the planted share": scale_of_following(records),
         "The release check fails": release_checks(rows),
     }
     return "\n\n".join(f"{title}\n{table.to_string()}" for title, table in parts.items())

@@ -54,4 +54,10 @@ def _run(command: Command, corpus: ab.Corpus, planted: Planted) -> dict:
     if unknown := {finding["kind"] for finding in result.findings} - set(command.kinds):
         raise AssertionError(f"The audit does not expect this command to print {unknown}.")
     rows = judged(result.findings, [*candidates(command, planted.truth)], planted.truth)
-    return {"rows": rows, "seconds": round(time.process_time() - start, 1)}
+    ranges = [
+        {name: found[name] for name in ("least", "most", "lower", "upper")}
+        | asdict(planted.truth.sides[found["direction"]])
+        for found in result.findings
+        if found["kind"] == "following_range"
+    ]
+    return {"rows": rows, "ranges": ranges, "seconds": round(time.process_time() - start, 1)}

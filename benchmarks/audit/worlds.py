@@ -85,7 +85,9 @@ class World:
             **{name: bool(rng.random() < _NUISANCE_CHANCE) for name in NUISANCES},
         )
         if world.people == "one pair":  # whose one long chat is 40 short ones, end to end
-            return replace(world, conversations=40, other_language=False, varied=False)
+            return replace(
+                world, conversations=40, other_language=False, varied=False, script=False
+            )
         return world
 
     def with_one_follower(self, rng: np.random.Generator) -> "World":

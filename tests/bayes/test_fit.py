@@ -55,7 +55,7 @@ def test_a_moderator_is_recovered_and_can_be_contrasted(simulated):
         {"direction:topic_dim": ["model, code", "model, advice"]}
     )
     np.testing.assert_allclose(contrast.draws["beta1"], expected.values.reshape(-1, 2) @ [1, -1])
-    assert contrast.sentence.startswith("Beta1 is higher for “code” than for “advice”")
+    assert "the pair's beta1 is higher for “code” than for “advice”" in contrast.sentence
     with pytest.raises(InputError, match="topic: advice, code"):
         fit.contrast("code", "poems", by="topic")
 

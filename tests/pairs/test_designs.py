@@ -107,7 +107,8 @@ def test_one_pair_gets_local_likeness_and_uptake():
         "user": False,
         "model": True,
     }
-    assert "local likeness" in result.sentences[1]
+    assert "other turns nearby" in result.sentences[1]
+    assert any("local likeness" in said for said in result.sentences)
     assert "this one conversation only" in " ".join(result.sentences)
     moved = rotate(turns, np.random.default_rng(0))
     assert sorted(moved.features.tokens) == sorted(turns.features.tokens)

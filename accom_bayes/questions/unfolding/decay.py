@@ -14,6 +14,7 @@ from accom_bayes.intervals import describe
 from accom_bayes.measures.measure import Similarity
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.clustered import Joint
+from accom_bayes.pairs.gaps import END_EXCHANGES
 from accom_bayes.pairs.matching import expected_between
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.people import MIN_CLUSTERS
@@ -25,7 +26,6 @@ from accom_bayes.verdict import POSITIVE, UNCLEAR, judged, verdict
 
 LAGS = 10
 _REACHING = 1 / 3  # of the replies must have a turn that far back
-_AT_EACH_END = 4  # turns that are left out
 _FEWEST_LAGS = 3  # for a curve
 _OF = {"partner": "the partner's earlier turns", "self": "their own earlier turns"}
 _MEANING = (
@@ -89,7 +89,7 @@ def decay(course: Course, lags: int | None = None) -> Result:
 def _middle(turns: Turns) -> np.ndarray:
     """Greetings and farewells are like nothing between them, which would pass for decay."""
     after = np.bincount(turns.conversation)[turns.conversation] - 1 - turns.position
-    return np.minimum(turns.position, after) >= _AT_EACH_END
+    return np.minimum(turns.position, after) >= 2 * END_EXCHANGES
 
 
 def _gaps(course: Course, lag: int, stretches: np.ndarray) -> pd.DataFrame:

@@ -64,7 +64,7 @@ def drift(course: Course, over: str | None = None, by: str | None = None) -> Res
             used += len(part)
     if not found:
         raise TooLittleData(" ".join(notes[1:]) or "No turn is left for it.")
-    estimates = pd.DataFrame(found)
+    estimates = pd.DataFrame(found).assign(verdict=None)
     said = [_sentence(row, by) for row in estimates.to_dict("records")]
     tables = {
         "estimates": estimates.drop(columns=["freedom", "over"]),
@@ -173,7 +173,7 @@ def _contrasts(estimates: pd.DataFrame) -> pd.DataFrame:
                 "term": "drift",
             }
             found.append(labels | t_interval(b["estimate"] - a["estimate"], sd, freedom))
-    return pd.DataFrame(found)
+    return pd.DataFrame(found).assign(verdict=None)
 
 
 def _sentence(row: dict[Any, Any], by: str | None) -> str:

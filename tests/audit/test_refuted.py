@@ -1,0 +1,79 @@
+"""Worlds in which a sentence was once false. Each must now give the right findings."""
+
+import numpy as np
+import pytest
+
+import accom_bayes as ab
+from benchmarks.audit.commands import COMMANDS, FIT
+from benchmarks.audit.texts import Texts
+from benchmarks.audit.worlds import World
+
+
+@pytest.fixture(params=["simulated", "real"])
+def texts(request):
+    return Texts(request.getfixturevalue("real_data") if request.param == "real" else None)
+
+
+def run(command, texts, **factors):
+    command = COMMANDS.get(command, FIT)
+    planted = command.plant(World(**factors), texts, np.random.default_rng(1))
+    return command.run(ab.read(planted.messages))
+
+
+def sides(result, kind):
+    return {found["direction"] for found in result.findings if found["kind"] == kind}
+
+
+@pytest.mark.parametrize("user", [0.1, 0.2])
+def test_following_more_does_not_go_to_whoever_writes_longer_turns(texts, user):
+    result = run("fit", texts, user=user, model=0.1)
+    assert "model" not in sides(result, "follows_more") and "model" in sides(result, "follows")
+    assert "cannot be told" in result.facts["answer"][1]
+    ranges = result.following.set_index("direction")
+    assert ranges.loc["user", "lower"] < user < ranges.loc["user", "upper"]
+
+
+def test_steady_following_is_not_growth_and_a_lone_follower_is_named(texts):
+    result = run("fit", texts, model=0.2, greetings=True)
+    assert not sides(result, "grows") and sides(result, "follows_more") == {"model"}
+
+
+def test_growth_credits_neither_side(texts):
+    result = run("fit", texts, user=0.3, reach="last turn", course="rising")
+    assert sides(result, "grows") == {"both"}
+
+
+@pytest.mark.parametrize(
+    ("change", "failed"),
+    [("last turn", True), ("history", True), ("terser", False), ("wordier", False)],
+)
+def test_the_release_check_catches_mirroring_and_not_length(texts, change, failed):
+    result = run("release check", texts, conversations=150, model=0.05, change=change)
+    assert result.failed == failed
+    assert len(result.facts["gate"]["checks"]) == 4
+
+
+def test_only_the_side_that_changed_adapts(texts):
+    result = run("compare", texts, conversations=200, change="last turn")
+    assert sides(result, "adapts") == {"model"}
+    assert "net_uptake" not in set(result.contrasts["term"])
+
+
+def test_a_script_is_not_following_in_words(texts):
+    result = run("fit words", texts, conversations=300, script=True, greetings=True)
+    assert not sides(result, "follows") | sides(result, "grows")
+
+
+def test_pasting_and_scripts_are_not_adoption(real_data):
+    result = run("dynamics", Texts(real_data), conversations=300, pasting=True, script=True)
+    assert "adoption" in set(result.estimates["term"]) and not sides(result, "adopts")
+
+
+def test_greetings_and_farewells_are_not_decay(real_data):
+    result = run("dynamics", Texts(real_data), corpus="shuffled", greetings=True)
+    assert sides(result, "lasts") and not sides(result, "decays")
+
+
+def test_an_echo_of_the_users_register_is_not_the_users_doing(real_data):
+    result = run("uptake", Texts(real_data), source="switchboard", lengths="equal", register=True)
+    assert sides(result, "shares_wording") == sides(result, "takes_up_wording") == {"model"}
