@@ -13,9 +13,13 @@ BLANK = _OPEN + b"0" * 64 + _CLOSE
 
 def seal(path: Path, *, text: bool = False) -> None:
     """Fill in the `BLANK` that the file has."""
-    with path.open("r+b") as file, mmap.mmap(file.fileno(), 0) as data:
-        at = data.rfind(BLANK)
-        data[at : at + len(BLANK)] = _stamp(data, at, text)
+    with path.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            at = data.rfind(BLANK)
+            stamp = _stamp(data, at, text)
+        # Not through the map, where a full disk is a signal that ends the process.
+        file.seek(at)
+        file.write(stamp)
 
 
 def verify(path: Path, advice: str, *, text: bool = False) -> None:

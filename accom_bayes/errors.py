@@ -30,6 +30,17 @@ class SpecError(InputError):
     """A model's formula, family or priors cannot be used."""
 
 
+class WriteError(AccomError, OSError):
+    """An output could not be written, as on a full disk."""
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.filename}: {self.strerror}."
+
+
+class ForkedProcess(AccomError, RuntimeError):
+    """Work was asked of a forked process, in which it would never end."""
+
+
 class ConvergenceError(AccomError):
     """The sampler did not converge, so there is no result. `trace` has its last run, for ArviZ."""
 

@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from accom_bayes.errors import InputError
+from accom_bayes.errors import InputError, WriteError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,8 +26,8 @@ type PathLike = str | os.PathLike[str]
 # Lists the hashes of what we wrote in a folder, or in the folders just inside it.
 LEDGER = ".accom-outputs"
 _RESULT, MESSAGES = b" result\n", b" messages\n"
-_REPORT_LIST = ".report-files.json"  # what reports of 0.1 have in its place
-# Traces and tables say what they are, wherever they are moved to.
+_REPORT_LIST = ".report-files.json"  # the names of the files of a report of 0.1, without hashes
+# Traces and tables say what they are. That outlasts an edit, so it is no leave to replace one.
 _STAMPS = {".nc": b"accom_format_version", ".parquet": b'{"accom": {"format_version"'}
 _STAMPS[".csv"] = b',"{""format_version""'
 # A spreadsheet runs a cell that starts like this. Apostrophes are guarded too, so it reverses.
@@ -80,10 +80,9 @@ def atomic(path: PathLike, overwrite: bool = False, kind: bytes = _RESULT) -> It
     """Yield a scratch path that replaces `path` only if the block succeeds."""
     check_file(path, overwrite)
     target = Path(path).resolve()
-    with _scratch(target.parent) as stage:
+    with _named_on_failure(path), _scratch(target.parent) as stage:
         yield (scratch := stage / Path(path).name)
-        if not is_stamped(scratch):
-            _list([scratch], target.parent, kind)
+        _list([scratch], target.parent, kind)
         os.replace(scratch, target)
 
 
@@ -91,12 +90,17 @@ def atomic(path: PathLike, overwrite: bool = False, kind: bytes = _RESULT) -> It
 def atomic_folder(folder: PathLike, names: str, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch folder, whose files replace our earlier ones once all of them are ready."""
     root, earlier = Path(folder), check_folder(folder, names, overwrite)
-    with _scratch(root) as stage:
+    with _named_on_failure(root), _scratch(root) as stage:
         yield stage
         made = {path: root / path.relative_to(stage) for path in stage.rglob("[!.]*.*")}
         for target in made.values():
             check_file(target, overwrite)
-        stale = [path for path in earlier if path not in made.values() and _is_listed(path)]
+        stale = [
+            path
+            for path in earlier
+            if path not in made.values()
+            and (_is_listed(path) or (overwrite and _is_of_early_report(path, root)))
+        ]
         _list(made, root, _RESULT)
         for path, target in made.items():
             target.parent.mkdir(exist_ok=True)
@@ -139,7 +143,7 @@ def _is_input(path: Path) -> bool:
 
 
 def _is_ours(path: Path) -> bool:
-    return not path.stat().st_size or is_stamped(path) or _is_listed(path)
+    return not path.stat().st_size or _is_listed(path)
 
 
 def _is_listed(path: Path, kind: bytes = b"") -> bool:
@@ -148,11 +152,15 @@ def _is_listed(path: Path, kind: bytes = b"") -> bool:
         with suppress(OSError):
             if digest in (folder / LEDGER).read_bytes():
                 return True
-        with suppress(OSError, ValueError, TypeError):
-            listed = ["report.html", *json.loads((folder / _REPORT_LIST).read_bytes())]
-            if path.resolve().relative_to(folder).as_posix() in listed:
-                return True
     return False
+
+
+def _is_of_early_report(path: Path, folder: Path) -> bool:
+    try:
+        listed = json.loads((folder / _REPORT_LIST).read_bytes())
+        return path.relative_to(folder).as_posix() in listed
+    except (OSError, ValueError, TypeError):
+        return False
 
 
 def _digest(path: Path) -> bytes:
@@ -173,6 +181,16 @@ def _check_writable(folder: Path) -> None:
 def _list(paths: Iterable[Path], folder: Path, kind: bytes) -> None:
     with (folder / LEDGER).open("ab") as ledger:  # appended, as runs may share a folder
         ledger.write(b"".join(_digest(path) + kind for path in paths))
+
+
+@contextmanager
+def _named_on_failure(target: PathLike) -> Iterator[None]:
+    """The system's own error for a full disk names no file, or only the scratch file."""
+    try:
+        yield
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else str(error)
+        raise WriteError(error.errno, cause, os.fspath(target)) from error
 
 
 @contextmanager

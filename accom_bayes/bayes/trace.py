@@ -1,5 +1,6 @@
 """A fit as one NetCDF file of numbers and JSON: no pickle, no text, no one's id."""
 
+import io
 import json
 import mmap
 import re
@@ -100,9 +101,12 @@ def write_netcdf(tree: xr.DataTree, scratch: Path) -> None:
     """With checksums: HDF5's own on each array, and ours on the whole."""
     checked = {"zlib": True, "complevel": 1, "fletcher32": True}
     encoding = {group.path: dict.fromkeys(group.data_vars, checked) for group in tree.subtree}
-    tree.to_netcdf(scratch, engine="h5netcdf", encoding=encoding)
-    with scratch.open("ab") as file:  # past the end that HDF5 records, where no reader looks
-        file.write(checksum.BLANK)
+    # Made in memory, because HDF5 ends the process if a write of its own fails.
+    content = io.BytesIO()
+    tree.to_netcdf(content, engine="h5netcdf", encoding=encoding)
+    with scratch.open("wb") as file:
+        file.write(content.getvalue())
+        file.write(checksum.BLANK)  # past the end that HDF5 records, where no reader looks
     checksum.seal(scratch)
 
 

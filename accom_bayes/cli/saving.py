@@ -18,7 +18,7 @@ def add_output(
 ) -> None:
     option = parser.add_argument_group("saving").add_argument
     option("-o", "--output", type=Path, required=required, metavar="PATH", help=what)
-    option("--overwrite", action="store_true", help="replace files that accom did not write")
+    option("--overwrite", action="store_true", help="replace your own or edited files")
     if names:
         option("--names", action="store_true", help="save the real names of files and people")
 
@@ -27,7 +27,7 @@ def protect_inputs(args: argparse.Namespace) -> None:
     """All that the command will read, before it reads any."""
     flag = vars(args).get
     output.inputs.clear()
-    output.protect(flag(name) for name in ("speakers", "lexicon", "forms", "fit"))
+    output.protect(flag(name) for name in ("speakers", "lexicon", "forms", "fit", "plan"))
     output.protect([flag("words")] if args.command == "dynamics" else ())
     output.protect(flag("metadata") or ())
     if flag("inputs"):

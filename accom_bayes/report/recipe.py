@@ -17,7 +17,7 @@ from accom_bayes.bayes.priors import as_data
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError
-from accom_bayes.output import PathLike
+from accom_bayes.output import PathLike, protect
 from accom_bayes.plan import Checked, Plan
 
 FILE, FORMAT = "plan.json", 1
@@ -62,6 +62,7 @@ class Recipe(Checked):
 
     @classmethod
     def load(cls, path: PathLike) -> "Recipe":
+        protect([path])
         try:
             found = cls(**json.loads(Path(path).expanduser().read_text(encoding="utf-8-sig")))
         except (ValueError, TypeError, InputError) as error:

@@ -179,17 +179,24 @@ def test_python_has_the_same_guard(here):
         save_table(table, "chats.csv", overwrite=True)
 
 
-def test_what_the_last_release_saved_counts_as_ours(accom, here):
+def test_what_the_first_release_saved_may_have_been_edited(accom, here):
     shutil.copy(TESTS / "bayes/golden/format_1.nc", "old.nc")
     for name in ("table.csv", "table.parquet"):
         shutil.copy(TESTS / "pairs/format_1" / name, name)
-        assert accom("similarities", "chats.csv", "-o", name)[0] == 0
-    assert accom("fit", "chats.csv", "-o", "old.nc")[0] == 0
     Path("out/tables").mkdir(parents=True)
-    Path("out/.report-files.json").write_text('["tables/estimates.csv"]')
-    for name in ("out/report.html", "out/tables/estimates.csv"):
+    Path("out/.report-files.json").write_text('["tables/placebo.csv"]')
+    for name in ("out/report.html", "out/tables/placebo.csv"):
         Path(name).write_bytes(MINE)
-    assert accom("report", "fit.nc", "-o", "out")[0] == 0
+    for command in (
+        "similarities chats.csv -o table.csv",
+        "similarities chats.csv -o table.parquet",
+        "fit chats.csv -o old.nc",
+        "report fit.nc -o out",
+    ):
+        before = contents()
+        assert (accom(*command.split())[0], contents()) == (2, before)
+        assert accom(*command.split(), "--overwrite")[0] == 0
+    assert not Path("out/tables/placebo.csv").exists()
 
 
 def stopped(code, number):
