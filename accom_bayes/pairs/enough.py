@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.errors import TooLittleData
+from accom_bayes.pairs.gaps import about
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import MIN_REPLIES
@@ -11,6 +12,7 @@ from accom_bayes.plan import Window
 from accom_bayes.results import Result
 
 MIN_LOCAL = 50  # replies in a direction, for an estimate from stretches
+_UNCOMPARED = "pairs with too few other turns nearby to compare with"  # in a table's record
 
 
 def needs_stretches(turns: Turns, window: Window) -> bool:
@@ -38,14 +40,34 @@ def shortfall(pairs: pd.DataFrame) -> TooLittleData:
     )
     clusters = int(sides["cluster" if "cluster" in pairs else "conversation"].nunique().max())
     replies = int(described["replies"].max())
+    uncompared = about(pairs).get("left_out", {}).get(_UNCOMPARED, 0)
+    if replies >= MIN_LOCAL and (pairs["baseline"] == "local").all():
+        replies, uncompared = 0, len(pairs)  # enough of them, so none had a baseline
     needed = {"conversations": MIN_CLUSTERS - clusters, "replies": max(MIN_LOCAL - replies, 0)}
-    message = (
-        "Too few conversations, and too few turns, for an estimate. For people in general it takes "
-        f"{MIN_CLUSTERS} conversations that share no person, and these pairs come from {clusters}"
-        f"{_more(needed['conversations'])}. For these speakers alone it takes {MIN_LOCAL} replies "
-        f"by one side ({MIN_REPLIES} for uptake) in conversations of 12 turns or more, and the "
-        f"turns analysed have {replies}{_more(needed['replies']) or ', but in shorter ones'}."
+    in_general = (
+        f"For people in general it takes {MIN_CLUSTERS} conversations that share no person, and "
+        f"these pairs come from {clusters}{_more(needed['conversations'])}."
     )
+    if replies >= MIN_LOCAL:
+        message = (
+            f"Too few conversations for an estimate against strangers. {in_general} For these "
+            "speakers alone, use the default model with --baseline local."
+        )
+    elif replies + uncompared >= MIN_LOCAL:
+        message = (
+            "Too few conversations, and too few exchanges between the same two speakers, for an "
+            f"estimate. {in_general} For these speakers alone it takes {MIN_LOCAL} replies by one "
+            "side that can be compared with other turns nearby. "
+            f"{replies or 'None'} can, and {uncompared:,} cannot: that takes about 12 turns "
+            "between the same two speakers in one conversation."
+        )
+    else:
+        message = (
+            f"Too few conversations, and too few turns, for an estimate. {in_general} For these "
+            f"speakers alone it takes {MIN_LOCAL} replies by one side ({MIN_REPLIES} for uptake) "
+            f"in conversations of 12 turns or more, and the turns analysed have {replies}"
+            f"{_more(needed['replies'])}."
+        )
     said = "Similarity to the turn answered is no sign of accommodation without a baseline."
     tables = {"descriptives": described.reset_index()}
     facts = {"estimates": [], "more_needed": needed}

@@ -104,7 +104,7 @@ def one_measure(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame
 def gaps(table: pd.DataFrame) -> pd.DataFrame:
     """The own-partner rows of one measure, with `gap`: their similarity less the strangers'."""
     own = table["is_within"].to_numpy() == 1
-    within = table[own]
+    within = table[own].copy()  # joins pandas' blocks of columns: past 100, it warns
     between = pd.Series(table["similarity"].to_numpy()[~own], table["pair"].to_numpy()[~own])
     if not between.index.is_unique or within["pair"].duplicated().any():
         raise InputError("Pair numbers repeat. To join tables, read their corpora together.")

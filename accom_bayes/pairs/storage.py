@@ -100,7 +100,8 @@ def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFram
     roles = {} if names else record.get("private", {})
     key = {name: roles[name] for name in ("direction", "source_role") if name in roles}
     announce(key)
-    table = neutral(table.drop(columns=others), key)
+    # `drop` leaves a block for each column, and past 100 pandas warns.
+    table = neutral(table.drop(columns=others).copy(), key)
     record = of_columns(about(table), table) | {"keep": keep}
     if each := record.get("by_measure"):
         record["by_measure"] = {name: of_columns(part, table) for name, part in each.items()}

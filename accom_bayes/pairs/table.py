@@ -177,7 +177,8 @@ def rows(
         columns[column_name(str(name))] = column.array.take(index[pair])
     for name in turns.covariates.names:
         columns[column_name(name)] = turns.covariates.of(name, reply[pair], source[pair]).array
-    return pd.DataFrame({"conversation": columns.pop("conversation"), **columns}, copy=False)
+    # Copied into one block for each type: past 100 blocks, pandas warns at every new column.
+    return pd.DataFrame({"conversation": columns.pop("conversation"), **columns}, copy=True)
 
 
 def _labels(names: list[str], each: int) -> pd.Categorical:
@@ -202,17 +203,30 @@ def _why_no_pairs(measured: Pairs, plan: Plan) -> str:
 
 
 def _why_no_strangers(pairs: Pairs, plan: Plan) -> str:
-    conversation = pd.Series(pairs.turns.conversation[pairs.reply])
-    largest = conversation.groupby(pairs.stratum[pairs.reply]).nunique().max()
+    turns = pairs.turns
+    conversation, stratum = pd.Series(turns.conversation[pairs.reply]), pairs.stratum[pairs.reply]
+    roles = [turns.direction.codes[pairs.reply], turns.direction.codes[pairs.source]]
+    total = conversation.nunique()
+    largest = conversation.groupby(stratum).nunique().max()
+    with_same_roles = conversation.groupby(roles).nunique().max()
     need = (
         f"Under the `{plan.baseline}` baseline a reply needs strangers to be compared with: two at "
         "its position, in conversations that share no person with it."
     )
-    if largest < conversation.nunique():
+    if with_same_roles < min(total, 3):
         return (
-            f"Strangers must have the same {' and '.join(pairs.within)}, and at most {largest} of "
-            f"the {conversation.nunique():,} conversations do. {need} For about the same number, "
-            "write its name as in --within '~age'."
+            f"Strangers must have the same two roles, and at most {with_same_roles} of the "
+            f"{total:,} conversations do. {need} If these are people and not roles, say so: "
+            "--column speaker=NAME --column role="
+        )
+    if largest < total:
+        shared = list(pairs.within)
+        if turns.people.given:
+            shared.append("recurring speaker (such as an interviewer)")
+        near = " For about the same number, write its name as in --within '~age'."
+        return (
+            f"Strangers must have the same {' and '.join(shared) or 'language'}, and at most "
+            f"{largest} of the {total:,} conversations do. {need}{near if plan.within else ''}"
         )
     clusters = len(np.unique(pairs.turns.cluster[conversation]))
     return (
