@@ -27,7 +27,7 @@ SPANISH = "hola el plan es muy bueno para la casa de los niños pero no está li
 PRIOR = {"direction": {"dist": "Normal", "mu": 0, "sigma": 0.01}}
 FORMULA = "gap ~ 0 + direction + (1 | conversation)"
 # These choose how input is read, or need an input that the walk lacks, so they raise everywhere.
-ALWAYS = {"format", "encoding", "silence", "speakers", "scheduler", "pipeline"}
+ALWAYS = {"format", "encoding", "silence", "speakers", "scheduler", "pipeline", "person_of"}
 # These belong to measures other than the walk's: see tests/measures.
 ALWAYS |= {"embedding", "content_words", "keep_repeats", "ngram", "cache_vectors"}
 ALWAYS |= {"list_expressions"}
@@ -148,7 +148,7 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
-            **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2},
+            **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
             **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},

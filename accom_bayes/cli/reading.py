@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 READING = (
     *("format", "column", "encoding", "speakers", "language", "ai_model", "min_exchanges"),
-    *("sample", "metadata", "drop_text", "silence"),
+    *("sample", "metadata", "drop_text", "silence", "person_of"),
 )
 
 
@@ -37,6 +37,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
     what += " person, team, prompt, reply or messages"
     option("--column", action="append", type=_column, metavar="MEANING=NAME", help=what)
+    what = "the role or speaker whose id it is, where a whole conversation has one person's id"
+    option("--person-of", metavar="SIDE", help=what)
     option("--encoding", metavar="NAME", help="of text files (default: recognised)")
     what = "cut messengers' chats into conversations at a silence this long (default: 6)"
     option("--silence", type=float, metavar="HOURS", help=what)
@@ -80,6 +82,7 @@ def read_corpus(args: argparse.Namespace, saved: dict[str, Any] | None = None) -
     models = [name.strip() for names in args.ai_model or () for name in names.split(",")]
     given |= {"columns": columns or None, "models": models or None, "sample": args.sample}
     given |= {"seed": args.seed, "encoding": args.encoding, "silence": args.silence}
+    given |= {"person_of": args.person_of}
     return read(args.inputs, **(saved or {}) | {k: v for k, v in given.items() if v is not None})
 
 

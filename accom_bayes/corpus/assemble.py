@@ -4,14 +4,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from accom_bayes.corpus import roles, turns
+from accom_bayes.corpus import numbers, roles, turns
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import find
 from accom_bayes.corpus.context import Context, Filters
 from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.covariates import arranged
 from accom_bayes.corpus.formats.frame import to_polars
-from accom_bayes.corpus.joining import join
+from accom_bayes.corpus.joining import Joined, join
 from accom_bayes.corpus.labels import LONGEST, private_labels
 from accom_bayes.corpus.metadata import Metadata, canonical, from_names
 from accom_bayes.corpus.order import in_order
@@ -79,19 +79,19 @@ def assemble(
     conversations = _conversations(kept, described, collector, context)
     speakers = attribute_table(frame["speaker"].cat.categories, context)
     spoken_by = np.repeat(frame["speaker"].cat.codes.to_numpy(int), counts)
+    of_speakers = [column.gather(spoken_by) for column in to_polars(speakers).rename(canonical)]
     fields = [
-        *collector.fields(messages["stored"], conversations.columns),
-        *(column.gather(spoken_by) for column in to_polars(speakers).rename(canonical)),
+        *_own_fields(messages, collector, conversations.columns, context),
+        *(column for column in of_speakers if column.name not in conversations and _brief(column)),
+        *_joined_fields(messages, joins, collector.ids, context),
     ]
-    fields = [column for column in fields if column.name not in conversations and _brief(column)]
-    fields += [column for joined in joins for column in joined.fields(messages["stored"])]
     who = messages["who"].fill_null(-1).to_numpy()[np.cumsum(counts) - 1]
     whole, covariates = arranged(
         list({column.name: column for column in fields}.values()),
         *(table["conversation"].to_numpy(), who, counts),
     )
     conversations = conversations.drop(list(covariates.values), strict=False).with_columns(whole)
-    teams = _teams(facts := conversations.to_pandas(), context)
+    teams = _teams(facts := conversations.to_pandas(), kept["conversation"], context)
     _say_how_read(context)
     return Corpus(
         turns=frame,
@@ -114,6 +114,30 @@ def assemble(
     )
 
 
+def _own_fields(
+    messages: pl.DataFrame, collector: Collector, known: list[str], context: Context
+) -> list[pl.Series]:
+    """What the input itself says of each message, but for the `known` columns."""
+
+    def place(row: int) -> str:
+        return f"at {collector.place(messages.row(row, named=True))}"
+
+    columns = collector.fields(messages["stored"], known)
+    return [numbers.checked(column, place, context) for column in columns if _brief(column)]
+
+
+def _joined_fields(
+    messages: pl.DataFrame, joins: list[Joined], ids: list[str], context: Context
+) -> list[pl.Series]:
+    """What the tables of metadata say of each message."""
+
+    def place(row: int) -> str:
+        return f"in the metadata of the conversation {ids[messages['conversation'][row]]!r}"
+
+    columns = [column for joined in joins for column in joined.fields(messages["stored"])]
+    return [numbers.checked(column, place, context) for column in columns]
+
+
 def _say_how_read(context: Context) -> None:
     if context.chats:
         listed = "; ".join(f"chat {n} is {name}" for n, name in enumerate(context.chats[:10], 1))
@@ -127,7 +151,7 @@ def _brief(column: pl.Series) -> bool:
     return column.dtype != pl.String or not (column.str.len_chars() > LONGEST).any()
 
 
-def _teams(conversations: pd.DataFrame, context: Context) -> np.ndarray:
+def _teams(conversations: pd.DataFrame, numbered: pl.Series, context: Context) -> np.ndarray:
     """A number for the conversations that the same people hold, or -1."""
     names = list(conversations.columns[2:])
     found = find(names, context.named, ["team"]).get("team")
@@ -138,7 +162,7 @@ def _teams(conversations: pd.DataFrame, context: Context) -> np.ndarray:
         )
     # With few values, a column of that name is more likely a condition.
     if not found or ("team" not in context.named and conversations[found[0]].nunique() < _TEAMS):
-        return np.full(len(conversations), -1)
+        return pd.factorize(pd.Series(numbered.to_numpy()).map(context.groups), sort=True)[0]
     context.hints.append(f"Conversations with the same {found[0]} are by the same people.")
     return pd.factorize(conversations[found[0]], sort=True)[0]
 
@@ -155,8 +179,8 @@ def _described(
     collector: Collector, metadata: Metadata, merged: pl.Series | None, context: Context
 ) -> pl.DataFrame:
     """Metadata with one row for every conversation collected, in order of their numbers."""
-    numbers = pl.DataFrame({"conversation": np.arange(len(collector.ids), dtype=np.int32)})
-    table = numbers.join(
+    every = pl.DataFrame({"conversation": np.arange(len(collector.ids), dtype=np.int32)})
+    table = every.join(
         metadata.table(merged, context), on="conversation", how="left", maintain_order="left"
     )
     sources = pl.Series([origin.source for origin in collector.origins])
@@ -201,7 +225,12 @@ def _chosen(
 def _conversations(
     kept: pl.DataFrame, described: pl.DataFrame, collector: Collector, context: Context
 ) -> pl.DataFrame:
-    table = described[kept["conversation"]].insert_column(1, kept["key"])
+    table = described[kept["conversation"]]
+    ids = table["conversation"]
+    table = table.with_columns(
+        numbers.checked(column, lambda row: f"in the conversation {ids[row]!r}", context)
+        for column in table.drop("conversation")
+    ).insert_column(1, kept["key"])
     name = pl.col("conversation")
     if len(collector.origins) == len(collector.ids):  # each file is a conversation
         table = table.with_columns(

@@ -48,6 +48,16 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", normalize("NFKC", name)).casefold() or name.strip()
 
 
+def literal(name: str) -> str:
+    """A column's name that Polars will not take for a pattern, as it does `*` and `^a$`."""
+    is_pattern = name == "*" or (name.startswith("^") and name.endswith("$"))
+    return f"{name}_" if is_pattern else name
+
+
+def with_literal_names(table: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({literal(column.name): column for column in table.get_columns()})
+
+
 def label(cells: pl.Expr) -> pl.Expr:
     """Names and ids spelt one way, whatever the accents' encoding or the width of the spaces."""
     return cells.str.normalize("NFKC").str.strip_chars().replace("", None)
@@ -73,7 +83,7 @@ def parse_named(columns: Mapping[str, str | Sequence[str] | None] | None) -> Nam
 
 def match(names: Sequence[str], wanted: str) -> list[str]:
     """The columns that the user means by `wanted`: one, several joined by commas, or none."""
-    found = [name for name in names if name == wanted]
+    found = [name for name in names if name in (wanted, literal(wanted))]
     found = found or [name for name in names if plain(name) == plain(wanted)]
     if found or "," not in wanted:
         return found[:1]

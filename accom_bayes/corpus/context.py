@@ -42,6 +42,8 @@ class Context:
     silence: float = SILENCE
     several_files: bool = False
     role_attribute: str | None = None  # the attribute of speakers that is their role
+    person_of: str | None = None  # the side that owns an id which several speakers carry
+    groups: dict[int, str] = field(default_factory=dict)  # by conversation, a whole meeting's id
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from accom_bayes.corpus.covariates import Covariates
+from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.labels import Key
 from accom_bayes.corpus.store import TurnTexts
 
@@ -59,6 +60,7 @@ class Corpus:
 
     def texts(self, rows: ArrayLike | None = None) -> pl.Series:
         """The text of these rows of `turns` (numbers or a mask), or of all of them."""
+        refuse_if_forked()
         chosen = np.arange(len(self.turns)) if rows is None else np.asarray(rows)
         if chosen.dtype == bool:
             chosen = np.flatnonzero(chosen)

@@ -18,18 +18,13 @@ from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
-from accom_bayes.corpus import limits
+from accom_bayes.corpus import encodings, limits
 from accom_bayes.errors import InputError
 from accom_bayes.output import protect
 
 _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
-# What spreadsheets and editors save. With rarer ones to choose from, short files are misjudged.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1250", "cp1251"),
-    *("cp1252", "cp1253", "cp1254", "mac-roman", "cp932", "cp949", "gb18030", "big5hkscs"),
-)
-_JUDGED_BYTES = 8_000_000
+_CHUNK = 1 << 20
 
 
 class NotConversations(InputError):
@@ -69,14 +64,8 @@ class File:
     def codec(self) -> str:
         if self.encoding:
             return self.encoding
-        import chardet
-
         with self.binary() as stream:
-            head = stream.read(_JUDGED_BYTES)
-        found = chardet.detect(
-            head, max_bytes=_JUDGED_BYTES, include_encodings=_ENCODINGS, compat_names=False
-        )["encoding"]
-        return "utf-8-sig" if found is None or found in ("ascii", "utf-8") else found
+            return encodings.recognised(stream)
 
     @property
     def read_as(self) -> str | None:
@@ -86,14 +75,30 @@ class File:
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         try:
-            with self.opener() as raw:
-                if self.packed:
-                    with _PACKERS[self.inner.suffix.lower()](raw) as unpacked:
-                        yield io.BufferedReader(_Bounded(unpacked, self), 1 << 16)
-                else:
-                    yield raw
+            if self.packed:
+                check_unpacked(self.name, self.size, self._unpacked_size)
+            with self._unpacked() as stream:
+                yield stream
         except _DAMAGE as error:
             raise _damaged(self.name, error) from None
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        with self.opener() as raw:
+            if self.packed:
+                with _PACKERS[self.inner.suffix.lower()](raw) as unpacked:
+                    yield io.BufferedReader(unpacked, 1 << 16)
+            else:
+                yield raw
+
+    @cached_property
+    def _unpacked_size(self) -> int:
+        """Counted as far as the limit, in a pass of its own: parsing as far could take minutes."""
+        size = 0
+        with self._unpacked() as stream:
+            while size <= limits.unpacked_bytes(self.size) and (chunk := stream.read(_CHUNK)):
+                size += len(chunk)
+        return size
 
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
@@ -127,31 +132,21 @@ class File:
                 yield re.sub(r"\x1b\[[\d;]*m", "", line) if "\x1b" in line else line
 
     def _misencoded(self) -> InputError:
+        with self.binary() as stream:
+            fault = encodings.first_fault(stream, self.codec)
+        if fault:
+            problem = (
+                f"{self.name}, line {fault[0]}, character {fault[1]}: this is not "
+                f"{_shown(self.codec)} text, so the file is damaged there or has another encoding."
+            )
+        else:
+            problem = f"{self.name} is not {_shown(self.codec)} text."
         named = ", or name its encoding, as in --encoding cp1252 or --encoding utf-16"
-        return InputError(
-            f"{self.name} is not {_shown(self.codec)} text. Save it as "
-            f"UTF-8{named if self.conversations else ''}."
-        )
+        return InputError(f"{problem} Save it as UTF-8{named if self.conversations else ''}.")
 
 
 def _shown(codec: str) -> str:
     return codec.removesuffix("-sig").upper()
-
-
-class _Bounded(io.RawIOBase):
-    """Stops a compressed stream that unpacks beyond the limit."""
-
-    def __init__(self, stream: Any, file: File) -> None:
-        self._stream, self._file, self._count = stream, file, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._stream.readinto(buffer)
-        self._count += count
-        check_unpacked(self._file.name, self._file.size, self._count)
-        return count
 
 
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:

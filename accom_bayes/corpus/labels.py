@@ -1,13 +1,12 @@
 """Names of files and of people among a corpus's labels, and neutral ones to publish instead."""
 
 import logging
-import re
 from collections.abc import Collection
 
 import pandas as pd
 
 from accom_bayes.corpus.covariates import Covariates
-from accom_bayes.corpus.roles import ROLES
+from accom_bayes.corpus.role_words import reads_as_role
 
 log = logging.getLogger(__name__)
 
@@ -16,18 +15,6 @@ type Key = dict[str, dict[str, str]]
 
 LONGEST = 100  # characters: a longer value is text, not a label
 _OURS = ("user", "model", "opener", "responder", "all", "other", "target_child")
-# With `ROLES`, the words of a label that is no one's name. They are model-written.
-_ROLE_WORDS = """
-advisor adviser advocate analyst applicant assistant author boss brother builder clinician coach
-commenter consultant control crew customer daughter defendant describer designer developer editor
-employee employer engineer examiner expert facilitator friend grandfather grandmother guesser guide
-husband industrial initiator interface investigator judge justice lawyer leader listener manager
-marketing member mentee mentor navigator negotiator novice officer owner partner peer petitioner
-pilot plaintiff player poster professor project provider pupil receiver recruiter researcher
-respondent reviewer sender service sibling sister son speaker staff supervisor support target team
-trainee trainer tutee visitor volunteer wife witness worker writer first second left right native
-non
-"""
 
 
 def private_labels(
@@ -84,9 +71,7 @@ def _one_person(role: str, rows: pd.DataFrame) -> bool:
         return people == 1
     if rows["speaker"].nunique() > 1:
         return False
-    known = {*ROLES, *_ROLE_WORDS.split()}
-    words = re.findall(r"[^\W\d_]+|\d+", role.lower())
-    return not all(w in known or re.fullmatch(r"\d\d?|[a-z]", w) for w in words)
+    return not reads_as_role(role)
 
 
 def numbered(kind: str, values: Collection[str]) -> dict[str, str]:

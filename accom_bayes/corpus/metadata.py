@@ -4,19 +4,19 @@ import re
 
 import polars as pl
 
-from accom_bayes.corpus.columns import plain
+from accom_bayes.corpus.columns import literal, plain
 from accom_bayes.corpus.context import Context
 
 _RESERVED = {"key", "direction", "turn", "pair", "measure", "is_within", "similarity"}
 _CANONICAL = {"language": "language", "lang": "language", "model": "model", "source": "source"}
 _NUMBER = r"^[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # not 007, nor a long id
 _NUMBER_LIKE = r"^[+-]?(\d+([,.\s]\d{3})*[,.]\d+|\d+([,.]\d+)? ?%)$"
-_MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"]
+MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"]
 _KEY = pl.col("conversation")
 
 
 def canonical(name: str) -> str:
-    name = name.strip()
+    name = literal(name.strip())
     return _CANONICAL.get(plain(name), name + "_" if name in _RESERVED | {"conversation"} else name)
 
 
@@ -90,7 +90,7 @@ def typed(column: pl.Series) -> pl.Series:
     """A column of text as numbers or booleans, if that is all it holds."""
     if column.dtype != pl.String:
         return column
-    known = column.replace(_MISSING, None)
+    known = column.replace(MISSING, None)
     if known.null_count() == len(known):
         return column
     if known.str.contains(_NUMBER).all():

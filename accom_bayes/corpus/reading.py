@@ -13,10 +13,11 @@ from accom_bayes.corpus import formats
 from accom_bayes.corpus.assemble import assemble
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.collect import Collector
-from accom_bayes.corpus.columns import match, parse_named
+from accom_bayes.corpus.columns import match, parse_named, with_literal_names
 from accom_bayes.corpus.context import SILENCE, Batch, Context, Filters
 from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.files import NotConversations, expand, on_disk
+from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.formats import frame
 from accom_bayes.corpus.speakers import keyed
 from accom_bayes.errors import InputError
@@ -41,6 +42,7 @@ def read(
     seed: int | None = 0,
     encoding: str | None = None,
     silence: float | None = None,
+    person_of: str | None = None,
 ) -> Corpus:
     """Read conversations.
 
@@ -61,11 +63,14 @@ def read(
     encoding : of text files. It overrides the one that is recognised.
     silence : the hours without a message that end a conversation in a messenger's export. The
         default is 6, and `inf` keeps each chat whole.
+    person_of : the role or speaker whose id it is, where all of a conversation's messages have
+        the same `person`.
 
     Examples
     --------
     >>> corpus = ab.read("chats.csv", columns={"text": "text", "role": "role"})
     """
+    refuse_if_forked()
     for option, value in (("--min-exchanges", min_exchanges), ("--sample", sample)):
         if value is not None and value < 1:
             raise InputError(f"{option} must be 1 or more, not {value}.")
@@ -78,6 +83,7 @@ def read(
     context = Context(
         parse_named(columns), Filters(language, wanted, min_exchanges), silence or SILENCE
     )
+    context.person_of = person_of
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
@@ -108,6 +114,7 @@ def read(
     given |= {"min_exchanges": min_exchanges, "sample": sample, "seed": sample and seed}
     given |= {"encoding": encoding, "silence": silence and str(silence), "drop_text": bool(phrases)}
     given |= {"speakers": speakers is not None, "metadata": metadata is not None}
+    given |= {"person_of": bool(person_of)}  # only marked, since a side may be a name
     corpus = assemble(collector, context, whole, sample, seed or 0)
     corpus.options.update({name: value for name, value in given.items() if value})
     return corpus
@@ -145,10 +152,13 @@ def _names(sources: list[Source]) -> list[str]:
 
 
 def _table(given: Source, name: str, encoding: str | None) -> tuple[str, pl.DataFrame]:
-    if not isinstance(given, pd.DataFrame):
-        return os.fspath(given), formats.whole_table(on_disk(Path(given).expanduser(), encoding))
-    indexed = given.index.name or not isinstance(given.index, pd.RangeIndex)
-    return name, frame.to_polars(given.reset_index() if indexed else given)
+    if isinstance(given, pd.DataFrame):
+        indexed = given.index.name or not isinstance(given.index, pd.RangeIndex)
+        table = frame.to_polars(given.reset_index() if indexed else given)
+    else:
+        name = os.fspath(given)
+        table = formats.whole_table(on_disk(Path(given).expanduser(), encoding))
+    return name, with_literal_names(table)
 
 
 def _attributes(speakers: Source, encoding: str | None, context: Context) -> pl.DataFrame:

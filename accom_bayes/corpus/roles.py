@@ -6,20 +6,15 @@ import polars as pl
 
 from accom_bayes.corpus.collect import Origin
 from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.owners import has_shared_id, own_ids
+from accom_bayes.corpus.role_words import ROLES
+from accom_bayes.errors import InputError
 
 _AI = r"^(assistant|ai[ _]?assistant|(chat)?gpt([ _-]?\d.*)?|(chat)?bot|llm|model)$"
 _AI_OR_NAME = r"^(ai|bing|bard|copilot|(claude|gemini|llama)([ _-].*\d.*)?)$"
 _HUMAN = ["user", "human", "prompter", "you"]
 _MACHINERY = ["system", "tool"]
 _AI_MACHINERY = ["developer", "function", "function_call", "observation", "ipython"]
-ROLES = re.split(
-    r"\s+",
-    """user human kid child chi cgv caregiver parent mother mot father fat adult doctor physician
-    nurse patient therapist counselor counsellor client teacher tutor student learner agent operator
-    customer caller interviewer interviewee candidate buyer seller persuader persuadee seeker
-    supporter helper director matcher giver follower instructor experimenter confederate
-    participant moderator host guest wizard apprentice opener responder""",
-)
 _PLACEHOLDER = (
     r"(?i)^([\[<(](deleted|removed|unknown|inaudible|missing|none)[\]>)]"
     r"|unknown( speaker)?|n/a|\?+)$"
@@ -65,6 +60,11 @@ def assign(messages: pl.DataFrame, origins: list[Origin], context: Context) -> p
         families.append(_persons(family, origin.individuals, origin.family in linked, context))
     if not families:
         return messages.clear()
+    if context.person_of and not any(map(has_shared_id, families)):
+        raise InputError(
+            "--person-of says whose an id is where two people carry the same one, and here none "
+            "do. Name the column of ids with --column person=NAME, or leave it out."
+        )
     assigned = pl.concat(families).select("entry", "name", "who", "direction", "individual")
     assigned = assigned.join(as_written, on="entry").drop("entry")
     return (
@@ -180,16 +180,16 @@ def _persons(
     speakers: pl.DataFrame, individuals: bool | None, linked: bool, context: Context
 ) -> pl.DataFrame:
     human = ~pl.col("ai") & ~pl.col("nobody")
-    if speakers["given"].is_not_null().any():
-        given = pl.when(human).then("given")
-        # An id that the whole conversation carries is one person's, taken to be the first's.
-        owner = pl.col("who").filter(human).min().over(_CONVERSATION, "given")
-        return speakers.with_columns(individual=pl.when(pl.col("who") == owner).then(given))
     named = human & ~pl.col("name").str.to_lowercase().str.strip_chars(".:").is_in(ROLES + _HUMAN)
     named &= pl.col("speaker").is_not_null() | (pl.col("direction") != pl.col("role").fill_null(""))
+    speakers = speakers.with_columns(own_id=own_ids(speakers, context))
+    if speakers["given"].is_not_null().any():
+        # Those who only carry another's id are known by their names, as where there are no ids.
+        named &= pl.col("given").is_not_null() & pl.col("own_id").is_null() & ~pl.col("with_ai")
     if individuals is None:
         individuals = _are_individuals(speakers.filter(named), linked, context)
-    return speakers.with_columns(individual=pl.when(named & individuals).then("name"))
+    individual = pl.coalesce("own_id", pl.when(named & individuals).then("name"))
+    return speakers.with_columns(individual=individual)
 
 
 def _are_individuals(speakers: pl.DataFrame, linked: bool, context: Context) -> bool:

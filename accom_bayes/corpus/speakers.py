@@ -3,6 +3,7 @@
 import pandas as pd
 import polars as pl
 
+from accom_bayes.corpus import numbers
 from accom_bayes.corpus.columns import Named, find, label, match
 from accom_bayes.corpus.context import Context
 from accom_bayes.corpus.metadata import typed
@@ -54,5 +55,10 @@ def attribute_table(speakers: pd.Index, context: Context) -> pd.DataFrame:
     table = _merged(context)
     if missing := len(index.difference(table["speaker"].to_list())):
         context.note(f"{missing:,} of {len(index):,} speakers are not in the table of speakers.")
-    table = pl.DataFrame([table["speaker"], *map(typed, table.drop("speaker"))])
+    names = table["speaker"]
+    attributes = [
+        numbers.checked(typed(column), lambda row: f"for the speaker {names[row]!r}", context)
+        for column in table.drop("speaker")
+    ]
+    table = pl.DataFrame([names, *attributes])
     return table.to_pandas().set_index("speaker").reindex(index)

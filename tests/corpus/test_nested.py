@@ -62,7 +62,9 @@ def check(corpus):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_shape_in_csv_and_in_one_other_container(shape, tmp_path, save):
     frame, number = table(shape), list(SHAPES).index(shape)
-    check(read(save("t.csv", frame.to_csv(index=False, sep=",;"[number % 2]))))
+    # Where the sides are only labels, nothing says which of them is the participant.
+    side = "opener" if shape in ("Otter", "NumPy", "strings", "wide, unnamed") else None
+    check(read(save("t.csv", frame.to_csv(index=False, sep=",;"[number % 2])), person_of=side))
     others = [
         lambda: frame,
         lambda: save("t.jsonl", frame.to_dict("records")),
@@ -70,7 +72,7 @@ def test_each_shape_in_csv_and_in_one_other_container(shape, tmp_path, save):
         lambda: save("t.txt", frame.to_csv(index=False, sep="\t").encode("utf-16")),
         lambda: frame.to_excel(tmp_path / "t.xlsx", index=False) or tmp_path / "t.xlsx",
     ]
-    check(read(others[number % len(others)]()))
+    check(read(others[number % len(others)](), person_of=side))
 
 
 @pytest.mark.parametrize("extra", [1, 2])

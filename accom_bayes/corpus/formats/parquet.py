@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
-from accom_bayes.corpus.columns import find
+from accom_bayes.corpus.columns import find, literal
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats import message_lists, nested, sharegpt, table
@@ -41,7 +41,8 @@ def read(file: File, context: Context) -> Iterator[Batch]:
         wanted = {*inner}
         if "conversation_hash" in schema:  # WildChat repeats a conversation's facts in each message
             wanted = {*message_lists.message_fields(inner, context.named).values(), "tool_calls"}
-        fields = pl.struct(pl.element().struct.field(name) for name in inner if name in wanted)
+        message = pl.element().struct.rename_fields([literal(name) for name in inner])
+        fields = pl.struct(message.struct.field(literal(name)) for name in inner if name in wanted)
         scalars = [name for name, kind in schema.items() if not kind.is_nested()]
         if "conversation_hash" not in schema:  # the rest may describe the speakers
             scalars = [name for name in schema if name != listed[0]]
@@ -78,10 +79,11 @@ def _chunks(scan: pl.LazyFrame, rows: int) -> Iterator[pl.DataFrame]:
 def scanned(file: File) -> Iterator[pl.LazyFrame]:
     try:
         if file.location and not file.packed:
-            yield pl.scan_parquet(file.location, glob=file.location.startswith("hf://"))
+            is_remote = file.location.startswith("hf://")
+            yield pl.scan_parquet(file.location, glob=is_remote).rename(literal)
         else:
             with file.seekable() as stream:
-                yield pl.scan_parquet(stream)
+                yield pl.scan_parquet(stream).rename(literal)
     except (pl.exceptions.PolarsError, OSError) as error:
         raise InputError(
             f"{file.name} cannot be read as parquet ({str(error).splitlines()[0]}). It may be "

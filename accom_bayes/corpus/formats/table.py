@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 import polars as pl
 
-from accom_bayes.corpus.columns import Layout, label, layout
+from accom_bayes.corpus.columns import Layout, label, layout, with_literal_names
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
 from accom_bayes.corpus.files import NotConversations
 from accom_bayes.corpus.formats.records import text_of
@@ -33,7 +33,7 @@ class Table:
 
 def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> Iterator[Batch]:
     """Batches from frames that each have the table's columns and `LINE`."""
-    for frame in frames:
+    for frame in map(with_literal_names, frames):
         names = [name for name in frame.columns if name != LINE]
         shape = layout(names, context.named, table.name, context.elsewhere)
         yield _batch(frame, shape, table, context)

@@ -15,7 +15,8 @@ from accom_bayes.corpus.context import Context
 from accom_bayes.corpus.formats import lines
 from accom_bayes.corpus.formats.message_lists import messages_field
 from accom_bayes.corpus.formats.records import text_of
-from accom_bayes.corpus.roles import ROLES, chat_labels
+from accom_bayes.corpus.role_words import ROLES
+from accom_bayes.corpus.roles import chat_labels
 
 ALTERNATING = "Where messages name no speaker, two speakers were taken to alternate."
 _RUN_ON = re.compile(r"(?i)(?:\s?(?:\|\|?|<br ?/?>)\s?|\s)(?=(?:user|human|assistant|ai|bot): )")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from accom_bayes.corpus.columns import Named, plain
 from accom_bayes.corpus.formats.records import text_of
-from accom_bayes.corpus.roles import ROLES
+from accom_bayes.corpus.role_words import ROLES
 
 # Words in the columns' names. The lists are model-written.
 _USER = {"user", "human", "participant", "prompt", "input", "query"}
