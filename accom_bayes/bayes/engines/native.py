@@ -13,7 +13,18 @@ import numpy as np
 from numba import carray, cfunc, njit, types
 from numba.extending import intrinsic
 
-compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+def _can_cache() -> bool:
+    """Whether Numba has a folder to write in. A read-only install with no home has none."""
+    try:
+        njit(cache=True)(_can_cache)  # looks for the folder, and compiles nothing
+    except RuntimeError:
+        return False
+    return True
+
+
+_CACHE = _can_cache()
+compiled = njit(cache=_CACHE, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 _DOUBLES = types.CPointer(types.double)
 _DENSITY = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
 _DRAW = types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr)
@@ -104,7 +115,7 @@ def _copy(size: int, _: int, position: Any, out: Any, data: Any) -> int:
 
 @cache
 def _callable(function: Callable[..., int]) -> Any:
-    return cfunc(_DRAW if function is _copy else _DENSITY, cache=True)(function)
+    return cfunc(_DRAW if function is _copy else _DENSITY, cache=_CACHE)(function)
 
 
 def model(
