@@ -1,7 +1,8 @@
 """Which pairs are compared with each other: those alike in position, and in length.
 
-A *cell* has the pairs at one position. Sorted by the length of the turn answered, it is cut into
-*bands*, and neighbouring bands make a *block*. No cut falls between two turns of the same length.
+A *cell* has the pairs at one position, and near the end, at one distance from it. Sorted by the
+length of the turn answered, it is cut into *bands*, and neighbouring bands make a *block*. No cut
+falls between two turns of the same length.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,9 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.corpus.turns import mixed
+from accom_bayes.pairs.gaps import END_EXCHANGES
 from accom_bayes.pairs.pairs import Pairs
+from accom_bayes.pairs.people import MIN_CLUSTERS
 
 _EARLY, _GROWTH = 22, 1.25  # from this position on, those within this ratio are pooled
 _PLENTY = 20  # clusters at one position, which then need no pooling
@@ -42,7 +45,7 @@ def blocks(pairs: Pairs, key: np.ndarray, *, by_length: bool) -> Iterator[Blocks
     """Blocks of one size at a time. `key`, by turn, deals out those that are too large."""
     turns, reply, source = pairs.turns, pairs.reply, pairs.source
     unit = np.arange(len(pairs)) if pairs.local else turns.cluster[turns.conversation[reply]]
-    cell = _nearby(pairs) if pairs.local else _at_position(pairs, unit)
+    cell = _nearby(pairs) if pairs.local else _by_stage(pairs, _at_position(pairs, unit), unit)
     weight = _capped(cell, unit)
     length = turns.features.tokens[source] if by_length else np.zeros_like(source)
     size = np.clip(np.bincount(cell, weight) // _BANDS, _NARROWEST, _WIDEST)
@@ -92,6 +95,17 @@ def _at_position(pairs: Pairs, cluster: np.ndarray) -> np.ndarray:
     # A script has its words at exact positions, so those are pooled only for want of strangers.
     exact = ~late | (pd.Series(cluster).groupby([kind, position]).transform("nunique") >= _PLENTY)
     return _codes(kind, np.where(exact, position, position.max() + 1 + np.minimum(step, end[kind])))
+
+
+def _by_stage(pairs: Pairs, cell: np.ndarray, cluster: np.ndarray) -> np.ndarray:
+    """Cells cut again by the turns that are left, since partners say their farewells together.
+
+    A stage that too few clusters are at joins the cell's commonest.
+    """
+    stage = np.minimum(pairs.turns.remaining[pairs.reply], 2 * END_EXCHANGES)
+    size = pd.Series(cluster).groupby([cell, stage]).transform("nunique")
+    commonest = stage[(size * (2 * END_EXCHANGES + 1) + stage).groupby(cell).transform("idxmax")]
+    return _codes(cell, np.where(size >= MIN_CLUSTERS, stage, commonest))
 
 
 def _nth_largest(values: pd.Series, n: int) -> np.ndarray:

@@ -45,7 +45,7 @@ def first_choices(turns: Turns, choices: np.ndarray, plan: Plan) -> pd.DataFrame
         values, register = (rows.loc[own, names].to_numpy() for names in (_CHOICES, _REGISTER))
         rows.loc[own, _CHOICES] = cleared(values, cell[own], register, np.ones(len(own)))
     rows["size"] = cell.groupby(cell).transform("size")
-    rows = rows[rows["size"] > 1].drop(columns=_REGISTER)
+    rows = rows[rows["size"] > 1]
     return rows.assign(cluster=turns.cluster[rows["conversation"]])
 
 

@@ -23,8 +23,10 @@ _LENGTHS = ["focal_tokens", "partner_tokens"]
 
 def growth(pairs: pd.DataFrame) -> list[dict[str, Any]]:
     """From one row a pair: `growth`, `early_growth` and `late_growth`, where each can be had."""
-    last = pairs.groupby(["conversation", "direction"], observed=True)["turn"].transform("max")
-    rows = pairs[sloped(pairs) & pairs["turn"].between(END_EXCHANGES, last - END_EXCHANGES)]
+    turn, side = pairs["turn"], pairs["direction"]
+    opens = turn.groupby(side, observed=True).transform("min") > 0  # so answers a turn later
+    last = turn.groupby([pairs["conversation"], side], observed=True).transform("max")
+    rows = pairs[sloped(pairs) & turn.between(END_EXCHANGES + opens, last - END_EXCHANGES)]
     if rows.empty:
         return []
     middle = int(rows["turn"].median())

@@ -94,6 +94,11 @@ class Turns:
         return _rank_within(self.conversation)
 
     @cached_property
+    def remaining(self) -> np.ndarray:
+        """How many turns of its conversation come after each."""
+        return np.bincount(self.conversation)[self.conversation] - 1 - self.position
+
+    @cached_property
     def voice(self) -> np.ndarray:
         """One code for each speaker in each conversation."""
         return pd.factorize(self.conversation * (np.int64(self.speaker.max()) + 1) + self.speaker)[

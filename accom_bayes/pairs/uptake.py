@@ -274,9 +274,7 @@ def _steps(turn: np.ndarray) -> np.ndarray:
 def _positions(turns: Turns, five: np.ndarray, last: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """Columns that absorb drift: one for each of `steps` and of the last few turns, and a curve."""
     place = _standard(np.log1p(turns.position[five[[0, 3]].T]))
-    left = (np.bincount(turns.conversation)[turns.conversation[last]] - turns.position[last])[
-        :, None
-    ]
+    left = turns.remaining[last, None] + 1
     opening = turns.turn[five[[1, 3]].T] == 0
     closing = [left == np.arange(1, 5), 1 / left]
     return np.column_stack([steps[:, None] == np.unique(steps), place, place**2, opening, *closing])

@@ -10,6 +10,7 @@ NUISANCES = (
     *("quoting", "pasting", "script", "greetings", "other_language", "register", "lengthening"),
 )
 _NUISANCE_CHANCE = 0.15
+_IDLE_CHANCE = 0.15  # that no one follows, whatever was drawn: several kinds can be false only then
 _SOURCES = {
     "equal": ("switchboard", "persuasion", "interviews"),
     "short user": ("wildchat",),
@@ -84,6 +85,8 @@ class World:
             change=one(CHANGES),
             **{name: bool(rng.random() < _NUISANCE_CHANCE) for name in NUISANCES},
         )
+        if rng.random() < _IDLE_CHANCE:
+            world = replace(world, user=0.0, model=0.0)
         if world.people == "one pair":  # whose one long chat is 40 short ones, end to end
             return replace(
                 world, conversations=40, other_language=False, varied=False, script=False

@@ -172,6 +172,7 @@ def test_form_choice_finds_the_side_and_the_share(choosing):
     found = result.estimates.query("term == 'form_choice'").set_index("direction")
     assert (np.abs(found["estimate"] - [0, 0.3]) < 3 * found["sd"]).all()
     assert found["verdict"].tolist() == ["unclear", "positive"]
+    assert result.facts["claims"]["takes_up_wording"].tolist() == [False, True]
     assert set(result.forms["set"]) == {
         "kid / child",
         "movie / film",
@@ -192,7 +193,14 @@ def test_form_choice_is_least_squares_with_fixed_effects(choosing):
         opening = choices[row["row"] - study.turns.position[row["row"]], 1, row["set"]]
         raw.loc[index, "heard"] = [c for c in (opening, *before) if c][-1]
         raw.loc[index, "doubling"] = int(np.log2(study.turns.position[row["row"]]))
-    fit = smf.ols("y ~ heard + C(set):C(doubling)", raw).fit()
+    # Each turn here makes one choice, so its lean is that choice less its set's mean.
+    made = pd.DataFrame(choices[:, 0]).where(lambda t: t > 0)
+    lean = (made - made.mean()).mean(axis=1).to_numpy()
+    for index, row in rows.iterrows():
+        earlier = lean[row["row"] - 2 * row["turn"] : row["row"] : 2]
+        raw.loc[index, "last_lean"] = earlier[-1] if len(earlier) else 0
+        raw.loc[index, "usual_lean"] = earlier.sum() / (len(earlier) + 1)
+    fit = smf.ols("y ~ heard + last_lean + usual_lean + C(set):C(doubling)", raw).fit()
     assert scores(rows).mean() == pytest.approx(fit.params["heard"])
 
 

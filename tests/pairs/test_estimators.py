@@ -28,10 +28,12 @@ def test_growth_is_the_slope_of_least_squares_with_lengths_held_fixed():
     whole, early, late = growth(pairs)
     assert [(row["first_turn"], row["last_turn"]) for row in (whole, early, late)] == [
         (2, 9),
-        (2, 5),
-        (5, 9),
+        (2, 6),
+        (6, 9),
     ]
-    rows = pairs[pairs["turn"].between(2, 9)].astype({"conversation": str, "direction": str})
+    rows = pairs[pairs["turn"].between(2 + (pairs["direction"] == "user"), 9)].astype(
+        {"conversation": str, "direction": str}
+    )
     rows = rows.assign(a=np.log1p(rows["focal_tokens"]), b=np.log1p(rows["partner_tokens"]))
     lengths = "direction:(a + b + a:b + I(a**2) + I(b**2))"
     rows["speaker"] = rows["conversation"] + rows["direction"]
@@ -52,7 +54,7 @@ def test_mirroring_of_one_category_is_the_slope_of_weighted_least_squares():
     rows = rows.loc[scores["pair"]]
     rows = rows.assign(a=np.log1p(rows["words"]), b=np.log1p(rows["heard_words"]))
     weights = np.prod([n / (n + 20) for n in (rows["words"], rows["heard_words"])], axis=0)
-    fit = smf.wls("rate ~ heard + C(turn) + a + b + I(a**2) + I(b**2)", rows, weights).fit()
+    fit = smf.wls("rate ~ heard + C(turn) + a + b + I(a**2) + I(b**2)", rows, weights=weights).fit()
     assert scores["mirroring"].mean() == pytest.approx(fit.params["heard"])
 
 

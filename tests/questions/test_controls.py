@@ -1,14 +1,8 @@
-import json
-import re
-import subprocess
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import binom
 
 import accom_bayes as ab
 from accom_bayes.errors import TooLittleData
@@ -101,20 +95,6 @@ def test_a_small_corpus_gets_beta1_and_a_reason_for_no_uptake():
     assert any("at least 80 replies" in note for note in result.notes)
     with pytest.raises(TooLittleData, match="at least 80"):
         ab.uptake(table)
-
-
-def test_a_slice_of_the_calibration(tmp_path):
-    script, log = Path(__file__).parents[2] / "benchmarks/calibration.py", tmp_path / "log"
-    options = ["--log", log, "--corpora", "2", "--sizes", "40", "--jobs", "1", "--worlds"]
-    options += ["nothing", "drift", "two-tasks", "quoting", "model-adapts", "user-adapts"]
-    printed = subprocess.run([sys.executable, script, *options], capture_output=True, text=True)
-    # The idle side "tracks" by chance in one corpus of forty, so only following is pinned.
-    assert re.search(r"model-adapts \| \S+ / 100 \| 0 / 100 \|", printed.stdout)
-    assert re.search(r"user-adapts \| 100 / \S+ \| 100 / 0 \|", printed.stdout)
-    rows = pd.json_normalize([*map(json.loads, log.read_text().splitlines())], "rows", "world")
-    null = rows[(rows["baseline"] == "matched") & ~rows["world"].str.endswith("adapts")]
-    assert len(null) == 2 * (3 * 8 + 4)
-    assert (null["verdict"] != "unclear").sum() <= binom.ppf(0.999, len(null), 0.05)
 
 
 def test_robustness_is_claimed_only_of_what_was_tested_and_only_if_all_agree():

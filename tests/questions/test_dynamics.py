@@ -71,14 +71,15 @@ def test_a_trends_interval_is_wider_when_neighbours_are_alike():
     assert widths[0] > 1.5 * widths[1]
 
 
-def test_lag_one_is_beta1():
+def test_lag_one_is_beta1_without_two_exchanges_at_each_end():
     made = course("priming", 60)
-    expected = gaps(long_table(made.turns)).groupby("direction")["gap"].mean()
+    middle = replace(made.turns, usable=(made.turns.turn >= 2) & (made.turns.turn <= 8))
+    expected = gaps(long_table(middle)).groupby("direction")["gap"].mean()
     np.testing.assert_allclose(rows(decay(made, 1), "likeness")["estimate"], expected)
 
 
 def test_a_planted_half_life_is_found_on_its_side_and_what_is_shared_is_the_floor():
-    found = decay(course("priming", 1500))
+    found = decay(course("priming", 1500, turns=15))  # which leaves 11 between the ends
     life = rows(found, "half_life").loc["model"]
     assert 1 < life["lower"] < 2 < life["upper"]
     assert rows(found, "floor")["verdict"]["model"] == "positive"
@@ -106,7 +107,7 @@ def test_drift_is_the_share_of_the_way_and_needs_sides_that_differ():
     found = rows(drift(course("user-converges", 1500, style=0.2)), "drift")
     # From turn 1 to 10 the user goes 0.3 * 18 / 21 of a way that is 0.86 as long on average.
     assert (np.abs(found["estimate"] - [0.3, 0]) < 3 * found["sd"] + 0.02).all()
-    assert found["verdict"]["user"] == "positive"
+    assert found["lower"]["user"] > 0 and found["verdict"].isna().all()
     with pytest.raises(ab.AccomError, match="not clearly differ"):
         drift(course("nothing"))
 
@@ -142,9 +143,8 @@ def test_one_persons_export_gets_a_curve_by_month(accom, tmp_path):
         " ".join(found["sentences"]),
     )
     assert code == 0 and curve["period"].tolist()[:2] == ["2023-01", "2023-02"] and len(curve) == 24
-    assert (
-        "The user's style moves toward" in said and "descriptive" in said and "one person" in said
-    )
+    assert "The user's drift from 2023" in said and "no verdict" in said and "one person" in said
+    assert not [each for each in found["findings"] if each["term"] == "drift"]
 
 
 def test_drift_is_compared_between_groups_in_a_stable_order():
@@ -155,7 +155,7 @@ def test_drift_is_compared_between_groups_in_a_stable_order():
     arms[1]["conversation"] += "a"
     found = ab.dynamics(ab.read(pd.concat(arms).drop(columns="user_id")), by="arm", lags=1)
     user = found.contrasts.set_index("direction").loc["user"]
-    assert (user["contrast"], user["verdict"]) == ("b - a", "positive")
+    assert user["contrast"] == "b - a" and user["lower"] > 0
 
 
 def test_who_is_at_risk_by_hand():

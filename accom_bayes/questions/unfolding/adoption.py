@@ -77,10 +77,9 @@ def _at_risk(course: Course, used: np.ndarray) -> pd.DataFrame:
         index := np.where(voice[following] == rows["voice"], change, following)
     ]
     near = (index < len(at)) & (talk[other] == rows["conversation"])
-    after = np.bincount(talk)[rows["conversation"]] - 1 - rows["position"]
     return rows.assign(
         until=np.where(near, other - rows.index, _NEVER),
-        room=np.minimum(rows["position"], after),
+        room=np.minimum(rows["position"], turns.remaining[rows.index]),
         tokens=turns.own.tokens[rows.index],
     )
 

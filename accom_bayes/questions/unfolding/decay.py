@@ -88,8 +88,7 @@ def decay(course: Course, lags: int | None = None) -> Result:
 
 def _middle(turns: Turns) -> np.ndarray:
     """Greetings and farewells are like nothing between them, which would pass for decay."""
-    after = np.bincount(turns.conversation)[turns.conversation] - 1 - turns.position
-    return np.minimum(turns.position, after) >= 2 * END_EXCHANGES
+    return np.minimum(turns.position, turns.remaining) >= 2 * END_EXCHANGES
 
 
 def _gaps(course: Course, lag: int, stretches: np.ndarray) -> pd.DataFrame:
