@@ -77,7 +77,9 @@ def compare(names: list[str], utterances: list, theirs: list) -> None:
     ids, links, speakers, present = zip(*utterances, strict=True)
     person, people = pd.factorize(pd.Series(speakers))
     parent = pd.Index(ids).get_indexer(list(links))
-    exchanges = Exchanges.of(Messages(person, parent, np.ones(len(ids)), np.array(present), names))
+    present = np.array(present)
+    unused = np.ones(len(ids)), np.zeros(present.shape)  # the published scores need no lengths
+    exchanges = Exchanges.of(Messages(person, parent, *unused, present, names))
     scores, ends = Counts.of(exchanges, THRESHOLD).accommodation, exchanges.ends
     ours = {
         (people[ends[d, 1 - side]], people[ends[d, side]], names[c]): scores[d, side, c]

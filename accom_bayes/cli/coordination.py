@@ -21,7 +21,6 @@ def register(commands: Any) -> None:
     option("--by", metavar="ATTRIBUTE", help="compare groups of speakers (default: their roles)")
     option("--category", action="append", metavar="NAME", help="use only this one; repeatable")
     option("--min-replies", type=int, default=10, metavar="N", help="pairs' least denominator (10)")
-    option("--rope", type=float, default=0.01, metavar="X", help="less than this is none (0.01)")
     add_seed_option(parser)
     option("--draws", type=int, default=1500, metavar="N", help="in each chain, at first (1500)")
     option("--published-only", action="store_true", help="skip the posterior, which takes the time")
@@ -44,7 +43,6 @@ def run(args: argparse.Namespace) -> Result:
         seed=args.seed,
         categories=args.category,
         min_replies=args.min_replies,
-        rope=args.rope,
         posterior=not args.published_only,
         draws=args.draws,
         any_language=args.any_language,

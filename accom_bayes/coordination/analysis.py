@@ -16,7 +16,7 @@ from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.people import People
 from accom_bayes.coordination.posterior import ALL, EVERYONE, TABLES, Headline
 from accom_bayes.coordination.result import Coordination
-from accom_bayes.coordination.wording import with_verdicts
+from accom_bayes.coordination.verdicts import with_verdicts
 from accom_bayes.corpus import Corpus
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.intervals import COLUMNS
@@ -26,7 +26,7 @@ from accom_bayes.plan import Plan
 
 LEXICON = Path(__file__).with_name("style.dic")
 UNKNOWN = "unknown"
-ROPE = 0.01
+_WORDLESS = "exchanges in which one side has no words clearly its own (in the posterior only)"
 
 
 def coordination(
@@ -37,7 +37,6 @@ def coordination(
     seed: int | None = 0,
     categories: Sequence[str] | None = None,
     min_replies: int = 10,
-    rope: float = ROPE,
     posterior: bool = True,
     draws: int = EFFORT.draws,
     any_language: bool = False,
@@ -53,7 +52,6 @@ def coordination(
     by : an attribute of speakers whose groups are compared. By default their roles, if any.
     categories : the lexicon's categories to use. By default all.
     min_replies : the least denominator of a pair's published score. The posterior uses all pairs.
-    rope : accommodation nearer to zero than this counts as none, in the kinds of symmetry.
     posterior : False gives only the published estimators, which need no sampling.
     draws : in each chain; doubled as needed until the chains converge.
     any_language, cache, scheduler : as for `features.extract`.
@@ -65,17 +63,17 @@ def coordination(
     """
     if not isinstance(corpus, Corpus):
         raise InputError("coordination takes a corpus: pass accom_bayes.read(your_data).")
-    if not (min_replies >= 1 and rope >= 0):
-        raise InputError("min_replies must be 1 or more, and rope 0 or more.")
-    if not posterior and (by, rope, draws) != (None, ROPE, EFFORT.draws):
-        raise InputError("The options `by`, `rope` and `draws` cannot apply without the posterior.")
+    if not min_replies >= 1:
+        raise InputError("min_replies must be 1 or more.")
+    if not posterior and (by, draws) != (None, EFFORT.draws):
+        raise InputError("The options `by` and `draws` cannot apply without the posterior.")
     effort, seed = EFFORT.but(draws=draws), seed or 0
     _require_pairs(corpus.turns["person"].to_numpy(), corpus.turns["partner"].to_numpy())
     people = People.of(corpus, _arranged(corpus)[1])
     by = by or people.default_by()
     groups = None if by is None else people.groups(by)
     plan = Plan(
-        seed=seed, any_language=any_language, cache=cache, scheduler=scheduler, uptake=False
+        seed=seed, any_language=any_language, cache=cache, scheduler=scheduler, uptake=posterior
     )
     analysis = Analysis(corpus, plan.but(lexicon=LEXICON if lexicon is None else lexicon))
     messages, left_out = marked(analysis, categories)
@@ -91,13 +89,15 @@ def coordination(
     if posterior:
         alone = int(np.sum(exchanges.replies == 1))
         left_out["only replies of their pair (the posterior has nothing to compare)"] = alone
+        wordless = (messages.tokens[[exchanges.prompt, exchanges.reply]] == 0).any(axis=0)
+        left_out[_WORDLESS] = int(wordless.sum())
         if groups is not None:
             if missing := groups.isna().sum():
                 notes.append(
                     f"{missing:,} people have no one {by!r}, and form the group {UNKNOWN!r}."
                 )
             groups = groups.fillna(UNKNOWN)
-        headline = fit(exchanges, groups, rope=rope, seed=seed, effort=effort)
+        headline = fit(exchanges, groups, seed=seed, effort=effort)
 
     names, counts = messages.categories, published.Counts.of(exchanges, min_replies)
     orders, shuffles, folds = np.random.default_rng(seed).spawn(3)
@@ -124,7 +124,8 @@ def coordination(
     tables["adjusted"] = with_verdicts(
         tables["adjusted"], tables["adjusted"]["direction"] == EVERYONE
     )
-    tables |= {t: with_verdicts(tables[t]) for t in ("contrasts", "accommodation", "cohesion")}
+    tables |= {t: with_verdicts(tables[t], tables[t]["term"]) for t in ("contrasts", "influence")}
+    tables |= {t: with_verdicts(tables[t]) for t in ("accommodation", "cohesion")}
     words = analysis.turns.features.about
     settings = {"lexicon": words["lexicon"], "lexicon_hash": words["lexicon_hash"], "by": by}
     result = Coordination(
@@ -137,7 +138,7 @@ def coordination(
             "people": len(np.unique(exchanges.ends)),
             "dyads": len(exchanges.ends),
             "pairs": int(np.sum(exchanges.replies > 0)),
-            "settings": settings | {"min_replies": min_replies, "rope": rope, "seed": seed},
+            "settings": settings | {"min_replies": min_replies, "seed": seed},
             "diagnostics": checks,
         },
         pairs=_pairs(exchanges, counts, headline, people),
@@ -155,7 +156,7 @@ def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def marked(analysis: Analysis, categories: Sequence[str] | None) -> tuple[Messages, dict[str, int]]:
-    """Which categories each message has, and what was left out on the way."""
+    """Each message's categories and their rates, and what was left out on the way."""
     turns, features = analysis.turns, analysis.turns.features
     offered = list(features.names)
     wanted = (
@@ -173,11 +174,13 @@ def marked(analysis: Analysis, categories: Sequence[str] | None) -> tuple[Messag
     pairs, (order, person) = pairs[pairs.measured], _arranged(analysis.corpus)
     parent = np.full(len(order), -1)
     parent[pairs.reply] = np.argsort(order)[pairs.source]
+    columns, own = [offered.index(name) for name in wanted], turns.own
     messages = Messages(
         person=person[order],
         parent=parent[order],
-        tokens=np.asarray(features.tokens)[order],
-        present=(features.values[:, [offered.index(name) for name in wanted]] > 0)[order],
+        tokens=np.where(own.doubtful, 0, own.tokens)[order],
+        rates=own.rates[:, columns][order],
+        present=(features.values[:, columns] > 0)[order],
         categories=tuple(wanted),
     )
     return messages, turns.left_out | uncovered

@@ -9,11 +9,16 @@ from scipy import sparse
 
 @dataclass(frozen=True)
 class Messages:
-    """A corpus without its text. `parent` and `person` are -1 where there is none."""
+    """A corpus without its text. `parent` and `person` are -1 where there is none.
+
+    The published estimators read `present`. The slopes read `tokens` and `rates`, which leave out
+    runs of words that are quoted.
+    """
 
     person: np.ndarray
     parent: np.ndarray
     tokens: np.ndarray
+    rates: np.ndarray  # (message, category), shares of `tokens`
     present: np.ndarray  # (message, category), boolean
     categories: tuple[str, ...]
 
@@ -66,6 +71,6 @@ def summing(group: np.ndarray, groups: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(rows), (group, np.arange(rows))), shape=(groups, rows))
 
 
-def ratio(top: np.ndarray, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+def ratio(top: np.ndarray | float, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
     out = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=out, where=bottom > 0)

@@ -1,48 +1,60 @@
-"""A valid test of influence: does the same person follow more, time after time?
+"""Who follows more than they are followed, whatever the lengths of their messages.
 
-Each dyad's exchanges are cut into stretches, and each stretch says which of the two followed more.
-If both accommodate equally, however much, its sign is a coin toss. So we toss those coins, and see
-whether the real stretches agree more than tossed ones, within a dyad or across a person's dyads.
+Let a replier take a share s of their words from the prompt, let V be the variance of the prompts'
+rates, which is far larger in short prompts, and let c >= 0 be the covariance that a topic adds:
+
+    slope = s + c / V               covariance = s * V + c
+
+Take two opposite directions with the same s and c. The one with the smaller V has the larger slope
+and the smaller covariance. So either difference alone may be verbosity, but if both favour the same
+direction, its s is the larger, whatever c is.
 """
 
 import numpy as np
 
-from accom_bayes.coordination.exchanges import ratio, summing
+from accom_bayes.coordination.published import Row
+from accom_bayes.coordination.scores import Scores
+from accom_bayes.findings.forums import COVARIANCE_DIFFERENCE, SLOPE_DIFFERENCE
+from accom_bayes.intervals import t_interval
 
-FLIPS = 1999
-_CELLS = 4_000_000  # signs held at once
-
-
-def imbalance(stretches: np.ndarray) -> np.ndarray:
-    """How much more b followed a than a followed b in each stretch, weighted by its precision."""
-    score, information = stretches
-    crossed = score * information[:, ::-1]
-    return ratio(crossed[:, 0] - crossed[:, 1], information.sum(axis=1))
+MIN_INFORMATION = 25  # a slope's standard error is then 0.2
 
 
-def influence_p_values(
-    imbalances: np.ndarray, dyad: np.ndarray, ends: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """A p-value for each row of `imbalances` (category, stretch), adjusted for their number.
+def differences(variances: np.ndarray) -> dict[str, np.ndarray]:
+    """By term, the weights that turn the slopes of two opposite directions into their difference.
 
-    Every category gets the same tosses and is judged against the largest statistic of each
-    (Westfall and Young's max-T).
+    `variances` are those of the two directions' prompts. Covariances are divided by the mean of the
+    two, which puts both terms on the scale of a slope.
     """
-    people = int(ends.max()) + 1
-    by_person = summing(ends[:, 1], people) - summing(ends[:, 0], people)
-    by_dyad = [summing(dyad, len(ends)).multiply(row).tocsr() for row in imbalances]
+    signs = np.array([1.0, -1.0])
+    return {SLOPE_DIFFERENCE: signs, COVARIANCE_DIFFERENCE: signs * variances / variances.mean()}
 
-    def agreement(signs: np.ndarray) -> np.ndarray:
-        sums = (matrix @ signs for matrix in by_dyad)
-        return np.array([[(s**2).sum(axis=0), ((by_person @ s) ** 2).sum(axis=0)] for s in sums])
 
-    blocks = [agreement(np.ones((len(dyad), 1)))]
-    step = max(1, _CELLS // len(dyad))
-    for start in range(0, FLIPS, step):
-        tosses = rng.integers(2, size=(len(dyad), min(step, FLIPS - start)), dtype=np.int8)
-        blocks.append(agreement(2.0 * tosses - 1))
-    statistic = np.concatenate(blocks, axis=-1)
-    mean, sd = statistic.mean(axis=-1, keepdims=True), statistic.std(axis=-1, keepdims=True)
-    # A statistic that no toss can move varies only by rounding.
-    z = ratio(statistic - mean, np.where(sd > 1e-9 * mean, sd, 0)).max(axis=1)
-    return np.mean(z.max(axis=0) >= z[:, :1] - 1e-9, axis=1)
+def by_person(scores: Scores, ends: np.ndarray) -> list[Row]:
+    """Both differences between a person's replies to their partners and the partners' replies.
+
+    Only dyads with evidence both ways count, so that the two directions have the same topics. The
+    slopes are least squares, with normal intervals. Posterior ones would be drawn toward the
+    person's group, whose lengths are not the person's.
+    """
+    mutual = (scores.information > 0).all(axis=1)
+    replier, prompter = ends[mutual, ::-1].ravel(), ends[mutual].ravel()
+
+    def totals(sums: np.ndarray) -> np.ndarray:
+        """(person, replying and then being answered)."""
+        values = sums[mutual].ravel()
+        return np.column_stack([np.bincount(who, values) for who in (replier, prompter)])
+
+    products, squares, weight = map(totals, (scores.products, scores.squares, scores.weight))
+    noise = totals(scores.dispersion * scores.squares)
+    rows = []
+    for person in np.unique(replier):
+        slopes = products[person] / squares[person]
+        slope_variances = noise[person] / squares[person] ** 2
+        if slope_variances.max() > 1 / MIN_INFORMATION:
+            continue
+        for term, weights in differences(squares[person] / weight[person]).items():
+            sd = np.sqrt(weights**2 @ slope_variances)
+            summary = t_interval(weights @ slopes, sd, np.inf)
+            rows.append({"person": person, "term": term, **summary})
+    return rows

@@ -1,4 +1,4 @@
-"""The hierarchical model of who follows whom, in log odds.
+"""The hierarchical model of the pairs' slopes.
 
 For b answering a, in groups g(b) and g(a):
 
@@ -19,9 +19,10 @@ from accom_bayes.coordination.scores import Scores
 from accom_bayes.plan import Effort
 
 SPREADS = ("person_mutual", "person_follows", "dyad_shared", "dyad_tilt")
-MEAN_SD = 1.0  # normal prior of each group mean
-SPREAD_SD = 0.25  # half-normal prior of each of SPREADS
+MEAN_SD = 0.5  # normal prior of each group mean
+SPREAD_SD = 0.05  # half-normal prior of each of SPREADS
 EFFORT = Effort(chains=2, draws=1500, tune=250)
+_USUAL_DYAD_SD = 0.02  # affects only how fast the sampler mixes
 _CHECKED_PEOPLE = 30  # among thousands of parameters, one would fail R-hat by chance
 
 
@@ -33,9 +34,9 @@ class PairModel:
     """
 
     def __init__(self, scores: Scores, ends: np.ndarray, cells: np.ndarray) -> None:
-        self.shift, self.precision = scores.likelihood()
+        self.shift, self.precision = scores.score, scores.information
         self.cells, self.means = cells, int(cells.max()) + 1
-        informative = self.precision[:, :2].sum(axis=1) > 0
+        informative = self.precision.sum(axis=1) > 0
 
         # The best connected come first, and are the ones whose convergence is checked.
         partners = np.bincount(ends[informative].ravel(), minlength=ends.max() + 1)
@@ -44,8 +45,8 @@ class PairModel:
         self.ends = np.where(partners > 1, rank, -1)[ends]
 
         # What the data say about a person sets how far that person's effect is centred.
-        weight = self.precision[:, :2].sum(axis=1)
-        weight = np.repeat(weight / (1 + 0.01 * weight), 2)
+        weight = self.precision.sum(axis=1)
+        weight = np.repeat(weight / (1 + _USUAL_DYAD_SD**2 * weight), 2)
         self.evidence = np.bincount(self.ends.ravel() + 1, weight, self.people + 1)[1:]
         self.size = 4 + self.means + 2 * self.people
         slots = np.where(self.ends < 0, self.size, 4 + self.means + 2 * self.ends)
@@ -58,7 +59,7 @@ class PairModel:
         """The dyads, turned and sorted so that runs share their means and their first person."""
         numbers, slots = self._numbers[kept], self._slots[kept]
         turned = slots[:, 2] > slots[:, 3]
-        numbers[turned] = numbers[turned][:, [1, 0, 3, 2, 4, 5]]
+        numbers[turned] = numbers[turned][:, [1, 0, 3, 2, 4]]
         slots[turned] = slots[turned][:, [1, 0, 3, 2]]
         order = np.lexsort(slots.T[::-1])
         shared, starts = np.unique(slots[order, :3], axis=0, return_index=True)
@@ -91,44 +92,39 @@ class PairModel:
 
         return until_converged(attempt, effort)
 
-    def pair_draws(self, draws: np.ndarray, dyads: slice, rng: np.random.Generator) -> np.ndarray:
-        """Theta as (dyad, direction, draw), from its exact conditional on each of `draws`."""
-        noise = rng.standard_normal((len(self.cells[dyads]), 2, len(draws)))
+    def pair_means(self, draws: np.ndarray) -> np.ndarray:
+        """Theta's posterior mean as (dyad, direction), given (draw, parameter) `draws`."""
         values = np.vstack([draws.T, np.zeros((2, len(draws)))]).copy(order="C")
-        return _pair_draws(values, self._numbers[dyads], self._slots[dyads], noise)
+        return _pair_means(values, self._numbers, self._slots)
 
 
 @native.compiled
 def _dyad(
-    m1: Any, m2: Any, shared: Any, tilt: Any, s1: Any, s2: Any, h11: Any, h22: Any, h12: Any
+    m1: Any, m2: Any, shared: Any, tilt: Any, s1: Any, s2: Any, h1: Any, h2: Any
 ) -> tuple[Any, ...]:
     """The likelihood's gradient at a dyad's prior mean, its posterior covariance, and |I + SH|."""
-    # (S^-1 + H)^-1 = (S + |S| adj H) / |I + S H|, which needs neither inverse.
+    # (S^-1 + H)^-1 = (S + |S| adj H) / |I + S H|, which needs neither inverse. H is diagonal.
     own, cross, volume = shared + tilt, shared - tilt, 4 * shared * tilt
-    det = 1 + own * (h11 + h22) + 2 * cross * h12 + volume * (h11 * h22 - h12 * h12)
-    c11, c22, c12 = own + volume * h22, own + volume * h11, cross - volume * h12
-    r1, r2, inverse = s1 - h11 * m1 - h12 * m2, s2 - h12 * m1 - h22 * m2, 1 / det
-    return r1, r2, c11 * inverse, c22 * inverse, c12 * inverse, det
+    det = 1 + own * (h1 + h2) + volume * h1 * h2
+    c11, c22, inverse = own + volume * h2, own + volume * h1, 1 / det
+    return s1 - h1 * m1, s2 - h2 * m2, c11 * inverse, c22 * inverse, cross * inverse, det
 
 
 @native.compiled
-def _pair_draws(
-    values: np.ndarray, numbers: np.ndarray, slots: np.ndarray, noise: np.ndarray
-) -> np.ndarray:
-    theta = np.empty(noise.shape)
+def _pair_means(values: np.ndarray, numbers: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """Theta's exact conditional mean, averaged over the (parameter, draw) `values`."""
+    theta = np.zeros((len(slots), 2))
     for k in range(len(slots)):
-        (s1, s2, h11, h22, h12, alone), (cell1, cell2, a, b) = numbers[k], slots[k]
+        (s1, s2, h1, h2, alone), (cell1, cell2, a, b) = numbers[k], slots[k]
         for j in range(values.shape[1]):
             mutual, follows = values[a, j] + values[b, j], values[b + 1, j] - values[a + 1, j]
             m1, m2 = values[cell1, j] + mutual + follows, values[cell2, j] + mutual - follows
             shared = values[2, j] ** 2 + alone * values[0, j] ** 2
             tilt = values[3, j] ** 2 + alone * values[1, j] ** 2
-            r1, r2, c11, c22, c12, _ = _dyad(m1, m2, shared, tilt, s1, s2, h11, h22, h12)
-            first = np.sqrt(c11) * noise[k, 0, j]
-            second = np.sqrt(max(c22 - c12**2 / c11, 0.0)) * noise[k, 1, j]
-            theta[k, 0, j] = m1 + c11 * r1 + c12 * r2 + first
-            theta[k, 1, j] = m2 + c12 * r1 + c22 * r2 + first * c12 / c11 + second
-    return theta
+            r1, r2, c11, c22, c12, _ = _dyad(m1, m2, shared, tilt, s1, s2, h1, h2)
+            theta[k, 0] += m1 + c11 * r1 + c12 * r2
+            theta[k, 1] += m2 + c12 * r1 + c22 * r2
+    return theta / values.shape[1]
 
 
 @native.compiled
@@ -139,22 +135,21 @@ def _dyads(
 
     Nothing here looks anything up, so the loop is vectorised.
     """
-    s1, s2, h11, h22, h12 = numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]
-    alone, dets, (v0, v1, v2, v3) = numbers[5], np.empty(len(first)), sd * sd
+    s1, s2, h1, h2 = numbers[0], numbers[1], numbers[2], numbers[3]
+    alone, dets, (v0, v1, v2, v3) = numbers[4], np.empty(len(first)), sd * sd
     logp = e0 = e1 = e2 = e3 = 0.0
     for k in range(len(first)):
-        m1, m2, a, b, c = first[k], second[k], h11[k], h22[k], h12[k]
+        m1, m2, a, b = first[k], second[k], h1[k], h2[k]
         r1, r2, c11, c22, c12, dets[k] = _dyad(
-            m1, m2, v2 + alone[k] * v0, v3 + alone[k] * v1, s1[k], s2[k], a, b, c
+            m1, m2, v2 + alone[k] * v0, v3 + alone[k] * v1, s1[k], s2[k], a, b
         )
         u1, u2 = c11 * r1 + c12 * r2, c12 * r1 + c22 * r2
         logp += m1 * (s1[k] + r1) + m2 * (s2[k] + r2) + u1 * r1 + u2 * r2
-        g1, g2 = r1 - a * u1 - c * u2, r2 - c * u1 - b * u2
+        g1, g2 = r1 - a * u1, r2 - b * u2
         first[k], second[k] = g1, g2
-        x, y = a + c, c + b
-        same = (g1 + g2) * (g1 + g2) - x - y + c11 * x * x + 2 * c12 * x * y + c22 * y * y
-        x, y = a - c, c - b
-        opposite = (g1 - g2) * (g1 - g2) - x + y + c11 * x * x + 2 * c12 * x * y + c22 * y * y
+        even, odd = c11 * a * a + c22 * b * b - a - b, 2 * c12 * a * b
+        same = (g1 + g2) * (g1 + g2) + even + odd
+        opposite = (g1 - g2) * (g1 - g2) + even - odd
         e0, e1, e2, e3 = e0 + alone[k] * same, e1 + alone[k] * opposite, e2 + same, e3 + opposite
     d_sd[0], d_sd[1], d_sd[2], d_sd[3] = e0 * sd[0], e1 * sd[1], e2 * sd[2], e3 * sd[3]
     return (logp - _log_product(dets)) / 2

@@ -1,4 +1,4 @@
-"""What the length-adjusted models leave behind: tables, draws and diagnostics."""
+"""What the models of rates leave behind: tables, draws and diagnostics."""
 
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 ALL = "all categories"
 EVERYONE = "all"
 
-_POSTERIOR = [*COLUMNS, "p_direction"]
+# `mcse` is for the verdicts, and is dropped once they are made.
+_POSTERIOR = [*COLUMNS, "p_direction", "mcse"]
 TABLES = {
-    "adjusted": ["category", "direction", *_POSTERIOR, "pairs", "scale", "note"],
-    "contrasts": ["category", "direction", "versus", *_POSTERIOR],
-    "influence": ["category", *COLUMNS, "dyads", "p_value"],
-    "symmetry": ["category", "kind", *COLUMNS],
+    "adjusted": ["category", "direction", *_POSTERIOR, "pairs", "note"],
+    "contrasts": ["category", "direction", "versus", "term", *_POSTERIOR],
+    "influence": ["category", "person", "term", *COLUMNS],
 }
 
 
@@ -34,7 +34,6 @@ class Headline:
     draws: dict[str, dict[str, np.ndarray]] = field(default_factory=dict)
     diagnostics: dict[str, Diagnostics] = field(default_factory=dict)
     directions: list[str] = field(default_factory=list)
-    influence_p: dict[str, float] = field(default_factory=dict)
 
     def table(self, name: str) -> pd.DataFrame:
         table = pd.DataFrame(self.rows[name], columns=TABLES[name])

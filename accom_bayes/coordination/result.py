@@ -21,19 +21,21 @@ _SAVED = (
     *("estimates", *TABLES, "cohesion", "accommodation", "comparisons", "imbalance", "status"),
     *("prediction", "pairs"),
 )
-FILES = rf"({'|'.join(_SAVED)})\.csv|summary\.txt|trace\.nc"
+# Earlier releases also wrote symmetry.csv, and their folders can still be overwritten.
+FILES = rf"({'|'.join(_SAVED)}|symmetry)\.csv|summary\.txt|trace\.nc"
 _SPAN = ["estimate", "lower", "upper"]
 _MOST = 10
 _KEYS = {
-    "size_of_influence": "The size of influence is never estimated as zero: its p_value says "
-    "whether there is any.",
+    "difference_from_the_reverse_direction": "Unequal lengths alone can make either difference "
+    "clear, but push the two in opposite ways.",
     "published_accommodation": "Published figures allow neither for length nor for people who are "
     "in many pairs.",
     "published_influence_and_symmetry": "Noise alone makes the published t large: compare it with "
     "t_shuffled, and the share of symmetric dyads with the shuffled one beside it.",
     "published_differences": f"At most {_MOST} differences are shown, each with p_holm under 0.05.",
     "published_status": "For status, each category's strongest correlation is shown, then how "
-    "often a decision tree and the majority class name the more influential of two.",
+    "often a decision tree and the majority class name the one with the higher published "
+    "influence. That score depends on who writes more, and status often does too.",
 }
 
 
@@ -44,8 +46,8 @@ class Coordination(Result):
     Attributes
     ----------
     estimates : one row a direction, term and category; `note` says why a row has no estimate.
-    adjusted, contrasts, influence, symmetry : posteriors that allow for the lengths of prompt and
-        reply.
+    adjusted : posterior slopes of the reply's rates on the prompt's, at given lengths.
+    contrasts, influence : two differences between opposite directions, for groups and for people.
     cohesion, accommodation, comparisons, imbalance, status, prediction : the published estimators.
     pairs : both kinds, for each dyad and category. It alone names people, so it is not in `tables`.
     """
@@ -71,12 +73,8 @@ class Coordination(Result):
         return {
             "adjusted_accommodation": adjusted.loc[overall, ["category", *_SPAN, "pairs"]],
             "by_group": adjusted.loc[groups, ["category", "direction", *_SPAN, "pairs"]],
-            "difference_from_the_reverse_direction": self.contrasts[
-                ["category", "direction", *_SPAN]
-            ],
-            "size_of_influence": self.influence.drop(columns="sd"),
-            "shares_of_dyads": self.symmetry.loc[
-                self.symmetry["category"].isin(main), ["category", "kind", *_SPAN]
+            "difference_from_the_reverse_direction": self.contrasts.loc[
+                self.contrasts["category"].isin(main), ["category", "direction", "term", *_SPAN]
             ],
         }
 

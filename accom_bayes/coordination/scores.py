@@ -1,170 +1,171 @@
-"""Length-adjusted evidence of accommodation in each ordered pair.
+"""Each ordered pair's slope of the reply's rates on the prompt's, at fixed lengths.
 
-A logistic model predicts whether a message has the category from its length, the other message's
-length and the pair's own habit. A pair's score sums the products of what that leaves unexplained
-in prompt and reply. Score over information is a one-step log odds ratio, which, unlike a
-difference of probabilities, does not shrink because someone is wordy or terse.
+A rate is a category's share of a message's words. Unlike the chance that a category is present, its
+expectation does not depend on the message's length. For one category and one ordered pair, let x_i
+and y_i be the rates of prompt and reply in exchange i, cleared of curves in both lengths, and let
+w_i be that exchange's weight. Every two exchanges are compared, which removes the pair's habits:
+
+    products = sum over i < j of  w_i w_j (x_i - x_j) (y_i - y_j) / sum(w)
+    squares  = sum over i < j of  w_i w_j (x_i - x_j) ** 2        / sum(w)
+    weight   = sum over i < j of  w_i w_j * 2                     / sum(w)
+
+    slope = products / squares      covariance = products / weight      variance = squares / weight
+
+That is weighted least squares with an intercept for each pair, with one exception. Where prompt j
+answers reply i, the two are not compared: x_j may echo y_i, which would make whoever is followed
+seem to diverge.
 """
 
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
+from scipy import sparse
 
-from accom_bayes.coordination.exchanges import Exchanges, ratio
+from accom_bayes.coordination.exchanges import Exchanges, ratio, summing
 
-_HABIT_PRECISION = 1.0  # of a pair's intercept, in log odds
-_CURVE_PRECISION = 0.05  # only keeps the length curves finite under separation
-_MAX_CORRELATION = 0.5
-_STRETCH = 24  # exchanges; a dyad has at least two stretches
+_HALF_WEIGHT = 20  # words at which a message counts half as much as a very long one
+_STEADY_LENGTH = 100  # words at which a rate varies as much by subject as by the luck of words
+_ROUNDING = 1e-10  # a smaller residual of a rate is zero
 
 
 @dataclass(frozen=True)
 class Scores:
-    """The evidence of one category, or of several added together."""
+    """The sums of one category, or of several pooled. Every array is (dyad, direction).
 
-    score: np.ndarray  # (dyad, direction)
-    information: np.ndarray
-    echo: np.ndarray  # covariance of a dyad's two scores
-    terms: np.ndarray  # each exchange's part of a score, free of the shrinkage that fitting caused
-    stretches: np.ndarray  # score and information again, as (2, stretch of a dyad, direction)
-    scales: float
-    categories: int = 1
+    `dispersion` is the sampling variance of `products` for each unit of `squares`, so that a pair's
+    slope has the variance `dispersion / squares`.
+    """
 
-    def __add__(self, other: "Scores") -> "Scores":
-        """Adding within an exchange carries the categories' correlation into `dispersion`."""
-        return Scores(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+    products: np.ndarray
+    squares: np.ndarray
+    weight: np.ndarray
+    dispersion: np.ndarray
 
     @property
-    def dispersion(self) -> float:
-        """How much more a score varies than its information says; never less."""
-        return max(1.0, float(self.terms @ self.terms / self.information.sum()))
+    def score(self) -> np.ndarray:
+        """A slope t has the Gaussian likelihood `exp(score * t - information * t**2 / 2)`."""
+        return ratio(self.products, self.dispersion)
 
     @property
-    def scale(self) -> float:
-        """Turns log odds into the paper's units, by one factor for everyone in the corpus."""
-        return self.scales / self.categories
+    def information(self) -> np.ndarray:
+        return ratio(self.squares, self.dispersion)
 
-    def likelihood(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each dyad's Gaussian likelihood `exp(s't - t'Ht / 2)`, as `s` and `(H11, H22, H12)`.
-
-        This form stays finite for a direction that has no information.
-        """
-        score, information = self.score, self.information
-        root = np.sqrt(information)
-        both = root.prod(axis=1)
-        rho = np.minimum(ratio(self.echo, both), _MAX_CORRELATION)
-        other = ratio(score, root)[:, ::-1]
-        divisor = ((1 - rho**2) * self.dispersion)[:, None]
-        shift = (score - rho[:, None] * root * other) / divisor
-        return shift, np.c_[information, -rho * both] / divisor
+    def prompt_variances(self, cells: np.ndarray) -> np.ndarray:
+        """The variance of the prompts' rates in each cell, with pairs weighted as in its slope."""
+        squares, weight = (
+            np.bincount(cells.ravel(), ratio(sums, self.dispersion).ravel())
+            for sums in (self.squares, self.weight)
+        )
+        return ratio(squares, weight)
 
 
 class Adjuster:
-    """Holds what all categories share: the length curves' basis and the links between replies."""
+    """Clears rates of lengths and habits, and sums them by pair.
 
-    def __init__(self, exchanges: Exchanges) -> None:
-        self.exchanges, pair = exchanges, exchanges.pair
-        tokens = exchanges.messages.tokens
-        self.basis = _length_basis(tokens[exchanges.prompt], tokens[exchanges.reply])
-        place = np.full(len(tokens), -1)
-        place[exchanges.reply] = np.arange(len(pair))
-        # The exchange whose reply is this one's prompt, if it is the same two people's.
-        before = place[exchanges.prompt]
-        self.chained = (before >= 0) & (pair[before] == pair ^ 1)
-        # The replier's own earlier reply, which this one's prompt answered.
-        self.earlier = np.where(self.chained & self.chained[before], before[before], -1)
+    `cells` is (dyad, direction), and numbers each ordered pair by its two groups. Each cell has
+    length curves and a dispersion of its own.
+    """
 
-        sizes = exchanges.replies.reshape(-1, 2).sum(axis=1)
-        parts = np.maximum(2, sizes // _STRETCH)
-        dyad = pair // 2
-        nth = np.argsort(np.argsort(dyad, kind="stable")) - (np.cumsum(sizes) - sizes)[dyad]
-        stretch = (np.cumsum(parts) - parts)[dyad] + nth * parts[dyad] // sizes[dyad]
-        self.stretch_dyad = np.repeat(np.arange(len(sizes)), parts)
-        self.stretch_pair = 2 * stretch + pair % 2
+    def __init__(self, exchanges: Exchanges, cells: np.ndarray) -> None:
+        self.exchanges, self.cells = exchanges, cells.ravel()
+        messages, pair = exchanges.messages, exchanges.pair
+        self.cell = self.cells[pair]
+        self.by_cell = summing(self.cell, int(self.cells.max()) + 1)
+        rows = np.stack([exchanges.prompt, exchanges.reply])
+        tokens = messages.tokens[rows]
 
-    def scores(self, category: int) -> Scores:
-        exchanges, pair = self.exchanges, self.exchanges.pair
-        present = exchanges.messages.present[:, category]
-        x, y = present[exchanges.prompt].astype(float), present[exchanges.reply].astype(float)
-        x_mean, y_mean = self._expected(x), self._expected(y)
-        variance = y_mean * (1 - y_mean)
-        both = x_mean * (1 - x_mean) * variance
-        mass = exchanges.total(variance)
+        # Symmetric in prompt and reply, so that a topic weighs the same in both directions.
+        self.weight = np.prod(tokens / (tokens + _HALF_WEIGHT), axis=0)
+        self.pair_weight = exchanges.total(self.weight)
+        self.leverage = ratio(self.weight, self.pair_weight[pair])
+        # How the variance of a rate goes with length, up to a factor.
+        self.prompt_noise, self.reply_noise = ratio(1.0, tokens) + 1 / _STEADY_LENGTH
 
-        contrast = self._contrast(x - x_mean, variance, pair)
-        terms = contrast * (y - y_mean)
-        leverage = variance / (mass[pair] + _HABIT_PRECISION)
-        # In a dialogue each message is both a reply and a prompt, so the directions share noise.
-        shared = ratio(exchanges.total(self.chained * both), mass)
-        shared *= 1 - 1 / np.maximum(exchanges.replies, 1)
-        # Centred within each stretch, so that stretches share no noise.
-        local = self._contrast(x - x_mean, variance, self.stretch_pair)
-        stretches = [
-            np.bincount(self.stretch_pair, values, 2 * len(self.stretch_dyad)).reshape(-1, 2)
-            for values in (local * (y - y_mean), local**2 * variance)
-        ]
-        return Scores(
-            score=exchanges.total(terms).reshape(-1, 2),
-            information=exchanges.total(contrast**2 * variance).reshape(-1, 2),
-            echo=shared.reshape(-1, 2).prod(axis=1),
-            terms=terms / np.sqrt(1 - leverage),
-            stretches=np.array(stretches),
-            scales=float(both.sum() / max(x.sum(), 1)),
+        earlier, later = _echoes(exchanges)
+        links = sparse.coo_array(
+            (self.weight[earlier] * self.leverage[later], (earlier, later)), (len(pair), len(pair))
         )
+        # (exchange, exchange): w_i w_j / sum(w) for the comparisons that are left out.
+        self.echoes = (links + links.T).tocsr()
 
-    def _contrast(self, surprise: np.ndarray, weight: np.ndarray, group: np.ndarray) -> np.ndarray:
-        """Each prompt's surprise, less that of the other prompts in its group.
+        # Both are (exchange, category).
+        self.x, self.y = np.hsplit(self._cleared(np.hstack(messages.rates[rows]), tokens), 2)
 
-        Prompts that answer this very reply are not among them: they may echo it, which would
-        make whoever is followed seem to diverge.
+    def scores(self, categories: Sequence[int]) -> Scores:
+        """The sums of these categories together, each scaled to unit variance."""
+        total, x, y = self.exchanges.total, self.x[:, categories], self.y[:, categories]
+        scale = np.sqrt(self.weight @ (x**2 + y**2) / (2 * self.weight.sum()))
+        x, y = ratio(x, scale), ratio(y, scale)
+        # Row i is the sum over j of w_i w_j (x_i - x_j) / sum(w), since x is centred in its pair.
+        kept = self.weight - self.echoes.sum(axis=1)
+        contrast = kept[:, None] * x + self.echoes @ x
+        products, squares = (total(np.sum(contrast * rates, axis=1)) for rates in (y, x))
+        weight = len(categories) * total(kept - self.weight * self.leverage)
+        sums = (products, squares, weight, self._dispersion(contrast, y, squares))
+        # Where no two exchanges could be compared, only rounding is left.
+        compared = (weight > _ROUNDING) & (squares > _ROUNDING)
+        return Scores(*(np.where(compared, values, 0).reshape(-1, 2) for values in sums))
+
+    def _dispersion(self, contrast: np.ndarray, y: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """By pair: what its lengths imply, times a factor that is estimated in its cell.
+
+        The factor gives the cell's slope its sandwich variance, from the exchanges' own products,
+        which carry the correlation between categories. Rare words may never chance to coincide, so
+        it is at least what independent prompts and replies would give.
         """
-        linked = (self.earlier >= 0) & (group[self.earlier] == group)
+        weight, total, by_cell = self.weight, self.exchanges.total, self.by_cell
+        by_length = ratio(
+            total(weight**2 * self.prompt_noise * self.reply_noise),
+            total(weight * self.prompt_noise),
+        )
+        contrast = ratio(contrast, by_length[self.exchanges.pair, None])
+        free = 1 - self.leverage  # centring shrinks residuals by this much, in variance
+        observed = by_cell @ ratio(np.sum(contrast * y, axis=1) ** 2, free)
 
-        def others(values: np.ndarray) -> np.ndarray:
-            echoes = np.bincount(self.earlier[linked], values[linked], len(group))
-            return np.bincount(group, values)[group] - echoes
+        # (cell, category) variances of a reply's rate, for each unit of `reply_noise`.
+        precision = ratio(weight, self.reply_noise)
+        unit = ratio(by_cell @ (precision[:, None] * y**2), (by_cell @ (weight * free))[:, None])
+        independent = np.sum(unit * (by_cell @ (self.reply_noise[:, None] * contrast**2)), axis=1)
 
-        usual = others(weight * surprise) / np.maximum(others(weight), weight)
-        return np.where(others(np.ones(len(group))) > 1, surprise - usual, 0.0)
+        stated = np.bincount(self.cells, ratio(squares, by_length))
+        return by_length * ratio(np.maximum(observed, independent), stated)[self.cells]
 
-    def _expected(self, outcome: np.ndarray) -> np.ndarray:
-        """Penalised logistic regression, by Newton's method with the intercepts eliminated."""
-        basis, pair, total = self.basis, self.exchanges.pair, self.exchanges.total
-        curve, habit = np.zeros(basis.shape[1]), np.zeros(len(self.exchanges.replies))
-        ridge = _CURVE_PRECISION * np.eye(len(curve))
-
-        def loss(curve: np.ndarray, habit: np.ndarray) -> tuple[float, np.ndarray]:
-            eta = basis @ curve + habit[pair]
-            penalty = _CURVE_PRECISION * curve @ curve + _HABIT_PRECISION * habit @ habit
-            return float(np.sum(np.logaddexp(0, eta) - outcome * eta) + penalty / 2), eta
-
-        least, eta = loss(curve, habit)
-        gain = np.inf
-        while gain > 1e-4:
-            mean = expit(eta)
-            variance, error = mean * (1 - mean), outcome - mean
-            weighted = basis * variance[:, None]
-            cross, own = total(weighted), total(variance) + _HABIT_PRECISION
-            pull = (total(error) - _HABIT_PRECISION * habit) / own
-            curve_step = np.linalg.solve(
-                basis.T @ weighted + ridge - cross.T @ (cross / own[:, None]),
-                error @ basis - _CURVE_PRECISION * curve - pull @ cross,
+    def _cleared(self, rates: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Residuals of (exchange, column) rates on the pairs' intercepts and the length curves."""
+        residuals = np.zeros(rates.shape)
+        for cell in np.unique(self.cell):
+            rows = np.flatnonzero(self.cell == cell)
+            pair = np.unique(self.exchanges.pair[rows], return_inverse=True)[1]
+            means = summing(pair, int(pair.max()) + 1).multiply(self.leverage[rows]).tocsr()
+            basis, values = (
+                columns - (means @ columns)[pair]
+                for columns in (_length_basis(tokens[:, rows]), rates[rows])
             )
-            habit_step = pull - cross @ curve_step / own
-            for size in 0.5 ** np.arange(30):
-                value, eta = loss(curve + size * curve_step, habit + size * habit_step)
-                if value <= least + 1e-8:
-                    break
-            curve, habit = curve + size * curve_step, habit + size * habit_step
-            gain, least = least - value, value
-        return np.clip(expit(eta), 1e-9, 1 - 1e-9)
+            weighted = basis.T * self.weight[rows]
+            inverse = np.linalg.pinv(weighted @ basis + _ROUNDING * np.eye(len(weighted)))
+            residuals[rows] = values - basis @ (inverse @ (weighted @ values))
+        return np.where(np.abs(residuals) > _ROUNDING, residuals, 0)
 
 
-def _length_basis(prompt_tokens: np.ndarray, reply_tokens: np.ndarray) -> np.ndarray:
-    """Broken lines in each log length, with more knots in larger corpora, and their product."""
-    knots = int(np.clip(len(prompt_tokens) ** (1 / 4), 3, 8))
-    logs = np.log1p([prompt_tokens, reply_tokens], dtype=float)
+def _echoes(exchanges: Exchanges) -> tuple[np.ndarray, np.ndarray]:
+    """Exchanges i and j of one ordered pair, such that prompt j answers reply i."""
+    parent = exchanges.messages.parent
+    exchange_of = np.full(len(parent), -1)
+    exchange_of[exchanges.reply] = np.arange(len(exchanges.reply))
+    answered = parent[exchanges.prompt]
+    earlier = np.where(answered >= 0, exchange_of[answered], -1)
+    later = np.flatnonzero((earlier >= 0) & (exchanges.pair[earlier] == exchanges.pair))
+    return earlier[later], later
+
+
+def _length_basis(tokens: np.ndarray) -> np.ndarray:
+    """Broken lines in each log length, with more knots for more exchanges, and their product.
+
+    `tokens` is (prompt and reply, exchange), and the result (exchange, column).
+    """
+    knots = int(np.clip(tokens.shape[1] ** (1 / 4), 2, 8))
+    logs = np.log1p(tokens, dtype=float)
     columns = [np.prod(logs - logs.mean(axis=1, keepdims=True), axis=0)]
     for length in logs:
         at = np.unique(np.quantile(length, np.linspace(0, 1, knots)))

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from pydantic import Field
-from scipy.special import expit
 
 from accom_bayes.coordination.exchanges import Messages
 from accom_bayes.errors import InputError
@@ -39,23 +38,17 @@ class Forum(Checked):
     threads: float = Field(default=8, ge=1)  # a dyad's, on average
     thread_length: float = Field(default=6, ge=2)
     moderated: float = Field(default=0.7, ge=0, le=1)  # the chance that a dyad has a moderator
-    member_accommodation: float = 0  # log odds that a category gains when the prompt has it
-    moderator_accommodation: float = 0
-    personal_sd: float = Field(default=0, ge=0)  # of that, between people
-    idle_people: float = Field(default=0, ge=0, le=1)  # the share who follow no one
-    idle_dyads: float = Field(default=0, ge=0, le=1)  # the share in which neither follows
-    contrary_people: float = Field(default=0, ge=0, le=1)  # the share who diverge instead
+    member_accommodation: float = Field(default=0, ge=0, le=1)  # share of words from the prompt
+    moderator_accommodation: float = Field(default=0, ge=0, le=1)
+    topic: float = Field(default=0, ge=0)  # sd of the log rates that a thread shares
     homophily: float = Field(default=0, ge=0)  # sd of the log rates that a dyad shares
     length_coupling: float = Field(default=0, gt=-1, lt=1)  # of a prompt's and reply's log lengths
-    words: float = Field(default=14, ge=1)  # in the median message, besides one a category
+    words: float = Field(default=25, ge=1)  # in a member's median message
+    moderator_words: float | None = Field(default=None, ge=1)  # by default, the same
     categories: tuple[str, ...] = tuple(MARKERS)
 
     def messages(self, seed: int) -> Messages:
         """The forum as arrays, which is all that the estimators need."""
-        return self.with_truth(seed)[0]
-
-    def with_truth(self, seed: int) -> tuple[Messages, np.ndarray]:
-        """Also the log odds with which each message follows its prompt."""
         if self.moderators >= self.people or set(self.categories) - set(MARKERS):
             raise InputError(f"A forum needs a member, and categories among {', '.join(MARKERS)}.")
         rng = np.random.default_rng(seed)
@@ -70,30 +63,27 @@ class Forum(Checked):
         style = np.log([MARKERS[name][1] for name in self.categories])
         style = style + rng.normal(0, 0.3, (self.people, shape))[person]
         style += rng.normal(0, self.homophily, (len(ends), shape))[dyad[thread]]
-        follows = np.full(self.people, float(self.member_accommodation))
-        follows[: self.moderators] = self.moderator_accommodation
-        follows += rng.normal(0, self.personal_sd, self.people)
-        chance = np.random.default_rng([seed, 2]).random
-        follows *= chance(self.people) >= self.idle_people
-        follows *= np.where(chance(self.people) < self.contrary_people, -1, 1)
-        follows = follows[person] * (chance(len(ends)) >= self.idle_dyads)[dyad[thread]]
+        style += rng.normal(0, self.topic, (len(dyad), shape))[thread]
+        own_rates = np.exp(style)
+        own_rates /= np.maximum(own_rates.sum(axis=1, keepdims=True), 1)
+        moderator = person < self.moderators
+        share = np.where(moderator, self.moderator_accommodation, self.member_accommodation)
 
         length = rng.normal(size=len(thread))
         steps = [np.flatnonzero(depth == step) for step in range(1, sizes.max())]
         fresh = np.sqrt(1 - self.length_coupling**2)
         for rows in steps:
             length[rows] = self.length_coupling * length[rows - 1] + fresh * length[rows]
-        tokens = np.ceil(self.words * np.exp(0.8 * length)).astype(int)
+        median = np.where(moderator, self.moderator_words or self.words, self.words)
+        tokens = np.ceil(median * np.exp(0.8 * length)).astype(int)
 
-        expected = np.exp(style) * tokens[:, None]
-        odds = expected + np.log(-np.expm1(-expected))  # logit of "at least one such word"
-        luck = rng.random(odds.shape)
-        present = luck < expit(odds)
+        rates = _written(own_rates, tokens, rng)
         for rows in steps:
-            lift = follows[rows, None] * (present[rows - 1] - 0.5)
-            present[rows] = luck[rows] < expit(odds[rows] + lift)
+            taken = share[rows, None]
+            expected = (1 - taken) * own_rates[rows] + taken * rates[rows - 1]
+            rates[rows] = _written(expected, tokens[rows], rng)
         parent = np.where(depth > 0, np.arange(len(thread)) - 1, -1)
-        return Messages(person, parent, tokens, present, self.categories), follows
+        return Messages(person, parent, tokens, rates, rates > 0, self.categories)
 
     def _couples(self, rng: np.random.Generator) -> np.ndarray:
         tries = 20 * self.dyads
@@ -106,6 +96,12 @@ class Forum(Checked):
         return ends.to_numpy()[: self.dyads]
 
 
+def _written(expected: np.ndarray, tokens: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The (message, category) rates of so many words, each drawn with the `expected` chances."""
+    filler = np.maximum(1 - expected.sum(axis=1), 0)
+    return rng.multinomial(tokens, np.column_stack([expected, filler]))[:, :-1] / tokens[:, None]
+
+
 def simulate_forum(seed: int = 0, **settings: object) -> pd.DataFrame:
     """A table of threaded messages that `accom_bayes.read` accepts; `settings` are `Forum`'s.
 
@@ -116,10 +112,10 @@ def simulate_forum(seed: int = 0, **settings: object) -> pd.DataFrame:
     rng = np.random.default_rng([seed, 1])
     words = np.array([MARKERS[name][0] for name in forum.categories])
     texts = []
-    for present, tokens in zip(messages.present, messages.tokens, strict=True):
-        # Markers replace filler, so that a message's length does not depend on what it has.
-        filler = rng.choice(_FILLER, tokens + len(words) - present.sum())
-        texts.append(" ".join(rng.permutation([*words[present], *filler])))
+    for rates, tokens in zip(messages.rates, messages.tokens, strict=True):
+        markers = np.repeat(words, np.rint(rates * tokens).astype(int))
+        filler = rng.choice(_FILLER, tokens - len(markers))
+        texts.append(" ".join(rng.permutation([*markers, *filler])))
     return pd.DataFrame(
         {
             "conversation": np.cumsum(messages.parent < 0),

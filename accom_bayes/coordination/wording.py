@@ -1,145 +1,137 @@
-"""The conclusions, and the plain sentences that state them."""
+"""The findings, and the plain sentences that state them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
 
 from accom_bayes.coordination.posterior import ALL, EVERYONE, is_main
+from accom_bayes.findings import claim, find
+from accom_bayes.findings.forums import COVARIANCE_DIFFERENCE, SLOPE, SLOPE_DIFFERENCE
 from accom_bayes.results import Result, interval
-from accom_bayes.verdict import NEGATIVE, POSITIVE, UNCLEAR, verdict
+from accom_bayes.sentences import capital, counted, listed, named
+from accom_bayes.statement import Finding, Statement
+from accom_bayes.verdict import NEGATIVE, POSITIVE
 
-# Only the main estimate is judged by its 95% interval. Everything else is a search among
-# categories, and each such search may err this often, so that a corpus of noise stays quiet.
-SEARCH_LEVEL = 0.01
-
-
-def findings(table: pd.DataFrame) -> pd.Series:
-    """The verdict of each row that has an estimate. The main rows share the 5%."""
-    table = table.dropna(subset="estimate")
-    main = is_main(table)
-    tried = main.map({True: main.sum(), False: (~main).sum() * 0.05 / SEARCH_LEVEL})
-    return pd.Series(map(verdict, table.to_dict("records"), tried), table.index, dtype="str")
-
-
-def with_verdicts(table: pd.DataFrame, apart: pd.Series | None = None) -> pd.DataFrame:
-    """The table with `findings`, judged apart for each value of `apart`."""
-    parts = [table] if apart is None else [rows for _, rows in table.groupby(apart)]
-    return table.assign(verdict=pd.concat([pd.Series(dtype="str"), *map(findings, parts)]))
-
-
-def influenced(influence: pd.DataFrame) -> list[str]:
-    """The categories in which some people follow their partners more than they are followed."""
-    return list(influence.loc[influence["p_value"] <= SEARCH_LEVEL, "category"])
+_TRACKING = ("forum_tracks", "forum_tracks_inversely")
+_FOLLOWING = ("group_follows", "group_follows_more")
+_OPPOSITE = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE}
 
 
 def sentences(result: Result) -> list[str]:
     size = result.facts
     out = [f"{size['replies']:,} replies; {size['people']:,} people in {size['dyads']:,} dyads."]
-    overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE]
-    if overall["estimate"].notna().any():
-        out += [_accommodation(overall), *_groups(result), _influence(result), *_symmetry(result)]
+    slopes = result.adjusted.assign(term=SLOPE)
+    overall = slopes[slopes["direction"] == EVERYONE]
+    if len(estimated := overall.dropna(subset="estimate")):
+        main = next(iter(estimated.loc[is_main(estimated), "category"]), None)
+        out += _tracking(estimated, main)
+        for _, contrasts in result.contrasts.groupby(["direction", "versus"], sort=False):
+            out += _groups(contrasts, slopes, main)
+        out.append(_influence(result.influence))
     if len(silent := overall.dropna(subset="note")):
         reasons = [f"{_list(rows['category'])}: {note}" for note, rows in silent.groupby("note")]
-        out.append(
-            f"Nothing can be learned, once lengths are allowed for, from {'; '.join(reasons)}."
-        )
+        out.append(f"No slope can be estimated for {'; '.join(reasons)}.")
     return out + _published(result)
 
 
-def _accommodation(overall: pd.DataFrame) -> str:
-    found, text = overall["verdict"].dropna(), "Allowing for the lengths of prompt and reply:"
-    rows = overall.loc[found.index]
-    main = is_main(rows)
-    for row in rows[main].itertuples():
-        said = {
-            POSITIVE: "people accommodate",
-            UNCLEAR: "there is no clear sign of accommodation overall",
-            NEGATIVE: "people diverge",
-        }[found[row.Index]]
-        what = "a category" if row.category == ALL else f"the category {row.category!r}"
+def _tracking(overall: pd.DataFrame, main: str | None) -> list[str]:
+    """`main` is the category of the headline: all together, or the only one."""
+    found, out = find(overall, _TRACKING, ["category"]), list[str]()
+    for row in overall[overall["category"] == main].to_dict("records"):
+        shown = [finding for finding in found if finding["category"] == main]
+        said = claim(*shown) if shown else "it is unclear whether replies track their prompts"
         text = (
-            f"{text[:-1]}, {said}. When a prompt has {what}, the chance that the reply has it "
-            f"changes{' on average' if row.category == ALL else ''} by {interval(row._asdict())}."
+            f"At given lengths, {said}: in {_list([main])}, the slope of the reply's rate on the "
+            f"prompt's is {interval(row)}."
         )
-    if not main.all():
-        text += " " + _standouts(
-            rows[~main], found, "Accommodation is clear", "Divergence is clear"
-        )
-    if POSITIVE in set(found):
-        text += " A topic that moves both people would look the same."
-    return text
-
-
-def _groups(result: Result) -> list[str]:
-    table, out = result.contrasts, []
-    found = table["verdict"]
-    for (first, second), rows in table.groupby(["direction", "versus"], sort=False):
-        main, parts = is_main(table)[rows.index], []
-        for row in rows[main].itertuples():
-            said = {POSITIVE: "higher", NEGATIVE: "lower"}.get(row.verdict, "not clearly different")
-            link = "and" if row.verdict == UNCLEAR else "than"
-            parts.append(
-                f"Accommodation is {said} for {first} {link} for {second}: the difference is "
-                f"{interval(row._asdict())}."
-            )
-        if not main.all():
-            lead = "" if parts else f"Accommodation for {first}, against {second}. "
-            parts.append(
-                lead + _standouts(rows[~main], found, "It is clearly higher", "It is clearly lower")
-            )
-        out.append(" ".join(parts))
+        out.append(Statement(text, said))
+    out += _single_categories(found, main)
+    if any(finding["kind"] == "forum_tracks" for finding in found):
+        out.append("Following gives a positive slope, and so does a topic that moves both people.")
     return out
 
 
-def _standouts(rows: pd.DataFrame, found: pd.Series, above: str, below: str) -> str:
-    """Name the categories that survive the allowance for how many were tried."""
-    parts = [
-        f"{phrase} in {_list(names)}."
-        for phrase, side in ((above, POSITIVE), (below, NEGATIVE))
-        if len(names := rows.loc[found[rows.index] == side, "category"])
-    ]
-    return " ".join(parts) or "No single category stands out, given how many were tried."
+def _groups(contrasts: pd.DataFrame, slopes: pd.DataFrame, main: str | None) -> list[str]:
+    """What `contrasts`, the rows of one direction against its reverse, show of either."""
+    first, second = contrasts[["direction", "versus"]].iloc[0]
+    rows = [contrasts, _reversed(contrasts)]
+    for direction, versus in ((first, second), (second, first)):
+        rows.append(slopes[slopes["direction"] == direction].assign(versus=versus))
+    found = find(pd.concat(rows), _FOLLOWING, ["versus", "category"])
+    shown = {finding["kind"]: finding for finding in found if finding["category"] == main}
+
+    out: list[str] = []
+    for finding in shown.values():
+        text = (
+            f"In {_list([main])}, {claim(finding)} ({named(finding['term'])} {interval(finding)})."
+        )
+        if finding["kind"] == "group_follows":
+            text += f" For {finding['versus']} it is not shown, which does not rule it out."
+        out.append(Statement(text, finding))
+    headline = contrasts[contrasts["category"] == main].set_index("term")
+    if len(headline) and "group_follows_more" not in shown:
+        figures = "; ".join(
+            f"{named(term)} {interval(headline.loc[term])}"
+            for term in (SLOPE_DIFFERENCE, COVARIANCE_DIFFERENCE)
+        )
+        out.append(
+            f"In {_list([main])}, the data do not show whether following is stronger for {first} "
+            f"or for {second} (the first less the second: {figures}). That takes a positive slope, "
+            "and both differences clear with the same sign."
+        )
+    return out + _single_categories(found, main)
 
 
-def _influence(result: Result) -> str:
-    table = result.influence
-    if table.empty:
-        return (
-            "No two people answer each other in both directions, so influence cannot be measured."
-        )
-    test = f"sign-flip test, least p = {table['p_value'].min():.2g}"
-    if names := influenced(table):
-        return (
-            "There is influence: some people follow their partners consistently more than they "
-            f"are followed, in {_list(names)} ({test})."
-        )
-    return (
-        "There is no clear sign of influence, that is, of some people following their partners "
-        f"consistently more than they are followed ({test}; we ask for {SEARCH_LEVEL})."
+def _reversed(contrasts: pd.DataFrame) -> pd.DataFrame:
+    """The same contrasts, as the second direction less the first."""
+    return contrasts.assign(
+        direction=contrasts["versus"],
+        versus=contrasts["direction"],
+        estimate=-contrasts["estimate"],
+        lower=-contrasts["upper"],
+        upper=-contrasts["lower"],
+        verdict=contrasts["verdict"].replace(_OPPOSITE),
     )
 
 
-def _symmetry(result: Result) -> list[str]:
-    # Where no one is seen to follow, the shares would describe only the prior.
-    overall = result.adjusted.loc[lambda t: t["direction"] == EVERYONE].dropna(subset="estimate")
-    main = overall.loc[is_main(overall) & (overall["verdict"] == POSITIVE), "category"]
-    rows = result.symmetry[result.symmetry["category"].isin(main)]
-    shares = [
-        f"{r.kind} {r.estimate:.0%} ({r.lower:.0%} to {r.upper:.0%})" for r in rows.itertuples()
+def _single_categories(found: list[Finding], main: str | None) -> list[Statement]:
+    """A sentence for each kind and direction, which names the categories where it holds."""
+    alike: dict[tuple[str, str], list[Finding]] = {}
+    for finding in (finding for finding in found if finding["category"] != main):
+        alike.setdefault((finding["kind"], finding["direction"]), []).append(finding)
+    return [
+        Statement(f"{capital(claim(*same))} in {_list(f['category'] for f in same)}.", *same)
+        for same in alike.values()
     ]
-    rope = result.facts["settings"]["rope"]
-    lead = f"Counting less than {rope:g} as none, the shares of dyads are"
-    return [f"{lead}: {', '.join(shares)}. They depend on that threshold."] if shares else []
+
+
+def _influence(table: pd.DataFrame) -> str:
+    if table.empty:
+        return "No one both answers and is answered often enough for influence to be measured."
+    tested = table["person"].nunique()
+    found = find(table.assign(direction=EVERYONE), ["influence"], ["category", "person"])
+    if not found:
+        return (
+            "Taken one at a time, no person is shown to follow their partners more, or less, than "
+            f"they are followed ({tested:,} tested)."
+        )
+    return Statement(
+        f"There is influence: {claim(*found)} (both differences are clear for "
+        f"{counted(len(found), 'speaker')} of {tested:,}, allowing for their number).",
+        *found,
+    )
 
 
 def _published(result: Result) -> list[str]:
+    """These describe the published score, and assert nothing about the speakers."""
     table, out = result.accommodation, []
     scored = table.dropna(subset="estimate")
     if len(scored):
         low, high = scored["estimate"].min(), scored["estimate"].max()
         span = f"is {low:+.3f}" if len(scored) == 1 else f"runs from {low:+.3f} to {high:+.3f}"
         out.append(
-            f"As published, accommodation {span}. That score does not allow for length, and is "
+            f"The published score of accommodation {span}. It does not allow for length, and is "
             "raised wherever long prompts get long replies."
         )
     if len(scored) < len(table):
@@ -148,17 +140,9 @@ def _published(result: Result) -> list[str]:
             f"{_list(table.loc[table['estimate'].isna(), 'category'])}: that takes "
             f"{result.facts['settings']['min_replies']} replies to prompts that have the category."
         )
-    if len(status := result.status.dropna(subset="estimate")):
-        top = status.loc[status["estimate"].abs().idxmax()]
-        out.append(
-            f"The largest of {len(status)} correlations between published influence and a "
-            f"difference in status is {top['estimate']:+.2f} ({top['attribute']}; category "
-            f"{top['category']!r}; {top['dyads']:,} dyads). The largest of many overstates."
-        )
     return out
 
 
-def _list(names: Any) -> str:
+def _list(names: Iterable[Any]) -> str:
     """Quoted, since categories have names such as "i" and "you"."""
-    *first, last = (f"{ALL} together" if name == ALL else repr(name) for name in names)
-    return f"{', '.join(first)} and {last}" if first else last
+    return listed(f"{ALL} together" if name == ALL else repr(name) for name in names)

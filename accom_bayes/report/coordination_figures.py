@@ -1,4 +1,4 @@
-"""Figures 1 to 4 of *Mark My Words*, and the length-adjusted posteriors."""
+"""Figures 1 to 4 of *Mark My Words*, and the posterior slopes."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -80,14 +80,14 @@ def symmetry_figure(result: Coordination) -> Figure:
 
 
 def posterior_figure(result: Coordination) -> Figure:
-    """Adjusted accommodation in each category, overall and between groups."""
+    """How far replies track their prompts in each category, overall and between groups."""
     table = result.adjusted
     overall = table[table["direction"] == EVERYONE]
     known = table.dropna(subset="estimate")
     # Of many directions, those with the most pairs, as far as there are colours.
     sizes = known[known["direction"] != EVERYONE].groupby("direction")["pairs"].max()
     shown = [EVERYONE, *sorted(sizes.sort_values(ascending=False).index[:_MOST_DIRECTIONS])]
-    title = "Accommodation, allowing for length"
+    title = "How far replies track their prompts"
     if len(sizes) > _MOST_DIRECTIONS:
         title += f" ({_MOST_DIRECTIONS} largest of {len(sizes)} directions)"
     figure, axes, y = _rows(overall["category"], title, 0.22 + 0.08 * len(shown))
@@ -105,7 +105,10 @@ def posterior_figure(result: Coordination) -> Figure:
             _explain(axes, [row], note)
     if overall.empty:
         _explain(axes, [0], "the posterior was not computed")
-    label = "Change in the chance that the reply has the category (mean and 95% interval)"
+    label = (
+        "Slope of the reply's rate on the prompt's, at given lengths (mean and 95% interval)\n"
+        "A topic raises it most after long prompts, so a larger slope need not be more following"
+    )
     return _finish(figure, axes, label)
 
 

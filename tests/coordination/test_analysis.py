@@ -18,21 +18,23 @@ from accom_bayes.coordination.analysis import LEXICON
 from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.posterior import ALL
 from accom_bayes.coordination.simulation import MARKERS
-from accom_bayes.coordination.wording import findings
+from accom_bayes.coordination.verdicts import verdicts
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
 from accom_bayes.features import FunctionWords
 from accom_bayes.report.coordination_figures import FIGURES
+from accom_bayes.results import interval
 
 STAFF = r"<b>$\staff$</b>"
-WORDS = {"you": ["you"], "article": ["the"], "always": ["hello"], "absent": ["whilst"]}
+WORDS = {"you": ["you"], "article": ["the"], "rare": ["hello"], "absent": ["whilst"]}
 
 
 @pytest.fixture(scope="module")
 def forum():
     table = simulate_forum(
-        1, member_accommodation=1.2, length_coupling=0.5, categories=("you", "article")
+        1, member_accommodation=0.3, length_coupling=0.5, categories=("you", "article")
     )
-    return table.assign(text="hello " + table["text"]).replace({"role": {"moderator": STAFF}})
+    table.loc[::100, "text"] += " hello"
+    return table.replace({"role": {"moderator": STAFF}})
 
 
 @pytest.fixture(scope="module")
@@ -42,31 +44,49 @@ def result(forum):
 
 def test_a_planted_asymmetry_is_recovered(result):
     rows = result.adjusted.query("category == 'all categories'").set_index("direction")
-    for direction, truth in ((f"member answering {STAFF}", 1.2), (f"{STAFF} answering member", 0)):
+    for direction, truth in ((f"member answering {STAFF}", 0.3), (f"{STAFF} answering member", 0)):
         row = rows.loc[direction]
-        assert abs(row["estimate"] - truth * rows["scale"]["all"]) < 3 * row["sd"]
+        assert abs(row["estimate"] - truth) < 3 * row["sd"]
     said = " ".join(result.sentences)
-    assert "people accommodate" in said and "There is influence" in said
-    assert f"is lower for {STAFF} answering member than for member answering {STAFF}" in said
+    assert "replies track their prompts" in said and "There is influence" in said
+    assert f"is stronger for member answering {STAFF} than for {STAFF} answering member" in said
     assert result.facts["diagnostics"]["converged"]
 
 
-def test_each_dyads_influence_points_at_the_one_who_is_followed(result, forum):
+def test_the_numbers_of_a_finding_are_those_of_its_sentence_and_its_table(result):
+    main = {f["kind"]: f for f in result.findings if f["category"] == ALL}
+    assert interval(result.adjusted.iloc[0]) in main["forum_tracks"]["sentence"]
+    # The table has this contrast the other way round, since it sorts the groups by name.
+    row, more = result.contrasts.iloc[0], main["group_follows_more"]
+    assert (row["versus"], row["term"]) == (more["direction"], more["term"])
+    assert (more["lower"], more["upper"]) == (-row["upper"], -row["lower"])
+    assert interval(more) in more["sentence"]
+
+
+def test_people_and_dyads_point_at_the_one_who_is_followed(result, forum):
     staff = set(forum.loc[forum["role"] == STAFF, "speaker"])
-    pairs = result.pairs.query("category == 'all categories'").dropna(subset="influence")
+    pairs = result.pairs.query("category == 'all categories'")
+    pairs = pairs.dropna(subset=["b_tracks_a", "a_tracks_b"])
     leader = pairs["a_name"].isin(staff).astype(int) - pairs["b_name"].isin(staff)
-    assert (np.sign(pairs["influence"]) == leader)[leader != 0].mean() > 0.95
-    assert list(pairs.filter(regex="p_(sym|def|div|nei)").sum(axis=1)) == approx([1] * len(pairs))
-    assert result.symmetry.groupby("category")["estimate"].sum().to_numpy() == approx(1)
+    more = np.sign(pairs["b_tracks_a"] - pairs["a_tracks_b"])
+    assert (more == leader)[leader != 0].mean() > 0.95
+
+    names = dict(np.r_[pairs[["a", "a_name"]], pairs[["b", "b_name"]]])
+    people = [finding for finding in result.findings if finding["kind"] == "influence"]
+    assert people
+    for finding in people:
+        assert (finding["estimate"] < 0) == (names[finding["person"]] in staff)
 
 
 def test_categories_that_teach_nothing_are_named_with_the_reason(result):
     rows = result.estimates.set_index(["term", "category", "direction"]).sort_index()
-    assert "nearly always present" in rows.loc[("adjusted_accommodation", "always", "all"), "note"]
+    assert "too rare" in rows.loc[("adjusted_accommodation", "rare", "all"), "note"]
     assert "never present" in rows.loc[("adjusted_accommodation", "absent", "all"), "note"]
     assert "no pair" in rows.loc[("accommodation", "absent", "all"), "note"]
     assert rows["estimate"].isna().equals(rows["note"].notna())
-    assert "No pair qualifies for a published score in 'absent'" in " ".join(result.sentences)
+    assert "No pair qualifies for a published score in 'rare' and 'absent'" in " ".join(
+        result.sentences
+    )
 
 
 def test_saved_files_hold_no_name_and_no_text(result, tmp_path):
@@ -105,7 +125,7 @@ def test_a_fit_that_did_not_converge_is_never_shown(forum, monkeypatch):
 def test_a_search_among_categories_needs_more_than_a_95_percent_interval():
     table = pd.DataFrame({"category": [ALL, "a", "b", "c"], "estimate": [2.2, 2.2, 4, -4]})
     table = table.assign(sd=1, lower=table["estimate"] - 2, upper=table["estimate"] + 2)
-    assert list(findings(table)) == ["positive", "unclear", "positive", "negative"]
+    assert list(verdicts(table)) == ["positive", "unclear", "positive", "negative"]
 
 
 def two_people(texts):
@@ -166,7 +186,6 @@ def test_corpora_without_lasting_pairs_are_refused_with_the_reason():
         ({"by": "rank"}, "--by can be"),
         ({"categories": ["noun"]}, "has no 'noun'"),
         ({"min_replies": 0}, "min_replies"),
-        ({"rope": float("nan")}, "rope"),
         ({"draws": 1}, "draws"),
     ],
 )

@@ -1,15 +1,17 @@
-"""The length-adjusted scores and the influence test, where the truth is known."""
+"""The pairs' slopes and their errors, against other arithmetic and where the truth is known."""
+
+from itertools import combinations
 
 import numpy as np
 import pytest
 from pytest import approx
-from scipy.stats import kstest
+from statsmodels.regression.linear_model import WLS
 
 from accom_bayes.coordination import Forum
-from accom_bayes.coordination.exchanges import Exchanges
-from accom_bayes.coordination.influence import imbalance, influence_p_values
+from accom_bayes.coordination.exchanges import Exchanges, Messages
+from accom_bayes.coordination.influence import by_person, differences
 from accom_bayes.coordination.published import Counts
-from accom_bayes.coordination.scores import Adjuster
+from accom_bayes.coordination.scores import Adjuster, Scores, _length_basis
 
 # Many short relationships, in which any bias of order 1/n is at its worst.
 CROWD = Forum(
@@ -17,15 +19,57 @@ CROWD = Forum(
 )
 
 
-def scored(messages):
+def adjusted(messages, by_direction=False):
     exchanges = Exchanges.of(messages)
-    adjuster = Adjuster(exchanges)
-    return exchanges, adjuster, adjuster.scores(0)
+    cells = np.tile([0, int(by_direction)], (len(exchanges.ends), 1))
+    return exchanges, Adjuster(exchanges, cells)
 
 
-@pytest.mark.parametrize("confound", [{}, {"homophily": 0.7}, {"length_coupling": 0.7}])
+def slopes(scores):
+    """Each direction's slope over all dyads, and its standard error."""
+    information = scores.information.sum(axis=0)
+    return scores.score.sum(axis=0) / information, information**-0.5
+
+
+def test_without_chains_the_slope_is_weighted_least_squares():
+    forum = Forum(dyads=20, threads=20, thread_length=2, member_accommodation=0.2, topic=0.3)
+    messages = forum.messages(0)
+    exchanges, adjuster = adjusted(messages)
+    scores = adjuster.scores([0])
+
+    rows = np.stack([exchanges.prompt, exchanges.reply])
+    tokens, (x, y) = messages.tokens[rows], messages.rates[rows, 0]
+    intercepts = exchanges.pair[:, None] == np.unique(exchanges.pair)
+    # Each length's broken lines sum to one, as the intercepts do, so two columns are spare.
+    curves = _length_basis(tokens)
+    curves = np.delete(curves, [1, curves.shape[1] - 1], axis=1)
+    design = np.column_stack([x, intercepts, curves])
+    reference = WLS(y, design, np.prod(tokens / (tokens + 20), axis=0)).fit()
+    assert scores.products.sum() / scores.squares.sum() == approx(reference.params[0])
+
+
+def test_in_a_chain_a_reply_is_not_compared_with_the_prompt_that_answers_it():
+    rates = np.random.default_rng(0).random((12, 1))
+    messages = Messages(
+        np.arange(12) % 2, np.arange(12) - 1, np.full(12, 20), rates, rates > 0, ("c",)
+    )
+    scores = adjusted(messages)[1].scores([0])
+
+    x, y = rates[0::2, 0], rates[1::2, 0]  # person 1 answering person 0, six times
+    apart = [(i, j) for i, j in combinations(range(6), 2) if j > i + 1]
+    products = sum((x[i] - x[j]) * (y[i] - y[j]) for i, j in apart)
+    squares = sum((x[i] - x[j]) ** 2 for i, j in apart)
+    assert scores.products[0, 0] / scores.squares[0, 0] == approx(products / squares)
+    # Each exchange weighs 1/4, and each comparison 2 w w / sum(w).
+    assert scores.weight[0, 0] == approx(len(apart) * 2 / 4**2 / (6 / 4))
+
+
+@pytest.mark.parametrize(
+    "confound", [{}, {"homophily": 0.7}, {"length_coupling": 0.7}, {"moderator_words": 125}]
+)
 def test_without_accommodation_scores_centre_on_zero_and_vary_as_stated(confound):
-    exchanges, _, scores = scored(CROWD.but(**confound).messages(0))
+    exchanges, adjuster = adjusted(CROWD.but(**confound).messages(0))
+    scores = adjuster.scores([0])
     information = scores.information.sum()
     assert abs(scores.score.sum()) < 3.5 * np.sqrt(information)
     assert 0.85 < np.sum(scores.score**2) / information < 1.1
@@ -34,55 +78,46 @@ def test_without_accommodation_scores_centre_on_zero_and_vary_as_stated(confound
 
 
 def test_being_followed_does_not_look_like_diverging():
-    forum = CROWD.but(moderated=1, member_accommodation=1.5, threads=1, dyads=20_000)
-    exchanges, _, scores = scored(forum.messages(0))
-    member, moderator = scores.score.sum(axis=0) / scores.information.sum(axis=0)
-    assert member == approx(1.5, rel=0.15)
-    assert abs(moderator) < 3.5 / np.sqrt(scores.information[:, 1].sum())
+    forum = CROWD.but(moderated=1, member_accommodation=0.5, threads=1, dyads=20_000)
+    exchanges, adjuster = adjusted(forum.messages(0), by_direction=True)
+    estimates, errors = slopes(adjuster.scores([0]))
+    assert (np.abs(estimates - [0.5, 0]) < 3.5 * errors).all()
     # The published score has that bias: a moderator's prompts echo the moderator's own replies.
     assert np.nanmean(Counts.of(exchanges, 3).accommodation[:, 1]) < -0.005
 
 
-def test_with_equal_lengths_the_scale_gives_back_equation_2(exchanged):
-    cells = [(1, 1, 260), (1, 0, 140), (0, 1, 240), (0, 0, 360)]
-    scores = Adjuster(Exchanges.of(exchanged(*[(0, 1, *cell) for cell in cells]))).scores(0)
-    log_odds = scores.score.sum() / scores.information.sum()
-    assert scores.scale * log_odds == approx(260 / 400 - 500 / 1000, rel=1e-3)
+@pytest.mark.parametrize(
+    ("world", "misled"),
+    [
+        ({"member_accommodation": 0.1, "moderator_accommodation": 0.1}, "covariance_difference"),
+        ({"topic": 0.5}, "slope_difference"),
+    ],
+)
+def test_verbosity_moves_one_difference_and_not_the_other(world, misled):
+    forum = Forum(moderated=1, threads=20, words=20, moderator_words=100, **world)
+    exchanges, adjuster = adjusted(forum.messages(0), by_direction=True)
+    scores = adjuster.scores(range(14))
+    estimates, errors = slopes(scores)
+    variances = scores.prompt_variances(np.tile([0, 1], (len(exchanges.ends), 1)))
+    for term, weights in differences(variances).items():
+        z = weights @ estimates / np.sqrt(weights**2 @ errors**2)
+        assert (abs(z) > 3.5) == (term == misled)
 
 
 def test_a_copy_of_a_category_adds_no_evidence():
-    scores = scored(Forum(member_accommodation=0.5, threads=40, categories=("you",)).messages(0))[2]
-    twice = scores + scores
-    assert twice.likelihood()[1] == approx(scores.likelihood()[1], rel=0.03)
-    assert twice.scale == approx(scores.scale)
+    forum = Forum(member_accommodation=0.1, threads=40, categories=("article",))
+    adjuster = adjusted(forum.messages(0))[1]
+    once, twice = (adjuster.scores(categories).information for categories in ([0], [0, 0]))
+    assert twice == approx(once, rel=0.03)
 
 
-def p_value(messages, seed):
-    exchanges, adjuster, scores = scored(messages)
-    rng = np.random.default_rng(seed)
-    rows = imbalance(scores.stretches)[None]
-    return influence_p_values(rows, adjuster.stretch_dyad, exchanges.ends, rng)[0]
-
-
-def test_the_influence_test_is_uniform_when_everyone_accommodates_equally():
-    forum = Forum(
-        dyads=80,
-        member_accommodation=0.8,
-        moderator_accommodation=0.8,
-        homophily=0.5,
-        length_coupling=0.5,
-        categories=("you",),
+def test_a_persons_differences_by_hand():
+    # Person 1 has the slope 0.3 on prompts of variance 2, and person 0 has 0.1 on variance 1.
+    sums = ([[120, 20]], [[400, 200]], [[200, 200]], [[1, 2]])
+    rows = by_person(Scores(*np.array(sums, float)), np.array([[0, 1]]))
+    found = {(row["person"], row["term"]): (row["estimate"], row["sd"]) for row in rows}
+    assert found[1, "slope_difference"] == approx((0.2, np.sqrt(1 / 400 + 2 / 200)))
+    assert found[1, "covariance_difference"] == approx(
+        ((0.6 - 0.1) / 1.5, np.sqrt(2**2 / 400 + 2 / 200) / 1.5)
     )
-    found = [p_value(forum.messages(seed), seed) for seed in range(100)]
-    assert kstest(found, "uniform").pvalue > 0.001
-
-
-def test_the_influence_test_finds_a_planted_asymmetry():
-    assert p_value(Forum(member_accommodation=1.2, categories=("you",)).messages(0), 0) <= 0.01
-
-
-def test_the_influence_test_needs_only_two_people(exchanged):
-    rng = np.random.default_rng(0)
-    x, luck = rng.integers(2, size=1200), rng.random(1200)
-    rows = [(i % 2, 1 - i % 2, x[i], luck[i] < 0.3 + 0.4 * x[i] * (i % 2), 1) for i in range(1200)]
-    assert p_value(exchanged(*rows), 0) <= 0.01
+    assert found[0, "slope_difference"][0] == approx(-0.2)
