@@ -87,8 +87,8 @@ def coordination(
     notes = list(corpus.notes)
     headline = Headline()
     if posterior:
-        alone = int(np.sum(exchanges.replies == 1))
-        left_out["only replies of their pair (the posterior has nothing to compare)"] = alone
+        alone = int(exchanges.replies[~exchanges.comparable].sum())
+        left_out["replies with no other of their pair to compare (in the posterior only)"] = alone
         wordless = (messages.tokens[[exchanges.prompt, exchanges.reply]] == 0).any(axis=0)
         left_out[_WORDLESS] = int(wordless.sum())
         if groups is not None:

@@ -57,6 +57,23 @@ class Exchanges:
         return np.bincount(self.pair, minlength=2 * len(self.ends))
 
     @cached_property
+    def echoes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Exchanges i and j of one ordered pair, such that prompt j answers reply i."""
+        parent = self.messages.parent
+        exchange_of = np.full(len(parent), -1)
+        exchange_of[self.reply] = np.arange(len(self.reply))
+        answered = parent[self.prompt]
+        earlier = np.where(answered >= 0, exchange_of[answered], -1)
+        later = np.flatnonzero((earlier >= 0) & (self.pair[earlier] == self.pair))
+        return earlier[later], later
+
+    @property
+    def comparable(self) -> np.ndarray:
+        """Whether each ordered pair has two exchanges of which neither may echo the other."""
+        echoes = np.bincount(self.pair[self.echoes[1]], minlength=len(self.replies))
+        return self.replies * (self.replies - 1) // 2 > echoes
+
+    @cached_property
     def _by_pair(self) -> sparse.csr_array:
         return summing(self.pair, 2 * len(self.ends))
 

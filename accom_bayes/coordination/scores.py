@@ -82,7 +82,7 @@ class Adjuster:
         # How the variance of a rate goes with length, up to a factor.
         self.prompt_noise, self.reply_noise = ratio(1.0, tokens) + 1 / _STEADY_LENGTH
 
-        earlier, later = _echoes(exchanges)
+        earlier, later = exchanges.echoes
         links = sparse.coo_array(
             (self.weight[earlier] * self.leverage[later], (earlier, later)), (len(pair), len(pair))
         )
@@ -95,7 +95,7 @@ class Adjuster:
     def scores(self, categories: Sequence[int]) -> Scores:
         """The sums of these categories together, each scaled to unit variance."""
         total, x, y = self.exchanges.total, self.x[:, categories], self.y[:, categories]
-        scale = np.sqrt(self.weight @ (x**2 + y**2) / (2 * self.weight.sum()))
+        scale = np.sqrt(ratio(self.weight @ (x**2 + y**2), 2 * self.weight.sum()))
         x, y = ratio(x, scale), ratio(y, scale)
         # Row i is the sum over j of w_i w_j (x_i - x_j) / sum(w), since x is centred in its pair.
         kept = self.weight - self.echoes.sum(axis=1)
@@ -146,17 +146,6 @@ class Adjuster:
             inverse = np.linalg.pinv(weighted @ basis + _ROUNDING * np.eye(len(weighted)))
             residuals[rows] = values - basis @ (inverse @ (weighted @ values))
         return np.where(np.abs(residuals) > _ROUNDING, residuals, 0)
-
-
-def _echoes(exchanges: Exchanges) -> tuple[np.ndarray, np.ndarray]:
-    """Exchanges i and j of one ordered pair, such that prompt j answers reply i."""
-    parent = exchanges.messages.parent
-    exchange_of = np.full(len(parent), -1)
-    exchange_of[exchanges.reply] = np.arange(len(exchanges.reply))
-    answered = parent[exchanges.prompt]
-    earlier = np.where(answered >= 0, exchange_of[answered], -1)
-    later = np.flatnonzero((earlier >= 0) & (exchanges.pair[earlier] == exchanges.pair))
-    return earlier[later], later
 
 
 def _length_basis(tokens: np.ndarray) -> np.ndarray:

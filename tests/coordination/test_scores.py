@@ -64,6 +64,16 @@ def test_in_a_chain_a_reply_is_not_compared_with_the_prompt_that_answers_it():
     assert scores.weight[0, 0] == approx(len(apart) * 2 / 4**2 / (6 / 4))
 
 
+def test_two_replies_in_a_row_give_a_pair_nothing_to_compare():
+    rates = np.random.default_rng(0).random((6, 1))
+    messages = Messages(
+        np.arange(6) % 2, np.arange(6) - 1, np.full(6, 20), rates, rates > 0, ("c",)
+    )
+    exchanges, adjuster = adjusted(messages)
+    assert list(exchanges.replies) == [3, 2]
+    assert list(exchanges.comparable) == list(adjuster.scores([0]).weight[0] > 0) == [True, False]
+
+
 @pytest.mark.parametrize(
     "confound", [{}, {"homophily": 0.7}, {"length_coupling": 0.7}, {"moderator_words": 125}]
 )
