@@ -11,6 +11,7 @@ from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
 from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
+from .forums import FORUM_KINDS, plant_forum, run_forum
 from .meetings import plant_meetings
 from .planting import Planted, plant, plant_arms
 
@@ -104,6 +105,7 @@ COMMANDS = {
         11,
         plant_arms,
     ),
+    "coordination": Command(run_forum, FORUM_KINDS, 16, plant_forum),
     "meetings": Command(_fit(), _FIT, 2, plant_meetings),
     "roles": Command(_with_effort(ab.by_role), ("alike", "tracks", "follows"), 2, plant_meetings),
 }

@@ -13,7 +13,7 @@ from accom_bayes.findings import forums
 from accom_bayes.findings.truth import Following, Truth
 from accom_bayes.results import Result
 
-from .planting import Planted, _mixed
+from .planting import Planted, mixed_in
 from .texts import Texts, Turn
 from .worlds import SHARES
 
@@ -117,16 +117,15 @@ def plant_forum(world: ForumWorld, texts: Texts, rng: np.random.Generator) -> Pl
     return Planted(pd.DataFrame(rows), truth)
 
 
-def run_forum(planted: Planted, seed: int) -> Result:
-    corpus = ab.read(planted.messages)
-    return ab.coordination(corpus, by="role", categories=_CATEGORIES, seed=seed, cache=False)
+def run_forum(corpus: ab.Corpus) -> Result:
+    return ab.coordination(corpus, by="role", categories=_CATEGORIES, cache=False)
 
 
-def forum_candidates(planted: Planted) -> list[dict]:
+def forum_candidates(truth: Truth) -> list[dict]:
     """Every finding that could be printed, in any category. No kind here is signed."""
     overall = ("forum_tracks", "forum_tracks_inversely", "influence")
     candidates = [{"kind": kind, "direction": EVERYONE} for kind in overall]
-    directions = list(planted.truth.sides)
+    directions = list(truth.sides)
     for direction, versus in (directions, directions[::-1]):
         for kind in ("group_follows", "group_follows_more"):
             candidates.append({"kind": kind, "direction": direction, "versus": versus})
@@ -142,7 +141,7 @@ def _thread(
     prompt: Turn = []
     for _ in range(_THREAD_SIZES[world.threads]):
         turn = writers[side](int(np.ceil(medians[side] * np.exp(_LENGTH_SD * deviation))))
-        turn = _mixed(turn, prompt, (world.member, world.staff)[side], rng)
+        turn = mixed_in(turn, prompt, (world.member, world.staff)[side], rng)
         if world.quoting and side and rng.random() < 0.3:
             turn = prompt[:30] + turn
         yield side, turn

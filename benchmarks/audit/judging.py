@@ -10,6 +10,7 @@ from accom_bayes.findings.truth import Following, Truth
 from accom_bayes.statement import Finding
 
 from .commands import LIMIT, Command
+from .forums import FORUM_KINDS, forum_candidates
 from .meetings import FOLLOWED
 
 _OF_THE_PAIR = (
@@ -64,6 +65,9 @@ def _ranges(finding: Finding, truth: Truth) -> dict[str, Truth]:
 
 def candidates(command: Command, truth: Truth) -> Iterator[Finding]:
     """Findings of each kind that the command has, for each side, sign and source."""
+    if command.kinds == FORUM_KINDS:
+        yield from forum_candidates(truth)
+        return
     sides = [name for name in truth.sides if name != "all"]
     groups = ("B", "A") if truth.groups else sides[:2]
     if "changes_with" in command.kinds:

@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import numpy as np
 
 import accom_bayes as ab
 
 from .commands import COMMANDS, FIT, Command
+from .forums import ForumWorld
 from .judging import candidates, judged
 from .planting import Planted, plant
 from .texts import Texts
@@ -27,17 +28,14 @@ def trial(number: int, texts: Texts, commands: Sequence[str] = ()) -> list[dict]
     name = str(rng.choice(list(commands or COMMANDS), p=weights / weights.sum()))
     if number % _POWER_EVERY == 0 and not commands:
         world, name = world.with_one_follower(rng), "outcome of length"
-    return audited(world, name, texts, rng, number)
+    used = ForumWorld.drawn(rng) if name == "coordination" else world.as_used_by(name)
+    return audited(used, name, texts, rng, number)
 
 
 def audited(
-    world: World, name: str, texts: Texts, rng: np.random.Generator, number: int = 0
+    world: World | ForumWorld, name: str, texts: Texts, rng: np.random.Generator, number: int
 ) -> list[dict]:
     command = COMMANDS[name]
-    if command.plant is not plant:
-        world = world.as_used_by(name)
-    else:
-        world = replace(world, change="nothing")
     planted = command.plant(world, texts, rng)
     corpus = ab.read(planted.messages)
     runs = {"fit": FIT, name: command} if command.plant is plant else {name: command}

@@ -110,4 +110,6 @@ class World:
         if command in ("meetings", "roles"):
             kept = ("source", "lengths", "conversations", "model")
             return World(**{name: getattr(self, name) for name in kept})
+        if command not in ("fit by arm", "compare", "release check"):
+            return replace(self, change="nothing")
         return replace(self, people="strangers") if self.people == "one pair" else self

@@ -15,6 +15,7 @@ from benchmarks.audit.trials import trial
 from benchmarks.audit.worlds import World
 
 SLICE = ["uptake", "dynamics", "outcome", "compare", "release check", "fit words", "roles"]
+SLICE += ["coordination"]
 
 
 def test_a_slice_has_few_false_findings_and_is_not_silent():
