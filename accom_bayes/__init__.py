@@ -7,7 +7,7 @@ from accom_bayes import coordination
 # That name is the function's. Python binds a subpackage to its name only on the first import.
 del coordination
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # The public names are in the stub, and load on first use: no heavy library comes with the package.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

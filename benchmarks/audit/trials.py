@@ -51,6 +51,10 @@ def _run(command: Command, corpus: ab.Corpus, planted: Planted) -> dict:
         return {"declined": str(reason), "rows": []}
     if unknown := {finding["kind"] for finding in result.findings} - set(command.kinds):
         raise AssertionError(f"The audit does not expect this command to print {unknown}.")
+    for name, table in result.tables.items():
+        if {"estimate", "lower", "upper"} <= set(table):
+            outside = (table["estimate"] < table["lower"]) | (table["estimate"] > table["upper"])
+            assert not outside.any(), f"An estimate in `{name}` lies outside its own interval."
     rows = judged(result.findings, [*candidates(command, planted.truth)], planted.truth)
     ranges = [
         {name: found[name] for name in ("least", "most", "lower", "upper")}

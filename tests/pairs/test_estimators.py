@@ -51,7 +51,8 @@ def test_mirroring_of_one_category_is_the_slope_of_weighted_least_squares():
     rows["heard_words"] = so_far["words"].to_numpy()[turns.partner]
     rows["heard"] = (so_far["count"] / so_far["words"]).to_numpy()[turns.partner]
     scores = gaps(measured.table).query("direction == 'model'")
-    rows = rows.loc[scores["pair"]]
+    rows = rows[turns.direction == "model"]
+    assert len(rows) == len(scores)
     rows = rows.assign(a=np.log1p(rows["words"]), b=np.log1p(rows["heard_words"]))
     weights = np.prod([n / (n + 20) for n in (rows["words"], rows["heard_words"])], axis=0)
     fit = smf.wls("rate ~ heard + C(turn) + a + b + I(a**2) + I(b**2)", rows, weights=weights).fit()

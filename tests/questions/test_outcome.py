@@ -83,7 +83,9 @@ def test_a_planted_association_is_recovered_on_its_side(varied, cuts, kind):
     assert found.facts["outcome_type"] == kind
     assert abs(rows["estimate"]["model"] - 0.4) < 3 * rows["sd"]["model"] < 0.35
     assert rows["verdict"].tolist() == ["unclear", "positive", "positive"]
-    assert "cannot answer for the user" in found.sentences[0] and "no cause" in found.sentences[-1]
+    assert "the pair's beta1" in found.sentences[0] and "no cause" in found.sentences[1]
+    assert [(f["kind"], f["direction"]) for f in found.findings] == [("goes_with_outcome", "both")]
+    assert "In the user's replies, single conversations can hardly" in found.sentences[-1]
 
 
 def test_verbosity_is_not_alignment():
@@ -140,3 +142,24 @@ def test_each_conversations_uptake_joins_to_its_id():
     own = effects.query("term == 'uptake' and direction == 'model'")
     joined = own.merge(messages.drop_duplicates("conversation"), on="conversation")
     assert len(joined) == 80 and joined["estimate"].corr(joined["strength"]) > 0.5
+
+
+def test_the_replies_needed_follow_from_the_reliability_and_hold_in_longer_chats():
+    def reliability(turns):
+        sims = table("varied", 1500, turns, talkative=0, model=0.15)
+        noise = pd.Series(np.random.default_rng(0).normal(size=1500), sims["conversation"].unique())
+        return rated(sims, noise).reliability.set_index("direction").loc["model"]
+
+    short, long = reliability(12), reliability(48)
+    for found in (short, long):  # the Spearman-Brown formula, to two figures
+        needed = found["replies"] * (1 - found["estimate"]) / found["estimate"]
+        assert found["replies_needed"] == pytest.approx(needed, rel=0.05)
+    assert short["lower"] < 12 / (12 + long["replies_needed"]) < short["upper"]
+
+
+def test_where_conversations_may_not_differ_no_number_of_replies_is_promised():
+    sims = table("nothing", 200, 10, style=0)
+    noise = pd.Series(np.random.default_rng(0).normal(size=200), sims["conversation"].unique())
+    found = rated(sims, noise)
+    assert found.reliability["replies_needed"].isna().all() and not found.findings
+    assert (found.reliability["estimate"] <= found.reliability["upper"]).all()
