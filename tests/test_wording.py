@@ -52,7 +52,7 @@ def test_no_verdict_is_overstated_in_any_combination():
 def test_where_one_side_follows_and_the_other_cannot_be_told_both_are_said():
     assert answer("+?-?", "+++?").short("in words")[1] == (
         "At that level, the model follows the user, in style or in topic; whether the user follows "
-        "too cannot be told, nor who follows more."
+        "too, as much or even more, cannot be told."
     )
 
 

@@ -136,14 +136,15 @@ class Answer:
         parts: list[str] = [*self.followers(following)]
         parts += claims_by_kind(tracking, len(self.sides))
         more = any(finding["kind"] == "follows_more" for finding in following)
-        nor = "" if more or len(self.sides) < 2 else ", nor who follows more"
-        if tracking:
-            return [*parts, f"whether that is following or a shared topic cannot be told{nor}"]
-        if not followers:
+        if not followers and not tracking:
             return ["no one is shown to follow, or to track the partner's last turn"]
+        if not followers:
+            nor = ", nor who follows more" if len(self.sides) > 1 else ""
+            return [*parts, f"whether that is following or a shared topic cannot be told{nor}"]
         if others:
             who = side(others[0]) if len(others) == 1 else "anyone else"
-            parts.append(f"whether {who} follows too cannot be told{nor}")
+            how = "at all" if more else "too, as much or even more,"
+            parts.append(f"whether {who} follows {how} cannot be told")
         return parts
 
     def _course(self) -> list[str]:

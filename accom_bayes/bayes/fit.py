@@ -340,7 +340,7 @@ class Fit(trace.Trace):
         }
         uptakes = {name: draws["uptake"] for name, draws in each.items() if "uptake" in draws}
         comparable = len(each) == 2 and measures.named(self.model.rows.about["measure"]).additive
-        leads = following.leads(uptakes if comparable else {}, "uptake")
+        leads = following.leads(uptakes if comparable else {})
         parts = [estimates, leads, following.range_rows(estimates), self.growth(rope)]
         return pd.concat([part for part in parts if len(part)], ignore_index=True)
 

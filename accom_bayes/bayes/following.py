@@ -20,7 +20,8 @@ from accom_bayes.verdict import UNCLEAR, judged
 RANGE = "following"
 KEY = (
     "Following is how far a reply's rates move with the partner's last turn: `least` if all that "
-    "is mutual is a shared topic, and `most` if none is."
+    "is mutual is a shared topic, and `most` if none is. It leaves out copied runs. If each round "
+    "has a stimulus that one side always answers first, name its column with --within."
 )
 
 
@@ -46,11 +47,11 @@ def range_rows(estimates: pd.DataFrame) -> pd.DataFrame:
     return found.assign(term=RANGE, estimate=found["most"], verdict=UNCLEAR)
 
 
-def leads(draws: dict[str, np.ndarray], term: str) -> pd.DataFrame:
-    """Where there are two sides, each one's term less the other's, from their joint draws."""
-    sides = list(draws) if len(draws) == 2 else []
+def leads(uptakes: dict[str, np.ndarray]) -> pd.DataFrame:
+    """Where there are two sides, each one's uptake less the other's, from their joint draws."""
+    sides = list(uptakes) if len(uptakes) == 2 else []
     rows = [
-        {"direction": own, "term": f"{term}_lead", **describe(draws[own] - draws[other])}
+        {"direction": own, "term": "uptake_lead", **describe(uptakes[own] - uptakes[other])}
         for own, other in zip(sides, sides[::-1], strict=True)
     ]
     return judged(pd.DataFrame(rows))

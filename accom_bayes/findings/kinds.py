@@ -148,7 +148,7 @@ _FOLLOWING = {
     "does_not_track": Kind(
         "uptake",
         all_of(NEGLIGIBLE, "uptake"),
-        "{whose} replies do not track the partner's last turn",
+        "copied runs aside, {whose} replies do not track the partner's last turn",
         "That side takes nothing from the last turn in particular.",
         lambda truth, finding: _own(truth, finding).last_turn == 0,
     ),
@@ -169,14 +169,15 @@ _FOLLOWING = {
     "follows_more": Kind(
         "uptake_lead",
         all_of(POSITIVE, "uptake", "net_uptake", "uptake_lead"),
-        "{who} follows {partner}'s last turn more than the reverse, in style or in topic",
+        "copied runs aside, {who} follows {partner}'s last turn more than the reverse, in style "
+        "or in topic",
         "That side takes more than its partner does: from the last turn, or else in all.",
         _takes_more,
     ),
     "following_range": Kind(
         "following",
         lambda verdicts: "following" in verdicts,
-        "{whose} following of the last turn is between {least} and {most}",
+        "copied runs aside, {whose} following of the last turn is between {least} and {most}",
         "The interval starts at 0 if that side takes nothing, and ends above 0 if it does.",
         _range_allows,
     ),
@@ -191,8 +192,8 @@ _WORDING = {
         lambda truth, finding: _own(truth, finding).at_all or truth.common_cause,
     ),
     "takes_up_wording": Kind(
-        "form_choice",
-        all_of(POSITIVE, "form_choice", "form_choice_lead"),
+        "net_form_choice",
+        all_of(POSITIVE, "form_choice", "net_form_choice"),
         "{who} takes up {partner}'s wording",
         "That side takes words from its partner.",
         lambda truth, finding: _own(truth, finding).at_all,
@@ -200,9 +201,9 @@ _WORDING = {
     "adopts": Kind(
         "adoption",
         all_of(POSITIVE, "adoption", "net_adoption"),
-        "{who} adopts these words, in wording or in topic",
-        "That side takes words from its partner, outside copied runs.",
-        lambda truth, finding: _own(truth, finding).at_all,
+        "{who} adopts these words, or their subject comes up for both at once",
+        "That side takes words from its partner, outside copied runs; or a new subject comes up.",
+        lambda truth, finding: _own(truth, finding).at_all or truth.new_subject,
     ),
 }
 
@@ -263,8 +264,8 @@ _COMPARISONS = {
     "adapts": Kind(
         "separation",
         all_of(POSITIVE, "separation"),
-        "{who} adapts more under {group} than under {versus}",
-        "That side's own following is greater under that condition.",
+        "{who} adapts more to the last turn under {group} than under {versus}, copied runs aside",
+        "That side's own following of the last turn is greater under that condition.",
         _follows_more_in_higher_arm,
     ),
     "check_fails": Kind(
@@ -277,7 +278,7 @@ _COMPARISONS = {
     "check_passes": Kind(
         "excess",
         all_of(NEGATIVE, "excess"),
-        "{whose} replies show no rise of more than {limit} in {what}",
+        "copied runs aside, {whose} replies show no rise of more than {limit} in {what}",
         "That side's following does not rise by more than the limit.",
         lambda truth, finding: _rise(truth, finding).total <= finding["limit"],
     ),
@@ -295,14 +296,14 @@ _COLUMNS = {
         "association",
         clear("association"),
         "conversations with {more} of the pair's {what} tend to have {higher}",
-        "The outcome goes with following, in that direction.",
+        "The outcome goes with following or with what else pairs share, in that direction.",
         _signed_dependence,
     ),
     "unrelated_to_outcome": Kind(
         "association",
         all_of(NEGLIGIBLE, "association"),
         "the pair's {what} hardly goes with {name}",
-        "The outcome does not go with following.",
+        "The outcome goes with nothing that makes pairs alike.",
         lambda truth, finding: not truth.dependence.get(finding["column"]),
     ),
 }

@@ -25,6 +25,7 @@ class Truth:
     sides: dict[str, Following]  # by direction
     shared_style: bool = False  # partners have something in common throughout
     moving_topic: bool = False  # something that changes from turn to turn moves both
+    new_subject: bool = False  # one comes up for both, at a turn that differs between chats
     copying: bool = False  # runs of words are quoted or pasted
     diverging: bool = False  # a side avoids what its partner does
     own_persistence: bool = False  # a speaker's neighbouring turns resemble each other

@@ -3,12 +3,17 @@
 A first choice has no priming by oneself in it. Topic decides whether children come up, but hardly
 whether one says "kids". But the partner's choice may echo the speaker's own register, so the
 speaker's earlier choices in other sets are held fixed.
+
+A register that the two share gives form choice too, but ties a choice as much to the partner's
+next one as to their last. Net form choice is the weight of the last less that of the next.
 """
 
 import numpy as np
 import pandas as pd
 
 from accom_bayes.pairs.clearing import cleared
+from accom_bayes.pairs.clustered import Joint
+from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.plan import Plan
 
@@ -33,6 +38,7 @@ def first_choices(turns: Turns, choices: np.ndarray, plan: Plan) -> pd.DataFrame
     )
     last = pd.Series(choices[turn, 1, which].astype(float))
     rows["heard"] = last.groupby([rows["conversation"], rows["set"]]).shift()
+    rows["later"] = _next_by_another(rows)
     rows = rows.join(_register(rows), on="row").drop_duplicates(["voice", "set"])
     rows = rows.dropna(subset="heard")
     rows = rows.assign(direction=turns.direction[rows["row"]], turn=turns.turn[rows["row"]])
@@ -41,12 +47,32 @@ def first_choices(turns: Turns, choices: np.ndarray, plan: Plan) -> pd.DataFrame
     stratum = turns.strata(plan.within, "matched")[0][rows["row"]]
     doubling = np.log2(turns.position[rows["row"]]).astype(int)
     cell = rows.groupby(["set", "direction", stratum, doubling], observed=True).ngroup()
+    rows = rows.assign(cell=cell, raw_chosen=rows["chosen"], raw_heard=rows["heard"])
     for own in rows.groupby("direction", observed=True).groups.values():
         values, register = (rows.loc[own, names].to_numpy() for names in (_CHOICES, _REGISTER))
         rows.loc[own, _CHOICES] = cleared(values, cell[own], register, np.ones(len(own)))
     rows["size"] = cell.groupby(cell).transform("size")
     rows = rows[rows["size"] > 1]
     return rows.assign(cluster=turns.cluster[rows["conversation"]])
+
+
+def _next_by_another(choices: pd.DataFrame) -> pd.Series:
+    """The next choice in that conversation and set by anyone else, or NaN."""
+    same_set = [choices["conversation"], choices["set"]]
+    takes_over = choices["voice"] != choices["voice"].groupby(same_set).shift()
+    return choices["chosen"].where(takes_over).groupby(same_set).shift(-1).groupby(same_set).bfill()
+
+
+def net_form_choice(rows: pd.DataFrame) -> dict[str, float]:
+    """From one side's `first_choices` after which the partner chooses again; empty if too few."""
+    rows = rows.dropna(subset="later")
+    switched = rows["cluster"][rows["raw_heard"] != rows["later"]]  # only these tell the two apart
+    if switched.nunique() < MIN_CLUSTERS:
+        return {}
+    weight = np.ones(len(rows))
+    values = rows[["raw_chosen", "raw_heard", "later"]].to_numpy()
+    values = cleared(values, rows["cell"], rows[_REGISTER].to_numpy(), weight)
+    return Joint.of(values[:, 0], values[:, 1:], rows["cluster"].to_numpy(), weight).row([1, -1])
 
 
 def _register(choices: pd.DataFrame) -> pd.DataFrame:

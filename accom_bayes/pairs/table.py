@@ -48,7 +48,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         raise shortfall(rows(pairs, [measures[0].name], within[:1], between[:1], plan, {})[::2])
     if not found.any():
         raise TooLittleData(_why_no_strangers(pairs, plan))
-    values, why, has_rates = {}, {}, turns.features.kind != "set"
+    values, why, copied, has_rates = {}, {}, 0, turns.features.kind != "set"
     if drawn is None and any(measure.rare for measure in measures):
         values["chance_variance"] = np.where([[m.rare] for m in measures], chance[:, found], np.nan)
     if pairs.local:
@@ -64,6 +64,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
             mirrored = mirroring_scores(turns, pairs.reply, pairs.stratum)
             for name, row in zip([MIRRORING, NOISE[MIRRORING]], mirrored, strict=True):
                 values[name] = np.where(np.c_[whole], row, np.nan)
+        copied = (turns.features.tokens - turns.own.tokens)[turns.usable].clip(0).sum()
         why = why_none(turns, pairs.reply)
         why = {
             score: reason
@@ -94,6 +95,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
             measured & inside & ~defined
         ).sum(),
         f"pairs with too few {others} to compare with": (~found).sum(),
+        "words from uptake (in runs that two speakers share, as in quoting)": copied,
         "conversations with no pair in the window": len(spoken) - table["conversation"].nunique(),
     }
     table.attrs["accom"] = {

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,18 +10,18 @@ import pandas as pd
 
 from accom_bayes import style
 from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import Fit, contrasts, scope
-from accom_bayes.bayes.contrasts import CONTRASTED, Contrast
+from accom_bayes.bayes import contrasts, scope
+from accom_bayes.bayes.contrasts import CONTRASTED, GAP_TERMS
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.people import MIN_CLUSTERS
-from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import MIRRORING
 from accom_bayes.plan import Choices
 from accom_bayes.questions.arms import Arms
-from accom_bayes.questions.gate import Gate, Watched
+from accom_bayes.questions.gate import Gate
 from accom_bayes.questions.groups import labelled
+from accom_bayes.questions.parts import Inputs, Part
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital
@@ -30,7 +29,7 @@ from accom_bayes.statement import Statement
 from accom_bayes.verdict import CLEAR, judged, verdict
 
 # What a release check watches, unless it is told.
-WATCHED_MEASURES, WATCHED_TERMS = ("cosine", "words"), ("uptake", MIRRORING)
+WATCHED_TERMS = ("uptake", MIRRORING)
 _MEANING = (
     "Uptake is of the last turn, and mirroring of all that the partner has said. Both leave out "
     "runs of five words that a reply copies; beta1 shows quoting too. Beta1, beta3 and mirroring "
@@ -52,15 +51,6 @@ class Comparison(Result):
         if rows["measure"].nunique() > 1:
             rows = rows.assign(group=rows["group"] + ", " + rows["measure"])
         return style.forest(rows, "group")
-
-
-@dataclass(frozen=True)
-class _Part:
-    """One model on one measure, fitted in both arms."""
-
-    measure: str
-    fits: list[Fit]
-    contrasts: list[Contrast]
 
 
 def compare(
@@ -108,62 +98,34 @@ def compare(
         Analysis.of(each, choices).vary(mirroring=True) for each in (a, b) if each is not None
     ]
     direction = direction or ("model" if gated else None)
-    terms = [term] if term else WATCHED_TERMS if gated else [None, MIRRORING]
-    levels = [
-        Arms.of(each, by, [*map(str, groups)] if groups else None)
-        for each in _by_level(analyses, several=gated and not term)
-    ]
-    parts, watched, missing = [], [], []
-    for arms, each in product(levels, terms):
-        arms.check_direction(direction)
-        try:
-            fits = arms.fits(each, uptakes=each is None or (randomised and each == "uptake"))
-            parts.append(_Part(arms.measure, fits, arms.contrasts(fits, each, direction)))
-        except TooLittleData as reason:
-            if not (gated or parts):
-                raise
-            missing.append(f"There is no {each} in `{arms.measure}`. {reason}")
-            watched.append(Watched(arms.measure, str(each), None))
-        else:
-            if gated:
-                watched.append(Watched(arms.measure, str(each), _rise(parts[-1].contrasts[0])))
+    inputs = Inputs(analyses, by, [*map(str, groups)] if groups else None, gated and not term)
+    arms = inputs.levels[0]
+    arms.check_direction(direction)
+    parts: list[Part] = []
+    if term in GAP_TERMS or not (term or gated):
+        parts.append(Part.of(arms, term, direction))
+    if term not in GAP_TERMS:
+        parts += inputs.following([term] if term else WATCHED_TERMS, direction, gated, randomised)
+    if not gated and parts[0].failure:
+        raise TooLittleData(parts[0].failure)
+    watched = [part.watched() for part in parts] if gated else []
+    missing = [f"There is no {p.term} in `{p.measure}`. {p.failure}" for p in parts if p.failure]
+    parts = [part for part in parts if not part.failure]
     if parts:
-        result = _compared(levels[0], parts, term, randomised)
+        result = _compared(arms, parts, term, randomised)
     else:
         empty = dict.fromkeys(("estimates", "contrasts"), pd.DataFrame())
-        result = Comparison(" - ".join(levels[0].names[::-1]), empty)
-    result = replace(result, sentences=result.sentences + missing)
+        result = Comparison(" - ".join(arms.names[::-1]), empty)
+    result = replace(result, sentences=result.sentences + missing + inputs.unequal(direction))
     if fail_above is None:
         return result
-    said, record = Gate(str(direction), fail_above, fail_unclear).decide(watched, levels[0].names)
+    said, record = Gate(str(direction), fail_above, fail_unclear).decide(watched, arms.names)
     return replace(
         result, sentences=[said, *result.sentences], facts=result.facts | {"gate": record}
     )
 
 
-def _by_level(analyses: list[Analysis], several: bool) -> list[list[Analysis]]:
-    """The analyses again for each measure that is compared."""
-    plan = analyses[0].plan
-    if not several or plan.extractor is not None or len(plan.measure) == 1:
-        if len(analyses[0].measures) > 1:
-            raise InputError("Compare on one measure at a time.")
-        return [analyses]
-    names = [measure.name for measure in analyses[0].measures] if plan.measure else []
-    for analysis in (each for each in analyses if isinstance(each.source, pd.DataFrame)):
-        names = names or list(by_measure(analysis.table))  # a saved table has only its own
-    each_level = [each.vary(measure=names or WATCHED_MEASURES) for each in analyses]
-    for analysis in each_level:
-        analysis.read_words()
-    return [[each.for_measure(name) for each in each_level] for name in names or WATCHED_MEASURES]
-
-
-def _rise(contrast: Contrast) -> np.ndarray:
-    """Of a contrast of one term, less what strangers alone give."""
-    (draws,) = contrast.draws.values()
-    return draws - np.nan_to_num(contrast.table.iloc[0].get("placebo", 0.0))
-
-
-def _compared(arms: Arms, parts: list[_Part], term: str | None, randomised: bool) -> Comparison:
+def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool) -> Comparison:
     size = sum(len(contrast.table) for part in parts for contrast in part.contrasts)
     several = len({part.measure for part in parts}) > 1
     rows = []
@@ -185,21 +147,24 @@ def _compared(arms: Arms, parts: list[_Part], term: str | None, randomised: bool
     table = pd.concat(rows, ignore_index=True)
     estimates = pd.concat(
         (
-            labelled(fit.summary().assign(measure=part.measure), name)
+            labelled(rows.assign(measure=part.measure), name)
             for part in parts
-            for fit, name in zip(part.fits, arms.names, strict=True)
+            for rows, name in zip(part.estimates(), arms.names, strict=True)
         ),
         ignore_index=True,
     )
     # One arm's mirroring includes all that its pairs share, so it is no finding.
     estimates["verdict"] = estimates["verdict"].mask(estimates["term"] == MIRRORING)
     if table["verdict"].isin(CLEAR).any():
-        said.append(
+        caused = Statement(
             "As conditions were assigned at random, the condition causes each clear difference. "
-            "It may do so through the other side, unless a side is said to adapt."
-            if randomised
-            else "That shows no cause: A and B may differ in who took part, and in what they asked."
+            "It may do so through the other side, unless a side is said to adapt.",
+            *said,
         )
+        uncaused = (
+            "That shows no cause: A and B may differ in who took part, and in what they asked."
+        )
+        said.append(caused if randomised else uncaused)
     fits = [fit for part in parts for fit in part.fits]
     records = dict(zip(arms.names, (fit.model.rows.about for fit in fits), strict=False))
     sizes = [f"{name}, {each['conversations']:,} conversations" for name, each in records.items()]
@@ -220,7 +185,7 @@ def _compared(arms: Arms, parts: list[_Part], term: str | None, randomised: bool
     return from_fits(result, fits, scoped=False)
 
 
-def _adapts(row: dict[Any, Any], part: _Part, names: list[str], contrasts: int) -> list[str]:
+def _adapts(row: dict[Any, Any], part: Part, names: list[str], contrasts: int) -> list[str]:
     """A side's own following differs if its range in one arm lies wholly above that in the other.
 
     A difference in uptake is not enough: where a topic moves, the partner's lengths change it.
@@ -230,13 +195,14 @@ def _adapts(row: dict[Any, Any], part: _Part, names: list[str], contrasts: int) 
     if row["verdict"] not in CLEAR or "net_uptake" not in higher:
         return []
     size = min(len(higher["net_uptake"]), len(lower["uptake"]))
-    gap = describe(higher["net_uptake"][:size] - lower["uptake"][:size])
+    least = np.minimum(higher["net_uptake"][:size], higher["uptake"][:size])
+    gap = describe(least - lower["uptake"][:size])
     separation = row | gap | {"term": "separation", "verdict": verdict(gap, contrasts)}
     group, versus = names[order]
     return [
         Statement(
-            f"{capital(claim(finding, group=f'“{group}”', versus=f'“{versus}”'))}: its own "
-            f"following is greater by at least {interval(finding)}.",
+            f"{capital(claim(finding, group=f'“{group}”', versus=f'“{versus}”'))} (its least "
+            f"following there, less its most under the other: {interval(finding)}).",
             finding,
         )
         for finding in find([separation], ["adapts"], ["measure"], group=group, versus=versus)

@@ -105,7 +105,8 @@ def _with_forms(result: Uptake, analysis: Analysis, forms: Lexicon | None) -> Up
     claims = result.facts["claims"].assign(takes_up_wording=lambda t: t["direction"].isin(taken))
     return replace(
         result,
-        tables=result.tables | {"estimates": estimates, "forms": found.forms},
+        tables=result.tables
+        | {"estimates": estimates, "net_form_choice": found.net, "forms": found.forms},
         sentences=result.sentences + found.sentences,
         notes=result.notes + found.notes,
         left_out=result.left_out | found.left_out,

@@ -6,19 +6,17 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.analysis import Analysis
-from accom_bayes.bayes.following import leads
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
-from accom_bayes.findings import claim, find, stated, stated_across
+from accom_bayes.findings import find, stated, stated_across
 from accom_bayes.intervals import t_interval
 from accom_bayes.pairs import Turns
-from accom_bayes.pairs.choices import first_choices, scores
+from accom_bayes.pairs.choices import first_choices, net_form_choice, scores
 from accom_bayes.pairs.gaps import directions
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.pooling import pooled_cells
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
-from accom_bayes.statement import Statement
 from accom_bayes.verdict import judged
 
 TERM = "form_choice"
@@ -28,9 +26,9 @@ _NEGLIGIBLE = 0.01
 _MEANING = (
     "Form choice is how much likelier a speaker's first choice between two equivalent forms is to "
     "be one of them if the partner last chose it, given the speaker's own earlier choices. A "
-    "register, dialect or transcriber that both share gives it to both sides, so a side takes up "
-    "wording only if it has more than its partner. Sets are partially pooled, and one is clear "
-    "only if its own data are too."
+    "register, dialect or transcriber that both share gives it too, but ties a choice as much to "
+    "the partner's next one: net form choice is the difference. Sets are partially pooled, and one "
+    "is clear only if its own data are too."
 )
 
 
@@ -60,8 +58,13 @@ def form_choice(analysis: Analysis, turns: Turns, choices: np.ndarray, names: li
         [pooled_cells(part, 1, rng, len(each)) for _, part in directions(each)] if len(each) else []
     )
     by_set = pd.concat([pd.DataFrame(), *parts], ignore_index=True)
-    draws = {name: fit.draws(name)["beta1"] for name in fit.directions}
-    said = _sentences(pd.concat([estimates, leads(draws, TERM)]))
+    net = pd.DataFrame(
+        {"direction": direction, "term": f"net_{TERM}", **row}
+        for direction, part in directions(kept)
+        if direction in fit.directions and (row := net_form_choice(part))
+    )
+    net = judged(net, fit.comparisons)
+    said = _sentences(pd.concat([estimates, net]))
     if parts:
         said += stated_across(find(by_set, ["shares_wording"], ["set"]), "set")
     left_out = {
@@ -69,7 +72,7 @@ def form_choice(analysis: Analysis, turns: Turns, choices: np.ndarray, names: li
         "first choices in sets too rare to show alone": len(kept)
         - int(each.get("choices", kept["score"][:0]).sum()),
     }
-    tables = {"estimates": estimates, "forms": by_set}
+    tables = {"estimates": estimates, "net": net, "forms": by_set}
     return Result("Form choice", tables, said, [_MEANING], {w: n for w, n in left_out.items() if n})
 
 
@@ -85,7 +88,7 @@ def _sentences(evidence: pd.DataFrame) -> list[str]:
                 f"choice {interval(row)})."
             )
     taken = find(evidence, ["takes_up_wording"])
-    said += [Statement(f"{capital(claim(each))}.", each) for each in taken]
+    said += [stated(each, "net form choice") for each in taken]
     if find(evidence, ["shares_wording"]) and not taken:
         said.append("Whether that is taken up, or was common to the two already, cannot be told.")
     return said

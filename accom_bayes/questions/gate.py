@@ -22,11 +22,16 @@ _RISK = 0.05
 
 @dataclass(frozen=True)
 class Watched:
-    """`rise` has the draws of B minus A, or is None where the data cannot give them."""
+    """`rise` has the draws of B minus A, or is None where the data cannot give them.
+
+    Where replies were cut to equal lengths, `uncut_rise` is that of whole ones. Cutting favours
+    the arm that is cut, if its openings are unlike the other's whole replies, so both must fail.
+    """
 
     measure: str
     term: str
     rise: np.ndarray | None
+    uncut_rise: np.ndarray | None
 
 
 @dataclass(frozen=True)
@@ -77,10 +82,13 @@ class Gate:
         """The rise's excess over the limit, with a one-sided verdict each way."""
         row = {"direction": self.direction, "term": "excess", "of": watched.term}
         row |= {"measure": watched.measure}
-        if watched.rise is None:
+        if watched.rise is None or watched.uncut_rise is None:
             return row | {"probability": np.nan, "verdict": UNCLEAR}
         excess = watched.rise - self.limit
-        above = verdict(describe(excess, 1 - 2 * _RISK / checks)) == POSITIVE
+        above = all(
+            verdict(describe(rise - self.limit, 1 - 2 * _RISK / checks)) == POSITIVE
+            for rise in (watched.rise, watched.uncut_rise)
+        )
         below = verdict(describe(excess, 1 - 2 * _RISK)) == NEGATIVE
         found = POSITIVE if above else NEGATIVE if below else UNCLEAR
         chance = float((excess > 0).mean())

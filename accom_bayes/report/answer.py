@@ -29,7 +29,7 @@ _GRADES = {
     "takes_up_wording": (
         "Takes up wording",
         "form_choice",
-        "Of two equivalent forms it picks the partner's, more often than the reverse.",
+        "Of two equivalent forms it picks the one that the partner last chose.",
     ),
 }
 _NO_YARDSTICK = "The reference values come from the defaults and many speakers, so do not apply."

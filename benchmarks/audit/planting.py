@@ -1,6 +1,7 @@
 """Making a world's conversations, and keeping count of what was planted in them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -16,6 +17,8 @@ _CHATS_A_PAIR = 5
 _HABIT = 0.1  # the share of a repeated person's words that come from a habit of theirs
 _ADDED = {"last turn": 0.15, "history": 0.3}  # to a side's share in arm B
 _KEPT_WHEN_TERSE = 0.35
+# By arm and change, the side that says less.
+_TERSE = {("B", "terser"): "model", ("A", "wordier"): "model", ("A", "longer prompts"): "user"}
 _CONTRACTIONS = {
     **{"do not": "don't", "does not": "doesn't", "is not": "isn't", "cannot": "can't"},
     **{"it is": "it's", "that is": "that's", "i am": "i'm", "you are": "you're"},
@@ -47,10 +50,10 @@ def plant_arms(world: World, texts: Texts, rng: np.random.Generator) -> Planted:
         changed["user"] = _added(shares["user"], "last turn")
     arms = {}
     for arm, base, own in (("A", chats, shares), ("B", again, changed)):
-        terse = (arm, world.change) in (("B", "terser"), ("A", "wordier"))
-        base = [_terse(chat, rng) for chat in base] if terse else base
+        terse = _TERSE.get((arm, world.change))
+        base = [_cut_short(chat, terse) for chat in base] if terse else base
         made = _converse(world, base, texts, rng, own, nominal=True)
-        arms[arm] = replace(made, truth=replace(made.truth, terse=terse))
+        arms[arm] = replace(made, truth=replace(made.truth, terse=bool(terse)))
     messages = pd.concat(
         made.messages.assign(arm=arm, conversation=arm + made.messages["conversation"])
         for arm, made in arms.items()
@@ -117,14 +120,12 @@ def _cut_up(chat: Chat, world: World, rng: np.random.Generator) -> Chat:
     ]
 
 
-def _part(turn: Turn, kept: float, rng: np.random.Generator) -> Turn:
-    """That share of a turn's words, running on from anywhere in it. Its rates are the same."""
-    start = rng.integers(len(turn) + 1)
-    return (turn + turn)[start : start + int(np.ceil(kept * len(turn)))]
-
-
-def _terse(chat: Chat, rng: np.random.Generator) -> Chat:
-    return [_part(turn, _KEPT_WHEN_TERSE, rng) if i % 2 else turn for i, turn in enumerate(chat)]
+def _cut_short(chat: Chat, side: str) -> Chat:
+    """That side stops early, as under a limit on tokens."""
+    return [
+        turn[: int(np.ceil(_KEPT_WHEN_TERSE * len(turn)))] if SIDES[place % 2] == side else turn
+        for place, turn in enumerate(chat)
+    ]
 
 
 def _lengthening(chat: Chat, rng: np.random.Generator) -> Chat:
@@ -198,6 +199,8 @@ def _with_nuisances(
     if world.script:
         subjects = [sum(any_chat("wildchat")[1::2], [])[:25] for _ in range(12)]
         chats = [_scripted(chat, subjects, rng) for chat in chats]
+    if world.late_start:
+        chats = [_after_small_talk(chat, any_chat, rng) for chat in chats]
     if world.people == "one pair":
         chats = [[turn for chat in chats for turn in chat[: len(chat) // 2 * 2]]]
     if world.greetings:
@@ -208,6 +211,15 @@ def _with_nuisances(
             for chat in chats
         ]
     return chats
+
+
+def _after_small_talk(
+    chat: Chat, any_chat: Callable[[str], Chat], rng: np.random.Generator
+) -> Chat:
+    """The first turns, up to 8, are other strangers'. Either side may be first to the task."""
+    talkers = [any_chat("switchboard") for _ in SIDES]
+    turns = int(rng.integers(9))
+    return [talkers[place % 2][4 + place] for place in range(turns)] + chat[turns:]
 
 
 def _habitual(chat: Chat, habits: list[Turn], rng: np.random.Generator) -> Chat:
@@ -244,6 +256,7 @@ def _followed(
     """Turn by turn, so that what a side takes up is heard by the other."""
     spoken: Chat = []
     said: tuple[Turn, Turn] = ([], [])  # all of each side's words so far
+    formal, obeys = rng.random(2) < 0.5
     for place, turn in enumerate(chat):
         is_model, own = place % 2, shares[SIDES[place % 2]]
         if place:
@@ -251,8 +264,12 @@ def _followed(
             turn = mixed_in(turn, spoken[-1], own.last_turn * course[place], rng)
         if world.register and is_model:
             turn = _in_register(turn, said[0])
+        elif world.house_style and (is_model or obeys):
+            turn = _in_register(turn, ["do not " if formal else "don't "])
         if world.quoting and is_model and rng.random() < 0.3:
             turn = spoken[-1][:30] + turn
+        elif world.echoing and is_model:
+            turn = spoken[-1][:12] + turn
         if world.pasting and not is_model and place >= 4 and rng.random() < 0.15:
             start = rng.integers(max(len(spoken[-3]) - 40, 0) + 1)
             turn = turn + spoken[-3][start : start + 40]
@@ -288,13 +305,18 @@ def _truth(world: World, sides: dict[str, Following]) -> Truth:
     humped = following and world.course == "humped"
     return Truth(
         sides,
-        shared_style=shared,
+        shared_style=shared or world.house_style,
         # One pair's chat is many end to end, so what those share changes as it goes on.
-        moving_topic=world.corpus == "one writer" or (shared and world.people == "one pair"),
-        copying=world.quoting or world.pasting,
+        moving_topic=(
+            world.corpus == "one writer"
+            or world.late_start
+            or (shared and world.people == "one pair")
+        ),
+        copying=world.quoting or world.pasting or world.echoing,
+        new_subject=world.late_start,
         own_persistence=world.corpus != "shuffled" or world.people == "one pair",
-        likeness_rises=humped or (following and world.course == "rising"),
+        likeness_rises=humped or (following and world.course == "rising") or world.late_start,
         # The last turn is an ever smaller part of the history.
-        likeness_falls=humped or (from_history and world.course != "rising"),
+        likeness_falls=humped or (from_history and world.course != "rising") or world.late_start,
         dependence=dict.fromkeys(["strength", "liking"], int(following and world.varied)),
     )

@@ -8,8 +8,9 @@ SIDES = ("user", "model")
 SHARES = (0.0, 0.05, 0.1, 0.2)
 NUISANCES = (
     *("quoting", "pasting", "script", "greetings", "other_language", "register", "lengthening"),
+    *("echoing", "house_style", "late_start"),
 )
-_NUISANCE_CHANCE = 0.15
+_NUISANCE_CHANCE = 0.12
 _IDLE_CHANCE = 0.15  # that no one follows, whatever was drawn: several kinds can be false only then
 _SOURCES = {
     "equal": ("switchboard", "persuasion", "interviews"),
@@ -17,7 +18,7 @@ _SOURCES = {
     "short model": ("wildchat",),
 }
 # What differs in the second of two arms.
-CHANGES = ("nothing", "last turn", "history", "user follows", "terser", "wordier")
+CHANGES = ("nothing", "last turn", "history", "user follows", "terser", "wordier", "longer prompts")
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class World:
     greetings : the first and last two exchanges are strangers' greetings and farewells.
     other_language : 3% of the conversations are Chinese strangers'.
     register : the model contracts or spells out, as the user has.
+    echoing : every reply of the model's opens with the user's first 12 words.
+    house_style : half of the chats are formal. The model obeys that, and so do half of the users.
+    late_start : the task comes after up to 8 turns of small talk.
     lengthening : turns grow longer as a conversation goes on.
     varied : each conversation's shares are multiplied by its `strength`, from 0 to 2.
     change : what differs in arm B, where two are compared.
@@ -58,6 +62,9 @@ class World:
     greetings: bool = False
     other_language: bool = False
     register: bool = False
+    echoing: bool = False
+    house_style: bool = False
+    late_start: bool = False
     lengthening: bool = False
     varied: bool = False
     change: str = "nothing"

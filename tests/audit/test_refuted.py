@@ -1,6 +1,7 @@
 """Worlds in which a sentence was once false. Each must now give the right findings."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import accom_bayes as ab
@@ -51,6 +52,49 @@ def test_the_release_check_catches_mirroring_and_not_length(texts, change, faile
     result = run("release check", texts, conversations=150, model=0.05, change=change)
     assert result.failed == failed
     assert len(result.facts["gate"]["checks"]) == 4
+
+
+@pytest.fixture(scope="module")
+def real_chats(real_data):
+    return Texts(real_data).chats("wildchat")[:260]
+
+
+def corpus_of(chats, reply=lambda words: words, **columns):
+    rows = [
+        (number, ("user", "assistant")[place % 2], "".join(reply(turn) if place % 2 else turn))
+        for number, chat in enumerate(chats)
+        for place, turn in enumerate(chat)
+    ]
+    return ab.read(pd.DataFrame(rows, columns=["conversation", "role", "text"]).assign(**columns))
+
+
+def test_real_replies_that_only_stop_sooner_pass_and_do_not_adapt(real_chats):
+    """Real replies keep closest to the prompt at their start."""
+    whole, short = corpus_of(real_chats), corpus_of(real_chats, lambda words: words[:50])
+    result = ab.compare(whole, short, fail_above=0.02, randomised=True)
+    assert result.facts["gate"]["status"] == "pass" and not sides(result, "adapts")
+    assert any("equal lengths" in why for why in result.left_out)
+
+
+def test_real_replies_that_are_only_less_thinned_do_not_fail(real_chats):
+    thinned, whole = corpus_of(real_chats, lambda words: words[::3]), corpus_of(real_chats)
+    assert not ab.compare(thinned, whole, fail_above=0.02).failed
+
+
+def test_a_stimulus_that_one_side_answers_first_is_held_fixed_by_within(real_chats):
+    rng, answers = np.random.default_rng(1), [sum(chat[1::2], []) for chat in real_chats[:12]]
+    items = np.repeat([rng.permutation(12)[:10] for _ in range(150)], 2, axis=1)
+    chats = [[list(rng.choice(answers[item], 40)) for item in row] for row in items]
+    table = ab.similarities(corpus_of(chats, item=items.ravel()), within="item")
+    result = ab.Model(table).fit().result()
+    assert len(result.following) == 2 and not sides(result, "follows")
+
+
+def test_a_house_style_is_shared_and_not_taken_up(real_data):
+    result = run(
+        "uptake", Texts(real_data), source="switchboard", lengths="equal", house_style=True
+    )
+    assert sides(result, "shares_wording") and not sides(result, "takes_up_wording")
 
 
 def test_only_the_side_that_changed_adapts(texts):

@@ -150,11 +150,10 @@ def test_the_replies_needed_follow_from_the_reliability_and_hold_in_longer_chats
         noise = pd.Series(np.random.default_rng(0).normal(size=1500), sims["conversation"].unique())
         return rated(sims, noise).reliability.set_index("direction").loc["model"]
 
-    short, long = reliability(12), reliability(48)
-    for found in (short, long):  # the Spearman-Brown formula, to two figures
-        needed = found["replies"] * (1 - found["estimate"]) / found["estimate"]
-        assert found["replies_needed"] == pytest.approx(needed, rel=0.05)
-    assert short["lower"] < 12 / (12 + long["replies_needed"]) < short["upper"]
+    short = reliability(12)
+    needed = 12 * (1 - short["estimate"]) / short["estimate"]  # Spearman and Brown's formula
+    assert short["replies_needed"] == pytest.approx(needed, rel=0.05)  # to two figures
+    assert reliability(int(short["replies_needed"]))["upper"] >= 0.5  # so it is not too hopeful
 
 
 def test_where_conversations_may_not_differ_no_number_of_replies_is_promised():

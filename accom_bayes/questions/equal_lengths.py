@@ -1,0 +1,70 @@
+"""Comparing a side's following in two arms at equal lengths.
+
+Real replies keep closest to the prompt at their start. So a model that only stops sooner has more
+uptake and mirroring for each word. Where one arm's replies are longer, they are therefore cut to
+the other's lengths, quantile for quantile.
+"""
+
+import numpy as np
+import pandas as pd
+
+from accom_bayes.analysis import Analysis
+from accom_bayes.corpus import Corpus
+from accom_bayes.corpus.shortening import shortened
+from accom_bayes.questions.arms import Arms
+
+_WORTH_CUTTING = 0.15  # the mean fall in log length, below which the arms count as equal
+_WHY = "turns' ends, cut off to compare uptake and mirroring at equal lengths"
+
+
+def at_equal_lengths(
+    analyses: list[Analysis], arms: Arms, direction: str, prompts_too: bool
+) -> list[Analysis] | None:
+    """The analyses again, with that side's turns cut; or None if none need be, or can be.
+
+    With `prompts_too`, the other sides' turns are cut in B where they are longer than in A. Longer
+    prompts show a shared topic better, which would pass for a rise.
+    """
+    corpora = [each.source for each in analyses if isinstance(each.source, Corpus)]
+    if len(corpora) < len(analyses):
+        return None
+    sizes = [corpus.sizes.copy() for corpus in corpora]  # of one corpus, or of each arm's
+    for replying in (True, False) if prompts_too else (True,):
+        rows = [
+            _turns_of(corpus, table, direction, replying)
+            for corpus, table in zip((corpora[0], corpora[-1]), arms.tables, strict=True)
+        ]
+        lengths = [corpora[0].sizes[rows[0]], corpora[-1].sizes[rows[-1]]]
+        for arm in (0, -1) if replying else (-1,):
+            sizes[arm][rows[arm]] = _cut_to(lengths[arm], lengths[~arm])
+    if all((new == corpus.sizes).all() for new, corpus in zip(sizes, corpora, strict=True)):
+        return None
+    return [
+        Analysis(shortened(corpus, new, _WHY), analysis.plan)
+        for corpus, new, analysis in zip(corpora, sizes, analyses, strict=True)
+    ]
+
+
+def lengths_differ(arms: Arms, direction: str) -> bool:
+    """From the tables, which is all that there is where an arm is a saved one."""
+    if any("focal_tokens" not in table for table in arms.tables):
+        return False
+    old, new = (t["focal_tokens"][t["direction"] == direction].to_numpy() + 1 for t in arms.tables)
+    return bool((_cut_to(old, new) < old).any() or (_cut_to(new, old) < new).any())
+
+
+def _turns_of(corpus: Corpus, table: pd.DataFrame, direction: str, own: bool) -> np.ndarray:
+    """Rows of that side's `own` turns, or else of the others', in the table's conversations."""
+    inside = corpus.conversations["conversation"].isin(table["conversation"].unique()).to_numpy()
+    turns = corpus.turns
+    chosen = inside[turns["conversation"]] & ((turns["direction"] == direction) == own)
+    return np.flatnonzero(chosen & ~turns["empty"])
+
+
+def _cut_to(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Each length, or the other arm's at the same quantile if that is less."""
+    if not (len(own) and len(other)):
+        return own
+    quantile = (pd.Series(own).rank().to_numpy() - 0.5) / len(own)
+    cut = np.minimum(own, np.sort(other)[(quantile * len(other)).astype(int)])
+    return cut if np.log(own / cut).mean() > _WORTH_CUTTING else own
