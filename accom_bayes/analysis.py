@@ -1,6 +1,6 @@
 """A plan applied to a corpus: features, table and fit, each computed once."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
@@ -10,10 +10,10 @@ import pandas as pd
 
 from accom_bayes import measures
 from accom_bayes.bayes import Fit, Model
-from accom_bayes.bayes.formula import predictors
 from accom_bayes.bayes.spec import Spec, chosen_spec
 from accom_bayes.corpus import Corpus
-from accom_bayes.corpus.labels import announce, numbered, relabelled
+from accom_bayes.corpus.labels import Key, check_formulas, key_for, relabelled
+from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import Features, FunctionWords, Syntax, topics
 from accom_bayes.features.extraction import measured, reads_words
@@ -25,7 +25,7 @@ from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.enough import needs_stretches
 from accom_bayes.pairs.gaps import about
-from accom_bayes.pairs.saved import narrowed, neutral
+from accom_bayes.pairs.saved import narrowed, with_record
 from accom_bayes.pairs.table import compared_turns, joined, long_table
 from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import (
@@ -125,36 +125,6 @@ class Analysis:
                 "and options, or leave the fit out."
             )
         return sibling
-
-    def anonymous(self, columns: Iterable[str | None] = ()) -> "Analysis":
-        """The same, with neutral labels for files and people, whose key goes to the terminal.
-
-        Of the metadata, only the corpus, a formula's predictors and `columns` can be shown.
-        """
-        source: Any = self.source
-        if isinstance(source, Fit):
-            return Analysis(source.anonymous(), self.plan)
-        shown = {"direction", "source_role", "source", "model", "topic", *columns}
-        shown |= {name for formula in self.spec.formulas for name in predictors(formula)}
-        private = (
-            about(source).get("private") if isinstance(source, pd.DataFrame) else source.private
-        )
-        if private is None and "source" in source:  # tables of 0.1 do not say which are files
-            private = {"source": numbered("file", source["source"].dropna().astype(str).unique())}
-        if not (key := {name: labels for name, labels in (private or {}).items() if name in shown}):
-            return self
-        announce(key)
-        if isinstance(source, pd.DataFrame):
-            return Analysis(neutral(source, key), self.plan)
-        turns, described = (relabelled(t, key) for t in (source.turns, source.conversations))
-        own = {source.covariates.own(name): labels for name, labels in key.items()}
-        covariates = replace(source.covariates, values=relabelled(source.covariates.values, own))
-        return Analysis(
-            replace(
-                source, turns=turns, conversations=described, covariates=covariates, private={}
-            ),
-            self.plan,
-        )
 
     def read_words(self) -> None:
         """If any measure needs every word, read them first: the rest then need not tokenise."""
@@ -335,7 +305,55 @@ class Analysis:
     def _part(self, asked: list[Measure]) -> pd.DataFrame:
         turns = self._turns(max(asked, key=lambda measure: measure.uptake), whole=False)
         each = {m.name: m for one in asked for m in measures.expanded(one, turns.features)}
-        return long_table(turns, list(each.values()), self.settled(asked[0]))
+        table = long_table(turns, list(each.values()), self.settled(asked[0]))
+        generated = isinstance(self.source, Corpus) and self.source.generated_ids
+        return with_record(table, generated_ids=generated, neutral_labels=[])
+
+
+def marked(*analyses: Analysis, names: bool = False) -> tuple[list[Analysis], Pseudonyms]:
+    """The same analyses with their private labels marked, and one key to hide them in files.
+
+    With `names`, none is private. corpus/marks.py explains the marks.
+    """
+    if names:
+        return list(analyses), Pseudonyms({})
+    recorded, tables = zip(*(_labels_of(each.source) for each in analyses), strict=True)
+    pseudonyms = Pseudonyms(key_for(recorded, tables))
+    if not pseudonyms.key:
+        return list(analyses), pseudonyms
+    for each in analyses:
+        check_formulas(each.spec.formulas, pseudonyms.key)
+    marking = pseudonyms.marking
+    return [Analysis(_relabelled(each.source, marking), each.plan) for each in analyses], pseudonyms
+
+
+def _labels_of(source: Corpus | Turns | pd.DataFrame | Fit) -> tuple[Key | None, pd.DataFrame]:
+    """The key that it came with, and a table that has its roles."""
+    if isinstance(source, Fit):
+        return source.model.rows.about.get("private"), source.model.rows.frame
+    if isinstance(source, pd.DataFrame):
+        return about(source).get("private"), source
+    if isinstance(source, Turns):
+        return source.private, pd.DataFrame({"direction": source.direction})
+    return source.private, source.turns
+
+
+def _relabelled(source: Any, key: Key) -> Any:
+    if isinstance(source, Fit):
+        return source.relabelled(key)
+    if isinstance(source, pd.DataFrame):
+        return with_record(relabelled(source, key), private={})
+    if isinstance(source, Turns):
+        parts = {"direction": source.direction.rename_categories(key.get("direction", {}))}
+    else:
+        parts = {name: relabelled(getattr(source, name), key) for name in ("turns", "speakers")}
+    return replace(
+        source,
+        conversations=relabelled(source.conversations, key),
+        covariates=replace(source.covariates, values=relabelled(source.covariates.values, key)),
+        private={},
+        **parts,
+    )
 
 
 def similarities(

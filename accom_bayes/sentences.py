@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from accom_bayes.statement import CAPITAL_NEXT, LABEL_END
 from accom_bayes.verdict import UNCLEAR
 
 MEANING = (
@@ -26,6 +27,8 @@ SIDES = ("user", "model", "opener", "responder")
 
 
 def side(direction: str) -> str:
+    if direction.endswith(LABEL_END):
+        return side(direction.removesuffix(LABEL_END)) + LABEL_END
     if direction in SIDES:
         return f"the {direction}"
     if direction == "both":
@@ -52,7 +55,7 @@ def constant_side(direction: str) -> str:
 
 
 def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
+    return CAPITAL_NEXT + text if LABEL_END in text else text[:1].upper() + text[1:]
 
 
 def counted(number: int, thing: str) -> str:

@@ -1,10 +1,16 @@
-"""A sentence that carries the findings which it asserts."""
+"""A sentence that carries the findings which it asserts, and marks where a name is."""
 
+import re
 from collections.abc import Iterable
 from typing import Any, Self
 
 # `kind` and `direction`, then whatever else tells it apart, and the estimate that it rests on.
 type Finding = dict[str, Any]
+
+# It follows a label that files must not have (see corpus/marks.py), and sorts before all text.
+LABEL_END = "\x01"
+LABEL_ENDS = r"\x01|\\x01"  # a pattern for it, also as `repr` writes it
+CAPITAL_NEXT = "\x02"  # the first letter of a marked label is not known until it is written
 
 
 class Statement(str):
@@ -25,6 +31,15 @@ class Statement(str):
             elif isinstance(source, dict):
                 statement.findings.append(source)
         return statement
+
+
+def unmarked(text: str) -> str:
+    return capitalised(re.sub(LABEL_ENDS, "", text))
+
+
+def capitalised(text: str) -> str:
+    """With the capitals that had to wait."""
+    return re.sub(f"{CAPITAL_NEXT}+(.?)", lambda found: found[1].upper(), text)
 
 
 def findings_in(sentences: Iterable[str]) -> list[Finding]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
+
+from accom_bayes.statement import LABEL_END
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,11 +131,31 @@ def legend(figure: Figure) -> None:
     pairs = (zip(*ax.get_legend_handles_labels(), strict=True) for ax in figure.axes)
     handles = {label: handle for pair in pairs for handle, label in pair}
     handles = dict(sorted(handles.items(), key=lambda item: not item[0].startswith("Replies")))
-    widest = 0.6 + 0.085 * max(map(len, handles), default=0)  # inches
+    # A neutral label may take the place of a shorter name.
+    lengths = (len(label.replace(LABEL_END, "speaker")) for label in handles)
+    widest = 0.6 + 0.085 * max(lengths, default=0)  # inches
     columns = max(min(len(handles), 4, int(figure.get_figwidth() / widest + 0.15)), 1)
     figure.legend(
         handles.values(), handles, loc="outside lower center", ncols=columns, frameon=False
     )
+
+
+def rewrite(figure: Figure, change: Callable[[str], str]) -> None:
+    """Change every text in a figure."""
+    from matplotlib.category import StrCategoryFormatter
+    from matplotlib.text import Text
+    from matplotlib.ticker import FixedFormatter, FuncFormatter
+
+    def changed_tick(ticks: Any, value: float, place: int) -> str:
+        return change(str(ticks(value, place)))
+
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        # Ticks get their texts anew at each drawing.
+        ticks = axis.get_major_formatter()
+        if isinstance(ticks, FixedFormatter | FuncFormatter | StrCategoryFormatter):
+            axis.set_major_formatter(partial(changed_tick, ticks))
+    for text in figure.findobj(Text):
+        text.set_text(change(text.get_text()))
 
 
 def _png(figure: Figure) -> bytes:

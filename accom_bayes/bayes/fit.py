@@ -20,7 +20,7 @@ from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
 from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
-from accom_bayes.corpus.labels import announce
+from accom_bayes.corpus.labels import Key, announce, key_for
 from accom_bayes.errors import InputError, SpecError, TooLittleData
 from accom_bayes.findings import GRADES, PAIR, claims_table, find
 from accom_bayes.intervals import CI_PROB, describe
@@ -260,11 +260,16 @@ class Fit(trace.Trace):
             picked.rename(pick="draw").assign_coords(draw=range(len(picks))).expand_dims(chain=[0])
         )
 
+    def relabelled(self, key: Key) -> Fit:
+        scores = {score: fit.relabelled(key) for score, fit in self.scores.items()}
+        return replace(super().relabelled(key), scores=scores)
+
     def anonymous(self) -> Fit:
         """With neutral labels for files and people, whose key goes to the terminal."""
-        announce(self.model.rows.about.get("private", {}))
-        scores = {score: fit.relabelled() for score, fit in self.scores.items()}
-        return replace(self.relabelled(), scores=scores)
+        rows = [fit.model.rows for fit in self.parts]
+        key = key_for([each.about.get("private") for each in rows], [each.frame for each in rows])
+        announce(key)
+        return self.relabelled(key)
 
     def save(
         self,

@@ -21,7 +21,7 @@ from accom_bayes.pairs.gaps import KEEP, about, centre_turns, common_end, gaps, 
 from accom_bayes.pairs.growth import growth
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.uptake import EVERY_SCORE, MIN_REPLIES, MIRRORING, NOISE
-from accom_bayes.sentences import named, side
+from accom_bayes.sentences import named
 
 RESPONSES = ("gap", "similarity", *EVERY_SCORE)
 _SHORT_OF_CHANCE = 0.9
@@ -277,7 +277,7 @@ def _check_response(y: pd.Series, spec: Spec, pairs: pd.DataFrame) -> None:
         clue = ""
         if "focal_tokens" in pairs:
             words = pairs.groupby("direction")["focal_tokens"].mean()
-            clue = f" Replies by {side(str(words.idxmin()))} average {words.min():.1f} words."
+            clue = f" The briefest side's replies average {words.min():.1f} words."
         raise TooLittleData(
             "No reply is more or less like its partner's turn than like a stranger's, so there is "
             "nothing to model. That happens when one side always says the same thing, or uses no "

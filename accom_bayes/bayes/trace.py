@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import h5py
 import pandas as pd
@@ -21,8 +21,9 @@ from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.engines.sampling import Diagnostics
 from accom_bayes.bayes.rows import Rows
 from accom_bayes.bayes.spec import Spec
-from accom_bayes.corpus.labels import relabelled
+from accom_bayes.corpus.labels import Key, check_formulas, flat, present, relabelled
 from accom_bayes.errors import InputError
+from accom_bayes.features.lexicon import without_file_names
 from accom_bayes.output import PathLike, atomic, check_type
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Effort
@@ -53,15 +54,13 @@ class Trace:
         idata["posterior"] = run.posterior.assign(model.estimands.variables(run.posterior))
         return cls(model, idata, run.diagnostics, seed, effort)
 
-    def relabelled(self) -> Self:
-        """With neutral labels for the files and people in its rows and coordinates."""
+    def relabelled(self, key: Key) -> Self:
+        """With the key's labels in its rows and coordinates, and none recorded as private."""
         rows, spec = self.model.rows, self.model.spec
-        if not (key := rows.about.get("private")):
+        check_formulas(spec.formulas, key)
+        if not (labels := flat(present(rows.frame, key))):
             return self
-        labels = {value: label for each in key.values() for value, label in each.items()}
         values = "|".join(map(re.escape, sorted(labels, key=len, reverse=True)))
-        if found := re.search(rf"""['"]({values})['"]""", " ".join(spec.formulas)):
-            raise InputError(f"The formula names {found[0]}. To save that name, add --names.")
         # A label stands alone, or among others as in `term[a, b]` and `a:b`.
         pattern = re.compile(rf"(?:^|(?<=[\[:])|(?<=, ))({values})(?=$|[\],:])")
         posterior = self.idata["posterior"].to_dataset()
@@ -72,7 +71,10 @@ class Trace:
         }
         idata = self.idata.copy()
         idata["posterior"] = posterior.assign_coords(coords)
-        neutral = Rows(relabelled(rows.frame, key), rows.about | {"private": {}}, rows.ids)
+        about: dict[str, Any] = rows.about | {"private": {}}
+        if "placebo" in about:  # in format 1, rows of a direction, a term and a value
+            about["placebo"] = [[labels.get(row[0], row[0]), *row[1:]] for row in about["placebo"]]
+        neutral = Rows(relabelled(rows.frame, key), about, rows.ids)
         return replace(self, model=Definition(neutral, spec, self.model.engine), idata=idata)
 
 
@@ -186,6 +188,7 @@ def _restore[T: Trace](tree: xr.DataTree, prefix: str, kind: type[T]) -> T:
     spec, priors, about, diagnostics = (
         json.loads(tree.attrs[prefix + key]) for key in ("spec", "priors", "about", "diagnostics")
     )
+    without_file_names(about)
     columns = {}
     for group in ("observed_data", "constant_data"):
         for name, variable in tree[prefix + group].data_vars.items():

@@ -13,6 +13,7 @@ from accom_bayes import __version__
 from accom_bayes.cli.printing import show
 from accom_bayes.cli.saving import protect_inputs
 from accom_bayes.errors import AccomError, ConvergenceError
+from accom_bayes.statement import unmarked
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
 _MODULES = ["reading", "fitting", "check", "controlling", "unfolding", "coordination"]
@@ -74,7 +75,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (AccomError, OSError) as error:
         if descriptives := getattr(error, "descriptives", None):
             show(args, descriptives)
-        print(f"accom: {error}", file=sys.stderr)
+        print(f"accom: {unmarked(str(error))}", file=sys.stderr)
         return 3 if isinstance(error, ConvergenceError) else 2
     except KeyboardInterrupt:
         return 130

@@ -66,12 +66,12 @@ def _check(args: argparse.Namespace) -> Result:
     pipeline = None
     if args.syntax:  # the battery's other rows do not parse
         pipeline, args.pipeline = args.pipeline, None
-    analysis = options.publishable(args)
+    analysis, pseudonyms = options.marked_analysis(args)
     if isinstance(analysis.source, Corpus):
         analysis = analysis.vary(turns=analysis.plan.turns or PAPER_TURNS)
     result, figures = _run(args, analysis, pipeline)
     if args.output:
-        saving.save_folder(args, names, result, figures)
+        saving.save_folder(args, names, result, figures, pseudonyms)
     return result
 
 

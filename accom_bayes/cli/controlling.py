@@ -51,12 +51,13 @@ def _run(ask: Question, args: argparse.Namespace) -> Result:
     command = args.command
     names = rf"{command}(_roles|_forms)?\.png|{command}_({_TABLES})\.csv"
     saving.check_result(args, names)
-    result = ask(options.publishable(args), args)
+    analysis, pseudonyms = options.marked_analysis(args)
+    result = ask(analysis, args)
     if args.output:
         figures = {
             f"{command}_{name}": draw(result.tables[name])
             for name, draw in (("roles", matrix), ("forms", partial(forest, by="set")))
             if name in result.filled
         }
-        saving.save_result(args, names, result, command, figures)
+        saving.save_result(args, names, result, command, figures, pseudonyms)
     return result

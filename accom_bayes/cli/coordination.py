@@ -24,7 +24,7 @@ def register(commands: Any) -> None:
     add_seed_option(parser)
     option("--draws", type=int, default=1500, metavar="N", help="in each chain, at first (1500)")
     option("--published-only", action="store_true", help="skip the posterior, which takes the time")
-    saving.add_output(parser, "a folder for tables, figures and the trace", names=False)
+    saving.add_output(parser, "a folder for tables, figures and the trace")
     option("--named-pairs", type=Path, metavar="CSV", help="save each dyad's scores with its names")
 
 
@@ -52,8 +52,9 @@ def run(args: argparse.Namespace) -> Result:
     if args.named_pairs:
         saving.save(args, args.named_pairs, result.pairs)
     if args.output:
+        saved = result if args.names else result.anonymous()
         with atomic_folder(args.output, names, args.overwrite) as scratch:
-            result.write(scratch)
+            saved.write(scratch)
             for name, draw in FIGURES.items():
-                saving.write(draw(result), scratch / f"{name}.png")
+                saving.write(draw(saved), scratch / f"{name}.png")
     return result

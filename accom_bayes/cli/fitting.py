@@ -36,6 +36,7 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "summary", "summarise a saved fit", _summary)
     parser.add_argument("fit", metavar="FIT.nc")
     parser.add_argument("--overwrite", action="store_true", help="replace any file at --ppc")
+    saving.add_names(parser.add_argument)
     _add_summary_options(parser)
 
 
@@ -100,6 +101,8 @@ def _with_hint(result: Result) -> Result:
 
 def _with_parts(result: Result, analysis: Any, args: argparse.Namespace) -> Result:
     """Formatting comes feature by feature too, and expressions with who introduced them."""
+    from accom_bayes.corpus.labels import neutral_columns
+
     if not isinstance(analysis.source, ab.Corpus):
         if args.list_expressions:
             raise InputError("--list-expressions needs the conversations.")
@@ -113,7 +116,9 @@ def _with_parts(result: Result, analysis: Any, args: argparse.Namespace) -> Resu
         more = ab.expressions(analysis, listed=bool(args.list_expressions))
         tables = {"introduced": more.introduced}
         if args.list_expressions:
-            saving.save(args, args.list_expressions, more.listed)
+            key = {} if args.names else analysis.corpus.private
+            key = key | {"introduced_by": key.get("direction", {})}
+            saving.save(args, args.list_expressions, neutral_columns(more.listed, key))
     else:
         return result
     said = list(dict.fromkeys(result.sentences + more.sentences))
@@ -130,9 +135,10 @@ def _levels(args: argparse.Namespace) -> Result:
         )
     names = r"levels\.png|levels_(estimates|skipped)\.csv"
     saving.check_result(args, names)
-    result = ab.by_measure(options.publishable(args))
+    analysis, pseudonyms = options.marked_analysis(args)
+    result = ab.by_measure(analysis)
     if args.output:
-        saving.save_result(args, names, result, "levels", {})
+        saving.save_result(args, names, result, "levels", {}, pseudonyms)
     return result
 
 
@@ -150,21 +156,21 @@ def _several(args: argparse.Namespace) -> Result:
     if args.rope is not None and not args.by:
         raise InputError(f"{what} makes no contrasts: leave --rope out.")
     saving.check(args, args.output, [".csv"], "the estimates")
-    analysis = options.publishable(args)
+    analysis, pseudonyms = options.marked_analysis(args)
     analysis = analysis.vary(model=analysis.plan.model.but(spec=args.model or "paired"))
     result = ab.by_group(analysis, args.by, rope=args.rope) if args.by else ab.by_category(analysis)
     if args.output:
         rows = [result.estimates]
         if "slopes" in result.tables:
             rows.append(result.slopes.assign(group="slope"))
-        saving.save(args, args.output, pd.concat(rows, ignore_index=True))
+        saving.save(args, args.output, pd.concat(rows, ignore_index=True), pseudonyms)
     return result
 
 
 def _summary(args: argparse.Namespace) -> Result:
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     fit = ab.load(args.fit)
-    whole = _summarised(args, fit, fit)
+    whole = _summarised(args, fit, fit.anonymous() if args.ppc and not args.names else fit)
     return whole if args.json or args.verbose else _with_hint(fit.brief(whole))
 
 

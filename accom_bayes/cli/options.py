@@ -12,6 +12,7 @@ from accom_bayes.errors import InputError
 
 if TYPE_CHECKING:
     from accom_bayes.analysis import Analysis
+    from accom_bayes.corpus.marks import Pseudonyms
 
 _BASELINES = ("matched", "turn", "paper", "drawn", "local")
 
@@ -71,12 +72,20 @@ def analysis_of(args: argparse.Namespace) -> Analysis:
     return Analysis(source_of(args), plan)
 
 
-def publishable(args: argparse.Namespace) -> Analysis:
-    """`analysis_of`, with neutral labels if its results are to be saved."""
-    from accom_bayes.questions.grouping import bare
+def marked_analysis(args: argparse.Namespace) -> tuple[Analysis, Pseudonyms]:
+    """`analysis_of`, and the key that hides its private labels in what is saved."""
+    (analysis,), pseudonyms = marked_analyses(args, [args.inputs])
+    return analysis, pseudonyms
 
-    analysis, by = analysis_of(args), bare(vars(args).get("by") or "")
-    return analysis.anonymous([by]) if args.output and not args.names else analysis
+
+def marked_analyses(
+    args: argparse.Namespace, inputs: list[list[str]]
+) -> tuple[list[Analysis], Pseudonyms]:
+    """The same for each of several lists of inputs, with one key for all."""
+    from accom_bayes.analysis import marked
+
+    each = (analysis_of(argparse.Namespace(**vars(args) | {"inputs": one})) for one in inputs)
+    return marked(*each, names=args.names or not args.output)
 
 
 def source_of(args: argparse.Namespace, reading: dict[str, Any] | None = None) -> Any:

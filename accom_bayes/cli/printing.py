@@ -16,6 +16,10 @@ def add_command(commands: Any, name: str, summary: str, run: Any) -> argparse.Ar
 
 def show(args: argparse.Namespace, result: Any) -> None:
     """Print a result, which has `to_dict()` for programs and `str()` for people."""
+    from accom_bayes.corpus.marks import with_real_names
+
+    if vars(args).get("output"):  # only what may be saved has marks
+        result = with_real_names(result)
     print(json.dumps(_plain(result.to_dict()), indent=1) if args.json else result)
 
 

@@ -44,29 +44,33 @@ def _outcome(args: argparse.Namespace) -> Result:
     names = r"outcome\.png|outcome_(estimates|reliability|fifths)\.csv"
     saving.check_result(args, names)
     controls = [name for given in args.control for name in given.split(",")]
+    analysis, pseudonyms = options.marked_analysis(args)
     result = ab.outcome(
-        options.publishable(args),
+        analysis,
         args.outcome,
         term=args.term,
         controls=controls,
         type=args.outcome_type,
     )
     if args.output:
-        saving.save_result(args, names, result, "outcome", {})
+        saving.save_result(args, names, result, "outcome", {}, pseudonyms)
     return result
 
 
 def _compare(args: argparse.Namespace) -> Result:
+    from accom_bayes.questions.grouping import bare
+
     names = r"compare\.png|compare_(estimates|contrasts)\.csv"
     saving.check_result(args, names)
     if not args.by and len(args.inputs) != 2:
         raise InputError("Give two inputs, A and B; or name the column of groups with --by.")
     inputs = [args.inputs] if args.by else [[each] for each in args.inputs]
-    sources = [
-        options.publishable(argparse.Namespace(**vars(args) | {"inputs": i})) for i in inputs
-    ]
-    asked = ("by", "groups", "term", "direction", "fail_above", "fail_unclear", "randomised")
-    result = ab.compare(*sources, **{name: getattr(args, name) for name in asked})
+    sources, pseudonyms = options.marked_analyses(args, inputs)
+    groups = [pseudonyms.mark(bare(args.by or ""), group) for group in args.groups or ()]
+    direction = args.direction and pseudonyms.mark("direction", args.direction)
+    as_given = ("by", "term", "fail_above", "fail_unclear", "randomised")
+    asked = {name: getattr(args, name) for name in as_given}
+    result = ab.compare(*sources, groups=groups, direction=direction, **asked)
     if args.output and len(result.contrasts):
-        saving.save_result(args, names, result, "compare", {})
+        saving.save_result(args, names, result, "compare", {}, pseudonyms)
     return result

@@ -1,14 +1,19 @@
 """What commands write: checked before the work, and written after it."""
 
+from __future__ import annotations
+
 import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from accom_bayes import output
 from accom_bayes.errors import InputError
 from accom_bayes.results import Result
 from accom_bayes.style import FIGURE_FORMATS
+
+if TYPE_CHECKING:
+    from accom_bayes.corpus.marks import Pseudonyms
 
 _DPI = 150
 
@@ -20,7 +25,11 @@ def add_output(
     option("-o", "--output", type=Path, required=required, metavar="PATH", help=what)
     option("--overwrite", action="store_true", help="replace your own or edited files")
     if names:
-        option("--names", action="store_true", help="save the real names of files and people")
+        add_names(option)
+
+
+def add_names(option: Any) -> None:
+    option("--names", action="store_true", help="save the real names of files and people")
 
 
 def protect_inputs(args: argparse.Namespace) -> None:
@@ -49,8 +58,13 @@ def check(args: argparse.Namespace, path: Path | None, endings: Sequence[str], w
         output.check_type(path, endings, what)
 
 
-def save(args: argparse.Namespace, path: Path, item: Any) -> None:
-    """A table or a figure."""
+def save(
+    args: argparse.Namespace, path: Path, item: Any, pseudonyms: Pseudonyms | None = None
+) -> None:
+    """A table or a figure. That of a marked analysis needs its `pseudonyms`."""
+    if pseudonyms:
+        item = pseudonyms.hide(item)
+        pseudonyms.announce()
     with output.atomic(path, args.overwrite) as scratch:
         write(item, scratch)
 
@@ -60,10 +74,13 @@ def save_folder(
     names: str,
     result: Result,
     figures: Mapping[str, Any],
+    pseudonyms: Pseudonyms,
     prefix: str = "",
 ) -> None:
+    tables, figures = pseudonyms.hide((result.filled, dict(figures)))
+    pseudonyms.announce()
     with output.atomic_folder(args.output, names, args.overwrite) as scratch:
-        for name, table in result.filled.items():
+        for name, table in tables.items():
             write(table, scratch / f"{prefix}{name}.csv")
         for name, figure in figures.items():
             write(figure, scratch / f"{name}.png")
@@ -78,15 +95,20 @@ def check_result(args: argparse.Namespace, names: str) -> None:
 
 
 def save_result(
-    args: argparse.Namespace, names: str, result: Any, stem: str, others: Mapping[str, Any]
+    args: argparse.Namespace,
+    names: str,
+    result: Any,
+    stem: str,
+    others: Mapping[str, Any],
+    pseudonyms: Pseudonyms,
 ) -> None:
     """`others` are figures for a folder, besides the result's own."""
     ending = args.output.suffix.lower()
     if ending in (".csv", *FIGURE_FORMATS):
         table = result.contrasts if stem == "compare" else result.estimates
-        save(args, args.output, table if ending == ".csv" else result.plot())
+        save(args, args.output, table if ending == ".csv" else result.plot(), pseudonyms)
     else:
-        save_folder(args, names, result, {stem: result.plot(), **others}, f"{stem}_")
+        save_folder(args, names, result, {stem: result.plot(), **others}, pseudonyms, f"{stem}_")
 
 
 def write(item: Any, scratch: Path) -> None:

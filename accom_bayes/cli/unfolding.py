@@ -26,7 +26,8 @@ def register(commands: Any) -> None:
 def _run(args: argparse.Namespace) -> Result:
     saving.check_result(args, _FILES)
     asked = {name: getattr(args, name) for name in ("lags", "over", "by", "words")}
-    result = ab.dynamics(options.publishable(args), **asked)
+    analysis, pseudonyms = options.marked_analysis(args)
+    result = ab.dynamics(analysis, **asked)
     if args.output:
-        saving.save_result(args, _FILES, result, "dynamics", {})
+        saving.save_result(args, _FILES, result, "dynamics", {}, pseudonyms)
     return result

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import marked as with_marked_labels
 from accom_bayes.coordination import published, status, wording
 from accom_bayes.coordination.exchanges import Exchanges, Messages
 from accom_bayes.coordination.headline import fit
@@ -18,6 +19,7 @@ from accom_bayes.coordination.posterior import ALL, EVERYONE, TABLES, Headline
 from accom_bayes.coordination.result import Coordination
 from accom_bayes.coordination.verdicts import with_verdicts
 from accom_bayes.corpus import Corpus
+from accom_bayes.corpus.marks import with_real_names
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.intervals import COLUMNS
 from accom_bayes.output import PathLike
@@ -69,13 +71,14 @@ def coordination(
         raise InputError("The options `by` and `draws` cannot apply without the posterior.")
     effort, seed = EFFORT.but(draws=draws), seed or 0
     _require_pairs(corpus.turns["person"].to_numpy(), corpus.turns["partner"].to_numpy())
-    people = People.of(corpus, _arranged(corpus)[1])
-    by = by or people.default_by()
-    groups = None if by is None else people.groups(by)
     plan = Plan(
         seed=seed, any_language=any_language, cache=cache, scheduler=scheduler, uptake=posterior
     )
     analysis = Analysis(corpus, plan.but(lexicon=LEXICON if lexicon is None else lexicon))
+    (analysis,), pseudonyms = with_marked_labels(analysis)
+    people = People.of(analysis.corpus, _arranged(corpus)[1])
+    by = by or people.default_by()
+    groups = None if by is None else people.groups(by)
     messages, left_out = marked(analysis, categories)
     _require_pairs(messages.person, messages.parent)
     exchanges = Exchanges.of(messages)
@@ -143,8 +146,10 @@ def coordination(
         },
         pairs=_pairs(exchanges, counts, headline, people),
         headline=headline,
+        pseudonyms=pseudonyms,
     )
-    return replace(result, sentences=wording.sentences(result))
+    result = replace(result, sentences=wording.sentences(result))
+    return replace(result.rewritten(with_real_names), marked=result)
 
 
 def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:

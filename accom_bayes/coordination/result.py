@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from accom_bayes.bayes.trace import write_netcdf
 from accom_bayes.coordination.posterior import EVERYONE, TABLES, Headline, is_main
 from accom_bayes.coordination.published import KINDS
+from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.output import PathLike, atomic_folder, write_csv
 from accom_bayes.results import Result
 
@@ -50,10 +52,13 @@ class Coordination(Result):
     contrasts, influence : two differences between opposite directions, for groups and for people.
     cohesion, accommodation, comparisons, imbalance, status, prediction : the published estimators.
     pairs : both kinds, for each dyad and category. It alone names people, so it is not in `tables`.
+    marked, pseudonyms : the same with private labels marked, and the key that hides them in files.
     """
 
     pairs: pd.DataFrame
     headline: Headline
+    pseudonyms: Pseudonyms
+    marked: Coordination | None = None
 
     @property
     def idata(self) -> xr.DataTree:
@@ -98,10 +103,23 @@ class Coordination(Result):
             ),
         }
 
-    def save(self, directory: PathLike, *, overwrite: bool = False) -> None:
-        """Write the tables, the printed summary and the trace. People appear only as numbers."""
+    def rewritten(self, change: Callable[[Any], Any]) -> Coordination:
+        """With its labels changed, in its draws too."""
+        return replace(change(self), headline=Headline(**change(vars(self.headline))))
+
+    def anonymous(self) -> Coordination:
+        """With neutral labels for people, whose key goes to the terminal."""
+        hidden = (self.marked or self).rewritten(self.pseudonyms.hide)
+        self.pseudonyms.announce()
+        return hidden
+
+    def save(self, directory: PathLike, *, names: bool = False, overwrite: bool = False) -> None:
+        """Write the tables, the printed summary and the trace.
+
+        People appear as numbers, and groups that may be people get neutral labels, unless `names`.
+        """
         with atomic_folder(directory, FILES, overwrite) as folder:
-            self.write(folder)
+            (self if names else self.anonymous()).write(folder)
 
     def write(self, scratch: Path) -> None:
         pairs = self.pairs.drop(columns=["a_name", "b_name"])

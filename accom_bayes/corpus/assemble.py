@@ -1,11 +1,13 @@
 """From collected messages to a `Corpus`."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import polars as pl
 
 from accom_bayes.corpus import numbers, roles, turns
-from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.collect import Collector, Origin
 from accom_bayes.corpus.columns import find
 from accom_bayes.corpus.context import Context, Filters
 from accom_bayes.corpus.corpus import Corpus
@@ -108,10 +110,25 @@ def assemble(
         hints=context.hints,
         constant=turns.constant_sides(messages),
         private=private_labels(
-            frame, facts, covariates, [each.source for each in collector.origins]
+            frame,
+            facts,
+            speakers,
+            covariates,
+            {each.source for each in collector.origins},
+            _named_after_files(facts["conversation"], collector.origins),
         ),
+        generated_ids=context.numbered_ids or bool(context.chats),
         _texts=TurnTexts(collector.store, messages["stored"].to_numpy().astype(np.int64), counts),
     )
+
+
+def _named_after_files(ids: pd.Series, origins: list[Origin]) -> bool:
+    """Whether any id is a file's name, alone or before a `:` or `#`."""
+    names = {name for origin in origins for name in (origin.stem, origin.short)}
+    ends = (
+        (each, found.start()) for each in ids.tolist() for found in re.finditer(r"[:#]|$", each)
+    )
+    return any(each[:end] in names for each, end in ends)
 
 
 def _own_fields(

@@ -20,6 +20,7 @@ class Origin:
 
     name: str
     short: str
+    stem: str
     source: str
     unit: str
     family: int
@@ -45,7 +46,7 @@ class Collector:
     _parts: list[pl.DataFrame] = field(default_factory=list)
     _fields: list[pl.DataFrame] = field(default_factory=list)
 
-    def begin(self, name: str, short: str, source: str, batch: Batch) -> None:
+    def begin(self, name: str, short: str, stem: str, source: str, batch: Batch) -> None:
         """Start a file. Its conversations stay apart from those of others, whatever their ids."""
         shape = (
             batch.format,
@@ -53,7 +54,7 @@ class Collector:
         )
         family = self._families.setdefault(shape, len(self._families))
         kind = batch.individuals, batch.threads, batch.format in MESSENGERS
-        self.origins.append(Origin(name, short, source, batch.unit, family, *kind))
+        self.origins.append(Origin(name, short, stem, source, batch.unit, family, *kind))
         self._codes = {}
 
     def add(self, batch: Batch) -> None:

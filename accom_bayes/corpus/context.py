@@ -41,6 +41,7 @@ class Context:
     filters: Filters
     silence: float = SILENCE
     several_files: bool = False
+    numbered_ids: bool = False  # some conversations had no id, and got their place in the file
     role_attribute: str | None = None  # the attribute of speakers that is their role
     person_of: str | None = None  # the side that owns an id which several speakers carry
     groups: dict[int, str] = field(default_factory=dict)  # by conversation, a whole meeting's id

@@ -38,6 +38,7 @@ class Corpus:
     notes : what was assumed. They hold no text and no ids, so they can be published.
     hints : remarks that name files, columns or speakers, for the person who has the data.
     private : by column, the neutral label that saved files have for each file's or person's name.
+    generated_ids : some conversations' ids are our own numbers, so mean nothing in another corpus.
     options : those that `read` was given. Files and phrases are only marked, as True.
     """
 
@@ -55,6 +56,7 @@ class Corpus:
     notes: list[str]
     hints: list[str]
     private: Key
+    generated_ids: bool
     _texts: TurnTexts
     options: dict[str, Any] = field(default_factory=dict)
 

@@ -96,7 +96,7 @@ def read(
     names = _names(sources)
     for each, name in zip(sources, names, strict=True):
         if isinstance(each, pd.DataFrame):
-            _collect(frame.read(each, name, context), name, name, name, collector)
+            _collect(frame.read(each, name, context), name, name, name, name, collector)
         else:
             _read_input(os.fspath(each), name, format, encoding, context, collector, tables)
     if silence and not context.chats:
@@ -190,7 +190,7 @@ def _read_input(
         for file, batches in parts:
             short = name if file.name == source else f"{name}/{file.inner}"
             try:
-                _collect(batches, file.name, short, name, collector)
+                _collect(batches, file.name, short, file.stem, name, collector)
                 understood.add(file.suffix)
             except NotConversations as error:
                 refused.setdefault(file.suffix, error)
@@ -215,9 +215,9 @@ def _read_input(
 
 
 def _collect(
-    batches: Iterable[Batch], name: str, short: str, source: str, collector: Collector
+    batches: Iterable[Batch], name: str, short: str, stem: str, source: str, collector: Collector
 ) -> None:
     for number, batch in enumerate(progress(batches, f"Reading {short}")):
         if not number:
-            collector.begin(name, short, source, batch)
+            collector.begin(name, short, stem, source, batch)
         collector.add(batch)

@@ -23,9 +23,26 @@ trainee trainer tutee visitor volunteer wife witness worker writer first second 
 non
 """
 _KNOWN = {*ROLES, *_ROLE_WORDS.split()}
+_OURS = ("model", "all", "other")  # directions that reading gives
 
 
 def reads_as_role(label: str) -> bool:
     """Whether it is made of words for roles, single letters and small numbers."""
-    words = re.findall(r"[^\W\d_]+|\d+", label.lower())
-    return all(word in _KNOWN or re.fullmatch(r"\d\d?|[a-z]", word) for word in words)
+    return all(word in _KNOWN or re.fullmatch(r"\d\d?|[a-z]", word) for word in _words(label))
+
+
+def is_no_name(label: str) -> bool:
+    """Whether it may be saved: words for roles with at most one letter or number, or a number.
+
+    Letters alone may be initials, several numbers a telephone's, and a symbol a nickname.
+    """
+    if label in _OURS or re.fullmatch(r"\d\d?", label):
+        return True
+    words = _words(label)
+    others = [word for word in words if word not in _KNOWN]
+    has_symbol = re.search(r"[^\w\s.,:;/#()-]", label)
+    return reads_as_role(label) and len(others) < min(len(words), 2) and not has_symbol
+
+
+def _words(label: str) -> list[str]:
+    return re.findall(r"[^\W\d_]+|\d+", label.lower())

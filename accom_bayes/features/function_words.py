@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from accom_bayes.features.language import covered_by
 from accom_bayes.features.languages import COVERED, ENGLISH
-from accom_bayes.features.lexicon import Lexicon, built_in, load_lexicon
+from accom_bayes.features.lexicon import Lexicon, built_in, load_lexicon, recorded_name
 from accom_bayes.features.matcher import Matcher, matcher_for
 from accom_bayes.features.protocol import Arrays, Links
 from accom_bayes.features.tokens import Words, check_tokeniser, copied, prose, tokenise
@@ -72,7 +72,7 @@ class FunctionWords:
     def about(self) -> dict[str, Any]:
         return {
             "extractor": "function_words",
-            "lexicon": self.lexicon.name,
+            "lexicon": recorded_name(self.lexicon.name),
             "lexicon_hash": self.lexicon.hash,
             "tokeniser": self.tokeniser,
             "drop_copied": self.drop_copied,

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from accom_bayes.corpus.files import on_disk
 from accom_bayes.errors import InputError
@@ -17,6 +18,8 @@ from accom_bayes.output import PathLike
 
 log = logging.getLogger(__name__)
 
+CUSTOM, A_FOLDER = "custom", "a local model"  # in records, for the names of a user's files
+_OURS = ("function_words", "style")
 PERSONAL = ("i", "you", "you_formal")  # categories that swap from one speaker to the other
 _CONDITIONAL = re.compile(r"(?:\([\d\s]+\)|<[^>]+>)\s*\d+(?:/(\d+))?")  # LIWC2007: (02 134)125/464
 _IN_CONTEXT = re.compile(r"\(\w[\w' ]*\)\s*\w|\w\s+\(\w[\w' ]*\)")  # LIWC2015: (i) like*
@@ -31,7 +34,7 @@ class Lexicon:
     ('article', 'hedge')
     """
 
-    def __init__(self, terms: Mapping[str, Iterable[str]], name: str = "custom") -> None:
+    def __init__(self, terms: Mapping[str, Iterable[str]], name: str = CUSTOM) -> None:
         if any(isinstance(listed, str) for listed in terms.values()):
             raise InputError(f"Lexicon {name}: give each category a list of terms, not a string.")
         self.name = name
@@ -52,6 +55,21 @@ class Lexicon:
 
     def __repr__(self) -> str:
         return f"<Lexicon {self.name} ({self.hash}): {', '.join(self.categories)}>"
+
+
+def recorded_name(name: str) -> str:
+    """A lexicon's name in what may be saved. A user's is that of a file, so is private."""
+    return name if name in _OURS else CUSTOM
+
+
+def without_file_names(record: dict[str, Any]) -> None:
+    """Take out the names of a lexicon's file and a model's folder, which earlier releases saved."""
+    features = record.get("features", {})
+    if "lexicon" in features:
+        features["lexicon"] = recorded_name(features["lexicon"])
+    if features.get("extractor") == "meaning":  # a name on the hub has a slash
+        folder = r"(?<= from )[^/]+(?= \(hash )"
+        features["description"] = re.sub(folder, A_FOLDER, features.get("description", ""))
 
 
 @cache

@@ -14,6 +14,7 @@ import polars as pl
 
 from accom_bayes.errors import InputError, NotInstalled
 from accom_bayes.features.languages import ENGLISH
+from accom_bayes.features.lexicon import A_FOLDER
 from accom_bayes.features.tokens import prose, respelt
 from accom_bayes.output import PathLike
 
@@ -53,7 +54,7 @@ class Meaning:
 
     @property
     def about(self) -> dict[str, Any]:
-        name = Path(self.model).name if Path(self.model).is_dir() else self.model
+        name = A_FOLDER if Path(self.model).is_dir() else self.model
         model = _loaded(self.model)
         what = _POOLINGS.get(model.pooling, "embedding")
         return {

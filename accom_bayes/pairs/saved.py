@@ -1,8 +1,11 @@
 """What a plan can still ask of a table that is already made."""
 
+import re
+from typing import Any
+
 import pandas as pd
 
-from accom_bayes.corpus.labels import Key, present, relabelled
+from accom_bayes.corpus.labels import IDS, SIDES, flat, key_for, neutral_columns, present
 from accom_bayes.errors import InputError
 from accom_bayes.measures import MEASURES, is_several
 from accom_bayes.pairs.gaps import about, one_measure, outside, stacked, subset
@@ -59,15 +62,39 @@ def strata(table: pd.DataFrame) -> list[str]:
     return [within] if isinstance(within, str) else within
 
 
-def neutral(table: pd.DataFrame, key: Key) -> pd.DataFrame:
-    """The table under the key's labels, with a record that no longer has their values."""
-    table = relabelled(table, key)
-    left = {
-        name: labels for name, labels in about(table).get("private", {}).items() if name not in key
-    }
-    left = present(table, left)
-    each = {m: part | {"private": left} for m, part in about(table).get("by_measure", {}).items()}
-    table.attrs = {
-        "accom": about(table) | {"private": left} | ({"by_measure": each} if each else {})
-    }
+def with_record(table: pd.DataFrame, **facts: Any) -> pd.DataFrame:
+    """The table, after setting these facts in its record and in that of each measure."""
+    record = about(table) | facts
+    if each := record.get("by_measure"):
+        record["by_measure"] = {name: part | facts for name, part in each.items()}
+    table.attrs = {"accom": record}
     return table
+
+
+def as_saved(table: pd.DataFrame, names: bool) -> pd.DataFrame:
+    """With neutral labels; or with `names`, with the key that later files will need."""
+    key = present(table, key_for([about(table).get("private")], [table]))
+    if names:
+        return with_record(table, private=key)
+    given = flat({side: key[side] for side in SIDES if side in key}).values()
+    return with_record(
+        neutral_columns(table, key),
+        private={},
+        neutral_labels=sorted({*neutral_labels(table), *given}),
+        generated_ids=IDS in key or has_generated_ids(table),
+    )
+
+
+def neutral_labels(table: pd.DataFrame) -> list[str]:
+    """Directions that were numbered on saving. Earlier releases did not record which."""
+    directions = map(str, table["direction"].unique())
+    likely = [name for name in directions if re.fullmatch(r"speaker \d+", name)]
+    return about(table).get("neutral_labels", likely)
+
+
+def has_generated_ids(table: pd.DataFrame) -> bool:
+    """Whether its conversations' ids are our own numbers. Earlier releases did not record it."""
+    if "generated_ids" in about(table):
+        return about(table)["generated_ids"]
+    ids = pd.Series(table["conversation"].unique()).astype(str)
+    return bool(ids.str.fullmatch(r"chat \d+/\d+").any())

@@ -13,12 +13,13 @@ import pyarrow.parquet
 from pydantic import BaseModel
 
 from accom_bayes import checksum
-from accom_bayes.corpus.labels import LONGEST, announce
+from accom_bayes.corpus.labels import LONGEST
 from accom_bayes.errors import InputError
+from accom_bayes.features.lexicon import without_file_names
 from accom_bayes.output import PathLike, atomic, check_type, is_stamped, unguard, write_csv
 from accom_bayes.pairs.gaps import COLUMNS, REQUIRED, about, of_columns
 from accom_bayes.pairs.ranges import ABOUT
-from accom_bayes.pairs.saved import neutral
+from accom_bayes.pairs.saved import as_saved
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.results import Result
 
@@ -46,6 +47,7 @@ class _Record(BaseModel):
     features: dict[str, Any] = {}
     left_out: dict[str, int] = {}
     notes: list[str] = []
+    neutral_labels: list[str] = []
 
 
 def save_table(
@@ -58,7 +60,7 @@ def save_table(
 ) -> None:
     """Write our own columns, `model`, `topic`, `language`, and those named by `keep` or `within`.
 
-    Roles that are one person get neutral labels, unless `names`.
+    Files and people get neutral labels, unless `names`.
     """
     check_type(path, ENDINGS, "a similarity table")
     table = _shareable(table, [keep] if isinstance(keep, str) else list(keep), names)
@@ -97,11 +99,8 @@ def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFram
     wanted = {*COLUMNS, *usual, *named, *(f"{name}_" for name in named)}
     if others := [str(name) for name in table if name not in wanted]:
         log.warning("Not saved: %s. --keep COLUMN (in Python, keep=) saves one.", ", ".join(others))
-    roles = {} if names else record.get("private", {})
-    key = {name: roles[name] for name in ("direction", "source_role") if name in roles}
-    announce(key)
     # `drop` leaves a block for each column, and past 100 pandas warns.
-    table = neutral(table.drop(columns=others).copy(), key)
+    table = as_saved(table.drop(columns=others).copy(), names)
     record = of_columns(about(table), table) | {"keep": keep}
     if each := record.get("by_measure"):
         record["by_measure"] = {name: of_columns(part, table) for name, part in each.items()}
@@ -157,6 +156,8 @@ def load_table(path: PathLike) -> pd.DataFrame:
             f"{path} is cut off or damaged: {blank:,} of its rows are incomplete. {advice}"
         )
     about(table).pop("format_version", None)
+    for record in (about(table), *about(table).get("by_measure", {}).values()):
+        without_file_names(record)
     table["direction"] = ordered_directions(table["direction"])
     return table
 

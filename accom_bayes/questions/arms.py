@@ -15,6 +15,7 @@ from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs.gaps import about, one_measure, subset
+from accom_bayes.pairs.saved import neutral_labels
 from accom_bayes.pairs.uptake import EVERY_SCORE, SCORES
 from accom_bayes.questions.grouping import grouped, in_order
 from accom_bayes.questions.pairing import Pairing, coupled
@@ -67,6 +68,17 @@ class Arms:
                 f"A and B do not both have the direction {wanted!r}. Name one that they share with "
                 f"--direction: {', '.join(sorted(both)) or 'there is none'}."
             )
+        if self.sources[0] is self.sources[1]:
+            return
+        neutral = {label for table in self.tables for label in neutral_labels(table)}
+        if unknown := sorted(neutral & ({wanted} if wanted else both)):
+            known = ", ".join(sorted(both - neutral))
+            raise InputError(
+                f"{unknown[0]!r} is a label that was given when a table was saved, so it need not "
+                "be the same person in A and B. Compare the conversations themselves, or tables "
+                "saved with --names."
+                + (f" Or name a role that they share with --direction: {known}." if known else "")
+            )
 
     def fits(self, term: str | None, uptakes: bool) -> list[Fit]:
         """Each arm's model of `term`, or its main one; with `uptakes`, theirs beside it."""
@@ -115,7 +127,7 @@ def _check_alike(tables: list[pd.DataFrame]) -> None:
         features = {
             k: v
             for k, v in record.get("features", {}).items()
-            if k not in ("coverage", "languages")
+            if k not in ("coverage", "languages", "lexicon")  # its hash says which it is
         }
         columns = {name: table[name].iloc[0] for name in ("measure", "baseline") if name in table}
         return columns | {"turns": record.get("plan", {}).get("turns"), "features": features}

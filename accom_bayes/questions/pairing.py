@@ -13,6 +13,7 @@ from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import Corpus
 from accom_bayes.pairs.gaps import centre_turns, gaps, precision
 from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.pairs.saved import has_generated_ids
 
 _LARGEST = 0.25  # of all conversations, in one cluster
 _MOST_ALIKE = 0.95  # beyond this, Monte Carlo error would pass for a difference
@@ -36,7 +37,9 @@ class Pairing:
         nodes = nodes.astype({"conversation": str}).reset_index(drop=True).reset_index(names="node")
         together = sources[0] is sources[1]
         own = nodes.assign(key=nodes["cluster"] * 2 + (0 if together else nodes["arm"]))
-        links = {"an id": nodes.assign(key=nodes["conversation"])}
+        links = {}
+        if together or not any(map(has_generated_ids, tables)):
+            links["an id"] = nodes.assign(key=nodes["conversation"])
         if all(isinstance(source.source, Corpus) for source in sources):
             links = {
                 name: nodes.merge(pd.concat(f(s).assign(arm=n) for n, s in enumerate(sources)))

@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from accom_bayes.analysis import Analysis, Source
+from accom_bayes.analysis import Analysis, Source, marked
 from accom_bayes.bayes import Fit
 from accom_bayes.corpus import Corpus
+from accom_bayes.corpus.marks import with_real_names
 from accom_bayes.errors import AccomError, InputError, TooLittleData
 from accom_bayes.output import PathLike, check_folder
 from accom_bayes.pairs.turns import check_columns
@@ -85,20 +86,20 @@ def write_report(
     wanted = chosen(asked["sections"], asked["skip"])
     analysis = Analysis.of(source, choices)
     check_folder(folder, FILES, overwrite)
-    study = _study(
-        analysis if names else analysis.anonymous([bare(asked["by"] or "")]), asked, wanted
-    )
+    (with_marks,), pseudonyms = marked(analysis, names=names)
     try:
-        study.done["fit"] = study.fit
-        result = study.result
-        short = study.fit.brief(result)
-    except TooLittleData as reason:
-        chapters, result = _coordination_alone(study, reason)
-        short = result.brief()
-    else:
-        chapters = _chapters(study, wanted)
+        study = _study(with_marks, asked, wanted)
+        chapters, result, short = _run(study, wanted)
+    except AccomError as error:
+        error.args = with_real_names(error.args)
+        raise
     recipe = Recipe.of(analysis, asked, study.done.get("fit"))
-    publish(chapters, Path(folder), banner, overwrite, recipe.model_dump_json(indent=1))
+    hidden = {
+        name: {title: section.hidden(pseudonyms) for title, section in chapter.items()}
+        for name, chapter in chapters.items()
+    }
+    pseudonyms.announce()
+    publish(hidden, Path(folder), banner, overwrite, recipe.model_dump_json(indent=1))
     built = [(title, s) for chapter in chapters.values() for title, s in chapter.items()]
     skipped = {title: section.skipped for title, section in built if section.skipped}
     page, notes = Path(folder) / PAGE, [recipe.beside(saved)] if saved else []
@@ -106,7 +107,7 @@ def write_report(
         f"Not in the report: {title.lower().removesuffix('?')}. {why}"
         for title, why in skipped.items()
     ]
-    return Report(
+    report = Report(
         f"Wrote {page}",
         {name: result.tables[name] for name in ("estimates", "contrasts") if name in result.tables},
         result.sentences,
@@ -116,6 +117,19 @@ def write_report(
         short=short,
         on_page=[said for _, section in built for said in section.sentences + section.notes],
     )
+    return with_real_names(report)
+
+
+def _run(study: Study, wanted: dict[str, bool]) -> tuple[Chapters, Result, Result]:
+    """The page's chapters, and the main result in full and in brief."""
+    try:
+        study.done["fit"] = study.fit
+        result = study.result
+        short = study.fit.brief(result)
+    except TooLittleData as reason:
+        chapters, result = _coordination_alone(study, reason)
+        return chapters, result, result.brief()
+    return _chapters(study, wanted), result, short
 
 
 def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -> Study:

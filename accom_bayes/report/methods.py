@@ -115,7 +115,7 @@ def _features(features: dict[str, Any]) -> list[str]:
         first = f"Each turn was described by {features['description']}{parser}."
     elif features.get("extractor") == "function_words":
         own = features["lexicon"] == "function_words"
-        name = "the package's model-labelled list of function words" if own else features["lexicon"]
+        name = "the package's model-labelled list of function words" if own else "our own lexicon"
         first = (
             f"Each turn was described by its rate of words in each category of {name} (hash "
             f"{features['lexicon_hash']})."

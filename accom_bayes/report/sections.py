@@ -1,11 +1,10 @@
 """The analyses in a report, each as a section of sentences, figures and tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
-import xarray as xr
 from matplotlib.figure import Figure
 
 from accom_bayes.analysis import Analysis
@@ -13,7 +12,9 @@ from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.coordination.analysis import coordination
+from accom_bayes.coordination.posterior import Headline
 from accom_bayes.corpus import Corpus
+from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.errors import TooLittleData
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.categories import by_category
@@ -106,11 +107,21 @@ class Section:
     figures: dict[str, tuple[Figure, str]] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    traces: dict[str, Fit | xr.DataTree] = field(default_factory=dict)
+    traces: dict[str, Fit | Headline] = field(default_factory=dict)
     references: list[str] = field(default_factory=list)
     grades: pd.DataFrame | None = None
     narrow: Figure | None = None  # the first figure again, for a phone
     skipped: str = ""
+
+    def hidden(self, pseudonyms: Pseudonyms) -> "Section":
+        """With neutral labels in place of the marked ones."""
+        traces: dict[str, Fit | Headline] = {
+            name: trace.relabelled(pseudonyms.hiding)
+            if isinstance(trace, Fit)
+            else Headline(**pseudonyms.hide(vars(trace)))
+            for name, trace in self.traces.items()
+        }
+        return replace(Section(**pseudonyms.hide(vars(self))), traces=traces)
 
 
 def trajectories(study: Study) -> Section:
@@ -233,6 +244,7 @@ def lasting_pairs(study: Study) -> Section:
         cache=plan.cache,
         scheduler=plan.scheduler,
     )
+    result = result.marked or result  # the report hides all its labels at once
     study.done["coordination"] = result
     study.methods.append(
         "Among lasting pairs we estimated accommodation and influence (Danescu-Niculescu-Mizil et "
@@ -242,7 +254,7 @@ def lasting_pairs(study: Study) -> Section:
     for name, draw in coordination_figures.FIGURES.items():
         caption = (draw.__doc__ or "").partition("\n")[0].rpartition(": ")[2]
         section.figures[f"coordination_{name}"] = (draw(result), caption[:1].upper() + caption[1:])
-    section.traces["coordination"] = result.idata
+    section.traces["coordination"] = result.headline
     return section
 
 

@@ -132,11 +132,15 @@ def test_names_that_were_saved_do_not_reach_a_later_report(accom, exports):
         assert not any(name in text_in("out") for name in NAMES)
 
 
+@pytest.mark.parametrize("people", [0, 1, 3])
 @pytest.mark.parametrize(
-    ("role", "people", "private"),
-    [("therapist", 0, False), ("therapist", 1, True), ("Ann", 0, True), ("sommelier", 3, False)],
+    ("role", "private"),
+    [
+        *((role, False) for role in ("therapist", "Project Manager", "tutor B", "2")),
+        *((role, True) for role in ("Maria", "sommelier", "J", "J.K.", "06 12 34 56", "🦊")),
+    ],
 )
-def test_a_role_is_private_if_it_may_be_one_person(role, people, private):
+def test_a_role_is_private_unless_it_is_made_of_words_for_roles(role, people, private):
     rows = [
         {"conversation": c, "role": r, "text": f"the {c} {r}", "person": p}
         for c in range(3)

@@ -238,6 +238,7 @@ def gather(
         facts = each.metadata.get("language"), each.metadata.get("model"), len(each.messages)
         if not each.part_of and context.reject(*facts):
             continue
+        context.numbered_ids |= not each.id
         each.id = each.id or (f"{about.stem}:{number}" if context.several_files else str(number))
         held.setdefault(f"part {each.part_of}" if each.part_of else str(number), []).append(each)
         size += sum(len(message.get("text") or "") for message in each.messages)
