@@ -22,7 +22,7 @@ from accom_bayes.statement import LABEL_END, LABEL_ENDS, Statement, capitalised,
 
 
 class Pseudonyms:
-    """The one key of a run. An empty one marks nothing and hides nothing."""
+    """The one key of a run. An empty one marks nothing, and leaves every name real."""
 
     def __init__(self, key: Key) -> None:
         self.key, labels = key, flat(key)
@@ -53,7 +53,7 @@ class Pseudonyms:
 
     def hide[T](self, item: T) -> T:
         """With a neutral label for each marked one. A figure is changed in place."""
-        return _rewritten(item, self._hidden) if self._labels else item
+        return _rewritten(item, self._hidden if self._labels else unmarked)
 
     def announce(self) -> None:
         """The part of the key that `hide` has used."""

@@ -224,6 +224,15 @@ def test_coordination_does_not_depend_on_saving(accom):
     assert neutral.drop(columns="direction").equals(named.drop(columns="direction"))
 
 
+def test_with_names_a_report_has_them_as_they_were_written(accom):
+    write_chat("chat.txt", ["Maria", "Zed"])
+    command = "report chat.txt --no-cache --sections coordination --names -o out"
+    assert accom(*command.split())[0] == 0
+    page = Path("out/report.html").read_text(encoding="utf-8")
+    assert "Maria answering Zed" in page and "speaker 1" not in page
+    assert "\x01" not in readable_in("out/figures") + page
+
+
 def test_one_person_has_one_label_in_both_corpora(accom):
     write_chat("a.txt", ["Maria", "Zed"])
     write_chat("b.txt", ["Maria", "Al"], seed=2)

@@ -94,6 +94,11 @@ def test_both_styles_of_config_are_followed(model, pooling, expected, described)
     assert described in meaning.about["description"]
 
 
+def test_the_record_does_not_name_a_models_folder(model):
+    folder = model()
+    assert folder.name not in str(Meaning(folder).about)
+
+
 @pytest.mark.parametrize(
     ("template", "first", "last"), [("[CLS] TEXT", 10, 2), ("TEXT [SEP]", 1, 27), ("TEXT", 1, 2)]
 )

@@ -34,7 +34,7 @@ def corpus():
 def folder(corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     options = {"by": "site", "lexicon": WORDS, "measure": "lsm", "turns": "1-5", "sections": "all"}
-    ab.write_report(corpus, folder, seed=1, **options)
+    ab.write_report(corpus, folder, seed=1, names=True, **options)
     return folder
 
 
