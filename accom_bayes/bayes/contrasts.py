@@ -12,7 +12,7 @@ from accom_bayes.intervals import describe
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import SIDES, capital, named, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import CLEAR, judged, verdict
+from accom_bayes.verdict import CLEAR, NEGLIGIBLE, judged, verdict
 
 GAP_TERMS = ("beta1", "beta3")
 COMPARED = (*GAP_TERMS, "uptake", "net_uptake")
@@ -129,11 +129,15 @@ def sentence(
         figures += f"; strangers alone give {number(row['placebo'], signed=True)}"
     difference = row | {"term": "difference", "direction": direction}
     labels |= {"term": term, "group": names[0], "versus": names[1]}
-    if not (found := find([difference], [kind, "no_difference"], **labels)):
-        unclear = f"it is unclear whether {named(term)} differs between {a} and {b}"
-        return capital(f"{where}{unclear} ({figures}).")
-    if row["verdict"] not in CLEAR:
+    # Equal figures for two sides do not show that they do anything equally.
+    kinds = [kind] if kind == "sides_differ" else [kind, "no_difference"]
+    if row["verdict"] == NEGLIGIBLE:
         figures += f"; less than {row['rope']:.2g} counts as none"
+    if not (found := find([difference], kinds, **labels)):
+        what = f"it is unclear whether {named(term)} differs between {a} and {b}"
+        if row["verdict"] == NEGLIGIBLE:
+            what = f"the figures for {named(term)} are practically the same for {a} and {b}"
+        return capital(f"{where}{what} ({figures}).")
     text = capital(f"{where}{claim(*found, what=named(term), group=a, versus=b)} ({figures}).")
     if found[0]["kind"] == "sides_differ":
         text += " Unequal turn lengths alone can do that: it does not say who follows."

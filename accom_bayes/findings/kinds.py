@@ -49,12 +49,6 @@ def _likeness_differs(truth: Truth, finding: Finding) -> bool:
     return higher != lower and (higher.alike or lower.alike)
 
 
-def _follow_equally(truth: Truth, finding: Finding) -> bool:
-    if truth.groups:
-        return _rise(truth, finding).last_turn == 0
-    return truth.sides[finding["group"]].last_turn == truth.sides[finding["versus"]].last_turn
-
-
 def _rises_past_limit(truth: Truth, finding: Finding) -> bool:
     sides = truth.sides if finding["term"] == "mirroring" else [finding["direction"]]
     return any(_rise(truth, finding | {"direction": s}).total > finding["limit"] for s in sides)
@@ -111,15 +105,15 @@ _COURSE = {
         "growth",
         lambda verdicts: verdicts.get("growth") == POSITIVE and _slopes(verdicts) == {POSITIVE},
         "the pair's likeness grows {over}",
-        "At given lengths, likeness rises over some turns and falls over none.",
-        lambda truth, _: truth.likeness_rises and not truth.likeness_falls,
+        "At given lengths, something makes likeness rise, and following is not humped.",
+        lambda truth, _: truth.likeness_rises and not truth.humped,
     ),
     "falls": Kind(
         "growth",
         lambda verdicts: verdicts.get("growth") == NEGATIVE and _slopes(verdicts) == {NEGATIVE},
         "the pair's likeness falls {over}",
-        "At given lengths, likeness falls over some turns and rises over none.",
-        lambda truth, _: truth.likeness_falls and not truth.likeness_rises,
+        "At given lengths, something makes likeness fall, and following is not humped.",
+        lambda truth, _: truth.likeness_falls and not truth.humped,
     ),
     "changes_course": Kind(
         "growth",
@@ -258,8 +252,8 @@ _COMPARISONS = {
         "difference",
         all_of(NEGLIGIBLE, "difference"),
         "{what} is practically the same for {group} and {versus}",
-        "There is as much following of the last turn in one as in the other.",
-        _follow_equally,
+        "That side follows the last turn as much in one group as in the other.",
+        lambda truth, finding: _rise(truth, finding).last_turn == 0,
     ),
     "adapts": Kind(
         "separation",

@@ -31,6 +31,7 @@ class Truth:
     own_persistence: bool = False  # a speaker's neighbouring turns resemble each other
     likeness_rises: bool = False  # over some of the turns, at given lengths
     likeness_falls: bool = False
+    humped: bool = False  # following rises and then falls
     terse: bool = False  # a side's turns are shorter than in the other groups
     dependence: dict[str, int] = field(default_factory=dict)  # by column: its sign with following
     groups: dict[str, "Truth"] = field(default_factory=dict)  # by label, where they are compared

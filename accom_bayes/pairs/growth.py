@@ -6,6 +6,9 @@
 sides' gaps rise when either moves, so neither can be credited. It is fitted over beta3's window
 and over each half of it, since a straight line says nothing true of a hump. Greetings and farewells
 are alike everywhere and leave little room for a gap, so two exchanges at each end are left out.
+
+In a script, each turn's subject leaves its own room for a gap, in every conversation alike. So the
+slope's error allows for the turns' scatter about the line, as well as for the clusters'.
 """
 
 from typing import Any
@@ -13,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from accom_bayes.intervals import t_interval
 from accom_bayes.pairs.clearing import cleared
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import END_EXCHANGES, sloped
@@ -51,5 +55,28 @@ def _slope(rows: pd.DataFrame) -> dict[str, Any]:
     if unit[informative].nunique() < MIN_CLUSTERS:
         return {}
     y, x = columns[informative, 0], columns[informative, 1:]
-    found = Joint.of(y, x, unit[informative].to_numpy(), weight[informative]).row([1])
-    return {"first_turn": int(rows["turn"].min()), "last_turn": int(rows["turn"].max()), **found}
+    line = Joint.of(y, x, unit[informative].to_numpy(), weight[informative])
+    slope, sampling = line.mean[0], line.covariance[0, 0]
+    turn = rows["turn"][informative].to_numpy()
+    scatter, spare_turns = _from_turns(y - slope * x[:, 0], x[:, 0], turn)
+    variance = max(sampling + scatter, 1e-100)
+    # Satterthwaite's degrees of freedom for the sum of the two.
+    freedom = 1 / max(
+        (sampling / variance) ** 2 / line.freedom + (scatter / variance) ** 2 / spare_turns, 1e-9
+    )
+    window = {"first_turn": int(turn.min()), "last_turn": int(turn.max())}
+    return window | t_interval(float(slope), float(np.sqrt(variance)), float(freedom))
+
+
+def _from_turns(residual: np.ndarray, x: np.ndarray, turn: np.ndarray) -> tuple[float, int]:
+    """What the turns' own ups and downs add to the slope's variance, and its degrees of freedom.
+
+    Their variance `tau^2` is the excess of the turns' mean residuals over sampling error, by the
+    method of moments, as in a random-effects meta-regression.
+    """
+    code = pd.factorize(turn)[0]
+    size = np.bincount(code)
+    spare = max(len(size) - 2, 1)
+    mean_square = (np.bincount(code, residual) ** 2 / size).sum() / spare
+    tau_squared = max(mean_square - residual.var(), 0) / size.mean()
+    return tau_squared * ((np.bincount(code, x) / (x @ x)) ** 2).sum(), spare

@@ -19,7 +19,7 @@ from .planting import Planted, plant, plant_arms
 EFFORT = {"chains": 2, "draws": 1000, "tune": 200}
 LIMIT = 0.02  # of the release check
 _FIT = (*LIKENESS, *TRACKING, *FOLLOWING, *COURSE, "following_range")
-_FIT += ("sides_differ", "no_difference")
+_FIT += ("sides_differ",)
 _WORDING = ("shares_wording", "takes_up_wording")
 _DYNAMICS = ("decays", "lasts", "shifts")
 _DIFFERENCES = ("likeness_differs", "tracking_differs", "no_difference")

@@ -74,7 +74,7 @@ def candidates(command: Command, truth: Truth) -> Iterator[Finding]:
         groups = ("1.5", "0")
     for kind in command.kinds:
         directions = ["model"] if kind in _OF_THE_MODEL else sides
-        if kind in _OF_THE_PAIR or (kind == "no_difference" and groups == sides[:2]):
+        if kind in _OF_THE_PAIR:
             directions = [PAIR]
         if kind == "follows_more" and len(sides) > 2:
             continue

@@ -315,8 +315,10 @@ def _truth(world: World, sides: dict[str, Following]) -> Truth:
         copying=world.quoting or world.pasting or world.echoing,
         new_subject=world.late_start,
         own_persistence=world.corpus != "shuffled" or world.people == "one pair",
-        likeness_rises=humped or (following and world.course == "rising") or world.late_start,
-        # The last turn is an ever smaller part of the history.
+        likeness_rises=humped or (following and world.course == "rising"),
+        humped=humped,
+        # The last turn is an ever smaller part of the history; and small talk, which a pair
+        # makes together, comes to an end.
         likeness_falls=humped or (from_history and world.course != "rising") or world.late_start,
         dependence=dict.fromkeys(["strength", "liking"], int(following and world.varied)),
     )
