@@ -47,5 +47,6 @@ def findings_in(sentences: Iterable[str]) -> list[Finding]:
     seen: dict[str, Finding] = {}
     for sentence in sentences:
         for finding in sentence.findings if isinstance(sentence, Statement) else ():
-            seen.setdefault(repr(sorted(finding.items())), finding | {"sentence": str(sentence)})
+            labels = sorted(item for item in finding.items() if item[0] != "sentence")
+            seen.setdefault(repr(labels), finding | {"sentence": str(sentence)})
     return list(seen.values())

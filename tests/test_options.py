@@ -59,7 +59,7 @@ def files(tmp_path_factory):
     (folder / "a.dic").write_text(WORDS)
     (folder / "b.dic").write_text(WORDS + "with 1\nhave 1\n")
     (folder / "forms.txt").write_text("and | but\nriver | garden\nwith | from\n")
-    moving = ab.simulate(World(sides=1, model=0.3), 60, turns=5, seed=1)
+    moving = ab.simulate(World(sides=1, model=0.3), 60, turns=9, seed=1)
     number = pd.factorize(moving["conversation"])[0]
     moving["text"] = moving["text"].where(number > 0, SPANISH) + " as you say in the plan"
     moving["text"] += np.where(moving.index % 3, "", " ```the```")
@@ -323,10 +323,16 @@ COMMANDS = {
         {"measure": "article", "turns": "2-4"},
         {"baseline", "model", "formula", "drop_copied"},
     ),
-    "dynamics": ("moving.csv --seed 1 --lags 5", {"words": "river"}, set()),
+    "dynamics": ("moving.csv --seed 1 --lags 5", {"words": "river", "min_exchanges": 9}, set()),
     "outcome": (
         "moving.csv --seed 1 --outcome wave",
-        {"term": "uptake", "control": "site", "outcome": "site", "outcome_type": "continuous"},
+        {
+            "term": "uptake",
+            "control": "site",
+            "outcome": "site",
+            "outcome_type": "continuous",
+            "min_exchanges": 9,
+        },
         set(),
     ),
     "compare": (

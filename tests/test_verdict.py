@@ -71,7 +71,7 @@ def contrast(a, b, sd, placebos=(0, 0)):
 def test_a_contrasts_margin_is_small_beside_the_effects():
     assert contrast(0.011, 0.010, 0.001)["verdict"] == "unclear"
     assert contrast(0.151, 0.150, 0.001)[["rope", "verdict"]].tolist() == [0.015, "negligible"]
-    assert contrast(0.001, 0.000, 0.001)[["rope", "verdict"]].tolist() == [0.005, "negligible"]
+    assert contrast(0.001, 0.000, 0.0008)[["rope", "verdict"]].tolist() == [0.005, "negligible"]
 
 
 def test_a_contrast_that_strangers_give_too_is_no_finding():

@@ -52,13 +52,13 @@ def test_no_verdict_is_overstated_in_any_combination():
 def test_where_one_side_follows_and_the_other_cannot_be_told_both_are_said():
     assert answer("+?-?", "+++?").short("in words")[1] == (
         "At that level, the model follows the user, in style or in topic; whether the user follows "
-        "too, as much or even more, cannot be told."
+        "too, or more, cannot be told."
     )
 
 
 def test_the_higher_uptake_alone_is_not_the_answer():
     said = answer("++-+", "+++-").short("in words")
-    assert kinds(said[1:]) == {("follows", "model"), ("tracks", "user")}
+    assert kinds(said[1:]) == {("follows", "model")} and "or more" in said[1]
 
 
 def test_sides_that_differ_are_both_named():

@@ -84,17 +84,6 @@ class Answer:
             said.append(Statement(f"{stated_range} (95% interval {lower} to {upper}).", finding))
         return said
 
-    def followers(self, findings: list[Finding]) -> list[Statement]:
-        """For each side that follows, a clause with the strongest that these findings say of it."""
-        said = []
-        for direction in self.sides:
-            if own := [
-                f for f in findings if f["kind"] in FOLLOWING and f["direction"] == direction
-            ]:
-                strongest = claim(own[-1], partner=self.partner(direction))
-                said.append(Statement(strongest, *own))
-        return said
-
     def partner(self, direction: str) -> str:
         others = [each for each in self.sides if each != direction]
         return side(others[0]) if len(others) == 1 else "the partner"
@@ -129,21 +118,29 @@ class Answer:
     def _follows(self) -> list[str]:
         if not self._rows("uptake"):
             return ["these data cannot say who follows whom"]
-        following = find(self.evidence, FOLLOWING)
-        followers = list(dict.fromkeys(finding["direction"] for finding in following))
-        others = [each for each in self.sides if each not in followers]
-        tracking = [f for f in find(self.evidence, ["tracks"]) if f["direction"] in others]
-        parts: list[str] = [*self.followers(following)]
-        parts += claims_by_kind(tracking, len(self.sides))
-        more = any(finding["kind"] == "follows_more" for finding in following)
-        if not followers and not tracking:
+        if following := find(self.evidence, FOLLOWING):
+            return self._followers(following)
+        if not (tracking := find(self.evidence, ["tracks"])):
             return ["no one is shown to follow, or to track the partner's last turn"]
-        if not followers:
-            nor = ", nor who follows more" if len(self.sides) > 1 else ""
-            return [*parts, f"whether that is following or a shared topic cannot be told{nor}"]
+        nor = ", nor who follows more" if len(self.sides) > 1 else ""
+        return [
+            *claims_by_kind(tracking, len(self.sides)),
+            f"whether that is following or a shared topic cannot be told{nor}",
+        ]
+
+    def _followers(self, following: list[Finding]) -> list[str]:
+        """The most that can be said of each side that follows, and that nothing can of the rest."""
+        parts: list[str] = []
+        others = []
+        for direction in self.sides:
+            if own := [finding for finding in following if finding["direction"] == direction]:
+                parts.append(Statement(claim(own[-1], partner=self.partner(direction)), *own))
+            else:
+                others.append(direction)
         if others:
             who = side(others[0]) if len(others) == 1 else "anyone else"
-            how = "at all" if more else "too, as much or even more,"
+            more = any(finding["kind"] == "follows_more" for finding in following)
+            how = "at all" if more else "too, or more,"
             parts.append(f"whether {who} follows {how} cannot be told")
         return parts
 

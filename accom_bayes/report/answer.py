@@ -6,7 +6,7 @@ import pandas as pd
 
 from accom_bayes import measures
 from accom_bayes.bayes.caveats import caveats
-from accom_bayes.findings import GRADES, claims_by_kind, find
+from accom_bayes.findings import GRADES, find
 from accom_bayes.pairs.gaps import pooled_sd
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
@@ -46,25 +46,20 @@ def _elsewhere(study: Study) -> list[str]:
     """One sentence on the levels after the first, if there are any."""
     if "levels" not in study.done or len(study.done["levels"].facts["measure"]) < 2:
         return []
-    levels = study.done["levels"]
-    said: dict[str, list[Statement]] = {}
-    answer = study.fit.in_words(study.estimates)
-    for measure in levels.facts["measure"][1:]:
-        found = [
-            {key: value for key, value in each.items() if key != "sentence"}
-            for each in levels.findings
-            if each["measure"] == measure
-        ]
-        alike = [each for each in found if each["kind"] == "alike"]
-        clauses = claims_by_kind(alike, len(answer.sides), baseline=answer.baseline)
-        for clause in clauses + answer.followers(found):
-            said.setdefault(str(clause), []).append(clause)
-    parts = [
-        f"in {listed([measures.PLAIN[each.findings[0]['measure']] for each in same])}, {clause}"
-        for clause, same in said.items()
-    ]
-    text = "; ".join(parts) or "at other levels, neither likeness nor following is shown"
-    return [Statement(f"{capital(text)}.", *(each for same in said.values() for each in same))]
+    main, *_ = study.done["levels"].facts["measure"]
+    others = [each for each in study.done["levels"].findings if each["measure"] != main]
+    sides: dict[tuple[str, str], list[str]] = {}
+    stated = [each for each in others if each["kind"] in ("alike", "follows")]
+    for each in stated:
+        sides.setdefault((each["kind"], each["measure"]), []).append(side(each["direction"]))
+    levels: dict[str, list[str]] = {}
+    for (kind, measure), who in sides.items():
+        what = "likeness is shown" if kind == "alike" else "following is shown"
+        whose = "" if len(who) == len(study.fit.directions) else f" for {listed(who)}"
+        levels.setdefault(what + whose, []).append(measures.PLAIN.get(measure, measure))
+    said = "; ".join(f"{what} in {listed(names)}" for what, names in levels.items())
+    said = said or "neither likeness nor following is shown"
+    return [Statement(f"At other levels, {said}.", *stated)]
 
 
 def glance(study: Study) -> Section:

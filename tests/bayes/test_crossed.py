@@ -157,7 +157,7 @@ def test_many_roles_are_pooled_and_none_borrows_a_verdict():
     clear = (rows["verdict"] == "positive").to_numpy()
     assert not clear[:2].any() and clear[effects > 0.08].all()
     assert fit.average()["estimate"][0] == pytest.approx(effects.mean(), abs=0.015)
-    assert f"beta1 is clearly above zero for {clear.sum()} of them" in " ".join(
+    assert f"this holds for {clear.sum()} of them: its replies are more like" in " ".join(
         fit.result().sentences
     )
 

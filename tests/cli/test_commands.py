@@ -47,8 +47,11 @@ def test_from_chats_to_a_saved_fit_and_back(as_json, chats, tmp_path):
     assert rows["model", "beta1"]["lower"] > rows["user", "beta1"]["upper"]
     assert rows["model", "uptake"]["lower"] > 0.2 > rows["user", "uptake"]["upper"]
     assert found["diagnostics"]["converged"]
-    assert {row["term"] for row in found["contrasts"]} == {"beta1", "beta3", "uptake", "net_uptake"}
+    assert {row["term"] for row in found["contrasts"]} == {"beta1", "beta3", "uptake"}
     assert [row["follows"] for row in found["claims"]] == [False, True]
+    assert [row["follows_more"] for row in found["claims"]] == [False, True]
+    printed = [*found["answer"], *found["sentences"]]
+    assert found["findings"] and all(each["sentence"] in printed for each in found["findings"])
     assert all(row["verdict"] for row in found["estimates"] + found["contrasts"])
     assert as_json("summary", tmp_path / "fit.nc", "--ppc", tmp_path / "ppc.png") == found
     assert (tmp_path / "ppc.png").read_bytes().startswith(b"\x89PNG")
@@ -186,7 +189,7 @@ def test_a_side_that_only_says_yes_is_named(accom, tmp_path):
     )
     chats.to_csv(tmp_path / "a.csv")
     code, _, err = accom("fit", tmp_path / "a.csv")
-    assert code == 2 and "always says the same" in err and "the user average 1.0 words" in err
+    assert code == 2 and "always says the same" in err and "replies average 1.0 words" in err
 
 
 def test_a_lexicon_in_another_encoding_gets_advice_that_works(accom, chats, tmp_path):
@@ -195,14 +198,20 @@ def test_a_lexicon_in_another_encoding_gets_advice_that_works(accom, chats, tmp_
     assert code == 2 and "Save it as UTF-8." in err and "--encoding" not in err
 
 
-def test_fit_prints_the_answer_one_table_and_what_was_left_out(accom, tmp_path):
+def test_fit_prints_the_answer_two_tables_and_what_was_left_out(accom, tmp_path):
     chats = ab.simulate("model-adapts", 30, seed=1)
     chats.assign(text=chats["text"].mask(chats.index == 5, "")).to_csv(tmp_path / "chats.csv")
     short, long = (accom("fit", tmp_path / "chats.csv", "--seed", 1, *v)[1] for v in ([], ["-v"]))
-    assert len(short.splitlines()) < 30 and "1 of the blank turns" in short
-    assert "the model follows the user more than the reverse" in short
+    assert len(short.splitlines()) < 36 and "1 of the blank turns" in short
+    assert "the model follows the user's last turn more than the reverse" in " ".join(short.split())
+    assert "least" in short and "net_uptake" not in short and "net_uptake" in long
     for table in ("Contrasts", "Variances", "Predictive check"):
         assert table in long and table not in short
+
+
+def test_the_same_input_gives_the_same_answer(accom, chats):
+    first, second = (accom("fit", chats, "--json")[1] for _ in range(2))
+    assert first == second and json.loads(first)["seed"] == 0
 
 
 def test_help_lists_every_command_under_a_question(accom):

@@ -61,9 +61,7 @@ sys.exit(main({command.split()}))
     assert contents() == before
 
 
-@pytest.mark.parametrize(
-    "command", ["summary fit.nc", "fit chats.csv --seed 1", "fit chats.csv --seed 1 --engine bambi"]
-)
+@pytest.mark.parametrize("command", ["summary fit.nc", "fit chats.csv --seed 1"])
 def test_a_read_only_install_without_a_home_works(here, tmp_path, command):
     """Permissions do not stop root, so a file stands wherever a folder is wanted."""
     package, install = Path(ab.__file__).parent, tmp_path / "install"

@@ -41,7 +41,7 @@ def test_one_writers_text_in_pieces_has_no_follower(accom, real_data, tmp_path):
     assert code == 0, err
     found = json.loads(out)
     assert [(row["tracks"], row["follows"]) for row in found["claims"]] == [(True, False)] * 2
-    assert "A shared topic would look the same" in " ".join(found["sentences"])
+    assert "following or a shared topic cannot be told" in found["answer"][1]
 
 
 def printed(accom, *arguments):
@@ -64,7 +64,7 @@ def test_a_childs_sessions_whole_and_by_age(accom, real_data, tmp_path):
     pd.DataFrame({"file": names, "age": range(20)}).to_csv(tmp_path / "ages.csv", index=False)
     assert (
         len(printed(accom, folder, "--metadata", tmp_path / "ages.csv", "--by", "age")["slopes"])
-        == 6
+        == 4
     )
 
 

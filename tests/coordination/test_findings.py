@@ -1,8 +1,5 @@
 """What is asserted in forums whose truth is known, on simulated text and with the real sampler."""
 
-from importlib import import_module
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -10,6 +7,7 @@ import accom_bayes as ab
 from accom_bayes.coordination import simulate_forum
 from accom_bayes.coordination.posterior import ALL
 from accom_bayes.findings import KINDS
+from benchmarks.audit import forums
 
 MEMBERS, MODERATORS = "member answering moderator", "moderator answering member"
 CATEGORIES = ("article", "indefinite", "preposition")
@@ -52,14 +50,12 @@ def test_the_group_that_alone_follows_is_named_whether_it_is_terse_or_wordy(foll
     }
 
 
-def test_the_audits_forums_are_judged_by_their_own_truth(monkeypatch):
-    monkeypatch.syspath_prepend(Path(__file__).parents[2])
-    forums = import_module("benchmarks.audit.forums")
+def test_the_audits_forums_are_judged_by_their_own_truth():
     world = forums.ForumWorld(lengths="equal", staff=0.2, quoting=True)
     planted = forums.plant_forum(world, forums.Texts(), np.random.default_rng(0))
-    candidates = forums.forum_candidates(planted)
+    candidates = forums.forum_candidates(planted.truth)
     assert {candidate["kind"] for candidate in candidates} == set(forums.FORUM_KINDS)
     true = [c for c in candidates if KINDS[c["kind"]].is_true(planted.truth, c)]
-    found = asserted(forums.run_forum(planted, 0))
+    found = asserted(forums.run_forum(ab.read(planted.messages)))
     assert ("group_follows_more", "staff answering member") in found
     assert found <= {(c["kind"], c["direction"]) for c in true}

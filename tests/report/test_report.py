@@ -85,7 +85,7 @@ def test_no_file_holds_message_text_or_an_id(folder):
 
 def test_the_answer_and_the_methods_follow_the_numbers_and_options(folder):
     text = text_of(folder)
-    assert f"{SCRIPT} follows {FORMULA} more than the reverse" in text
+    assert f"{SCRIPT} follows {FORMULA}" in text
     for phrase in ("Language Style Matching", "turns 1-5", "grouped by site", "(seed 1)"):
         assert phrase in text
     assert "In style matching (LSM)," in text
@@ -138,20 +138,14 @@ def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path, roug
 
 def test_a_short_answer_says_when_a_control_disagrees_with_it(corpus):
     study = Study(Analysis.of(corpus, {"seed": 1}), None)
-    main = study.fit.summary().assign(control="main")
 
-    def leads(changed):
-        other = main.assign(control="other")
-        other.loc[(other["term"] == changed) & (other["direction"] == SCRIPT), "verdict"] = (
-            "unclear"
-        )
-        tables = {"estimates": pd.concat([main, other])}
-        study.done["ladder"] = Ladder("", tables, facts={"main": "main"})
+    def leads(*doubted):
+        study.done["ladder"] = Ladder("", {}, facts={"doubted": doubted})
         return ["not every control agrees" in said for said in answer.glance(study).sentences[:2]]
 
-    assert leads("nothing") == [False, False]
-    assert leads("beta1") == [True, False]
-    assert leads("net_uptake") == [False, True]
+    assert leads() == [False, False]
+    assert leads("alike") == [True, False]
+    assert leads("follows") == [False, True]
 
 
 @pytest.fixture(scope="module")
@@ -172,7 +166,7 @@ def test_the_opening_grades_the_evidence_and_a_plan_reruns_the_study(accom, chat
     )
     page = (first / "report.html").read_text("utf-8")
     lead = re.search('<p class="lead">(.*)</p>', page)[1]
-    assert lead.count(".") == 3 and "the model follows the user more than the reverse" in lead
+    assert lead.count(".") == 3 and "the model follows the user" in lead
     assert "At other levels" in lead and "Placebo" not in page
     follows = re.search("<tr><th>Follows.*", page)[0]
     assert re.findall('class="([^"]+)"', follows) == ["not-shown", "shown"]
