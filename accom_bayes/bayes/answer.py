@@ -10,10 +10,10 @@ from accom_bayes.findings import KINDS, PAIR, claim, claims_by_kind, find, state
 from accom_bayes.results import interval, number, within
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.statement import Finding, Statement
-from accom_bayes.verdict import NEGATIVE, UNCLEAR
+from accom_bayes.verdict import CLEAR, NEGATIVE, UNCLEAR
 
 LIKENESS = ("alike", "unlike", "no_more_alike")
-TRACKING = ("tracks", "tracks_inversely", "does_not_track")
+TRACKING = ("tracks", "tracks_inversely", "hardly_tracks")
 FOLLOWING = ("follows", "follows_more")
 COURSE = ("grows", "falls", "changes_course", "steady")
 _OVER = "as conversations go on"
@@ -72,6 +72,16 @@ class Answer:
             claim(f, baseline=self.baseline, partner=self.partner(f["direction"])) for f in found
         ]
         return said + [course for course in self._course() if isinstance(course, Statement)]
+
+    def on_beta3(self) -> list[str]:
+        """Why a clear beta3 may stand in the table beside another answer on growth."""
+        clear = {row["verdict"] for row in self._rows("beta3")} & set(CLEAR)
+        if not clear - {row["verdict"] for row in self._rows("growth")}:
+            return []
+        return [
+            "Beta3 also moves with turns' lengths, greetings and farewells. Only `growth`, which "
+            "allows for those, says whether the pair's likeness changes."
+        ]
 
     def ranges(self) -> list[str]:
         said: list[str] = []

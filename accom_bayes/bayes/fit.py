@@ -394,14 +394,15 @@ class Fit(trace.Trace):
         }
         if facts.get("own_formula", True):
             tables["coefficients"] = self.coefficients()
-        said = self.in_words(estimates, rope).in_full() + self._single_roles(estimates)
+        answer = self.in_words(estimates, rope)
+        said = answer.in_full() + self._single_roles(estimates)
         said += [text for contrast in contrasts for text in contrast.about_gaps]
         said += self.scope
         notes = [f"Converged: {self.diagnostics}. Seed {self.seed}."]
         if check:
             tables["predictive_check"] = check.statistics
             notes.append(" ".join(["Predictive check:", *check.sentences]))
-        cautions = [*at_the_edge(estimates), *facts["notes"]]
+        cautions = [*answer.on_beta3(), *at_the_edge(estimates), *facts["notes"]]
         if self.why_no_uptake:
             cautions.append(f"Who follows whom cannot be said. {self.why_no_uptake}")
         if self.comparisons > 1:

@@ -81,7 +81,7 @@ _LIKENESS = {
         "beta1",
         all_of(NEGATIVE, "beta1"),
         "{whose} replies are less like the turn they answer than like {baseline}",
-        "A side avoids what its partner does.",
+        "A side avoids what its partner does, or takes the other part, as with I and you.",
         lambda truth, _: truth.diverging,
     ),
     "no_more_alike": Kind(
@@ -139,18 +139,18 @@ _FOLLOWING = {
         "That side follows, or a topic moves both speakers.",
         lambda truth, finding: _own(truth, finding).at_all or truth.moving_topic,
     ),
-    "does_not_track": Kind(
+    "hardly_tracks": Kind(
         "uptake",
         all_of(NEGLIGIBLE, "uptake"),
-        "copied runs aside, {whose} replies do not track the partner's last turn",
-        "That side takes nothing from the last turn in particular.",
+        "copied runs aside, {whose} replies hardly track the partner's last turn",
+        "That side takes next to nothing from the last turn in particular.",
         lambda truth, finding: _own(truth, finding).last_turn == 0,
     ),
     "tracks_inversely": Kind(
         "uptake",
         all_of(NEGATIVE, "uptake"),
         "{whose} replies are less like the partner's last turn than the one before it",
-        "A side avoids what its partner does.",
+        "A side avoids what its partner does, or takes the other part, as with I and you.",
         lambda truth, _: truth.diverging,
     ),
     "follows": Kind(

@@ -27,7 +27,7 @@ class Truth:
     moving_topic: bool = False  # something that changes from turn to turn moves both
     new_subject: bool = False  # one comes up for both, at a turn that differs between chats
     copying: bool = False  # runs of words are quoted or pasted
-    diverging: bool = False  # a side avoids what its partner does
+    diverging: bool = False  # a side avoids what its partner does, or takes the other part
     own_persistence: bool = False  # a speaker's neighbouring turns resemble each other
     likeness_rises: bool = False  # over some of the turns, at given lengths
     likeness_falls: bool = False

@@ -121,10 +121,10 @@ def with_sizes(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(**{short: rows[name] / scale for name, short in _D.items()})
 
 
-def _plain(measure: str) -> str:
-    """With the name that `--measure` takes, where that differs."""
-    plain = measures.PLAIN.get(measure, measure)
-    return f"`{measure}`" if measure in (plain, "cosine") else f"{plain} (`{measure}`)"
+def _plain(fit: Fit) -> str:
+    """What it measured, with the name that `--measure` takes where that differs."""
+    plain, name = measures.level(fit.model.rows.about), fit.model.rows.about["measure"]
+    return f"`{name}`" if name == plain else f"{plain} (`{name}`)"
 
 
 def _sentences(estimates: pd.DataFrame, fits: dict[str, Fit]) -> list[str]:
@@ -133,7 +133,12 @@ def _sentences(estimates: pd.DataFrame, fits: dict[str, Fit]) -> list[str]:
     for measure, rows in estimates.groupby("measure", sort=False):
         found += find(fits[str(measure)].evidence(rows), KINDS, measure=measure)
     found.sort(key=lambda finding: KINDS.index(finding["kind"]))
-    said = stated_across(found, "measure", _plain, baseline=next(iter(fits.values())).baseline)
+    said = stated_across(
+        found,
+        "measure",
+        lambda measure: _plain(fits[measure]),
+        baseline=next(iter(fits.values())).baseline,
+    )
     silent = [d for d in estimates["direction"].unique() if all(f["direction"] != d for f in found)]
     return [
         *said,

@@ -16,7 +16,7 @@ from accom_bayes.pairs.gaps import centre_turns, directions, gaps, least_squares
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions.provenance import from_fits
-from accom_bayes.results import Result, interval, number
+from accom_bayes.results import Result, interval, within
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.simulation.splice import rotate, splice
 from accom_bayes.statement import Statement
@@ -143,7 +143,8 @@ def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:
     said: list[str] = []
     placebos = estimates.set_index(["direction", "term"])["placebo"]
     for found in find(estimates, ("alike", "unlike", "tracks", "tracks_inversely", "follows")):
-        alone = number(placebos[found["direction"], found["term"]], signed=True)
+        ends = found["estimate"], found["lower"], found["upper"]
+        alone = within(placebos[found["direction"], found["term"]], *ends, signed=True)
         figures = f"{named(found['term'])} {interval(found)}; splices give {alone}"
         said.append(Statement(f"{capital(claim(found, baseline=baseline))} ({figures}).", found))
     unclear = estimates[estimates["verdict"] == UNCLEAR]

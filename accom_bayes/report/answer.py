@@ -103,6 +103,7 @@ def evidence(study: Study) -> Section:
         f"The first four grades are in {measures.level(facts)}. “Not shown” does not mean that "
         "there is no effect. That a side adapts takes an experiment to show.",
         *filter(None, why[::-1]),
+        *answer.on_beta3(),
         *at_the_edge(study.estimates),
         *caveats(fit.model),
         *(study.done[name].overall for name in ("placebo", "ladder") if name in study.done),
