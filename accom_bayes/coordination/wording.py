@@ -20,14 +20,17 @@ _OPPOSITE = {POSITIVE: NEGATIVE, NEGATIVE: POSITIVE}
 
 def sentences(result: Result) -> list[str]:
     size = result.facts
-    out = [f"{size['replies']:,} replies; {size['people']:,} people in {size['dyads']:,} dyads."]
+    dyads = counted(size["dyads"], "dyad")
+    out = [f"{size['replies']:,} replies; {size['people']:,} people in {dyads}."]
     slopes = result.adjusted.assign(term=SLOPE)
     overall = slopes[slopes["direction"] == EVERYONE]
     if len(estimated := overall.dropna(subset="estimate")):
         main = next(iter(estimated.loc[is_main(estimated), "category"]), None)
         out += _tracking(estimated, main)
-        for _, contrasts in result.contrasts.groupby(["direction", "versus"], sort=False):
-            out += _groups(contrasts, slopes, main)
+        # Where each group is one person, comparing groups asks what `influence` does.
+        if size["pairs"] > slopes["direction"].nunique() - 1:
+            for _, contrasts in result.contrasts.groupby(["direction", "versus"], sort=False):
+                out += _groups(contrasts, slopes, main)
         out.append(_influence(result.influence))
     if len(silent := overall.dropna(subset="note")):
         reasons = [f"{_list(rows['category'])}: {note}" for note, rows in silent.groupby("note")]
@@ -40,7 +43,7 @@ def _tracking(overall: pd.DataFrame, main: str | None) -> list[str]:
     found, out = find(overall, _TRACKING, ["category"]), list[str]()
     for row in overall[overall["category"] == main].to_dict("records"):
         shown = [finding for finding in found if finding["category"] == main]
-        said = claim(*shown) if shown else "it is unclear whether replies track their prompts"
+        said = claim(*shown) if shown else "it is unclear whether people in general track prompts"
         text = (
             f"At given lengths, {said}: in {_list([main])}, the slope of the reply's rate on the "
             f"prompt's is {interval(row)}."

@@ -24,7 +24,7 @@ from accom_bayes.questions.groups import labelled
 from accom_bayes.questions.parts import Inputs, Part
 from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital
+from accom_bayes.sentences import capital, counted
 from accom_bayes.statement import Statement
 from accom_bayes.verdict import CLEAR, judged, verdict
 
@@ -167,7 +167,10 @@ def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool)
         said.append(caused if randomised else uncaused)
     fits = [fit for part in parts for fit in part.fits]
     records = dict(zip(arms.names, (fit.model.rows.about for fit in fits), strict=False))
-    sizes = [f"{name}, {each['conversations']:,} conversations" for name, each in records.items()]
+    sizes = [
+        f"{name}, {counted(each['conversations'], 'conversation')}"
+        for name, each in records.items()
+    ]
     said += [f"In {name}: {text}" for name, each in records.items() for text in scope.whom(each)]
     lost: Counter[str] = Counter()
     for part in parts:

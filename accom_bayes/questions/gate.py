@@ -50,26 +50,12 @@ class Gate:
         deciding = failing or open_rows or rows
         worst = max(deciding, key=lambda row: np.nan_to_num(row["probability"], nan=-1))
 
-        what = listed([f"{named(row['of'])} in {measures.PLAIN.get(row['measure'], row['measure'])}"
-                       for row in deciding])  # fmt: skip
-        text: str = (
-            f"the data are too few to tell whether, in {side(self.direction)}'s replies, {what} "
-            f"{'rise' if deciding[1:] else 'rises'} by more than {self.limit:g}"
-        )
-        if status != "unclear":
-            labels = {"group": names[1], "versus": names[0], "limit": self.limit}
-            kinds = ["check_fails", "check_passes"]
-            found = [
-                finding
-                for row in deciding
-                for finding in find([row], kinds, ["measure"], term=row["of"], **labels)
-            ]
-            text = claim(*found, what=what, limit=f"{self.limit:g}")
+        text = self._undecided(deciding) if status == "unclear" else self._claim(deciding, names)
         word = "fails" if failed else "passes" if status == "pass" else "is undecided"
         chance = ""
         if not np.isnan(worst["probability"]):
             most = "at most " if deciding[1:] else ""
-            chance = f" (probability of such a rise: {most}{number(worst['probability'])})"
+            chance = f". The probability of such a rise is {most}{number(worst['probability'])}"
         checks = [
             {"measure": row["measure"], "term": row["of"], "probability": row["probability"]}
             for row in rows
@@ -78,6 +64,25 @@ class Gate:
         record |= {"status": status, "failed": failed, "checks": checks}
         return Statement(f"The check {word}: from A to B, {text}{chance}.", text), record
 
+    def _claim(self, rows: list[dict[str, Any]], names: list[str]) -> Statement:
+        labels = {"group": names[1], "versus": names[0], "limit": self.limit}
+        kinds = ["check_fails", "check_passes"]
+        found = [
+            finding
+            for row in rows
+            for finding in find([row], kinds, ["measure"], term=row["of"], **labels)
+        ]
+        return claim(*found, what=_what(rows), limit=f"{self.limit:g}")
+
+    def _undecided(self, rows: list[dict[str, Any]]) -> str:
+        why = "the data are too few to tell"
+        if any(row.get("only_when_cut") for row in rows):
+            why = "whole replies, and those cut to equal lengths, disagree on"
+        return (
+            f"{why} whether {side(self.direction)}'s replies show a rise of more than "
+            f"{self.limit:g} in {_what(rows)}"
+        )
+
     def _judged(self, watched: Watched, checks: int) -> dict[str, Any]:
         """The rise's excess over the limit, with a one-sided verdict each way."""
         row = {"direction": self.direction, "term": "excess", "of": watched.term}
@@ -85,11 +90,19 @@ class Gate:
         if watched.rise is None or watched.uncut_rise is None:
             return row | {"probability": np.nan, "verdict": UNCLEAR}
         excess = watched.rise - self.limit
-        above = all(
+        above, above_uncut = (
             verdict(describe(rise - self.limit, 1 - 2 * _RISK / checks)) == POSITIVE
             for rise in (watched.rise, watched.uncut_rise)
         )
         below = verdict(describe(excess, 1 - 2 * _RISK)) == NEGATIVE
-        found = POSITIVE if above else NEGATIVE if below else UNCLEAR
-        chance = float((excess > 0).mean())
-        return row | describe(watched.rise) | {"probability": chance, "verdict": found}
+        found = POSITIVE if above and above_uncut else NEGATIVE if below else UNCLEAR
+        row |= {"probability": float((excess > 0).mean()), "verdict": found}
+        return row | describe(watched.rise) | {"only_when_cut": above and not above_uncut}
+
+
+def _what(rows: list[dict[str, Any]]) -> str:
+    """As in "uptake and mirroring (function words) and uptake (vocabulary)"."""
+    terms: dict[str, list[str]] = {}
+    for row in rows:
+        terms.setdefault(measures.PLAIN.get(row["measure"], row["measure"]), []).append(row["of"])
+    return listed(f"{listed(map(named, each))} ({level})" for level, each in terms.items())

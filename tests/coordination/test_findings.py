@@ -59,3 +59,14 @@ def test_the_audits_forums_are_judged_by_their_own_truth():
     found = asserted(forums.run_forum(ab.read(planted.messages)))
     assert ("group_follows_more", "staff answering member") in found
     assert found <= {(c["kind"], c["direction"]) for c in true}
+
+
+def test_one_dyad_gets_one_answer_on_who_follows_more():
+    chat = ab.simulate("nothing", 1, turns=400, model=0.3, seed=1).drop(columns="user_id")
+    names = chat["role"].map({"user": "Ann", "assistant": "Mia"})
+    found = ab.coordination(
+        ab.read(chat.assign(role=names, person=names)), categories=["article", "preposition", "i"]
+    )
+    assert len(found.contrasts) and found.facts["dyads"] == 1
+    assert not any("following is stronger" in said for said in found.sentences)
+    assert sum("than they are followed" in said for said in found.sentences) == 1
