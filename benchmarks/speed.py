@@ -126,10 +126,16 @@ def words(args):
     show("`--measure words`", ours, "the default", accom("fit", args.wildchat))
 
 
+def questions(args):
+    fit = accom("fit", args.wildchat)
+    show("`dynamics`", accom("dynamics", args.wildchat, repeats=1), "the fit", fit)
+    check = accom("compare", args.wildchat, args.wildchat, "--fail-above", 0.02, repeats=1)
+    show("a release check of two such logs", check, "the fit of one", fit)
+
+
 if __name__ == "__main__":
-    parts = {
-        p.__name__: p for p in (lme4, release, roles, crossed, bounded, coordination, report, words)
-    }
+    every = (lme4, release, roles, crossed, bounded, coordination, report, words, questions)
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=list(parts))
     parser.add_argument("--data", type=lambda text: Path(text).resolve(), required=True)

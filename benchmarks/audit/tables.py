@@ -56,9 +56,10 @@ def power_of_following(rows: pd.DataFrame) -> pd.DataFrame:
     rows = rows[(rows["direction"] == "user") == (rows["factor_user"] > 0)]
     short = rows["factor_lengths"] == "short " + rows["direction"]
     turns = short.map({True: "shorter", False: "longer"}).mask(rows["factor_lengths"] == "equal")
-    groups = {"all": ["all"] * len(rows), "its turns": turns.fillna("equal")}
-    groups["text"] = rows["factor_corpus"]
-    return pd.concat({name: _share(rows, "found", by) for name, by in groups.items()})
+    # Too few writers wrote enough for 500 conversations of one writer's text.
+    size = (rows["size"] >= 500).map({True: "500", False: "about 400, of one writer"})
+    by_turns = _share(rows, "found", [size, turns.fillna("equal")])
+    return pd.concat([_share(rows, "found", [size, ["all"] * len(rows)]), by_turns]).sort_index()
 
 
 def scale_of_following(records: list[dict]) -> pd.DataFrame:
