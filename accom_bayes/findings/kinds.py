@@ -259,7 +259,7 @@ _COMPARISONS = {
         "separation",
         all_of(POSITIVE, "separation"),
         "{who} adapts more to the last turn under {group} than under {versus}, copied runs aside",
-        "That side's own following of the last turn is greater under that condition.",
+        "That side's own following is greater under that condition.",
         _follows_more_in_higher_arm,
     ),
     "check_fails": Kind(

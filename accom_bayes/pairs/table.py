@@ -16,7 +16,14 @@ from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.paper import draw_anywhere, placebo_gaps
 from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
-from accom_bayes.pairs.uptake import MIRRORING, NOISE, SCORES, uptake_scores, why_none
+from accom_bayes.pairs.uptake import (
+    MIRRORING,
+    NOISE,
+    SCORE_COLUMNS,
+    SCORES,
+    uptake_scores,
+    why_none,
+)
 from accom_bayes.plan import END, Plan, span
 
 # Names that models and saved tables add, which a metadata column must not shadow.
@@ -59,7 +66,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
         columns = [0 if m.column is None else m.column + 1 for m in measures]
         scores = uptake_scores(turns, pairs.reply, pairs.stratum, any(columns))[:, columns]
         scores[:, [not measure.uptake for measure in measures]] = np.nan
-        values |= dict(zip([*SCORES, NOISE["uptake"]], scores, strict=True))
+        values |= dict(zip(SCORE_COLUMNS, scores, strict=True))
         if plan.mirroring and any(whole := [m.uptake and m.column is None for m in measures]):
             mirrored = mirroring_scores(turns, pairs.reply, pairs.stratum)
             for name, row in zip([MIRRORING, NOISE[MIRRORING]], mirrored, strict=True):

@@ -28,7 +28,13 @@ SCORES = ("uptake", "reversed_uptake", "net_uptake")
 MIRRORING = "mirroring"
 EVERY_SCORE = (*SCORES, MIRRORING)
 # By score, the column that has the sd of the scores in each reply's regression.
-NOISE = dict.fromkeys(SCORES, "uptake_sd") | {MIRRORING: "mirroring_sd"}
+NOISE = {
+    "uptake": "uptake_sd",
+    "reversed_uptake": "net_uptake_sd",
+    "net_uptake": "net_uptake_sd",
+    MIRRORING: "mirroring_sd",
+}
+SCORE_COLUMNS = (*SCORES, NOISE["uptake"], NOISE["net_uptake"])  # of what `uptake_scores` gives
 # Below this many replies a direction, the regression would use up too much of the data.
 MIN_REPLIES = 80
 # With this many, a stratum or a source's role has a regression of its own.
@@ -40,10 +46,10 @@ _AT_ONCE = 50_000  # twice as many are cut into several regressions, which bound
 def uptake_scores(
     turns: Turns, replies: np.ndarray, stratum: np.ndarray, parts: bool = False
 ) -> np.ndarray:
-    """(4, 1 + categories, pair): `SCORES`, whose mean in a direction is that term, and `NOISE`.
+    """(column, 1 + categories, pair) `SCORE_COLUMNS`. A score's mean in a direction is its term.
 
-    The pooled values come first. NaN where a reply has none. Very many categories have none of
-    their own, unless `parts`.
+    The pooled values come first, and NaN stands where a reply has none. Very many categories have
+    none of their own, unless `parts`.
     """
     rates = turns.own.rates
     wide = (
@@ -51,18 +57,19 @@ def uptake_scores(
         if sparse.issparse(rates) or (rates.shape[1] > COMMON and not parts)
         else None
     )
-    scores = np.full((len(SCORES) + 1, 1 if wide else 1 + rates.shape[1], len(replies)), np.nan)
+    scores = np.full((len(SCORE_COLUMNS), 1 if wide else 1 + rates.shape[1], len(replies)), np.nan)
     five, complete, mutual = stretches(turns, replies)
     roles, stratum = turns.direction.codes, stratum[replies]
     for cell in regressions(roles[replies], roles[five[1]], stratum, complete):
         scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum[cell], wide)
-        scores[-1][:, cell] = forward.std(axis=1, keepdims=True)
+        scores[3][:, cell] = forward.std(axis=1, keepdims=True)
         both = cell[mutual[cell]]
         if len(both) >= MIN_REPLIES:
             if len(both) < len(cell):
                 forward = _scores(turns, five[:, both], stratum[both], wide)
             scores[1][:, both] = backward = _scores(turns, five[::-1, both], stratum[both], wide)
             scores[2][:, both] = forward - backward
+            scores[4][:, both] = (forward - backward).std(axis=1, keepdims=True)
     return scores
 
 

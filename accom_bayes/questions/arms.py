@@ -16,7 +16,7 @@ from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs.gaps import about, one_measure, subset
 from accom_bayes.pairs.saved import neutral_labels
-from accom_bayes.pairs.uptake import EVERY_SCORE, SCORES
+from accom_bayes.pairs.uptake import EVERY_SCORE, NOISE, SCORES
 from accom_bayes.questions.grouping import grouped, in_order
 from accom_bayes.questions.pairing import Pairing, coupled
 from accom_bayes.sentences import side
@@ -82,6 +82,8 @@ class Arms:
 
     def fits(self, term: str | None, uptakes: bool) -> list[Fit]:
         """Each arm's model of `term`, or its main one; with `uptakes`, theirs beside it."""
+        if term in EVERY_SCORE:
+            self._check_same_scores()
         fits = []
         for i, (name, source) in enumerate(zip(self.names, self.sources, strict=True)):
             seed = self.sources[0].seed + SEEDS * i
@@ -94,6 +96,15 @@ class Arms:
             except TooLittleData as reason:
                 raise TooLittleData(f"In {name}: {reason}") from None
         return fits
+
+    def _check_same_scores(self) -> None:
+        """Tables from before release 0.3.0 lack `uptake_sd`, and their uptake is larger."""
+        earlier = ["uptake" in table and NOISE["uptake"] not in table for table in self.tables]
+        if any(earlier) and not all(earlier):
+            raise InputError(
+                f"{self.names[earlier.index(True)]} was saved by an earlier release, whose uptake "
+                "is on another scale. Save it again from its conversations, or use --term beta1."
+            )
 
     def contrasts(self, fits: list[Fit], term: str | None, direction: str | None) -> list[Contrast]:
         """B minus A, for each direction."""

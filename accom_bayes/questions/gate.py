@@ -85,7 +85,7 @@ class Gate:
 
     def _judged(self, watched: Watched, checks: int) -> dict[str, Any]:
         """The rise's excess over the limit, with a one-sided verdict each way."""
-        row = {"direction": self.direction, "term": "excess", "of": watched.term}
+        row: dict[str, Any] = {"direction": self.direction, "term": "excess", "of": watched.term}
         row |= {"measure": watched.measure}
         if watched.rise is None or watched.uncut_rise is None:
             return row | {"probability": np.nan, "verdict": UNCLEAR}

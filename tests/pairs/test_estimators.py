@@ -80,7 +80,7 @@ def test_a_noisy_stratum_does_not_swamp_the_rest():
     noisy = table["cluster"] < 8
     noise = np.random.default_rng(1).normal(size=table["pair"].max() + 1)[table["pair"]]
     table["net_uptake"] += 200 * noise * noisy
-    table["uptake_sd"] = table["uptake_sd"].mask(noisy, 200)
+    table["net_uptake_sd"] = table["net_uptake_sd"].mask(noisy, 200)
     found = ab.Model(table).fit().summary().set_index(["direction", "term"])
     clean = table[~noisy & (table["direction"] == "model")]["net_uptake"].mean()
     assert found.loc[("model", "net_uptake"), "estimate"] == pytest.approx(clean, abs=0.02)

@@ -130,3 +130,11 @@ def test_files_are_not_merged_by_a_source_field_of_their_own(logs):
     corpus = ab.read([logs / "old.csv", logs / "new.csv"])
     assert corpus.conversations.groupby(["source", "source_"]).size().tolist() == [60, 60]
     assert any("`source_`" in note for note in corpus.notes)
+
+
+def test_an_earlier_releases_uptake_is_not_compared_with_todays():
+    table = ab.similarities(ab.read(ab.simulate("model-adapts", 30, seed=1)))
+    earlier = table.drop(columns=["uptake_sd", "mirroring", "mirroring_sd"])
+    with pytest.raises(ab.AccomError, match="A was saved by an earlier release"):
+        ab.compare(earlier, table, term="uptake", fail_above=0.02)
+    assert set(ab.compare(earlier, table, term="beta1").contrasts["term"]) == {"beta1"}
