@@ -90,7 +90,7 @@ def walk(files, tmp_path, monkeypatch, rough):
             raise Differs
 
     def sampled(kind, model, seed, effort):
-        note((model.design.y.tobytes(), repr(model), model.engine, seed, effort))
+        note((model.matrices.y.tobytes(), repr(model), model.engine, seed, effort))
         return real(kind, model, seed, effort)
 
     real = Trace.sampled.__func__

@@ -12,7 +12,7 @@ from accom_bayes.sentences import listed
 
 
 def caveats(model: Definition) -> list[str]:
-    spec, design, facts, notes = model.spec, model.design, model.rows.about, []
+    spec, matrices, facts, notes = model.spec, model.matrices, model.rows.about, []
     natural = measures.named(facts["measure"]).baselines[0]
     if facts["baseline"] not in (spec.baseline_for(natural), "local"):
         notes.append(
@@ -20,13 +20,17 @@ def caveats(model: Definition) -> list[str]:
         )
     if (note := measures.named(facts["measure"]).note) and facts["baseline"] != "paper":
         notes.append(note)
-    if spec.response == "similarity" and not model.residuals.paired and "pair" not in design.groups:
+    if (
+        spec.response == "similarity"
+        and not model.residuals.paired
+        and "pair" not in matrices.groups
+    ):
         notes.append(
             "This model takes a pair's two rows as independent, though they share a reply. That "
             "tends to widen the intervals of beta1, beta3 and contrasts, and to hide how much they "
             "vary by conversation. The `paired` and `joint` specs allow for it."
         )
-    factors = {name for factor in design.groups for name in factor.split(":")}
+    factors = {name for factor in matrices.groups for name in factor.split(":")}
     if not {"conversation", "cluster", "stretch"} & factors:
         if facts["pairs"] > facts["clusters"]:
             notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
@@ -47,7 +51,7 @@ def caveats(model: Definition) -> list[str]:
         )
     if "beta3" in model.estimands.recipes and not model.slopes_within:
         notes.append("Beta3 pools conversations here, so pairs that stop early can produce it.")
-    x = design.mean.x[:, design.mean.x.any(axis=0)]
-    if np.linalg.matrix_rank(x / np.abs(x).max(axis=0)) < design.mean.x.shape[1]:
+    x = matrices.mean.x[:, matrices.mean.x.any(axis=0)]
+    if np.linalg.matrix_rank(x / np.abs(x).max(axis=0)) < matrices.mean.x.shape[1]:
         notes.append("The data cannot tell some coefficients apart, so those rest on their priors.")
     return notes

@@ -3,11 +3,11 @@
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from accom_bayes.bayes.design import CORRELATION, Design
 from accom_bayes.bayes.engines import collapsed
 from accom_bayes.bayes.engines.families import LINKS
 from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS, Residuals
 from accom_bayes.bayes.estimands import DIRECTION, TERMS, Estimands
+from accom_bayes.bayes.matrices import CORRELATION, ModelMatrices
 from accom_bayes.bayes.priors import format_prior, resolve_priors
 from accom_bayes.bayes.rows import Rows
 from accom_bayes.bayes.spec import Spec
@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 class Definition:
     def __init__(self, rows: Rows, spec: Spec, engine: str) -> None:
-        self.rows, self.design = rows, Design(spec, rows.frame)
+        self.rows, self.matrices = rows, ModelMatrices(spec, rows.frame)
         if spec.family not in LINKS:
             raise SpecError(f"Unknown family {spec.family!r}. Use one of: {', '.join(LINKS)}.")
         others = list(LINKS[spec.family])[1:]
-        if unknown := set(list(self.design.predictors)[1:]) - set(others):
+        if unknown := set(list(self.matrices.predictors)[1:]) - set(others):
             raise SpecError(f"The {spec.family} family has no parameter {unknown.pop()!r}.")
         taken = {
             *TERMS,
@@ -35,11 +35,11 @@ class Definition:
             "mu",
             *others,
         }
-        if clash := taken & {term.name for term in self.design.terms}:
+        if clash := taken & {term.name for term in self.matrices.terms}:
             raise SpecError(f"A trace has its own {min(clash)!r}: rename that column.")
-        constants = [name for name in others if name not in self.design.predictors]
-        spec = spec.but(priors=resolve_priors(spec, self.design, constants))
-        self._obstacle = collapsed.obstacle(spec, self.design)
+        constants = [name for name in others if name not in self.matrices.predictors]
+        spec = spec.but(priors=resolve_priors(spec, self.matrices, constants))
+        self._obstacle = collapsed.obstacle(spec, self.matrices)
         if engine == "collapsed" and self._obstacle:
             raise SpecError(f"The collapsed engine cannot serve this model: {self._obstacle}.")
         self.engine = "bambi" if engine == "bambi" or self._obstacle else "collapsed"
@@ -51,13 +51,13 @@ class Definition:
     def backend(self) -> "collapsed.Collapsed | Bambi":
         if self.engine == "bambi":
             return self._bambi_engine
-        return collapsed.Collapsed(self.spec, self.design)
+        return collapsed.Collapsed(self.spec, self.matrices)
 
     @cached_property
     def _bambi_engine(self) -> "Bambi":
         from accom_bayes.bayes.engines.bambi import Bambi
 
-        return Bambi(self.spec, self.design)
+        return Bambi(self.spec, self.matrices)
 
     @property
     def bambi(self) -> Any:
@@ -68,12 +68,12 @@ class Definition:
     def residuals(self) -> Residuals:
         """Not the Bambi engine's own, whose import is slow."""
         if self.engine == "bambi":
-            return Residuals(self.spec, self.design)
+            return Residuals(self.spec, self.matrices)
         return self.backend.residuals
 
     @cached_property
     def estimands(self) -> Estimands:
-        return Estimands(self.spec, self.design)
+        return Estimands(self.spec, self.matrices)
 
     @property
     def slopes_within(self) -> bool:
@@ -87,7 +87,7 @@ class Definition:
     def __repr__(self) -> str:
         facts, lkj = self.rows.about, f"LKJ(eta={self.spec.lkj:g})"
         priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
-        if self.spec.correlated and len(self.design.mean.correlated[0]):
+        if self.spec.correlated and len(self.matrices.mean.correlated[0]):
             priors.append(f"correlation ~ {lkj}")
         priors += [f"{name} ~ {lkj}" for name in self.residuals.names]
         return "\n".join(

@@ -14,8 +14,8 @@ import xarray as xr
 
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes import formula as text
-from accom_bayes.bayes.design import MEAN, Design, stacked
 from accom_bayes.bayes.engines.families import INVERSES, LINKS
+from accom_bayes.bayes.matrices import MEAN, ModelMatrices, stacked
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
@@ -43,10 +43,10 @@ _MAX_CELLS = 1000
 
 
 class Estimands:
-    def __init__(self, spec: Spec, design: Design) -> None:
-        self.spec, self.design = spec, design
+    def __init__(self, spec: Spec, matrices: ModelMatrices) -> None:
+        self.spec, self.matrices = spec, matrices
         self.linear = spec.family in ON_DATA_SCALE
-        self.directions = list(design.distinct["direction"].cat.categories)
+        self.directions = list(matrices.distinct["direction"].cat.categories)
         shaping = ("zoi", "coi") if spec.family == bounded.NAME else ()
         formulas = [f for f in spec.auxiliary if f.partition("~")[0].strip() in shaping]
         used = {name for f in (spec.formula, *formulas) for name in text.predictors(f)}
@@ -61,7 +61,7 @@ class Estimands:
     def _has_slope(self) -> bool:
         """Turn as a category, C(turn), has no value between turns."""
         try:
-            for predictor in self.design.predictors.values():
+            for predictor in self.matrices.predictors.values():
                 predictor.at(self.setting(1, 0.5).head(1))
         except ValueError:
             return False
@@ -83,9 +83,9 @@ class Estimands:
     def cells(self, by: list[str]) -> pd.DataFrame:
         """Each combination of these predictors' values that the rows have."""
         by = list(dict.fromkeys(by))
-        if unknown := set(by) - set(self.design.distinct.columns):
+        if unknown := set(by) - set(self.matrices.distinct.columns):
             raise InputError(f"{unknown.pop()!r} is not a predictor in this model's formula.")
-        cells = self.design.distinct.groupby(by, observed=True).size().index.to_frame(index=False)
+        cells = self.matrices.distinct.groupby(by, observed=True).size().index.to_frame(index=False)
         if len(cells) > _MAX_CELLS:
             raise InputError(
                 f"{' by '.join(by)} has {len(cells):,} values: cut it into a few bins."
@@ -96,10 +96,10 @@ class Estimands:
         self, posterior: xr.Dataset, by: list[str]
     ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         """The cells of `by`, and each term's (draw, cell) values: NaN for a slope on one turn."""
-        distinct, cells = self.design.distinct, self.cells(by)
+        distinct, cells = self.matrices.distinct, self.cells(by)
         grouped = distinct.groupby(list(cells), observed=True)
         weights = np.zeros((len(cells), len(distinct)))
-        weights[grouped.ngroup(), np.arange(len(distinct))] = self.design.weight
+        weights[grouped.ngroup(), np.arange(len(distinct))] = self.matrices.weight
         weights /= weights.sum(axis=1, keepdims=True)
         found, settings = {}, {at for recipe in self.recipes.values() for at in recipe}
         expected = {
@@ -108,7 +108,7 @@ class Estimands:
         for term, recipe in self.recipes.items():
             if self.linear:
                 x, z = (weights @ columns for columns in self.columns[term])
-                found[term] = stacked(posterior, self.design.mean.common) @ x.T
+                found[term] = stacked(posterior, self.matrices.mean.common) @ x.T
                 if "direction" in cells and self.pooled:
                     found[term] += self._own(posterior, cells["direction"], z)
             else:
@@ -120,12 +120,12 @@ class Estimands:
     @property
     def pooled(self) -> bool:
         """Whether directions are groups, each with effects of its own."""
-        return self.linear and "direction" in self.design.crossed
+        return self.linear and "direction" in self.matrices.crossed
 
     def _own(self, posterior: xr.Dataset, directions: pd.Series, z: np.ndarray) -> np.ndarray:
-        group = pd.Index(self.design.labels("direction")).get_indexer(directions.astype(str))
-        effects = self.design.effects(posterior, "direction")[:, group]
-        return (effects * z[:, self.design.mean.factors == "direction"]).sum(axis=-1)
+        group = pd.Index(self.matrices.labels("direction")).get_indexer(directions.astype(str))
+        effects = self.matrices.effects(posterior, "direction")[:, group]
+        return (effects * z[:, self.matrices.mean.factors == "direction"]).sum(axis=-1)
 
     def cell(self, posterior: xr.Dataset, where: dict[str, Any]) -> dict[str, np.ndarray]:
         """Each term's draws over the rows whose predictors have these values."""
@@ -142,7 +142,7 @@ class Estimands:
     def columns(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """For each term and distinct row, its weights on the common and on the group effects."""
         settings = {setting for recipe in self.recipes.values() for setting in recipe}
-        at = {setting: self.design.mean.at(self.setting(*setting)) for setting in settings}
+        at = {setting: self.matrices.mean.at(self.setting(*setting)) for setting in settings}
         return {
             term: (
                 np.sum([sign * at[setting][0] for setting, sign in recipe.items()], axis=0),
@@ -152,7 +152,7 @@ class Estimands:
         }
 
     def setting(self, within: int, shift: float) -> pd.DataFrame:
-        rows = self.design.distinct
+        rows = self.matrices.distinct
         if not shift:
             return rows.assign(is_within=within)
         return rows.assign(
@@ -172,9 +172,9 @@ class Estimands:
         return (bounded.mean(*means) if self.spec.family == bounded.NAME else means[0]) @ weights
 
     def _parameter(self, posterior: xr.Dataset, name: str, rows: pd.DataFrame) -> np.ndarray:
-        if name not in self.design.predictors:
+        if name not in self.matrices.predictors:
             return posterior[name].values.reshape(-1, 1)
-        predictor = self.design.predictors[name]
+        predictor = self.matrices.predictors[name]
         (x, z), root = predictor.at(rows), predictor.root(posterior)
         centre = stacked(posterior, predictor.common) @ x.T
         outer = (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)

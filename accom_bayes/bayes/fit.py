@@ -17,8 +17,8 @@ from accom_bayes.bayes import following, pooled, scope, trace, variation
 from accom_bayes.bayes.answer import Answer
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import Contrast, Effects, check_rope, compare
-from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
+from accom_bayes.bayes.matrices import stacked
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.corpus.labels import Key, announce, key_for
 from accom_bayes.errors import InputError, SpecError, TooLittleData
@@ -118,7 +118,7 @@ class Fit(trace.Trace):
     def by_term(self, rope: Rope) -> dict[str, float]:
         """A size of beta1 is spread over the window for beta3, which is a change per turn."""
         if isinstance(rope, int | float):
-            turns = self.model.rows.about.get("slope_window", self.model.design.distinct["turn"])
+            turns = self.model.rows.about.get("slope_window", self.model.matrices.distinct["turn"])
             span = max(np.ptp(turns), 1)
             rope = {"beta1": float(rope), "beta3": float(rope / span)}
         for size in (rope or {}).values():
@@ -158,7 +158,7 @@ class Fit(trace.Trace):
         for prefix, fit in [("", self), *((f"{s}: ", fit) for s, fit in self.scores.items())]:
             if prefix and not fit.model.rows.about.get("own_formula"):
                 continue
-            terms = [t for p in fit.model.design.predictors.values() for t in p.common]
+            terms = [t for p in fit.model.matrices.predictors.values() for t in p.common]
             names = [prefix + name for term in terms for name in term.column_names]
             values = stacked(fit.posterior, terms).T
             rows += [{"term": n, **describe(v)} for n, v in zip(names, values, strict=True)]
@@ -227,7 +227,7 @@ class Fit(trace.Trace):
         rng = np.random.default_rng(seed)
         again = self.model.backend.predict(self.thinned(draws), rng, new_groups=False)
         values = np.stack([y.astype(np.float32) for y in again])[None]
-        tree["observed_data"] = xr.Dataset({response: (trace.ROWS, self.model.design.y)})
+        tree["observed_data"] = xr.Dataset({response: (trace.ROWS, self.model.matrices.y)})
         tree["posterior_predictive"] = xr.Dataset(
             {response: (("chain", "draw", trace.ROWS), values)},
             {"chain": [0], "draw": range(values.shape[1])},

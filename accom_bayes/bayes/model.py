@@ -64,7 +64,7 @@ class Model(Definition):
         )
         self._table, self._given = one_measure(table, measure), chosen_spec(choice)
         super().__init__(*prepare(self._table, self._given), choice.engine)
-        coefficients, effects = self.design.mean.x.shape[1], self.design.mean.z.shape[1]
+        coefficients, effects = self.matrices.mean.x.shape[1], self.matrices.mean.z.shape[1]
         if coefficients > MOST_COEFFICIENTS or effects > MOST_EFFECTS:
             raise SpecError(
                 f"This formula has {coefficients:,} coefficients and {effects:,} kinds of group "

@@ -24,9 +24,11 @@ def guarded(estimates: pd.DataFrame, model: Definition) -> pd.DataFrame:
 
 
 def _own_verdicts(model: Definition) -> dict[tuple[str, str], str]:
-    design, response, found = model.design, model.spec.response, {}
-    unit = design.groups[design.nested[-1]]
-    rows = design.frame.assign(y=model.residuals.apart(design.y), unit=unit).query("is_within == 1")
+    matrices, response, found = model.matrices, model.spec.response, {}
+    unit = matrices.groups[matrices.nested[-1]]
+    rows = matrices.frame.assign(y=model.residuals.apart(matrices.y), unit=unit).query(
+        "is_within == 1"
+    )
     for direction, own in rows.groupby("direction", observed=True):
         level = pd.Series(1.0, own.index)
         terms = (

@@ -62,7 +62,7 @@ def predictive_check(
     """From `posterior`, or from the prior if there is none."""
     if draws < 2:
         raise InputError(f"Ask for at least 2 draws, not {draws}.")
-    rng, frame, y = np.random.default_rng(seed), model.rows.frame, model.design.y
+    rng, frame, y = np.random.default_rng(seed), model.rows.frame, model.matrices.y
     if posterior is None:
         title, replicates = "Prior predictive check", model.backend.predict_prior(draws, rng)
     else:

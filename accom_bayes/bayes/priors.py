@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from accom_bayes.bayes.design import MEAN, Design, Predictor, Term
+from accom_bayes.bayes.matrices import MEAN, ModelMatrices, Predictor, Term
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError
 
@@ -20,27 +20,29 @@ _POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b")
 _SIGNED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 
 
-def resolve_priors(spec: Spec, design: Design, constants: list[str]) -> dict[str, Prior]:
+def resolve_priors(spec: Spec, matrices: ModelMatrices, constants: list[str]) -> dict[str, Prior]:
     """A prior for every term: the spec's where it has one, otherwise weakly informative.
 
     `constants` are the family's parameters that have no formula.
     """
-    centre = float(design.y.mean()) if spec.response == "similarity" else 0.0
-    spread = float(np.sqrt(np.mean((design.y - centre) ** 2)))
+    centre = float(matrices.y.mean()) if spec.response == "similarity" else 0.0
+    spread = float(np.sqrt(np.mean((matrices.y - centre) ** 2)))
     scales = {}
     if spec.family in ON_DATA_SCALE:
         scales = {MEAN: (centre, _WIDTH * spread, spread), "sigma": (np.log(spread), 1.0, 1.0)}
     priors: dict[str, Prior] = {}
-    for name, predictor in design.predictors.items():
+    for name, predictor in matrices.predictors.items():
         peaked = name == MEAN and spec.family == "gaussian" and spec.response != "similarity"
-        shapes = _shapes(design.groups) if peaked else {}
-        priors |= _defaults(predictor, design.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), shapes)
+        shapes = _shapes(matrices.groups) if peaked else {}
+        priors |= _defaults(
+            predictor, matrices.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), shapes
+        )
     if scales and "sigma" in constants:
         priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
 
-    terms = {term.name: term for term in design.terms}
+    terms = {term.name: term for term in matrices.terms}
     known = [*terms, *constants]
-    for name, prior in _by_term(spec.priors, design).items():
+    for name, prior in _by_term(spec.priors, matrices).items():
         if name not in known:
             close = get_close_matches(name, known, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -123,14 +125,16 @@ def _rounded(values: Any) -> Any:
     return short[0] if len(set(short)) == 1 else short
 
 
-def _by_term(given: dict[str, Any], design: Design, parameter: str = MEAN) -> dict[str, Any]:
+def _by_term(
+    given: dict[str, Any], matrices: ModelMatrices, parameter: str = MEAN
+) -> dict[str, Any]:
     """Flatten Bambi's nesting by parameter and its `common` and `group_specific` shorthands."""
-    predictor = design.predictors[parameter]
+    predictor = matrices.predictors[parameter]
     many = {"common": predictor.common, "group_specific": predictor.group}
     flat = {t.name: given[k] for k in many if k in given for t in many[k] if t.name != "Intercept"}
     for name, prior in given.items():
-        if name in design.predictors and isinstance(prior, dict) and "dist" not in prior:
-            flat |= _by_term(prior, design, name)
+        if name in matrices.predictors and isinstance(prior, dict) and "dist" not in prior:
+            flat |= _by_term(prior, matrices, name)
         elif name not in many:
             flat[name if parameter == MEAN else f"{parameter}_{name}"] = prior
     return {name.replace(" | ", "|"): prior for name, prior in flat.items()}

@@ -17,8 +17,8 @@ import xarray as xr
 
 from accom_bayes import __version__, checksum
 from accom_bayes.bayes.definition import Definition
-from accom_bayes.bayes.design import stacked
 from accom_bayes.bayes.engines.sampling import Diagnostics
+from accom_bayes.bayes.matrices import stacked
 from accom_bayes.bayes.rows import Rows
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.corpus.labels import Key, check_formulas, flat, present, relabelled
@@ -202,6 +202,6 @@ def _restore[T: Trace](tree: xr.DataTree, prefix: str, kind: type[T]) -> T:
     names += ["observed_data"] * ("posterior_predictive" in names)
     groups = {name: tree[prefix + name].to_dataset() for name in names}
     seed = int(tree.attrs[f"{prefix}seed"])
-    stacked(groups["posterior"], model.design.terms)  # raises if a term's draws are missing
+    stacked(groups["posterior"], model.matrices.terms)  # raises if a term's draws are missing
     effort = Effort(**json.loads(tree.attrs.get(f"{prefix}effort", "{}")))
     return kind(model, xr.DataTree.from_dict(groups), Diagnostics(**diagnostics), seed, effort)

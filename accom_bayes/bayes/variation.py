@@ -8,9 +8,9 @@ import psutil
 import xarray as xr
 
 from accom_bayes.bayes.definition import Definition
-from accom_bayes.bayes.design import CORRELATION, stacked
 from accom_bayes.bayes.engines.collapsed import Collapsed, likelihood_obstacle, residual_sd
 from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS
+from accom_bayes.bayes.matrices import CORRELATION, stacked
 from accom_bayes.errors import SpecError
 from accom_bayes.intervals import COLUMNS, describe
 from accom_bayes.pairs.uptake import SCORES
@@ -19,24 +19,24 @@ from accom_bayes.sentences import named
 
 
 def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
-    design, found = model.design, []
+    matrices, found = model.matrices, []
     if model.spec.family == "gaussian" and not model.estimands.pooled:
-        root = design.mean.root(posterior)
-        sigma = design.predictors.get("sigma")
+        root = matrices.mean.root(posterior)
+        sigma = matrices.predictors.get("sigma")
         for direction in model.estimands.directions:
-            rows = (design.distinct["direction"] == direction).to_numpy()
+            rows = (matrices.distinct["direction"] == direction).to_numpy()
             if model.residuals.paired:  # whose own-partner rows have the gap's residual
-                rows = rows & (design.distinct["is_within"] == 1).to_numpy()
-            weight = design.weight[rows] / design.weight[rows].sum()
+                rows = rows & (matrices.distinct["is_within"] == 1).to_numpy()
+            weight = matrices.weight[rows] / matrices.weight[rows].sum()
             between = {
                 term: ((weight @ z[rows] @ root) ** 2).sum(axis=-1)
                 for term, (_, z) in model.estimands.columns.items()
             }
             typical = (weight @ sigma.x[rows])[None] if sigma else None
-            residual = residual_sd(design, posterior, typical)[:, 0] ** 2
+            residual = residual_sd(matrices, posterior, typical)[:, 0] ** 2
             found += [(direction, f"variance of {t}", v) for t, v in between.items() if v.any()]
-            for factor in design.groups if len(design.groups) > 1 else ():
-                own = root * (design.mean.factors == factor)[:, None]
+            for factor in matrices.groups if len(matrices.groups) > 1 else ():
+                own = root * (matrices.mean.factors == factor)[:, None]
                 for term, (_, z) in model.estimands.columns.items():
                     if (part := ((weight @ z[rows] @ own) ** 2).sum(axis=-1)).any():
                         found.append((direction, f"variance of {term} by {factor}", part))
@@ -45,7 +45,7 @@ def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
             if level is not None and level.any():
                 found.append((direction, "icc", level / (level + residual)))
     else:
-        terms = [term for term in design.terms if term.factor]
+        terms = [term for term in matrices.terms if term.factor]
         names = [name for term in terms for name in term.column_names]
         values = stacked(posterior, terms).T ** 2
         found += [("", f"variance of {n}", v) for n, v in zip(names, values, strict=True)]
@@ -62,10 +62,10 @@ def _across_directions(
     model: Definition, posterior: xr.Dataset
 ) -> list[tuple[str, str, np.ndarray]]:
     """How each term's conversation effects correlate between the two directions."""
-    design, found = model.design, []
-    root = design.mean.root(posterior)
+    matrices, found = model.matrices, []
+    root = matrices.mean.root(posterior)
     weights = [
-        design.weight * (design.distinct["direction"] == d).to_numpy()
+        matrices.weight * (matrices.distinct["direction"] == d).to_numpy()
         for d in model.estimands.directions
     ]
     for term, (_, z) in model.estimands.columns.items():
@@ -77,12 +77,12 @@ def _across_directions(
 
 
 def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generator) -> Result:
-    design, frame = model.design, model.rows.frame
-    if not model.estimands.linear or design.crossed or not design.nested:
+    matrices, frame = model.matrices, model.rows.frame
+    if not model.estimands.linear or matrices.crossed or not matrices.nested:
         raise SpecError("Own effects need an identity link, and groups that are not crossed.")
-    factor, group = design.nested[0], design.smallest_group
+    factor, group = matrices.nested[0], matrices.smallest_group
     unit = "conversation" if factor == "conversation" else "group"
-    counts, beta = design.by_group(group), stacked(posterior, design.mean.common)
+    counts, beta = matrices.by_group(group), stacked(posterior, matrices.mean.common)
     varying = {
         term: columns
         for term, columns in model.estimands.columns.items()
@@ -95,7 +95,7 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
     for groups, effects in model.backend.group_effects(posterior, rng):
         for direction in model.estimands.directions:
             weights = counts[groups].multiply(
-                (design.distinct["direction"] == direction).to_numpy()
+                (matrices.distinct["direction"] == direction).to_numpy()
             )
             total = weights.sum(axis=1)
             present = np.flatnonzero(total)
@@ -127,14 +127,14 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
 
 def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
     """By conversation or cluster, where their effects integrate out; otherwise by exchange."""
-    design, engine = model.design, model.backend
-    if likelihood_obstacle(model.spec, design):
+    matrices, engine = model.matrices, model.backend
+    if likelihood_obstacle(model.spec, matrices):
         name = "exchange"
-        unit = design.frame.groupby(["conversation", "turn"]).ngroup().to_numpy()
+        unit = matrices.frame.groupby(["conversation", "turn"]).ngroup().to_numpy()
     else:
-        name = (design.nested or ["conversation"])[-1]
-        unit = design.groups.get(name, design.conversation)
-        engine = engine if isinstance(engine, Collapsed) else Collapsed(model.spec, design)
+        name = (matrices.nested or ["conversation"])[-1]
+        unit = matrices.groups.get(name, matrices.conversation)
+        engine = engine if isinstance(engine, Collapsed) else Collapsed(model.spec, matrices)
     shape = (posterior.sizes["chain"], posterior.sizes["draw"], unit.max() + 1)
     if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 4:
         raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")

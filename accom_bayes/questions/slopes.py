@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.bayes import Fit
-from accom_bayes.bayes.design import stacked
+from accom_bayes.bayes.matrices import stacked
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import claim, find
@@ -46,7 +46,7 @@ def slopes(grouping: Grouping, terms: list[str], seed: int) -> tuple[pd.DataFram
         except TooLittleData:
             continue
         fits.append(fit)
-        each = stacked(fit.posterior, fit.model.design.mean.common[-1:]).T
+        each = stacked(fit.posterior, fit.model.matrices.mean.common[-1:]).T
         for direction, draws in zip(fit.directions, each, strict=True):
             row = {"direction": direction, "term": term, **describe(draws / spread[direction])}
             found.append(

@@ -147,7 +147,7 @@ def _model(fit: Fit) -> list[str]:
         "table below. Beta1 is the mean excess of similarity to the partner over the baseline, "
         "and beta3 its change per turn."
     ]
-    if "cluster" in fit.model.design.groups:
+    if "cluster" in fit.model.matrices.groups:
         said.append(
             f"Conversations were nested in people or teams, in {facts['clusters']:,} clusters."
         )

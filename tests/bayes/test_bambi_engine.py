@@ -90,7 +90,7 @@ def test_bambi_is_chosen_where_it_is_needed_and_the_reason_is_shown(table, optio
     model = ab.Model(table, **options)
     assert model.engine == "bambi" and because in repr(model)
     for graph in (model.bambi.backend.model, model.backend.model.backend.model):
-        assert {term.variable for term in model.design.terms} <= set(graph.named_vars)
+        assert {term.variable for term in model.matrices.terms} <= set(graph.named_vars)
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_bounded_log_density_is_scipys_beta_with_two_spikes():
 
 def test_an_exchange_is_scipys_bivariate_t(table):
     model, rng = ab.Model(table, family="t"), np.random.default_rng(0)
-    y, (both,) = model.design.y, model.residuals.exchanges
+    y, (both,) = model.matrices.y, model.residuals.exchanges
     mu, sigma = rng.uniform(0.05, 0.2, (2, len(y)))
     eta = {"mu": mu, "sigma": np.log(sigma), "nu": np.log(5)}
     found = sum(v.sum() for _, v in log_densities(NUMPY, "t", y, eta, model.residuals, [0.4]))

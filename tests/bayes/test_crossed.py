@@ -30,11 +30,11 @@ def crossing(table, seed):
 
 def dense(model, values):
     """Given the sampled effects: residuals, their covariance, and the log prior."""
-    rows, design = model.rows.frame, model.design
+    rows, matrices = model.rows.frame, model.matrices
     draw = model.backend.labelled(values[None, None])
     named = draw.isel(chain=0, draw=0)
-    effects = [name for term in design.mean.group for name in term.column_names]
-    sd = np.concatenate([named[term.variable].values.ravel() for term in design.mean.group])
+    effects = [name for term in matrices.mean.group for name in term.column_names]
+    sd = np.concatenate([named[term.variable].values.ravel() for term in matrices.mean.group])
     correlation = pd.DataFrame(np.eye(len(sd)), effects, effects)
     for label, r in named["correlation"].to_series().items() if "correlation" in named else ():
         a, b = label.split(" ~ ")
@@ -46,9 +46,9 @@ def dense(model, values):
 
     def linear(predictor):
         beta = np.concatenate([named[term.name].values.ravel() for term in predictor.common])
-        return predictor.x[design.row] @ beta
+        return predictor.x[matrices.row] @ beta
 
-    own, sigma = rows["is_within"].to_numpy() == 1, np.exp(linear(design.predictors["sigma"]))
+    own, sigma = rows["is_within"].to_numpy() == 1, np.exp(linear(matrices.predictors["sigma"]))
     r = np.where(own, named["residual_correlation"], named.get("baseline_correlation", 0))
     v = np.where(np.eye(len(rows)), 1, r * same("conversation", "turn", "is_within"))
     v *= np.outer(sigma, sigma)
@@ -56,15 +56,15 @@ def dense(model, values):
         slope = -model.residuals.mix[1, model.residuals.other * own + np.arange(len(own)) * ~own]
         mix = same("pair") * np.where(own, (slope + own)[:, None], 1)
         v = mix @ v @ mix.T
-    residual, log_prior = design.y - linear(design.mean), 0.0
-    for factor in design.groups:
+    residual, log_prior = matrices.y - linear(matrices.mean), 0.0
+    for factor in matrices.groups:
         mine = np.array([f"|{factor}" in name for name in effects])
-        z, covariance = design.mean.z[design.row][:, mine], prior[np.ix_(mine, mine)]
-        if factor in design.nested:
+        z, covariance = matrices.mean.z[matrices.row][:, mine], prior[np.ix_(mine, mine)]
+        if factor in matrices.nested:
             v += same(factor) * (z @ covariance @ z.T)
         else:
-            u = design.effects(draw, factor)[0]
-            residual -= (z * u[design.groups[factor]]).sum(axis=1)
+            u = matrices.effects(draw, factor)[0]
+            residual -= (z * u[matrices.groups[factor]]).sum(axis=1)
             log_prior += stats.multivariate_normal(cov=covariance).logpdf(u).sum()
     for name, given in model.spec.priors.items():
         if "|" not in name:
@@ -86,8 +86,8 @@ def differences(function, x, h=1e-5):
 @pytest.mark.parametrize("name", MODELS)
 def test_density_gradient_and_log_likelihood_are_the_dense_ones(simulated, name):
     model = ab.Model(crossing(simulated(1, conversations=18, turns=5, keep=0.9), 0), **MODELS[name])
-    assert model.engine == "collapsed" and model.design.nested[0] == "conversation"
-    assert name != "four factors" or model.design.crossed == ["few", "many"]
+    assert model.engine == "collapsed" and model.matrices.nested[0] == "conversation"
+    assert name != "four factors" or model.matrices.crossed == ["few", "many"]
     engine, density, found = model.backend, model.backend.density, []
     for point in 0.7 * np.random.default_rng(0).normal(size=(3, len(density.start))):
         values = density.constrain(point)
@@ -131,7 +131,9 @@ def test_joint_is_as_sure_of_the_gap_as_paired_where_rows_share_their_reply(simu
     again = next(
         joint.model.backend.predict(joint.thinned(2), np.random.default_rng(0), new_groups=True)
     )
-    seen, made = ((y - y[joint.model.residuals.other]).std() for y in (joint.model.design.y, again))
+    seen, made = (
+        (y - y[joint.model.residuals.other]).std() for y in (joint.model.matrices.y, again)
+    )
     assert made == pytest.approx(seen, rel=0.1)
 
 

@@ -125,7 +125,7 @@ def test_log_density_is_the_dense_multivariate_normal_times_the_priors(random_ca
     density, found = model.backend.density, []
     for point in points:
         values = density.constrain(point)
-        correlation, _, parts = dense(model.rows.frame, model.design.y, values, *columns)
+        correlation, _, parts = dense(model.rows.frame, model.matrices.y, values, *columns)
         expected = sum(log_densities(parts)) + log_prior(model, values)
         expected += (model.spec.lkj - 1) * np.linalg.slogdet(correlation)[1]
         expected += np.linalg.slogdet(differences(density.constrain, point))[1]
@@ -146,7 +146,7 @@ def test_log_likelihood_of_each_conversation_is_the_dense_one(random_case):
     values = model.backend.density.constrain(points)
     found = model.backend.log_likelihood(model.backend.labelled(values[None]))
     for row, draw in zip(found, values, strict=True):
-        parts = dense(model.rows.frame, model.design.y, draw, *columns)[2]
+        parts = dense(model.rows.frame, model.matrices.y, draw, *columns)[2]
         np.testing.assert_allclose(row, log_densities(parts), rtol=1e-8, atol=1e-8)
 
 
@@ -156,7 +156,7 @@ def test_group_effects_come_from_the_exact_conditional(table):
     values = engine.density.constrain(engine.density.start + rng.normal(size=17) * 0.5)
     posterior = engine.labelled(np.tile(values, (1, size, 1)))
     effects = np.concatenate([u for _, u in engine.group_effects(posterior, rng)], axis=1)
-    _, prior, parts = dense(model.rows.frame, model.design.y, values, lines, lines, sides)
+    _, prior, parts = dense(model.rows.frame, model.matrices.y, values, lines, lines, sides)
     for draws, (residual, v, shared) in zip(effects.swapaxes(0, 1), parts, strict=True):
         gain = shared @ np.linalg.inv(v)
         root = np.linalg.cholesky(prior - gain @ shared.T)
@@ -173,7 +173,7 @@ def test_own_effects_are_the_dense_conditional_means_under_their_own_ids(fit, ta
     for values in np.column_stack(
         [posterior[n].values[0] for n in [*names, "residual_correlation"]]
     ):
-        _, prior, parts = dense(rows, fit.model.design.y, values, lines, lines, sides)
+        _, prior, parts = dense(rows, fit.model.matrices.y, values, lines, lines, sides)
         spread.append([prior - shared @ np.linalg.solve(v, shared.T) for _, v, shared in parts])
         own.append([values[:4] + shared @ np.linalg.solve(v, r) for r, v, shared in parts])
     result = fit.conversations(draws=4000)
@@ -230,7 +230,7 @@ def test_shared_noise_in_an_exchange_is_found_replicated_and_narrows_contrasts(s
     again = next(engine.predict(fit.thinned(2), np.random.default_rng(0), new_groups=True))
     seen, made = (
         np.std(np.diff(y[engine.residuals.exchanges[0]], axis=0))
-        for y in (fit.model.design.y, again)
+        for y in (fit.model.matrices.y, again)
     )
     assert made == pytest.approx(seen, rel=0.1)
 

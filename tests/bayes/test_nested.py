@@ -36,23 +36,25 @@ def case(request, simulated):
 
 def dense(model, values):
     """The residuals, their covariance, each row's effects' prior, and the log prior."""
-    rows, design = model.rows.frame, model.design
+    rows, matrices = model.rows.frame, model.matrices
     named = model.backend.labelled(values[None, None]).isel(chain=0, draw=0)
-    effects = [name for term in design.mean.group for name in term.column_names]
-    sd = np.concatenate([named[term.variable].values.ravel() for term in design.mean.group])
+    effects = [name for term in matrices.mean.group for name in term.column_names]
+    sd = np.concatenate([named[term.variable].values.ravel() for term in matrices.mean.group])
     correlation = pd.DataFrame(np.eye(len(sd)), effects, effects)
     for label, r in named["correlation"].to_series().items():
         a, b = label.split(" ~ ")
         correlation.loc[a, b] = correlation.loc[b, a] = r
     prior = np.outer(sd, sd) * correlation.to_numpy()
-    same = {name: rows[name].to_numpy()[:, None] == rows[name].to_numpy() for name in design.groups}
+    same = {
+        name: rows[name].to_numpy()[:, None] == rows[name].to_numpy() for name in matrices.groups
+    }
     r = float(named["residual_correlation"])
     exchange = same["conversation"] & (rows["turn"].to_numpy()[:, None] == rows["turn"].to_numpy())
     sigma = np.exp(named["sigma_direction"].values)[rows["direction"].cat.codes]
     v = np.outer(sigma, sigma) * (r * exchange + (1 - r) * np.eye(len(rows)))
     shared = np.zeros((len(rows), len(rows), len(sd)))  # of a row's own effects with every row
     for factor, together in same.items():
-        z = design.mean.z[design.row] * [f"|{factor}" in name for name in effects]
+        z = matrices.mean.z[matrices.row] * [f"|{factor}" in name for name in effects]
         v += together * (z @ prior @ z.T)
         shared += together[..., None] * (z @ prior)
     beta = np.concatenate([named[name].values for name in ("direction", "direction:turn_c")])
@@ -63,7 +65,7 @@ def dense(model, values):
             log_prior += gamma.logpdf(named[f"{name}_sigma"]).sum()
         else:
             log_prior += stats.norm(given["mu"], given["sigma"]).logpdf(named[name]).sum()
-    return design.y - design.mean.x[design.row] @ beta, v, (prior, shared), log_prior
+    return matrices.y - matrices.mean.x[matrices.row] @ beta, v, (prior, shared), log_prior
 
 
 def by_cluster(model, residual, v):
@@ -102,7 +104,7 @@ def test_effects_at_both_levels_come_from_the_exact_conditional(simulated):
     engine, size, rng = model.backend, 3000, np.random.default_rng(0)
     values = engine.density.constrain(engine.density.start + rng.normal(size=27) * 0.5)
     residual, v, (prior, shared), _ = dense(model, values)
-    first = np.unique(model.design.conversation, return_index=True)[1]
+    first = np.unique(model.matrices.conversation, return_index=True)[1]
     seen = []
     for groups, effects in engine.group_effects(
         engine.labelled(np.tile(values, (1, size, 1))), rng

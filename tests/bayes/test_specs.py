@@ -119,7 +119,7 @@ def test_a_spec_file_sets_the_formula_and_priors_that_are_shown(table, tmp_path)
 def test_repeated_people_are_a_level_above_their_conversations(table):
     people = table["conversation"].str.removeprefix("chat ").astype(int) // 2
     model = ab.Model(table.assign(cluster=people))
-    assert list(model.design.groups) == ["conversation", "cluster"]
+    assert list(model.matrices.groups) == ["conversation", "cluster"]
     own = (
         model.fit(seed=1).conversations(50).effects.query("term == 'beta3' and direction == 'user'")
     )

@@ -138,7 +138,7 @@ def test_a_persons_other_conversations_are_not_strangers(messages):
     assert (who[drawn] != who[replies]).all()
     model = ab.Model(ab.similarities(corpus))
     assert model.rows.about["clusters"] == messages["user_id"].nunique() == 29
-    assert model.design.nested == ["conversation", "cluster"] and model.engine == "collapsed"
+    assert model.matrices.nested == ["conversation", "cluster"] and model.engine == "collapsed"
 
 
 def test_every_reply_is_a_pair_or_is_counted(messages):

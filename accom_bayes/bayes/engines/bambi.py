@@ -19,11 +19,11 @@ import xarray as xr
 
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes import formula as text
-from accom_bayes.bayes.design import MEAN, NAMESPACE
 from accom_bayes.bayes.engines import graph
 from accom_bayes.bayes.engines.engine import Engine
 from accom_bayes.bayes.engines.families import LINKS
 from accom_bayes.bayes.engines.sampling import Diagnostics, Run, run_nutpie, until_converged
+from accom_bayes.bayes.matrices import MEAN, NAMESPACE
 from accom_bayes.bayes.priors import Prior
 from accom_bayes.errors import SpecError
 from accom_bayes.plan import Effort
@@ -55,9 +55,11 @@ class Bambi(Engine):
     @cached_property
     def stock(self) -> Any:
         """As Bambi alone would have it: independent effects, and independent residuals."""
-        design = self.design
+        matrices = self.matrices
         cells = [
-            len(design.y) * (design.groups[t.factor].max() + 1.0) for t in design.terms if t.factor
+            len(matrices.y) * (matrices.groups[t.factor].max() + 1.0)
+            for t in matrices.terms
+            if t.factor
         ]
         needed, free = (
             8 * (sum(cells) + 2 * max(cells, default=0)),
@@ -85,7 +87,7 @@ class Bambi(Engine):
     def _built(self, formulas: list[str], family: Any, *, grouped: bool) -> Any:
         priors: dict[str, Any] = {}
         remaining = self.check_priors()
-        for parameter, predictor in self.design.predictors.items():
+        for parameter, predictor in self.matrices.predictors.items():
             own = priors if parameter == MEAN else priors.setdefault(parameter, {})
             for term in (*predictor.common, *predictor.group):
                 prior, prefix = (
@@ -97,7 +99,7 @@ class Bambi(Engine):
         try:
             model = bambi.Model(
                 bambi.Formula(*formulas),
-                self.design.frame,
+                self.matrices.frame,
                 family=family,
                 priors=priors | remaining,
                 auto_scale=False,
@@ -132,7 +134,7 @@ class Bambi(Engine):
         return until_converged(attempt, first)
 
     def prior(self, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        model, effects = self.model.backend.model, {t.name for t in self.design.terms if t.factor}
+        model, effects = self.model.backend.model, {t.name for t in self.matrices.terms if t.factor}
         names = [name for name in self._variables if name not in effects]
         # Compiling would take far longer than the random draws themselves.
         drawn = pm.draw([model[name] for name in names], draws, rng, mode="FAST_COMPILE")
@@ -147,20 +149,20 @@ class Bambi(Engine):
         self, posterior: xr.Dataset, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The smallest of nested groups, with their sampled (draw, group, effect) values."""
-        design = self.design
-        first = np.unique(design.smallest_group, return_index=True)[1]
+        matrices = self.matrices
+        first = np.unique(matrices.smallest_group, return_index=True)[1]
         size = posterior.sizes["chain"] * posterior.sizes["draw"]
-        found = np.zeros((size, len(first), len(design.mean.factors)))
-        for factor in design.nested:
-            own = design.effects(posterior, factor)[:, design.groups[factor][first]]
-            found[..., design.mean.factors == factor] = own
+        found = np.zeros((size, len(first), len(matrices.mean.factors)))
+        for factor in matrices.nested:
+            own = matrices.effects(posterior, factor)[:, matrices.groups[factor][first]]
+            found[..., matrices.mean.factors == factor] = own
         yield np.arange(len(first)), found
 
     @property
     def _variables(self) -> list[str]:
         """What a posterior keeps: nothing that has a value for each row, and no helper."""
         names = (rv.name for rv in self.model.backend.model.unobserved_RVs)
-        return [name for name in names if name not in self.design.predictors and name[0] != "_"]
+        return [name for name in names if name not in self.matrices.predictors and name[0] != "_"]
 
 
 def _nearly(found: Diagnostics) -> bool:

@@ -8,52 +8,54 @@ import numpy as np
 import xarray as xr
 from scipy import sparse
 
-from accom_bayes.bayes.design import CORRELATION, MEAN, Design, Term, stacked
 from accom_bayes.bayes.engines import conditional, residuals
 from accom_bayes.bayes.engines.crossed import Crossed
 from accom_bayes.bayes.engines.density import CONSTANT_SIGMA, Density, prior_rows
 from accom_bayes.bayes.engines.engine import Engine
 from accom_bayes.bayes.engines.sampling import Run, sample_density
 from accom_bayes.bayes.engines.statistics import MAX_CLASSES, Statistics, residual_classes
+from accom_bayes.bayes.matrices import CORRELATION, MEAN, ModelMatrices, Term, stacked
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.plan import Effort
 
 _MANY = 200  # sampled effects, beyond which their sds mix slowly and a retry is likely
 
 
-def obstacle(spec: Spec, design: Design) -> str | None:
+def obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
     """Why this engine cannot sample the model, if it cannot."""
-    if why := likelihood_obstacle(spec, design):
+    if why := likelihood_obstacle(spec, matrices):
         return why
-    for term in _terms(design):
+    for term in _terms(matrices):
         if prior_rows(term, spec.priors[term.name]) is None:
             return f"the prior for {term.name!r} needs PyMC"
     return None
 
 
-def likelihood_obstacle(spec: Spec, design: Design) -> str | None:
+def likelihood_obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
     if spec.family != "gaussian":
         return f"the family is {spec.family}"
-    if any(p.group for name, p in design.predictors.items() if name != MEAN):
+    if any(p.group for name, p in matrices.predictors.items() if name != MEAN):
         return "sigma has group effects"
-    if len(residual_classes(design)[0]) > MAX_CLASSES:
+    if len(residual_classes(matrices)[0]) > MAX_CLASSES:
         return f"sigma takes more than {MAX_CLASSES} values"
     return None
 
 
-def _terms(design: Design) -> list[Term]:
-    sigma = design.predictors["sigma"].common if "sigma" in design.predictors else [CONSTANT_SIGMA]
-    return [*design.mean.common, *sigma, *design.mean.group]
+def _terms(matrices: ModelMatrices) -> list[Term]:
+    sigma = (
+        matrices.predictors["sigma"].common if "sigma" in matrices.predictors else [CONSTANT_SIGMA]
+    )
+    return [*matrices.mean.common, *sigma, *matrices.mean.group]
 
 
 class Collapsed(Engine):
     @cached_property
     def data(self) -> Statistics:
-        return Statistics(self.design, self.residuals)
+        return Statistics(self.matrices, self.residuals)
 
     @cached_property
     def density(self) -> Density:
-        rows = [prior_rows(term, self.spec.priors[term.name]) for term in _terms(self.design)]
+        rows = [prior_rows(term, self.spec.priors[term.name]) for term in _terms(self.matrices)]
         lkj = self.spec.lkj if self.spec.correlated else None
         return Density(self.data, [row for row in rows if row is not None], lkj)
 
@@ -70,16 +72,16 @@ class Collapsed(Engine):
 
     def labelled(self, draws: np.ndarray) -> xr.Dataset:
         """(chain, draw, parameter) values under Bambi's names."""
-        design, terms = self.design, _terms(self.design)
+        matrices, terms = self.matrices, _terms(self.matrices)
         if self.density.lkj:
-            pairs = design.mean.correlation_labels
+            pairs = matrices.mean.correlation_labels
             terms.append(Term(CORRELATION, pairs, f"{CORRELATION}_dim", slice(0, 0)))
         terms += [Term(name, ["0"], None, slice(0, 0)) for name in self.residuals.names]
         entries = [(term.variable, {term.dim: term.labels} if term.dim else {}) for term in terms]
         entries += [
-            (t.name, ({t.dim: t.labels} if t.dim else {}) | {t.group_dim: design.labels(factor)})
-            for factor in design.crossed
-            for t in design.mean.group
+            (t.name, ({t.dim: t.labels} if t.dim else {}) | {t.group_dim: matrices.labels(factor)})
+            for factor in matrices.crossed
+            for t in matrices.mean.group
             if t.factor == factor
         ]
         variables, at = {}, 0
@@ -110,47 +112,47 @@ class Collapsed(Engine):
     def effects(
         self, posterior: xr.Dataset, parameter: str, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
-        design, found = self.design, self._crossed(posterior, parameter)
-        if parameter == MEAN and design.nested:
+        matrices, found = self.matrices, self._crossed(posterior, parameter)
+        if parameter == MEAN and matrices.nested:
             groups, drawn = zip(*self.group_effects(posterior, rng), strict=True)
             every = np.concatenate(drawn, axis=1)[:, np.argsort(np.concatenate(groups))]
-            for factor in design.nested:
-                member = np.empty(design.groups[factor].max() + 1, int)
-                member[design.groups[factor]] = design.smallest_group
-                found[factor] = every[:, member][..., design.mean.factors == factor]
+            for factor in matrices.nested:
+                member = np.empty(matrices.groups[factor].max() + 1, int)
+                member[matrices.groups[factor]] = matrices.smallest_group
+                found[factor] = every[:, member][..., matrices.mean.factors == factor]
         return found
 
     def log_likelihood(self, posterior: xr.Dataset) -> np.ndarray:
         """(draw, group) log density of each largest nested group, its effects integrated out."""
-        design = self.design
-        unit = design.groups[design.nested[-1]] if design.nested else design.conversation
+        matrices = self.matrices
+        unit = matrices.groups[matrices.nested[-1]] if matrices.nested else matrices.conversation
         gain = np.hstack([part.log_gain() for part in self._parts(posterior)])
         return self.log_density(posterior, unit, self._crossed) + gain
 
     def _crossed(self, posterior: xr.Dataset, parameter: str, *_: object) -> dict[str, np.ndarray]:
-        factors = self.design.crossed if parameter == MEAN else []
-        return {factor: self.design.effects(posterior, factor) for factor in factors}
+        factors = self.matrices.crossed if parameter == MEAN else []
+        return {factor: self.matrices.effects(posterior, factor) for factor in factors}
 
     @cached_property
     def _zc(self) -> list[sparse.csr_array]:
         """Not the density's, which a fit by Bambi lacks."""
-        return Crossed(self.data, 1).zc if self.design.crossed else []
+        return Crossed(self.data, 1).zc if self.matrices.crossed else []
 
     def _parts(self, posterior: xr.Dataset) -> Iterator[conditional.Part]:
-        design, data = self.design, self.data
-        beta = stacked(posterior, design.mean.common)
+        matrices, data = self.matrices, self.data
+        beta = stacked(posterior, matrices.mean.common)
         c = np.column_stack([data.offset - beta, np.ones(len(beta))])
         r = np.column_stack([self.correlations(posterior), np.zeros(len(beta))])
         weight = residuals.factors(r)[data.role, :, data.angle].T
-        precision = weight / residual_sd(design, posterior, data.sigma_design) ** 2
+        precision = weight / residual_sd(matrices, posterior, data.sigma_design) ** 2
         sampled = [u.mT.reshape(len(c), -1) for u in self._crossed(posterior, MEAN).values()]
         u = np.hstack([c[:, :0], *sampled])
-        return conditional.parts(data, c, precision, design.mean.root(posterior), self._zc, u)
+        return conditional.parts(data, c, precision, matrices.mean.root(posterior), self._zc, u)
 
 
-def residual_sd(design: Design, posterior: xr.Dataset, x: np.ndarray | None) -> np.ndarray:
+def residual_sd(matrices: ModelMatrices, posterior: xr.Dataset, x: np.ndarray | None) -> np.ndarray:
     """(draw, row of `x`) sigma, where `x` is in the columns of sigma's formula if it has one."""
-    if "sigma" not in design.predictors:
+    if "sigma" not in matrices.predictors:
         return stacked(posterior, [CONSTANT_SIGMA]).repeat(1 if x is None else len(x), axis=1)
     assert x is not None
-    return np.exp(stacked(posterior, design.predictors["sigma"].common) @ x.T)
+    return np.exp(stacked(posterior, matrices.predictors["sigma"].common) @ x.T)

@@ -21,10 +21,10 @@ class Crossed:
     """
 
     def __init__(self, data: Statistics, sigma: float) -> None:
-        design, (classes, q, width) = data.design, data.zxy.shape[1:]
+        matrices, (classes, q, width) = data.matrices, data.zxy.shape[1:]
         effects = np.flatnonzero(data.level >= 2)
         effects = effects[np.argsort(data.level[effects], kind="stable")]
-        groups = [design.groups[factor] for factor in design.mean.factors[effects]]
+        groups = [matrices.groups[factor] for factor in matrices.mean.factors[effects]]
         sizes = [0] * (len(data.level) - len(effects)) + [g.max() + 1 for g in groups]
         self.effects, self.starts = effects, np.cumsum([0, *sizes])
         total = self.starts[-1]

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from accom_bayes.bayes.design import Term
 from accom_bayes.bayes.engines import kernel
 from accom_bayes.bayes.engines.crossed import Crossed
 from accom_bayes.bayes.engines.items import items
 from accom_bayes.bayes.engines.native import Packed
 from accom_bayes.bayes.engines.statistics import Statistics
+from accom_bayes.bayes.matrices import Term
 from accom_bayes.bayes.priors import Prior
 
 # PyMC's distributions as the kernel's three: family, the argument (or fixed value) that fills
@@ -59,7 +59,7 @@ class Density:
     def __init__(self, data: Statistics, priors: list[np.ndarray], lkj: float | None) -> None:
         p, s, q = len(data.offset), data.sigma_design.shape[1], len(data.level)
         self._sds = slice(p + s, p + s + q)
-        self._correlated = data.design.mean.correlated
+        self._correlated = data.matrices.mean.correlated
         self.lkj = lkj if len(self._correlated[0]) else None
         self._exchanges = np.array([rows.shape[1] for rows in data.residuals.exchanges], float)
         self._eta, plain = float(lkj or 1), data.role == kernel.PLAIN
@@ -70,7 +70,7 @@ class Density:
         )
         sigma = np.sqrt(np.maximum(squares[:, -1, -1] / rows, 1e-6 * data.y.var()))
         self.crossed = Crossed(data, sigma.mean())
-        sizes = [data.design.groups[factor].max() + 1 for factor in data.design.mean.factors]
+        sizes = [data.matrices.groups[factor].max() + 1 for factor in data.matrices.mean.factors]
         groups = np.where(data.level < 2, data.size.sum(), sizes)
         zz = np.bincount(data.row) @ data.effects**2 / groups + 1e-12
 
@@ -82,7 +82,7 @@ class Density:
         table[:p, kernel.SCALE] = (information + self.priors[:p, 2] ** -2) ** -0.5
         table[p : p + s, kernel.OFFSET] = np.linalg.lstsq(sigma_design, np.log(sigma))[0]
         table[p : p + s, kernel.SCALE] = (2 * rows @ sigma_design**2 + 1) ** -0.5
-        if "sigma" not in data.design.predictors:
+        if "sigma" not in data.matrices.predictors:
             table[p, kernel.TRANSFORM] = kernel.EXP
         # Softplus bends at the smallest sd that the data could detect: on a log scale, the wall
         # that a variance near zero meets above it is steep enough to cause divergences.

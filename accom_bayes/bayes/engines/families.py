@@ -11,8 +11,8 @@ import numpy as np
 from scipy import special
 
 from accom_bayes.bayes import bounded
-from accom_bayes.bayes.design import MEAN
 from accom_bayes.bayes.engines.residuals import Residuals
+from accom_bayes.bayes.matrices import MEAN
 
 # Those of Bambi's that suit a continuous response and whose `mu` is its mean, and one of ours.
 LINKS = {

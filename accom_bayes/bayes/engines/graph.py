@@ -11,25 +11,28 @@ import pytensor.tensor as pt
 from pytensor import sparse as pt_sparse
 from scipy import sparse
 
-from accom_bayes.bayes.design import CORRELATION, MEAN, Predictor
 from accom_bayes.bayes.engines import families, pilot
 from accom_bayes.bayes.engines.crossed import spread
 from accom_bayes.bayes.engines.engine import Engine
 from accom_bayes.bayes.engines.whitening import whitened
+from accom_bayes.bayes.matrices import CORRELATION, MEAN, Predictor
 
 _SHARED = 3  # about how far smaller groups' effects dilute what is known of a larger one
 
 
 def add_response(engine: Engine, name: str, given: dict[str, Any]) -> Any:
     """`given` has each parameter's common part, or the parameter itself if it has no formula."""
-    spec, design, eta = engine.spec, engine.design, {}
-    rough = pilot.pseudo_data(spec, design, engine.residuals) if design.groups else {}
+    spec, matrices, eta = engine.spec, engine.matrices, {}
+    rough = pilot.pseudo_data(spec, matrices, engine.residuals) if matrices.groups else {}
     for parameter, link in families.LINKS[spec.family].items():
-        if parameter not in design.predictors:
+        if parameter not in matrices.predictors:
             eta[parameter] = families.linked(pt, link, given[parameter])
-        elif design.predictors[parameter].group:
+        elif matrices.predictors[parameter].group:
             eta[parameter] = _with_groups(
-                engine, parameter, given[parameter], *rough.get(parameter, (0 * design.y, design.y))
+                engine,
+                parameter,
+                given[parameter],
+                *rough.get(parameter, (0 * matrices.y, matrices.y)),
             )
         else:
             eta[parameter] = given[parameter]
@@ -37,7 +40,7 @@ def add_response(engine: Engine, name: str, given: dict[str, Any]) -> Any:
         pm.Deterministic(each, 2 * pm.Beta(f"_{each}", spec.lkj, spec.lkj) - 1)
         for each in engine.residuals.names
     ]
-    pieces = families.log_densities(pt, spec.family, design.y, eta, engine.residuals, r)
+    pieces = families.log_densities(pt, spec.family, matrices.y, eta, engine.residuals, r)
     return pm.Potential(name, sum(values.sum() for rows, values in pieces if len(rows)))
 
 
@@ -45,16 +48,16 @@ def _with_groups(
     engine: Engine, parameter: str, eta: Any, weight: np.ndarray, target: np.ndarray
 ) -> Any:
     """Effects are sampled as departures from about where the rest of the model puts them."""
-    spec, design = engine.spec, engine.design
-    predictor, model = design.predictors[parameter], pm.modelcontext(None)
+    spec, matrices = engine.spec, engine.matrices
+    predictor, model = matrices.predictors[parameter], pm.modelcontext(None)
     sd = pt.concatenate([_sd(term, spec.priors[term.name]["sigma"]) for term in predictor.group])
     root = pt.diag(sd)
     if spec.correlated and parameter == MEAN and len(predictor.correlated[0]):
         root = sd[:, None] * _cholesky(predictor, spec.lkj)
-    smallest = pilot.smallest(design, parameter)
+    smallest = pilot.smallest(matrices, parameter)
     for factor in sorted(dict.fromkeys(predictor.factors), key=lambda f: f == smallest):
         own = np.flatnonzero(predictor.factors == factor)
-        columns, group = predictor.z[design.row][:, own], design.groups[factor]
+        columns, group = predictor.z[matrices.row][:, own], matrices.groups[factor]
         z = spread(pilot.as_modelled(columns, parameter, engine.residuals), group)
         a, part = pilot.blocks(z, weight, len(own)), root[np.ix_(own, own)]
         free = pm.Flat(f"_{parameter}|{factor}", shape=a.shape[:2])
@@ -69,7 +72,7 @@ def _with_groups(
         pm.Potential(f"_{free.name}", -(normal**2).sum() / 2 - volume.sum())
         u = normal @ part.T
         for term in (term for term in predictor.group if term.factor == factor):
-            model.add_coord(term.group_dim, design.labels(factor))
+            model.add_coord(term.group_dim, matrices.labels(factor))
             at = np.searchsorted(own, np.r_[term.columns] if term.dim else term.columns.start)
             pm.Deterministic(
                 term.name, u[:, at].T, dims=[*filter(None, [term.dim]), term.group_dim]

@@ -40,7 +40,7 @@ def items(data: Statistics) -> Items:
     outer_pattern: list[int] = []
     for number, members in enumerate(alike := _alike(outer, data.pattern)):
         block = flat[members].reshape(len(members), -1)
-        if not data.design.crossed:
+        if not data.matrices.crossed:
             block = _fewer(block, np.tile(scale, members.shape[1]))
         values.append(block.reshape(len(block) * members.shape[1], *data.zxy.shape[1:]))
         pattern.append(np.tile(data.pattern[members[0]], len(block)))

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from accom_bayes.bayes.design import MEAN, Design
 from accom_bayes.bayes.engines import families
 from accom_bayes.bayes.engines.crossed import spread
 from accom_bayes.bayes.engines.residuals import Residuals
+from accom_bayes.bayes.matrices import MEAN, ModelMatrices
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 
@@ -19,10 +19,10 @@ _ROUNDS = 25
 
 
 def pseudo_data(
-    spec: Spec, design: Design, residuals: Residuals
+    spec: Spec, matrices: ModelMatrices, residuals: Residuals
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """By parameter, each row's weight and working response, by penalised quasi-likelihood."""
-    y, alone = residuals.apart(design.y), Residuals(spec.but(correlated=False), design)
+    y, alone = residuals.apart(matrices.y), Residuals(spec.but(correlated=False), matrices)
     unit = y.std() if spec.family in ON_DATA_SCALE else 1.0
     start = {MEAN: y.mean() * (spec.family in ON_DATA_SCALE), "sigma": np.log(unit), "nu": 2.0}
     eta = {name: np.full(len(y), start.get(name, 0.0)) for name in families.LINKS[spec.family]}
@@ -42,7 +42,7 @@ def pseudo_data(
             weight = np.maximum(curve, 0.1 * abs(curve).mean() * (high != low)) + 1e-9
             found[name] = weight, eta[name] + (high - low) / (2 * step) / weight
             fitted, variances[name] = _smoothed(
-                design, residuals, name, *found[name], variances[name]
+                matrices, residuals, name, *found[name], variances[name]
             )
             eta[name] += np.clip(fitted - eta[name], -1e3 * step, 1e3 * step) * 0.7
     return found
@@ -62,7 +62,7 @@ def blocks(z: sparse.csr_array, weight: np.ndarray, width: int) -> np.ndarray:
 
 
 def _smoothed(
-    design: Design,
+    matrices: ModelMatrices,
     residuals: Residuals,
     name: str,
     weight: np.ndarray,
@@ -70,16 +70,18 @@ def _smoothed(
     variance: Any,
 ) -> tuple[np.ndarray, Any]:
     """The fit of the common terms and the smallest groups, and an EM step for their variances."""
-    predictor = design.predictors.get(name)
-    x = predictor.x[design.row] if predictor else np.ones((len(target), 1))
+    predictor = matrices.predictors.get(name)
+    x = predictor.x[matrices.row] if predictor else np.ones((len(target), 1))
     x = as_modelled(x, name, residuals)
     both = np.column_stack([x, target])
     if not (predictor and predictor.group):
         sums = (x.T * weight) @ both
         return x @ np.linalg.lstsq(sums[:, :-1], sums[:, -1])[0], variance
-    factor = smallest(design, name)
-    columns = as_modelled(predictor.z[design.row][:, predictor.factors == factor], name, residuals)
-    z, width = spread(columns, design.groups[factor]), columns.shape[1]
+    factor = smallest(matrices, name)
+    columns = as_modelled(
+        predictor.z[matrices.row][:, predictor.factors == factor], name, residuals
+    )
+    z, width = spread(columns, matrices.groups[factor]), columns.shape[1]
     covariance = np.linalg.inv(blocks(z, weight, width) + np.eye(width) / variance)
     u = covariance @ (z.T @ (weight[:, None] * both)).reshape(len(covariance), width, -1)
     sums = (x.T * weight) @ (both - z @ u.reshape(z.shape[1], -1))
@@ -88,6 +90,6 @@ def _smoothed(
     return x @ beta + z @ u.ravel(), (u**2 + covariance.diagonal(0, 1, 2)).mean(axis=0)
 
 
-def smallest(design: Design, parameter: str) -> str:
-    sizes = {factor: group.max() for factor, group in design.groups.items()}
-    return str(max(dict.fromkeys(design.predictors[parameter].factors), key=sizes.__getitem__))
+def smallest(matrices: ModelMatrices, parameter: str) -> str:
+    sizes = {factor: group.max() for factor, group in matrices.groups.items()}
+    return str(max(dict.fromkeys(matrices.predictors[parameter].factors), key=sizes.__getitem__))

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.design import Design
+from accom_bayes.bayes.matrices import ModelMatrices
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.pairs.people import MIN_CLUSTERS
@@ -35,31 +35,33 @@ def links_pairs(spec: Spec) -> bool:
 class Residuals:
     """`exchanges` has (2, n) rows for each of `names`. With `paired`, a row has its `other`."""
 
-    def __init__(self, spec: Spec, design: Design) -> None:
+    def __init__(self, spec: Spec, matrices: ModelMatrices) -> None:
         self.paired, self.exchanges = False, list[np.ndarray]()
         if spec.family not in ON_DATA_SCALE or not spec.correlated:
             return
-        own = design.distinct["is_within"].to_numpy()[design.row] == 1
-        if design.pair is not None and links_pairs(spec):
-            self._pair(design, design.pair, own)
-        if design.mean.group and (spec.response == "gap" or self.paired):
-            found = [_exchanges(design, np.flatnonzero(rows)) for rows in (own, ~own) if rows.any()]
+        own = matrices.distinct["is_within"].to_numpy()[matrices.row] == 1
+        if matrices.pair is not None and links_pairs(spec):
+            self._pair(matrices, matrices.pair, own)
+        if matrices.mean.group and (spec.response == "gap" or self.paired):
+            found = [
+                _exchanges(matrices, np.flatnonzero(rows)) for rows in (own, ~own) if rows.any()
+            ]
             self.exchanges = found if all(rows.size for rows in found) else []
 
     @property
     def names(self) -> tuple[str, ...]:
         return RESIDUAL_CORRELATIONS[: len(self.exchanges)]
 
-    def _pair(self, design: Design, pair: np.ndarray, own: np.ndarray) -> None:
+    def _pair(self, matrices: ModelMatrices, pair: np.ndarray, own: np.ndarray) -> None:
         slots = np.empty((2, pair.max() + 1), int)
         slots[own.astype(int), pair] = np.arange(len(pair))
         self.other = other = slots[1 - own, pair]
-        if any((group != group[other]).any() for group in design.groups.values()):
+        if any((group != group[other]).any() for group in matrices.groups.values()):
             return
         # By least squares within each direction's conversations: any near value serves as well.
-        side = design.distinct["direction"].cat.codes.to_numpy()[design.row]
-        values = pd.DataFrame({"gap": design.y - design.y[other], "rest": design.y[other]})
-        voices = values.groupby([own, side, design.conversation])
+        side = matrices.distinct["direction"].cat.codes.to_numpy()[matrices.row]
+        values = pd.DataFrame({"gap": matrices.y - matrices.y[other], "rest": matrices.y[other]})
+        voices = values.groupby([own, side, matrices.conversation])
         alone = voices["gap"].transform("size") == 1
         values -= voices.transform("mean").mask(
             alone, values.groupby([own, side]).transform("mean")
@@ -89,17 +91,17 @@ class Residuals:
         return noise
 
 
-def _exchanges(design: Design, among: np.ndarray) -> np.ndarray:
+def _exchanges(matrices: ModelMatrices, among: np.ndarray) -> np.ndarray:
     """(2, exchange) rows of the two directions at one turn of one conversation.
 
     There are none unless the conversations are dialogues, long enough to tell this correlation
     from that of the group effects.
     """
-    direction, row = design.distinct["direction"].cat, design.row[among]
+    direction, row = matrices.distinct["direction"].cat, matrices.row[among]
     if len(direction.categories) != 2:
         return _NONE
-    turn, turns = pd.factorize(design.distinct["turn"])
-    key = design.conversation[among].astype(np.int64) * len(turns) + turn[row]
+    turn, turns = pd.factorize(matrices.distinct["turn"])
+    key = matrices.conversation[among].astype(np.int64) * len(turns) + turn[row]
     if key.max() > 4 * len(key):  # a few long conversations would leave most slots empty
         key = pd.factorize(key, sort=True)[0]
     slots = np.full((2, key.max() + 1), -1)
@@ -107,9 +109,9 @@ def _exchanges(design: Design, among: np.ndarray) -> np.ndarray:
     if (slots >= 0).sum() < len(key):
         return _NONE
     rows = slots[:, (slots >= 0).all(axis=0)]
-    group = design.smallest_group[rows]
+    group = matrices.smallest_group[rows]
     rows = rows[:, group[0] == group[1]]
-    several = (np.bincount(design.smallest_group[rows[0]]) > 1).sum() >= MIN_CLUSTERS
+    several = (np.bincount(matrices.smallest_group[rows[0]]) > 1).sum() >= MIN_CLUSTERS
     return rows if several else _NONE
 
 

@@ -4,18 +4,18 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from accom_bayes.bayes.design import Design
 from accom_bayes.bayes.engines.kernel import CROSSED, PLAIN, SQUARED
 from accom_bayes.bayes.engines.residuals import Residuals
+from accom_bayes.bayes.matrices import ModelMatrices
 
 MAX_CLASSES = 64
 
 
-def residual_classes(design: Design) -> tuple[np.ndarray, np.ndarray]:
+def residual_classes(matrices: ModelMatrices) -> tuple[np.ndarray, np.ndarray]:
     """The distinct rows of the residual sd's design, and which one each distinct row has."""
-    if "sigma" not in design.predictors:
-        return np.ones((1, 1)), np.zeros(len(design.weight), dtype=int)
-    return np.unique(design.predictors["sigma"].x, axis=0, return_inverse=True)
+    if "sigma" not in matrices.predictors:
+        return np.ones((1, 1)), np.zeros(len(matrices.weight), dtype=int)
+    return np.unique(matrices.predictors["sigma"].x, axis=0, return_inverse=True)
 
 
 class Statistics:
@@ -33,22 +33,22 @@ class Statistics:
                             more if it is sampled; and its column of Z
     """
 
-    def __init__(self, design: Design, residuals: Residuals) -> None:
-        self.design, self.residuals = design, residuals
-        self.group, self.outer = design.smallest_group, None
-        levels = {f: 2 + i for i, f in enumerate(design.crossed)}
-        levels |= {f: i for i, f in enumerate(design.nested)}
-        self.level = np.array([levels[factor] for factor in design.mean.factors], int)
-        self.sigma_design, self.kind = residual_classes(design)
+    def __init__(self, matrices: ModelMatrices, residuals: Residuals) -> None:
+        self.matrices, self.residuals = matrices, residuals
+        self.group, self.outer = matrices.smallest_group, None
+        levels = {f: 2 + i for i, f in enumerate(matrices.crossed)}
+        levels |= {f: i for i, f in enumerate(matrices.nested)}
+        self.level = np.array([levels[factor] for factor in matrices.mean.factors], int)
+        self.sigma_design, self.kind = residual_classes(matrices)
         self.role, self.angle = np.full(len(self.sigma_design), PLAIN), [0] * len(self.sigma_design)
-        self.row, self.x, self.effects = design.row, design.mean.x, design.mean.z
+        self.row, self.x, self.effects = matrices.row, matrices.mean.x, matrices.mean.z
         if residuals.paired:
             self._take_pairs_apart()
-        if len(design.nested) == 2:
+        if len(matrices.nested) == 2:
             self.outer = np.empty(self.group.max() + 1, int)
-            self.outer[self.group] = design.groups[design.nested[1]]
+            self.outer[self.group] = matrices.groups[matrices.nested[1]]
         self._share_columns()
-        y, weight = residuals.apart(design.y), np.bincount(self.row)
+        y, weight = residuals.apart(matrices.y), np.bincount(self.row)
         totals = self.x.T @ np.bincount(self.row, y)
         self.offset = np.linalg.lstsq((self.x.T * weight) @ self.x, totals)[0]
         self.y = y - (self.x @ self.offset)[self.row]

@@ -113,7 +113,7 @@ class Predictor:
         return rows.assign(**dict.fromkeys(self._stand_ins.values(), 0))
 
 
-class Design:
+class ModelMatrices:
     """`distinct` holds each combination of predictors once; `row` maps the data's rows to it."""
 
     def __init__(self, spec: Spec, frame: pd.DataFrame) -> None:
