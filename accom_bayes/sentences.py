@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.statement import CAPITAL_NEXT, LABEL_END
-from accom_bayes.verdict import UNCLEAR
 
 MEANING = (
     "Uptake is how far a reply's rates move with the partner's last turn, whether by following or "

@@ -6,8 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-POSITIVE, NEGATIVE, NEGLIGIBLE, UNCLEAR = "positive", "negative", "negligible", "unclear"
-CLEAR = (POSITIVE, NEGATIVE)
+from accom_bayes.inference.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE, UNCLEAR
 
 
 def verdict(row: Mapping[Any, Any], comparisons: float = 1) -> str:

@@ -23,10 +23,10 @@ from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.spec import load_spec, score_spec
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.languages import language
+from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.pairs import Turns
 from accom_bayes.plan import Plan
 from accom_bayes.simulation.splice import splice
-from accom_bayes.verdict import CLEAR
 
 CLOSED = ("ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ")
 OPEN_BY_DESIGN = ("connective", "hedge", "polite")  # mostly adverbs, verbs and prefixes

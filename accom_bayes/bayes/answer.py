@@ -7,10 +7,10 @@ import pandas as pd
 
 from accom_bayes.bayes.following import RANGE
 from accom_bayes.findings import KINDS, PAIR, claim, claims_by_kind, find, stated
+from accom_bayes.inference.verdict import CLEAR, NEGATIVE, UNCLEAR
 from accom_bayes.results import interval, number, within
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.statement import Finding, Statement
-from accom_bayes.verdict import CLEAR, NEGATIVE, UNCLEAR
 
 LIKENESS = ("alike", "unlike", "no_more_alike")
 TRACKING = ("tracks", "tracks_inversely", "hardly_tracks")

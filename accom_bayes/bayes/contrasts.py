@@ -8,11 +8,12 @@ import pandas as pd
 
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR, claim, find
+from accom_bayes.inference.verdict import CLEAR, NEGLIGIBLE
 from accom_bayes.intervals import describe
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import SIDES, capital, named, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import CLEAR, NEGLIGIBLE, judged, verdict
+from accom_bayes.verdict import judged, verdict
 
 GAP_TERMS = ("beta1", "beta3")
 COMPARED = (*GAP_TERMS, "uptake", "net_uptake")

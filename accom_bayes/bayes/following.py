@@ -14,8 +14,9 @@ and its uptake exceeds the other's.
 import numpy as np
 import pandas as pd
 
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.intervals import describe
-from accom_bayes.verdict import UNCLEAR, judged
+from accom_bayes.verdict import judged
 
 RANGE = "following"
 KEY = (

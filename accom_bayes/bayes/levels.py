@@ -6,7 +6,7 @@ from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.engines.residuals import links_pairs
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
-from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 
 # Up to this many roles each have terms of their own. More are pooled, up to the second.
 ROLES_APART, MOST_ROLES = 4, 100

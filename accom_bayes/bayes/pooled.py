@@ -5,11 +5,12 @@ import pandas as pd
 
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.intervals import t_interval
 from accom_bayes.pairs.uptake import EVERY_SCORE
 from accom_bayes.sentences import listed, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import UNCLEAR, verdict
+from accom_bayes.verdict import verdict
 
 _NAMED = 6
 

@@ -16,10 +16,10 @@ from accom_bayes.corpus import dates
 from accom_bayes.corpus.covariates import RULE
 from accom_bayes.corpus.labels import present
 from accom_bayes.errors import SpecError, TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.enough import MIN_LOCAL, by_stretch, shortfall
 from accom_bayes.pairs.gaps import KEEP, about, centre_turns, common_end, gaps, of_columns
 from accom_bayes.pairs.growth import growth
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.uptake import EVERY_SCORE, MIN_REPLIES, MIRRORING, NOISE
 from accom_bayes.sentences import named
 

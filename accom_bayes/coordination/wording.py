@@ -8,10 +8,10 @@ import pandas as pd
 from accom_bayes.coordination.posterior import ALL, EVERYONE, is_main
 from accom_bayes.findings import claim, find
 from accom_bayes.findings.forums import COVARIANCE_DIFFERENCE, SLOPE, SLOPE_DIFFERENCE
+from accom_bayes.inference.verdict import NEGATIVE, POSITIVE
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, counted, listed, named
 from accom_bayes.statement import Finding, Statement
-from accom_bayes.verdict import NEGATIVE, POSITIVE
 
 _TRACKING = ("forum_tracks", "forum_tracks_inversely")
 _FOLLOWING = ("group_follows", "group_follows_more")

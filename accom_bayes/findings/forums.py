@@ -6,8 +6,8 @@ keyed by those. `coordination.influence` says why following more takes two diffe
 
 from accom_bayes.findings.kind import Kind, Verdicts, all_of
 from accom_bayes.findings.truth import Truth
+from accom_bayes.inference.verdict import NEGATIVE, POSITIVE
 from accom_bayes.statement import Finding
-from accom_bayes.verdict import NEGATIVE, POSITIVE
 
 SLOPE = "slope"
 SLOPE_DIFFERENCE = "slope_difference"

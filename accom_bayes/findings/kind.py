@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from accom_bayes.findings.truth import Truth
+from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.statement import Finding
-from accom_bayes.verdict import CLEAR
 
 PAIR = "both"  # the `direction` of what belongs to the pair, and to neither side
 

@@ -7,8 +7,8 @@ right. What cannot be given all three is not asserted.
 from accom_bayes.findings import forums
 from accom_bayes.findings.kind import Kind, Verdicts, all_of, clear
 from accom_bayes.findings.truth import Following, Truth
+from accom_bayes.inference.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE
 from accom_bayes.statement import Finding
-from accom_bayes.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE
 
 
 def _slopes(verdicts: Verdicts) -> set[str]:

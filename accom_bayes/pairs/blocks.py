@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.corpus.turns import mixed
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.gaps import END_EXCHANGES
 from accom_bayes.pairs.pairs import Pairs
-from accom_bayes.pairs.people import MIN_CLUSTERS
 
 _EARLY, _GROWTH = 22, 1.25  # from this position on, those within this ratio are pooled
 _PLENTY = 20  # clusters at one position, which then need no pooling

@@ -11,9 +11,9 @@ next one as to their last. Net form choice is the weight of the last less that o
 import numpy as np
 import pandas as pd
 
-from accom_bayes.pairs.clearing import cleared
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.fixed_effects import cleared
 from accom_bayes.pairs.clustered import Joint
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.plan import Plan
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.errors import TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.gaps import about
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import MIN_REPLIES
 from accom_bayes.plan import Window

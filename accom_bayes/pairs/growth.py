@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.fixed_effects import cleared
 from accom_bayes.intervals import t_interval
-from accom_bayes.pairs.clearing import cleared
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import END_EXCHANGES, sloped
-from accom_bayes.pairs.people import MIN_CLUSTERS
 
 _LENGTHS = ["focal_tokens", "partner_tokens"]
 

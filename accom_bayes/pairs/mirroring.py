@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from accom_bayes.features.own_words import trust
-from accom_bayes.pairs.clearing import cleared
+from accom_bayes.inference.fixed_effects import cleared
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import category_weights, regressions, slope_scores
 from accom_bayes.pairs.wide import Wide, centred_products

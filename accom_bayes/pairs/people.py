@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-# With fewer, nothing can be said of people in general.
-MIN_CLUSTERS = 10
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+
 # Someone with this many conversations can be compared with their own others.
 _OWN_BASELINE = 5
 

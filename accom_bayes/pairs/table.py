@@ -7,6 +7,7 @@ import pandas as pd
 
 from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.errors import TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.measures.measure import Measure, Similarity
 from accom_bayes.pairs.enough import shortfall
 from accom_bayes.pairs.gaps import COLUMNS, outside, stacked
@@ -14,7 +15,6 @@ from accom_bayes.pairs.matching import draw_neighbours, expected_between
 from accom_bayes.pairs.mirroring import mirroring_scores
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.paper import draw_anywhere, placebo_gaps
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import (
     MIRRORING,

@@ -14,8 +14,9 @@ from accom_bayes.bayes import contrasts, scope
 from accom_bayes.bayes.contrasts import CONTRASTED, GAP_TERMS
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.intervals import describe
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.uptake import MIRRORING
 from accom_bayes.plan import Choices
 from accom_bayes.questions.arms import Arms
@@ -26,7 +27,7 @@ from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, counted
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import CLEAR, judged, verdict
+from accom_bayes.verdict import judged, verdict
 
 # What a release check watches, unless it is told.
 WATCHED_TERMS = ("uptake", MIRRORING)

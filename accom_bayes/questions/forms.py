@@ -9,11 +9,11 @@ from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import find, stated, stated_across
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.intervals import t_interval
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.choices import first_choices, net_form_choice, scores
 from accom_bayes.pairs.gaps import directions
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.pooling import pooled_cells
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side

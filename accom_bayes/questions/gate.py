@@ -11,11 +11,12 @@ import numpy as np
 
 from accom_bayes import measures
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.verdict import NEGATIVE, POSITIVE, UNCLEAR
 from accom_bayes.intervals import describe
 from accom_bayes.results import number
 from accom_bayes.sentences import listed, named, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import NEGATIVE, POSITIVE, UNCLEAR, verdict
+from accom_bayes.verdict import verdict
 
 _RISK = 0.05
 

@@ -10,9 +10,9 @@ import pandas as pd
 from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import dates
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.measures import is_several
 from accom_bayes.pairs.gaps import COLUMNS, KEEP, by_turn, one_measure
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
 from accom_bayes.pairs.saved import strata
 from accom_bayes.pairs.table import column_name

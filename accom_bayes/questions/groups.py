@@ -14,9 +14,10 @@ from accom_bayes.bayes.contrasts import RATIOS, check_rope, compare, sentence
 from accom_bayes.bayes.model import SEEDS
 from accom_bayes.bayes.rows import merging_notes
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.pairs.enough import MIN_LOCAL
 from accom_bayes.pairs.gaps import about, subset
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.table import column_name
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Choices
@@ -27,7 +28,7 @@ from accom_bayes.questions.provenance import from_fits
 from accom_bayes.questions.ranks import ranks
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE
-from accom_bayes.verdict import CLEAR, judged, stricter
+from accom_bayes.verdict import judged, stricter
 
 MOST_GROUPS = 100
 _ALL_PAIRS = 8  # with more groups than this, each is compared with the first

@@ -13,9 +13,10 @@ from accom_bayes.bayes import scope
 from accom_bayes.bayes.association import Measured, associations
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.gaps import about, gaps, one_measure
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.plan import Choices
 from accom_bayes.questions.outcomes import alignment, columns, figure, wording
 from accom_bayes.questions.outcomes.columns import Outcome
@@ -23,7 +24,7 @@ from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.questions.unfolding.shift import later_turns
 from accom_bayes.results import Result
 from accom_bayes.sentences import counted, named
-from accom_bayes.verdict import UNCLEAR, judged
+from accom_bayes.verdict import judged
 
 TERMS = ("beta1", "uptake", "net_uptake", "shift")
 _FEWEST, _MOST_SIDES = 30, 6

@@ -11,8 +11,8 @@ from scipy.special import ndtri
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.corpus import Corpus
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.gaps import centre_turns, gaps, precision
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.saved import has_generated_ids
 
 _LARGEST = 0.25  # of all conversations, in one cluster

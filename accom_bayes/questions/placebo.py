@@ -12,6 +12,7 @@ from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.pairs.gaps import centre_turns, directions, gaps, least_squares, precision
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
@@ -20,7 +21,7 @@ from accom_bayes.results import Result, interval, within
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.simulation.splice import rotate, splice
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import UNCLEAR, judged
+from accom_bayes.verdict import judged
 
 # With fewer, no two-sided p-value can reach 0.05.
 MIN_SPLICES = 20

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.gaps import directions, pooled_sd
-from accom_bayes.verdict import UNCLEAR, judged
+from accom_bayes.verdict import judged
 
 LABELS = ["direction", "category", "term"]
 _DRAWS = 20_000

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import optimize, stats
 
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
 from accom_bayes.progress import progress
 from accom_bayes.results import Result

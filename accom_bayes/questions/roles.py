@@ -13,9 +13,9 @@ from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.spec import score_spec
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import find, stated
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.enough import MIN_LOCAL
 from accom_bayes.pairs.gaps import about, directions, gaps, one_measure
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions.pooling import pooled_cells

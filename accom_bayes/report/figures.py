@@ -10,8 +10,8 @@ from scipy.stats import gaussian_kde
 from accom_bayes import style
 from accom_bayes.bayes import Fit, following
 from accom_bayes.findings import find
+from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.results import heading
-from accom_bayes.verdict import CLEAR
 
 # Beyond this many directions, the contrasts are too many to draw.
 _MOST_CONTRASTED = 3

@@ -16,7 +16,7 @@ from accom_bayes.coordination.posterior import Headline
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.errors import TooLittleData
-from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.questions.categories import by_category
 from accom_bayes.questions.controls import ladder
 from accom_bayes.questions.groups import by_group

@@ -19,7 +19,7 @@ import pandas as pd
 from accom_bayes.bayes.matrices import ModelMatrices
 from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
-from accom_bayes.pairs.people import MIN_CLUSTERS
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 
 # Within an exchange: of its gaps, and of its strangers' rows.
 RESIDUAL_CORRELATIONS = ("residual_correlation", "baseline_correlation")

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.association import Measured
-from accom_bayes.pairs.clearing import demeaned
+from accom_bayes.inference.fixed_effects import demeaned
 
 _NEAR = 3  # replies this close share a turn or a passing topic, so their errors go together
 

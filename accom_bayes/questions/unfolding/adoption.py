@@ -14,14 +14,15 @@ from scipy import sparse
 
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.verdict import POSITIVE, UNCLEAR
 from accom_bayes.intervals import describe
 from accom_bayes.pairs.gaps import directions
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.results import Result, number
 from accom_bayes.sentences import capital, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import POSITIVE, UNCLEAR, verdict
+from accom_bayes.verdict import verdict
 
 _BANDS = ((1, 2), (3, 6), (7, 14), (15, 30))  # of turns since the partner's last use
 _NEVER = 10**9

@@ -9,10 +9,10 @@ import pandas as pd
 from accom_bayes import measures
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.gaps import centre_turns
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.pairs.wide import Wide
 from accom_bayes.plan import Plan
 

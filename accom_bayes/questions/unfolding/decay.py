@@ -10,6 +10,8 @@ import pandas as pd
 from accom_bayes.bayes import curves
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.verdict import POSITIVE, UNCLEAR
 from accom_bayes.intervals import describe
 from accom_bayes.measures.measure import Similarity
 from accom_bayes.pairs import Turns
@@ -17,12 +19,11 @@ from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import END_EXCHANGES
 from accom_bayes.pairs.matching import expected_between
 from accom_bayes.pairs.pairs import Pairs
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import POSITIVE, UNCLEAR, judged, verdict
+from accom_bayes.verdict import judged, verdict
 
 LAGS = 10
 _REACHING = 1 / 3  # of the replies must have a turn that far back

@@ -16,17 +16,18 @@ import pandas as pd
 
 from accom_bayes.bayes import curves
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.fixed_effects import demeaned
+from accom_bayes.inference.verdict import POSITIVE
 from accom_bayes.intervals import describe, t_interval
-from accom_bayes.pairs.clearing import demeaned
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import directions
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.plan import ALL_TURNS
 from accom_bayes.questions.unfolding.course import Course
 from accom_bayes.questions.unfolding.periods import Periods
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
-from accom_bayes.verdict import POSITIVE, verdict
+from accom_bayes.verdict import verdict
 
 _FOLDS = 10
 _FEWEST_PERIODS = 5  # for a time series

@@ -13,15 +13,16 @@ from scipy import sparse
 
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import claim, find
-from accom_bayes.pairs.clearing import cleared, demeaned
+from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.fixed_effects import cleared, demeaned
+from accom_bayes.inference.verdict import POSITIVE, UNCLEAR
 from accom_bayes.pairs.clustered import Joint
 from accom_bayes.pairs.gaps import directions
-from accom_bayes.pairs.people import MIN_CLUSTERS
 from accom_bayes.questions.unfolding.course import Course, in_slope
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import POSITIVE, UNCLEAR, verdict
+from accom_bayes.verdict import verdict
 
 # The speaker's own come after the partner's, so they show at least as much of the pair's style.
 _OPENING, _EARLY, _LATER = (0, 1), (1, 2), 3

@@ -1,0 +1,84 @@
+"""Sums by cluster: all that the bootstrap needs to know of any rows. The sums of parts add up.
+
+Rows in different clusters are independent, unless they share a *crossed* group. People who have
+many partners are such groups: each belongs to several clusters, and each reply to two of them.
+"""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+MIN_CLUSTERS = 10  # with fewer, nothing can be said of people in general
+PEOPLE = ["person_replying", "person_answered"]  # columns of numbers, in which -1 is no one
+# More clusters, or crossed groups, than these are merged by their numbers' remainders. Merged
+# clusters are still independent, and the sums then have a bounded size.
+MOST_CLUSTERS, _MOST_GROUPS = 1000, 5003
+
+
+@dataclass(frozen=True)
+class Sums:
+    """Arrays whose first axis is a cluster's or a group's number. The other axes are the same.
+
+    Attributes
+    ----------
+    by_cluster : (cluster, ...).
+    by_group : for each crossed factor, (group, ...).
+    by_intersection : for each crossed factor, the same for each group within each cluster.
+    """
+
+    by_cluster: np.ndarray
+    by_group: tuple[np.ndarray, ...] = ()
+    by_intersection: tuple[np.ndarray, ...] = ()
+
+    @classmethod
+    def of(
+        cls,
+        rows: pd.DataFrame,
+        left: np.ndarray,
+        right: np.ndarray,
+        crossed_with: str | None = None,
+    ) -> "Sums":
+        """Sums of products, (cluster, i, j), from (row, i) `left` and (row, j) `right`.
+
+        `rows` has each one's `cluster`, as a number from 0, and `PEOPLE` where people are crossed
+        with clusters. `crossed_with` names a further column of numbers that is.
+        """
+        cluster = rows["cluster"].to_numpy(np.int64)[:, None]
+        factors = [PEOPLE] if set(PEOPLE) <= set(rows) else []
+        factors += [[crossed_with]] if crossed_with else []
+        groups = [rows[columns].to_numpy(np.int64) for columns in factors]
+        # Any large multiplier serves to give a group in a cluster a number of its own.
+        intersections = [np.where(group < 0, -1, group + 1_000_003 * cluster) for group in groups]
+        return cls(
+            _products(left, right, cluster, MOST_CLUSTERS),
+            tuple(_products(left, right, each, _MOST_GROUPS) for each in groups),
+            tuple(_products(left, right, each, _MOST_GROUPS) for each in intersections),
+        )
+
+    @property
+    def total(self) -> np.ndarray:
+        return self.by_cluster.sum(axis=0)
+
+    def __add__(self, other: "Sums") -> "Sums":
+        return Sums(
+            _added(self.by_cluster, other.by_cluster),
+            tuple(map(_added, self.by_group, other.by_group)),
+            tuple(map(_added, self.by_intersection, other.by_intersection)),
+        )
+
+
+def _products(left: np.ndarray, right: np.ndarray, numbers: np.ndarray, most: int) -> np.ndarray:
+    """(number, i, j). A row counts for each of its (row, k) `numbers` that is not negative."""
+    row, place = np.nonzero(numbers >= 0)
+    number = numbers[row, place] % most
+    shape = (number.max(initial=0) + 1, len(numbers))
+    return np.stack(
+        [sparse.coo_array((column[row], (number, row)), shape) @ right for column in left.T], axis=1
+    )
+
+
+def _added(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.array([a + b for a, b in zip_longest(first, second, fillvalue=0)])
