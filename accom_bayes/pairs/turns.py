@@ -13,6 +13,7 @@ from accom_bayes.corpus.turns import mixed
 from accom_bayes.errors import InputError
 from accom_bayes.features import Features
 from accom_bayes.features.own_words import OwnWords
+from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.pairs.people import People
 from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
 
@@ -146,6 +147,22 @@ class Turns:
                 raise InputError(f"{name!r} needs numbers or dates, with three values or more.")
             found[name] = numbers
         return found
+
+    def people_columns(self, reply: np.ndarray, source: np.ndarray) -> dict[str, np.ndarray]:
+        """`PEOPLE` for these replies and the turns that they answer, which may be -1.
+
+        There are none unless some person is in several clusters, so that intervals need them.
+        """
+        if not self._people_cross_clusters:
+            return {}
+        person = np.append(self.person, -1).astype(np.int32)
+        return dict(zip(PEOPLE, (person[reply], person[source]), strict=True))
+
+    @cached_property
+    def _people_cross_clusters(self) -> bool:
+        known = self.person >= 0
+        cluster = pd.Series(self.cluster[self.conversation[known]])
+        return bool((cluster.groupby(self.person[known]).nunique() > 1).any())
 
     def source(self, lag: int) -> np.ndarray:
         """Row of the turn `lag` replies before each one, or -1."""
