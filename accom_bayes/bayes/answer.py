@@ -22,7 +22,7 @@ _DOUBT = ", though not every control agrees"
 
 @dataclass(frozen=True)
 class Answer:
-    """`evidence` is `Fit.evidence`, and `baseline` names one turn that a reply is compared with."""
+    """`evidence` is `Terms.evidence`, and `baseline` names a turn that a reply is set beside."""
 
     evidence: pd.DataFrame
     baseline: str

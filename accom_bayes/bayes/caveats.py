@@ -12,13 +12,13 @@ from accom_bayes.sentences import listed
 
 
 def caveats(model: Definition) -> list[str]:
-    spec, matrices, facts, notes = model.spec, model.matrices, model.rows.about, []
-    natural = measures.named(facts["measure"]).baselines[0]
-    if facts["baseline"] not in (spec.baseline_for(natural), "local"):
+    spec, matrices, data, notes = model.spec, model.matrices, model.rows.provenance, []
+    natural = measures.named(data.measure).baselines[0]
+    if data.baseline != spec.baseline_for(natural) and not data.design.nearby:
         notes.append(
             f"The `{spec.name}` spec normally uses the `{spec.baseline_for(natural)}` baseline."
         )
-    if (note := measures.named(facts["measure"]).note) and facts["baseline"] != "paper":
+    if (note := measures.named(data.measure).note) and data.baseline != "paper":
         notes.append(note)
     if (
         spec.response == "similarity"
@@ -32,9 +32,9 @@ def caveats(model: Definition) -> list[str]:
         )
     factors = {name for factor in matrices.groups for name in factor.split(":")}
     if not {"conversation", "cluster", "stretch"} & factors:
-        if facts["pairs"] > facts["clusters"]:
+        if data.pairs > data.clusters:
             notes.append("Nothing varies by conversation here, so intervals may be far too narrow.")
-    elif facts["clusters"] < facts["conversations"] and not (
+    elif data.clusters < data.conversations and not (
         {"cluster", "stretch"} & factors or spec.published
     ):
         notes.append(
@@ -42,9 +42,9 @@ def caveats(model: Definition) -> list[str]:
         )
     elif len(model.estimands.directions) > 1 and not spec.correlated:
         notes.append("Group effects are independent here, so contrasts may be too wide.")
-    matched = {name.removeprefix(ABOUT) for name in np.ravel(facts.get("within") or [])}
+    matched = {name.removeprefix(ABOUT) for name in data.within}
     unmatched = sorted(predictors(spec.formula) - matched - {*COLUMNS, "turn_c"})
-    if unmatched and spec.response not in EVERY_SCORE and facts["baseline"] != "local":
+    if unmatched and spec.response not in EVERY_SCORE and not data.design.nearby:
         notes.append(
             f"Strangers were not matched on {listed(unmatched)}, so a style that goes with it can "
             "pass for an effect on beta1. Use --by, or --within NAME (for a number, '~NAME')."

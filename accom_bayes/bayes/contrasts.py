@@ -1,64 +1,71 @@
-"""Differences between two directions or groups, from their posterior draws."""
+"""Differences between two directions or groups, draw by draw."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations, product
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.bayes.engines.sampling import MIN_ESS
+from accom_bayes.bayes.terms import Rope, Terms, by_term
+from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import PAIR, claim, find
+from accom_bayes.inference.estimate import (
+    BOOTSTRAP,
+    NUTS,
+    Estimate,
+    as_table,
+    on_one_axis,
+    select,
+)
 from accom_bayes.inference.verdict import CLEAR, NEGLIGIBLE
-from accom_bayes.intervals import describe
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import SIDES, capital, named, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import judged, verdict
 
 GAP_TERMS = ("beta1", "beta3")
 COMPARED = (*GAP_TERMS, "uptake", "net_uptake")
 # Net uptake is never contrasted: it moves with the partner's following and lengths, too.
 CONTRASTED = (*GAP_TERMS, "uptake", "mirroring")
-RATIOS = ["ratio", "ratio_lower", "ratio_upper"]
+_RATIOS = ["ratio", "ratio_lower", "ratio_upper"]
 # By default a difference is negligible below this share of the larger of the two effects.
 _SMALL = 0.1
 
 
-@dataclass(frozen=True)
-class Effects:
-    """What one direction or group has, by term. `sizes` are negligible where no effect is clear."""
-
-    name: str
-    draws: dict[str, np.ndarray]
-    placebos: dict[str, float]
-    sizes: dict[str, float]
-    direction: str = PAIR  # of its replies
-
-
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Contrast(Result):
-    """`table` has a row for each term, and `draws` the posterior of each difference."""
+    """The first of `names` less the second, in the replies of those `directions`.
+
+    `table` has a row for each term, and `draws` the posterior of each difference.
+    """
 
     names: tuple[str, str]
-    draws: dict[str, np.ndarray]
-
     directions: tuple[str, str]
+    differences: list[Estimate]
 
     @classmethod
     def of(
-        cls,
-        names: tuple[str, str],
-        directions: tuple[str, str],
-        table: pd.DataFrame,
-        draws: dict[str, np.ndarray],
+        cls, names: tuple[str, str], directions: tuple[str, str], differences: list[Estimate]
     ) -> Self:
-        said = [sentence(row, names, directions) for row in table.to_dict("records")]
-        title, tables = " - ".join(names), {"contrasts": table}
-        return cls(title, tables, said, names=names, draws=draws, directions=directions)
+        return cls(
+            " - ".join(names),
+            {"contrasts": as_table(differences)},
+            [sentence(each.row(), names, directions) for each in differences],
+            names=names,
+            directions=directions,
+            differences=differences,
+        )
 
     @property
     def table(self) -> pd.DataFrame:
         return self.contrasts
+
+    @property
+    def draws(self) -> dict[str, np.ndarray]:
+        return {each["term"]: each.draws for each in self.differences}
 
     @property
     def sentence(self) -> str:
@@ -70,47 +77,119 @@ class Contrast(Result):
         """A contrast of uptakes alone does not say who follows more, so it is not printed."""
         return [s for s, term in zip(self.sentences, self.draws, strict=True) if term in GAP_TERMS]
 
-    def among(self, comparisons: int) -> Self:
+    @property
+    def with_direction(self) -> pd.DataFrame:
+        """`table`, as it stands among other groups' contrasts."""
+        table = self.table.drop(columns=_RATIOS, errors="ignore")
+        table.insert(1, "direction", " - ".join(dict.fromkeys(self.directions)))
+        return table
+
+    def among(self, family: int) -> Self:
         """With verdicts that allow for its being one of so many."""
-        return self.of(self.names, self.directions, judged(self.table, comparisons), self.draws)
+        differences = [replace(each, family=family) for each in self.differences]
+        return self.of(self.names, self.directions, differences)
 
 
-def check_rope(rope: float | None) -> None:
-    if rope is not None and not rope >= 0:
-        raise InputError(f"A ROPE is a half-width, at least 0, not {rope}.")
-
-
-def compare(first: Effects, second: Effects, rope: dict[str, float]) -> Contrast:
+def compare(
+    first: Sequence[Estimate],
+    second: Sequence[Estimate],
+    names: tuple[str, str],
+    rope: dict[str, float],
+) -> Contrast:
     """First minus second, for each term that both have. `rope` holds half-widths by term."""
-    rows, draws, names = [], {}, (first.name, second.name)
-    for term in (t for t in CONTRASTED if t in first.draws and t in second.draws):
-        size = min(len(first.draws[term]), len(second.draws[term]))
-        a, b = first.draws[term][:size], second.draws[term][:size]
-        if np.allclose(a, b, rtol=1e-9, atol=1e-14):
-            continue  # equal by the formula, which is no finding
-        draws[term] = a - b
-        row: dict[str, Any] = {"contrast": " - ".join(names), "term": term, **describe(a - b)}
-        if (margin := rope.get(term, _margin(term, first, second))) is not None:
-            row |= {"rope": margin, "p_in_rope": float(np.mean(abs(a - b) <= margin))}
-        # A ratio's interval is unbounded when its denominator may be zero.
-        if np.quantile(b, [0.005, 0.995]).prod() > 0:
-            quantiles = np.quantile(a / b, [0.5, 0.025, 0.975])
-            row |= dict(zip(RATIOS, quantiles, strict=True))
-        if term in first.placebos and term in second.placebos:
-            row["placebo"] = first.placebos[term] - second.placebos[term]
-        rows.append(row)
-    if not rows:
+    differences = [
+        _difference(a, b, " - ".join(names), rope.get(term, _margin(a, b)))
+        for term in CONTRASTED
+        for a, b in product(select(first, term=term), select(second, term=term))
+        if not _equal_by_formula(a, b)
+    ]
+    if not differences:
         raise TooLittleData(f"No estimate of this model can differ between {' and '.join(names)}.")
-    return Contrast.of(
-        names, (first.direction, second.direction), judged(pd.DataFrame(rows)), draws
-    )
+    a, b = (each[0].labels.get("direction", PAIR) for each in (first, second))
+    return Contrast.of(names, (a, b), differences)
 
 
-def _margin(term: str, *compared: Effects) -> float | None:
-    rows = [describe(c.draws[term]) | {"placebo": c.placebos.get(term, 0)} for c in compared]
-    if clear := [abs(row["estimate"] - row["placebo"]) for row in rows if verdict(row) in CLEAR]:
+def between_directions(terms: Terms, rope: Rope) -> list[Contrast]:
+    """Every pair of directions that can differ, the later less the earlier, unless pooled."""
+    contrasts, sizes = [], by_term(rope, terms.provenance)
+    for b, a in () if terms.pooled else combinations(terms.directions, 2):
+        first, second = (select(terms.estimates, direction=name) for name in (a, b))
+        with suppress(TooLittleData):
+            contrasts.append(compare(first, second, (a, b), sizes))
+    return [contrast.among(len(contrasts)) for contrast in contrasts]
+
+
+def between_groups(
+    first: Terms,
+    second: Terms,
+    names: tuple[str, str],
+    rope: dict[str, float],
+    terms: Collection[str] = CONTRASTED,
+) -> list[Contrast]:
+    """First minus second in each direction, or else in each against each.
+
+    Corpora may name their sides differently, as in user against opener.
+    """
+    a, b = ([e for e in each if e["term"] in terms] for each in jointly(first, second))
+    shared = [(name, name) for name in first.directions if name in second.directions]
+    sides = [
+        (select(a, direction=x), select(b, direction=y))
+        for x, y in shared or product(first.directions, second.directions)
+    ]
+    return [compare(x, y, names, rope) for x, y in sides if x and y]
+
+
+def jointly(first: Terms, second: Terms) -> tuple[list[Estimate], list[Estimate]]:
+    """Two groups' estimates, with draws that can be subtracted.
+
+    Groups that share no cluster are independent, and so are their draws. Groups that do share some
+    err together, which separate models cannot show. Their draws are then the bootstrap's, whose
+    weights the two have in common, about each estimate's own mean.
+    """
+    if first.resampled.clusters.isdisjoint(second.resampled.clusters):
+        return first.estimates, second.estimates
+    return _resampled(first), _resampled(second)
+
+
+def _resampled(terms: Terms) -> list[Estimate]:
+    estimates = []
+    for own in terms.estimates:
+        if (draws := terms.resampled.draws.get((own["direction"], own["term"]))) is None:
+            estimates.append(own)
+            continue
+        errors = draws - draws.mean()
+        if own.method.startswith(NUTS):
+            # They are never surer than the model, whose mean has a Monte Carlo error too.
+            errors *= max(own.summary["sd"] / max(errors.std(), 1e-300), 1)
+            errors += np.resize(own.draws - own.mean, len(errors)) / np.sqrt(MIN_ESS)
+        estimates.append(replace(own, draws=own.mean + errors, method=BOOTSTRAP))
+    return estimates
+
+
+def _equal_by_formula(a: Estimate, b: Estimate) -> bool:
+    """As where a model has one coefficient for both, which is no finding."""
+    first, second = on_one_axis([a.draws, b.draws]).T
+    return a.method.startswith(NUTS) and np.allclose(first, second, rtol=1e-9, atol=1e-14)
+
+
+def _difference(a: Estimate, b: Estimate, name: str, margin: float | None) -> Estimate:
+    first, second = on_one_axis([a.draws, b.draws]).T
+    details = {}
+    if margin is not None:
+        details["p_in_rope"] = float(np.mean(abs(first - second) <= margin))
+    # A ratio's interval is unbounded when its denominator may be zero.
+    if np.quantile(second, [0.005, 0.995]).prod() > 0:
+        details |= dict(zip(_RATIOS, np.quantile(first / second, [0.5, 0.025, 0.975]), strict=True))
+    placebo = None if a.placebo is None or b.placebo is None else a.placebo - b.placebo
+    labels = {"contrast": name, "term": a["term"]}
+    return Estimate(first - second, a.method, labels, margin, placebo=placebo, details=details)
+
+
+def _margin(*compared: Estimate) -> float | None:
+    alone = [replace(each, family=1, negligible=None, confirmed_by=()) for each in compared]
+    if clear := [abs(each.mean - (each.placebo or 0)) for each in alone if each.verdict in CLEAR]:
         return float(f"{_SMALL * max(clear):.2g}")
-    return compared[0].sizes.get(term)
+    return compared[0].negligible
 
 
 def sentence(

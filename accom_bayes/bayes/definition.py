@@ -12,6 +12,8 @@ from accom_bayes.bayes.priors import format_prior, resolve_priors
 from accom_bayes.bayes.rows import Rows
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import SpecError
+from accom_bayes.inference.clusters import PEOPLE
+from accom_bayes.inference.estimate import NUTS
 
 if TYPE_CHECKING:
     from accom_bayes.bayes.engines.bambi import Bambi
@@ -78,14 +80,24 @@ class Definition:
     @property
     def slopes_within(self) -> bool:
         """Whether beta3 is a change within conversations, which early endings do not produce."""
-        return self.rows.about.get("slopes") == "within" and self.estimands.clock == "turn_c"
+        return self.rows.provenance.slopes_within and self.estimands.clock == "turn_c"
+
+    @property
+    def people_crossed(self) -> bool:
+        """Whether its rows share people across clusters, which no formula can say."""
+        return set(PEOPLE) <= set(self.rows.frame) - set(self.matrices.groups)
+
+    @property
+    def method(self) -> str:
+        """Of its estimates."""
+        return f"{NUTS}, widened" if self.people_crossed else NUTS
 
     @property
     def engine_line(self) -> str:
         return f"{self.engine} engine" + (f", because {self._obstacle}" if self._obstacle else "")
 
     def __repr__(self) -> str:
-        facts, lkj = self.rows.about, f"LKJ(eta={self.spec.lkj:g})"
+        data, lkj = self.rows.provenance, f"LKJ(eta={self.spec.lkj:g})"
         priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
         if self.spec.correlated and len(self.matrices.mean.correlated[0]):
             priors.append(f"correlation ~ {lkj}")
@@ -93,8 +105,8 @@ class Definition:
         return "\n".join(
             [
                 f"Model `{self.spec.name}`: {self.spec.family} family, {self.engine_line}",
-                f"Data: {facts['pairs']:,} pairs in {facts['conversations']:,} conversations, "
-                f"measure {facts['measure']}, baseline {facts['baseline']}",
+                f"Data: {data.pairs:,} pairs in {data.conversations:,} conversations, "
+                f"measure {data.measure}, baseline {data.baseline}",
                 "Formula:",
                 *(f"  {formula}" for formula in self.spec.formulas),
                 "Priors:",

@@ -14,9 +14,8 @@ and its uptake exceeds the other's.
 import numpy as np
 import pandas as pd
 
+from accom_bayes.inference.estimate import Estimate, on_one_axis
 from accom_bayes.inference.verdict import UNCLEAR
-from accom_bayes.intervals import describe
-from accom_bayes.verdict import judged
 
 RANGE = "following"
 KEY = (
@@ -44,15 +43,16 @@ def ranges(estimates: pd.DataFrame) -> pd.DataFrame:
 
 def range_rows(estimates: pd.DataFrame) -> pd.DataFrame:
     """`ranges`, as rows from which findings are read. A range is stated whatever it holds."""
-    found = ranges(estimates)
-    return found.assign(term=RANGE, estimate=found["most"], verdict=UNCLEAR)
+    rows = ranges(estimates)
+    return rows.assign(term=RANGE, estimate=rows["most"], verdict=UNCLEAR)
 
 
-def leads(uptakes: dict[str, np.ndarray]) -> pd.DataFrame:
+def leads(uptakes: list[Estimate]) -> list[Estimate]:
     """Where there are two sides, each one's uptake less the other's, from their joint draws."""
-    sides = list(uptakes) if len(uptakes) == 2 else []
-    rows = [
-        {"direction": own, "term": "uptake_lead", **describe(uptakes[own] - uptakes[other])}
-        for own, other in zip(sides, sides[::-1], strict=True)
+    if len(uptakes) != 2:
+        return []
+    difference = on_one_axis(each.draws for each in uptakes) @ [1, -1]
+    return [
+        Estimate(draws, own.method, {"direction": own["direction"], "term": "uptake_lead"})
+        for own, draws in zip(uptakes, (difference, -difference), strict=True)
     ]
-    return judged(pd.DataFrame(rows))

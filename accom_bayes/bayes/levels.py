@@ -8,11 +8,10 @@ from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 
-# Up to this many roles each have terms of their own. More are pooled, up to the second.
-ROLES_APART, MOST_ROLES = 4, 100
+ROLES_APART = 4  # so many roles each have terms of their own, and more are pooled
 
 
-def clusters(rows: pd.DataFrame) -> pd.Series:
+def _clusters(rows: pd.DataFrame) -> pd.Series:
     return rows["cluster" if "cluster" in rows else "conversation"]
 
 
@@ -45,7 +44,7 @@ def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[st
                 _with_level(f, "stretch", keep=not spec.usual and conversations > 1)
                 for f in formulas
             ]
-        elif repeats := conversations - clusters(frame).nunique():
+        elif repeats := conversations - _clusters(frame).nunique():
             # So few cannot tell the two levels apart, and the larger is the safe one.
             keep = repeats >= conversations / 5 or not spec.usual
             formulas = [_with_level(f, "cluster", keep=keep) for f in formulas]
@@ -74,7 +73,9 @@ def _pooled(formulas: list[str], frame: pd.DataFrame, local: bool) -> list[str]:
     """Roles as groups. Each in a conversation has the effects that its replies can show."""
     mean, *others = (text.simplify(f, one_direction=True, one_turn=False) for f in formulas)
     unit = (
-        "cluster" if clusters(frame).nunique() < frame["conversation"].nunique() else "conversation"
+        "cluster"
+        if _clusters(frame).nunique() < frame["conversation"].nunique()
+        else "conversation"
     )
     unit, terms = "stretch" if local else unit, text.group_terms(mean, "conversation")
     replies = (

@@ -1,24 +1,31 @@
 """`Model`: a spec bound to data. Building one never samples."""
 
 import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Unpack
 
 import pandas as pd
 
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.fit import Fit
+from accom_bayes.bayes.part import Part
+from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
-from accom_bayes.bayes.rows import prepare
+from accom_bayes.bayes.resampling import Resampled
+from accom_bayes.bayes.rows import prepare, sample_for
 from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
-from accom_bayes.errors import ConvergenceError, SpecError, TooLittleData
+from accom_bayes.bayes.terms import with_omissions
+from accom_bayes.errors import SpecError, TooLittleData
+from accom_bayes.inference.bootstrap import DRAWS, Bootstrap
 from accom_bayes.output import PathLike
-from accom_bayes.pairs.gaps import by_turn, one_measure
-from accom_bayes.pairs.uptake import EVERY_SCORE, SCORES
+from accom_bayes.pairs.gaps import one_measure
+from accom_bayes.pairs.provenance import Provenance
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import DEFAULT_SEED, Effort, EffortKeywords, ModelChoice, Plan
 
 log = logging.getLogger(__name__)
 
-SEEDS = 1 + len(EVERY_SCORE)  # that one fit uses, counting up from the one given
 MOST_COEFFICIENTS, MOST_EFFECTS = 300, 32  # beyond which a fit would take hours
 
 
@@ -63,7 +70,8 @@ class Model(Definition):
             engine=engine,
         )
         self._table, self._given = one_measure(table, measure), chosen_spec(choice)
-        super().__init__(*prepare(self._table, self._given), choice.engine)
+        self._sample = sample_for(self._table, self._given)
+        super().__init__(*prepare(self._table, self._sample, self._given), choice.engine)
         coefficients, effects = self.matrices.mean.x.shape[1], self.matrices.mean.z.shape[1]
         if coefficients > MOST_COEFFICIENTS or effects > MOST_EFFECTS:
             raise SpecError(
@@ -78,29 +86,44 @@ class Model(Definition):
         """Sample until converged, or raise `ConvergenceError`, whose `trace` has the last run.
 
         `effort` takes `draws`, `tune`, `chains`, `target_accept` and `retries`. With `uptake`,
-        uptake, reversed uptake and net uptake are fitted too, where the table has them.
+        uptake, reversed uptake and net uptake are estimated too, where the table has them.
         """
         plan = Plan(seed=seed, effort=Effort(**effort))
-        return self.sample(DEFAULT_SEED if plan.seed is None else plan.seed, plan.effort, uptake)
+        seed = DEFAULT_SEED if plan.seed is None else plan.seed
+        return self.sample(seed, plan.effort, SCORES if uptake else ())
 
-    def sample(self, seed: int, effort: Effort, uptake: bool) -> Fit:
+    def sample(
+        self, seed: int, effort: Effort, scores: Sequence[str], sampler_seed: int | None = None
+    ) -> Fit:
+        """`fit`, with these scores. Fits that share a `seed` share the bootstrap's weights."""
         if self.engine == "bambi":
             log.info(
-                "Fitting %s pairs with the %s.", f"{self.rows.about['pairs']:,}", self.engine_line
+                "Fitting %s pairs with the %s.", f"{len(self._sample.pairs):,}", self.engine_line
             )
-        fit = Fit.sampled(self, seed, effort)
-        effort = effort.but(chains=fit.diagnostics.chains, draws=fit.diagnostics.draws)
-        for offset, score in enumerate(SCORES, 1):
-            if not uptake or self.spec.response in (score, *EVERY_SCORE[1:]):
+        posterior = Posterior.sampled(self, seed, effort, sampler_seed)
+
+        samples, parts, why = [self._sample], {}, ""
+        by_turn = Provenance.of(self._table).by_turn
+        for score in scores if self.spec.response in ("gap", "similarity", "uptake") else ():
+            if score == self.spec.response:
                 continue
             try:
-                model = Model(self._table, score_spec(score, self._given, by_turn(self._table)))
-                fit.scores[score] = Fit.sampled(model, seed + offset, effort)
-            except (TooLittleData, ConvergenceError) as reason:
-                fit.why_no_uptake = str(reason)
+                spec = score_spec(score, self._given, by_turn)
+                samples.append(sample := sample_for(self._table, spec))
+                parts[score] = Part(*prepare(self._table, sample, spec))
+            except TooLittleData as reason:
+                why = str(reason)
                 if score == "uptake":
                     break
-        return fit.with_scores()
+        resampled = Resampled.of(samples, Bootstrap(seed, max(posterior.size, DRAWS)))
+        posterior, methods = posterior.joined(self, resampled)
+        provenance = with_omissions(self.rows.provenance, samples).but(
+            why_no_uptake=why,
+            bootstrapped=methods,
+            growth_turns={term: turns for term, (_, turns) in resampled.growth.items()},
+        )
+        main = Part(replace(self.rows, provenance=provenance), self.spec, self.engine, posterior)
+        return Fit(self, main, parts, resampled)
 
     def prior_check(self, draws: int = 100, seed: int = 0) -> PredictiveCheck:
         """A predictive check of the priors alone, before any fit."""

@@ -14,6 +14,7 @@ from accom_bayes.errors import InputError
 from accom_bayes.pairs.gaps import binned_turns
 from accom_bayes.results import Result, heading
 
+ROWS = "__obs__"  # in a trace, the dimension of the modelled rows
 _BINS = 40
 _STATISTICS = ("mean", "sd", "share exactly 0")
 
@@ -56,6 +57,18 @@ class PredictiveCheck(Result):
         return figure
 
 
+def replicates(model: Definition, posterior: xr.Dataset, seed: int) -> tuple[xr.Dataset, ...]:
+    """The groups `observed_data` and `posterior_predictive`, with a replicate for each draw."""
+    response, rng = model.spec.response, np.random.default_rng(seed)
+    again = model.backend.predict(posterior, rng, new_groups=False)
+    values = np.stack([y.astype(np.float32) for y in again])[None]
+    coords = {"chain": [0], "draw": range(values.shape[1])}
+    return (
+        xr.Dataset({response: (ROWS, model.matrices.y)}),
+        xr.Dataset({response: (("chain", "draw", ROWS), values)}, coords),
+    )
+
+
 def predictive_check(
     model: Definition, posterior: xr.Dataset | None, draws: int, seed: int, *, new_groups: bool
 ) -> PredictiveCheck:
@@ -64,10 +77,10 @@ def predictive_check(
         raise InputError(f"Ask for at least 2 draws, not {draws}.")
     rng, frame, y = np.random.default_rng(seed), model.rows.frame, model.matrices.y
     if posterior is None:
-        title, replicates = "Prior predictive check", model.backend.predict_prior(draws, rng)
+        title, again = "Prior predictive check", model.backend.predict_prior(draws, rng)
     else:
         title = "Posterior predictive check" + (", new conversations" if new_groups else "")
-        replicates = model.backend.predict(posterior, rng, new_groups=new_groups)
+        again = model.backend.predict(posterior, rng, new_groups=new_groups)
 
     directions = model.estimands.directions
     side = frame["direction"].cat.codes.to_numpy().astype(int)
@@ -98,7 +111,7 @@ def predictive_check(
         cells.index,
         pd.MultiIndex.from_product([directions, centres], names=["direction", "value"]),
     )
-    replicated = zip(*map(summarise, replicates), strict=True)
+    replicated = zip(*map(summarise, again), strict=True)
     statistics, by_turn, distribution = (
         _beside(*parts) for parts in zip(labels, summarise(y), replicated, strict=True)
     )

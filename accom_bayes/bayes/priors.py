@@ -13,9 +13,6 @@ type Prior = dict[str, Any]
 
 ON_DATA_SCALE = ("gaussian", "t")
 _WIDTH = 2.5
-# Gaps often hardly vary by conversation. With ten conversations a prior on that sd that is flat at
-# zero gives 1.6% false alarms; this shape gives 3.0% to 6.8%, whatever the true sd.
-_SHAPE = 0.4
 _POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b")
 _SIGNED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 
@@ -32,11 +29,7 @@ def resolve_priors(spec: Spec, matrices: ModelMatrices, constants: list[str]) ->
         scales = {MEAN: (centre, _WIDTH * spread, spread), "sigma": (np.log(spread), 1.0, 1.0)}
     priors: dict[str, Prior] = {}
     for name, predictor in matrices.predictors.items():
-        peaked = name == MEAN and spec.family == "gaussian" and spec.response != "similarity"
-        shapes = _shapes(matrices.groups) if peaked else {}
-        priors |= _defaults(
-            predictor, matrices.weight, *scales.get(name, (0.0, _WIDTH, 1.0)), shapes
-        )
+        priors |= _defaults(predictor, matrices.weight, *scales.get(name, (0.0, _WIDTH, 1.0)))
     if scales and "sigma" in constants:
         priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
 
@@ -81,8 +74,8 @@ def _defaults(
     centre: float,
     common: float,
     group: float,
-    shapes: dict[str, float],
 ) -> dict[str, Prior]:
+    """`common` and `group` are the scales of an indicator's coefficient and group sd."""
     priors: dict[str, Prior] = {}
     for term in predictor.common:
         x = predictor.x[:, term.columns]
@@ -92,23 +85,8 @@ def _defaults(
     for term in predictor.group:
         size = group / _typical(predictor.z[:, term.columns], weight)
         spread = {"dist": "HalfNormal", "sigma": _rounded(size)}
-        if shape := shapes.get(str(term.factor)):
-            spread = {"dist": "Gamma", "alpha": shape, "beta": _rounded(shape / size)}
         priors[term.name] = {"dist": "Normal", "mu": 0, "sigma": spread}
     return priors
-
-
-def _shapes(groups: dict[str, np.ndarray]) -> dict[str, float]:
-    """Flatter where one group has much of the data: an sd near 0 would let it speak for all.
-
-    And where two levels nearly coincide, since either sd at 0 would then be a mode of its own.
-    """
-    sizes = {factor: np.bincount(group) for factor, group in groups.items()}
-    counts = sorted(map(len, sizes.values()))
-    least = 1.0 if len(counts) > 1 and counts[-1] < 2 * counts[-2] else _SHAPE
-    return {
-        f: round(float(np.clip(2 * n.max() / n.sum(), least, 1.5)), 2) for f, n in sizes.items()
-    }
 
 
 def _typical(x: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -12,14 +12,14 @@ from accom_bayes.bayes.engines.collapsed import Collapsed, likelihood_obstacle, 
 from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS
 from accom_bayes.bayes.matrices import CORRELATION, stacked
 from accom_bayes.errors import SpecError
-from accom_bayes.intervals import COLUMNS, describe
+from accom_bayes.inference.estimate import COLUMNS, NUTS, summarise
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
 from accom_bayes.sentences import named
 
 
 def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
-    matrices, found = model.matrices, []
+    matrices, components = model.matrices, []
     if model.spec.family == "gaussian" and not model.estimands.pooled:
         root = matrices.mean.root(posterior)
         sigma = matrices.predictors.get("sigma")
@@ -34,35 +34,37 @@ def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
             }
             typical = (weight @ sigma.x[rows])[None] if sigma else None
             residual = residual_sd(matrices, posterior, typical)[:, 0] ** 2
-            found += [(direction, f"variance of {t}", v) for t, v in between.items() if v.any()]
+            components += [
+                (direction, f"variance of {t}", v) for t, v in between.items() if v.any()
+            ]
             for factor in matrices.groups if len(matrices.groups) > 1 else ():
                 own = root * (matrices.mean.factors == factor)[:, None]
                 for term, (_, z) in model.estimands.columns.items():
                     if (part := ((weight @ z[rows] @ own) ** 2).sum(axis=-1)).any():
-                        found.append((direction, f"variance of {term} by {factor}", part))
-            found.append((direction, "residual variance", residual))
+                        components.append((direction, f"variance of {term} by {factor}", part))
+            components.append((direction, "residual variance", residual))
             level = between.get("beta1") if model.residuals.paired else next(iter(between.values()))
             if level is not None and level.any():
-                found.append((direction, "icc", level / (level + residual)))
+                components.append((direction, "icc", level / (level + residual)))
     else:
         terms = [term for term in matrices.terms if term.factor]
         names = [name for term in terms for name in term.column_names]
         values = stacked(posterior, terms).T ** 2
-        found += [("", f"variance of {n}", v) for n, v in zip(names, values, strict=True)]
+        components += [("", f"variance of {n}", v) for n, v in zip(names, values, strict=True)]
     if CORRELATION in posterior and model.estimands.linear and len(model.estimands.directions) == 2:
-        found += _across_directions(model, posterior)
-    found += [
+        components += _across_directions(model, posterior)
+    components += [
         ("both", named(r), posterior[r].values) for r in RESIDUAL_CORRELATIONS if r in posterior
     ]
-    table = pd.DataFrame({"direction": d, "term": t, **describe(v)} for d, t, v in found)
-    return table.reindex(columns=["direction", "term", *COLUMNS])
+    table = pd.DataFrame({"direction": d, "term": t, **summarise(v)} for d, t, v in components)
+    return table.reindex(columns=["direction", "term", *COLUMNS]).assign(method=NUTS)
 
 
 def _across_directions(
     model: Definition, posterior: xr.Dataset
 ) -> list[tuple[str, str, np.ndarray]]:
     """How each term's conversation effects correlate between the two directions."""
-    matrices, found = model.matrices, []
+    matrices, components = model.matrices, []
     root = matrices.mean.root(posterior)
     weights = [
         matrices.weight * (matrices.distinct["direction"] == d).to_numpy()
@@ -72,8 +74,8 @@ def _across_directions(
         a, b = (weight @ z @ root for weight in weights)
         if a.any() and b.any():
             r = (a * b).sum(axis=-1) / np.linalg.norm(a, axis=-1) / np.linalg.norm(b, axis=-1)
-            found.append(("both", f"correlation of {term}", r))
-    return found
+            components.append(("both", f"correlation of {term}", r))
+    return components
 
 
 def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generator) -> Result:
@@ -114,10 +116,14 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
         table = members.astype({"direction": str}).merge(table)
     if model.rows.ids is not None:
         table["conversation"] = model.rows.ids[table["conversation"]]
-    shares = pd.DataFrame(
-        {"direction": d, "term": t, **describe(above / seen)}
-        for (d, t), (above, seen) in positive.items()
-    ).drop(columns="p_direction")
+    shares = (
+        pd.DataFrame(
+            {"direction": d, "term": t, **summarise(above / seen)}
+            for (d, t), (above, seen) in positive.items()
+        )
+        .drop(columns="p_direction")
+        .assign(method=NUTS)
+    )
     note = (
         "`share_positive` counts true effects, draw by draw, and not the estimates. It rests on "
         "their being normal, and is near a half where there is no effect."

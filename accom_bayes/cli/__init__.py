@@ -16,8 +16,8 @@ from accom_bayes.errors import AccomError, ConvergenceError
 from accom_bayes.statement import unmarked
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
-_MODULES = ["reading", "fitting", "check", "controlling", "unfolding", "coordination"]
-_MODULES += ["relating", "simulating", "reporting"]
+_MODULES = ["reading", "fitting", "check", "controlling", "dynamics", "coordination"]
+_MODULES += ["comparing", "simulating", "reporting"]
 _QUESTIONS = {
     "Where do I start?": "demo inspect report",
     "Are partners alike, and who follows whom?": "fit uptake coordination",

@@ -1,23 +1,13 @@
 """`accom check`: the first paper's analyses, in its own form and as posteriors."""
 
-from __future__ import annotations
-
 import argparse
-import logging
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
 from accom_bayes.errors import InputError
 from accom_bayes.output import check_folder
 from accom_bayes.results import Result
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-    from accom_bayes.analysis import Analysis
-
-log = logging.getLogger(__name__)
 
 # The tables and the figures that each kind of check may write.
 _FILES = {
@@ -49,8 +39,7 @@ def register(commands: Any) -> None:
 
 def _check(args: argparse.Namespace) -> Result:
     from accom_bayes.bayes.spec import load_spec
-    from accom_bayes.corpus import Corpus
-    from accom_bayes.plan import PAPER_TURNS
+    from accom_bayes.report import checks
 
     if (args.syntax or args.mixedlm) and not args.battery:
         raise InputError("--syntax and --mixedlm go with --battery. Alone, use --measure syntax.")
@@ -67,39 +56,10 @@ def _check(args: argparse.Namespace) -> Result:
     if args.syntax:  # the battery's other rows do not parse
         pipeline, args.pipeline = args.pipeline, None
     analysis, pseudonyms = options.marked_analysis(args)
-    if isinstance(analysis.source, Corpus):
-        analysis = analysis.vary(turns=analysis.plan.turns or PAPER_TURNS)
-    result, figures = _run(args, analysis, pipeline)
+    if args.battery:
+        result, figures = checks.battery(analysis, args.by, pipeline or args.syntax, args.mixedlm)
+    else:
+        result, figures = checks.equation_one(analysis, args.by)
     if args.output:
         saving.save_folder(args, names, result, figures, pseudonyms)
     return result
-
-
-def _run(
-    args: argparse.Namespace, analysis: Analysis, pipeline: str | None
-) -> tuple[Result, dict[str, Figure]]:
-    from accom_bayes.replication import battery, parity, subsets
-    from accom_bayes.report import paper_figures as draw
-
-    if args.battery:
-        recipe = analysis.vary(
-            model=None, baseline=None if args.baseline == "paper" else args.baseline
-        )
-        syntax = pipeline or args.syntax
-        found = battery.replicate(recipe, by=args.by, syntax=syntax, mixedlm=args.mixedlm)
-        return found, draw.battery_figures(found)
-    analysis = analysis.vary(uptake=False)
-    if args.by:
-        result = subsets.check_groups(analysis, args.by)
-        return result, {"groups": draw.group_effects(result)}
-    if args.measure == "categories":
-        result = subsets.check_categories(analysis)
-        return result, {"categories": draw.category_effects(result)}
-    table, rows = analysis.table, analysis.on(analysis.table)
-    if analysis.spec.published and not args.baseline and "placebo" not in table:
-        log.info("This saved table keeps its own baseline, so this is not the paper's recipe.")
-    result = parity.check(rows.vary(model=None), rows.fit if args.model else None)
-    figures = {"trajectories": draw.trajectories(table), "directions": draw.static_effects(result)}
-    if "beta3" in set(result.estimates["term"]):
-        figures["slopes"] = draw.slope_distributions(table)
-    return result, figures

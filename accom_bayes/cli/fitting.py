@@ -60,9 +60,11 @@ def _similarities(args: argparse.Namespace) -> Result:
 
 def _fit(args: argparse.Namespace) -> Result:
     from accom_bayes import measures
-    from accom_bayes.bayes.contrasts import check_rope
+    from accom_bayes.bayes.fit import anonymous
+    from accom_bayes.bayes.terms import check_rope
     from accom_bayes.bayes.trace import ENDINGS
-    from accom_bayes.questions.roles import with_roles
+    from accom_bayes.bayes.wording import in_brief
+    from accom_bayes.questions.extras import with_extras
 
     check_rope(args.rope)
     if args.list_expressions and (args.measure != "expressions" or args.by):
@@ -78,15 +80,19 @@ def _fit(args: argparse.Namespace) -> Result:
     saving.check(args, args.output, ENDINGS, "a saved fit")
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     analysis = options.analysis_of(args)
-    fit = analysis.on(analysis.table).fit  # the table, so that a saved fit is refused
-    saved = fit.anonymous() if (args.output or args.ppc) and not args.names else fit
+    if args.list_expressions and not analysis.has_text:
+        raise InputError("--list-expressions needs the conversations.")
+    fit = analysis.of_table(analysis.table).fit  # the table, so that a saved fit is refused
+    saved = anonymous(fit) if (args.output or args.ppc) and not args.names else fit
     if args.output:
         saved.save(args.output, **groups, names=True, overwrite=args.overwrite)
     whole = _summarised(args, fit, saved)
-    more = _with_parts(with_roles(whole, analysis), analysis, args)
+    more = with_extras(whole, analysis)
+    if args.list_expressions:
+        _save_expressions(args, analysis)
     if args.json or args.verbose:
         return more
-    short = fit.brief(whole)
+    short = in_brief(fit.terms, whole)
     added = [said for said in more.sentences if said not in whole.sentences]
     return _with_hint(replace(short, sentences=short.sentences + added))
 
@@ -99,32 +105,13 @@ def _with_hint(result: Result) -> Result:
     return replace(result, notes=[*result.notes, "Add --verbose for every table and check."])
 
 
-def _with_parts(result: Result, analysis: Any, args: argparse.Namespace) -> Result:
-    """Formatting comes feature by feature too, and expressions with who introduced them."""
+def _save_expressions(args: argparse.Namespace, analysis: Any) -> None:
     from accom_bayes.corpus.labels import neutral_columns
 
-    if not isinstance(analysis.source, ab.Corpus):
-        if args.list_expressions:
-            raise InputError("--list-expressions needs the conversations.")
-        return result
-    if args.measure == "formatting":
-        more = ab.by_category(
-            analysis.vary(model=analysis.plan.model.but(spec=args.model or "paired"))
-        )
-        tables = {"features": more.estimates, "not_estimated": more.not_estimated}
-    elif args.measure == "expressions":
-        more = ab.expressions(analysis, listed=bool(args.list_expressions))
-        tables = {"introduced": more.introduced}
-        if args.list_expressions:
-            key = {} if args.names else analysis.corpus.private
-            key = key | {"introduced_by": key.get("direction", {})}
-            saving.save(args, args.list_expressions, neutral_columns(more.listed, key))
-    else:
-        return result
-    said = list(dict.fromkeys(result.sentences + more.sentences))
-    return replace(
-        result, tables=result.tables | tables, sentences=said, notes=result.notes + more.notes[:1]
-    )
+    key = {} if args.names else analysis.corpus.private
+    key = key | {"introduced_by": key.get("direction", {})}
+    listed = ab.expressions(analysis, listed=True).listed
+    saving.save(args, args.list_expressions, neutral_columns(listed, key))
 
 
 def _levels(args: argparse.Namespace) -> Result:
@@ -157,7 +144,7 @@ def _several(args: argparse.Namespace) -> Result:
         raise InputError(f"{what} makes no contrasts: leave --rope out.")
     saving.check(args, args.output, [".csv"], "the estimates")
     analysis, pseudonyms = options.marked_analysis(args)
-    analysis = analysis.vary(model=analysis.plan.model.but(spec=args.model or "paired"))
+    analysis = analysis.with_named_model()
     result = ab.by_group(analysis, args.by, rope=args.rope) if args.by else ab.by_category(analysis)
     if args.output:
         rows = [result.estimates]
@@ -168,10 +155,13 @@ def _several(args: argparse.Namespace) -> Result:
 
 
 def _summary(args: argparse.Namespace) -> Result:
+    from accom_bayes.bayes.fit import anonymous
+    from accom_bayes.bayes.wording import in_brief
+
     saving.check(args, args.ppc, FIGURE_FORMATS, "a figure")
     fit = ab.load(args.fit)
-    whole = _summarised(args, fit, fit.anonymous() if args.ppc and not args.names else fit)
-    return whole if args.json or args.verbose else _with_hint(fit.brief(whole))
+    whole = _summarised(args, fit, anonymous(fit) if args.ppc and not args.names else fit)
+    return whole if args.json or args.verbose else _with_hint(in_brief(fit.terms, whole))
 
 
 def _summarised(args: argparse.Namespace, fit: Any, saved: Any) -> Result:

@@ -64,12 +64,12 @@ def add_effort_options(parser: argparse.ArgumentParser) -> None:
 
 def analysis_of(args: argparse.Namespace) -> Analysis:
     """The flags' plan, applied to conversations, a saved table or a saved fit."""
-    from accom_bayes.analysis import Analysis
+    from accom_bayes.analysis import start
     from accom_bayes.bayes.spec import chosen_spec
 
     plan = plan_of(args)
     chosen_spec(plan.model)  # a bad model should not wait for a long read
-    return Analysis(source_of(args), plan)
+    return start(source_of(args), plan)
 
 
 def marked_analysis(args: argparse.Namespace) -> tuple[Analysis, Pseudonyms]:

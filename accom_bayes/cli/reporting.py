@@ -34,7 +34,7 @@ def register(commands: Any) -> None:
 
 
 def _report(args: argparse.Namespace) -> Result:
-    from accom_bayes.analysis import Analysis
+    from accom_bayes.analysis import start
     from accom_bayes.bayes.spec import chosen_spec
     from accom_bayes.report.contents import chosen
     from accom_bayes.report.page import FILES
@@ -46,7 +46,7 @@ def _report(args: argparse.Namespace) -> Result:
     chosen(args.sections, args.skip)
     source = options.source_of(args, saved.read_with if saved else None)
     asked = {name: getattr(args, name) for name in ("by", "outcome", "sections", "skip", "plan")}
-    analysis = Analysis(source, saved.applied(source, plan) if saved else plan)
+    analysis = start(source, saved.applied(source, plan) if saved else plan)
     return ab.write_report(
         analysis, args.output, **asked, names=args.names, overwrite=args.overwrite
     )

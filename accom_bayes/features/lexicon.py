@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from accom_bayes.corpus.files import on_disk
 from accom_bayes.errors import InputError
@@ -60,16 +59,6 @@ class Lexicon:
 def recorded_name(name: str) -> str:
     """A lexicon's name in what may be saved. A user's is that of a file, so is private."""
     return name if name in _OURS else CUSTOM
-
-
-def without_file_names(record: dict[str, Any]) -> None:
-    """Take out the names of a lexicon's file and a model's folder, which earlier releases saved."""
-    features = record.get("features", {})
-    if "lexicon" in features:
-        features["lexicon"] = recorded_name(features["lexicon"])
-    if features.get("extractor") == "meaning":  # a name on the hub has a slash
-        folder = r"(?<= from )[^/]+(?= \(hash )"
-        features["description"] = re.sub(folder, A_FOLDER, features.get("description", ""))
 
 
 @cache

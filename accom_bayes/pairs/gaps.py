@@ -1,12 +1,13 @@
-"""Reading the long table: its record, one measure's rows, and one row a pair."""
+"""Reading the long table: one measure's rows, and one row a pair."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 
 from accom_bayes.errors import InputError
+from accom_bayes.inference.clusters import PEOPLE
+from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.pairs.uptake import EVERY_SCORE, NOISE
 from accom_bayes.plan import span
@@ -14,59 +15,50 @@ from accom_bayes.plan import span
 REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity")
 COLUMNS = (
     *REQUIRED,
-    *("focal_tokens", "partner_tokens", "baseline", "cluster", "stretch", "lag", "source_role"),
+    *(
+        "focal_tokens",
+        "partner_tokens",
+        "baseline",
+        "cluster",
+        *PEOPLE,
+        "stretch",
+        "lag",
+        "source_role",
+    ),
     *(*EVERY_SCORE, *dict.fromkeys(NOISE.values()), "placebo", "chance_variance"),
 )
 _BINS, _OPENING = 20, 5
-END_EXCHANGES = 2  # at each end of a conversation, that are taken for greetings and farewells
 OUTSIDE = "pairs outside turns "
 KEEP = " A saved table has only the columns that were named: save it again with --keep {}."
-
-
-def about(table: pd.DataFrame) -> dict[str, Any]:
-    """How a long table was made and what was left out; empty for one from elsewhere."""
-    return table.attrs.get("accom", {})
-
-
-def by_turn(table: pd.DataFrame) -> set[str]:
-    """The covariates that change from one of a speaker's turns to the next."""
-    return {name for name, each in about(table).get("covariates", {}).items() if each["by_turn"]}
 
 
 def outside(window: Sequence[int]) -> str:
     return OUTSIDE + span(window)
 
 
-def of_columns(record: dict[str, Any], columns: Iterable[Any]) -> dict[str, Any]:
-    """The record without what it says of other columns, whose very names may be private."""
-    kept = set(columns)
-    return record | {
-        "covariates": {k: v for k, v in record.get("covariates", {}).items() if k in kept}
-    }
-
-
 def stacked(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """Tables of different measures as one, in which each keeps its own record."""
+    """Tables of different measures as one, in which each keeps its own provenance."""
     if len(parts) == 1:
         return parts[0]
     table = pd.concat(parts, ignore_index=True)
     table = table.astype(dict.fromkeys(parts[0].select_dtypes("category"), "category"))
-    each = {str(name): about(part) for part in parts[1:] for name in part["measure"].unique()}
-    table.attrs = {"accom": about(parts[0]) | {"by_measure": each}}
-    return table.assign(direction=ordered_directions(table["direction"]))
+    each = {
+        str(name): Provenance.of(part) for part in parts[1:] for name in part["measure"].unique()
+    }
+    table = table.assign(direction=ordered_directions(table["direction"]))
+    return Provenance.of(parts[0]).but(by_measure=each).attached_to(table)
 
 
 def subset(table: pd.DataFrame, chosen: pd.Series, why: str = "") -> pd.DataFrame:
-    """Rows of a one-measure table, with a record to match. With `why`, the rest are counted."""
-    return _recounted(table[chosen], about(table) | {"pairs": len(table) // 2}, why)
+    """Rows of a one-measure table, with a provenance to match. With `why`, the rest are counted."""
+    return _recounted(table[chosen], Provenance.of(table).but(pairs=len(table) // 2), why)
 
 
-def _recounted(table: pd.DataFrame, record: dict[str, Any], why: str) -> pd.DataFrame:
-    pairs, left_out = len(table) // 2, record.get("left_out", {})
-    if why and (lost := record.get("pairs", pairs) - pairs) > 0:
-        record = record | {"left_out": left_out | {why: left_out.get(why, 0) + lost}}
-    table.attrs = {"accom": record | {"pairs": pairs}}
-    return table
+def _recounted(table: pd.DataFrame, provenance: Provenance, why: str) -> pd.DataFrame:
+    pairs = len(table) // 2
+    if why and provenance.pairs > pairs:
+        provenance = provenance.leaving_out({why: provenance.pairs - pairs})
+    return provenance.but(pairs=pairs).attached_to(table)
 
 
 def directions(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -97,9 +89,9 @@ def one_measure(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame
         direction=ordered_directions(table["direction"]),
         is_within=table["is_within"].astype("int8"),
     )
-    record = dict(about(table))
-    record = record.pop("by_measure", {}).get(measure or present[0], record)
-    return _recounted(table, record, "pairs that were taken out of the table")
+    whole = Provenance.of(table)
+    own = whole.by_measure.get(measure or present[0], whole.but(by_measure={}))
+    return _recounted(table, own, "pairs that were taken out of the table")
 
 
 def gaps(table: pd.DataFrame) -> pd.DataFrame:
@@ -167,12 +159,12 @@ def binned_turns(turn: pd.Series) -> pd.Series:
 
 def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
     """Mean (beta1) and slope on `turn_c` (beta3) of a column, indexed by direction and term."""
-    found = {}
+    terms = {}
     for direction, rows in pairs[["direction", "turn_c", column]].dropna().groupby("direction"):
         turn, value = rows["turn_c"] - rows["turn_c"].mean(), rows[column]
-        found[direction, "beta1"] = value.mean()
-        found[direction, "beta3"] = turn @ value / (turn @ turn) if turn.any() else np.nan
-    return pd.Series(found, dtype=float)
+        terms[direction, "beta1"] = value.mean()
+        terms[direction, "beta3"] = turn @ value / (turn @ turn) if turn.any() else np.nan
+    return pd.Series(terms, dtype=float)
 
 
 def pooled_sd(rows: pd.DataFrame) -> float:

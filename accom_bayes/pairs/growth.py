@@ -8,75 +8,59 @@ and over each half of it, since a straight line says nothing true of a hump. Gre
 are alike everywhere and leave little room for a gap, so two exchanges at each end are left out.
 
 In a script, each turn's subject leaves its own room for a gap, in every conversation alike. So the
-slope's error allows for the turns' scatter about the line, as well as for the clusters'.
+turns are crossed with the clusters, and the error allows for their scatter about the line.
 """
-
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.inference.fixed_effects import cleared
-from accom_bayes.intervals import t_interval
-from accom_bayes.pairs.clustered import Joint
-from accom_bayes.pairs.gaps import END_EXCHANGES, sloped
+from accom_bayes.inference.regression import Regression
+from accom_bayes.pairs.gaps import sloped
+from accom_bayes.pairs.matching import END_EXCHANGES
+from accom_bayes.plan import Window
 
+GROWTH = Regression("growth", "net_gap", ["net_turn"], crossed_with="turn")
 _LENGTHS = ["focal_tokens", "partner_tokens"]
 
 
-def growth(pairs: pd.DataFrame) -> list[dict[str, Any]]:
-    """From one row a pair: `growth`, `early_growth` and `late_growth`, where each can be had."""
+def growth(pairs: pd.DataFrame, bootstrap: Bootstrap) -> dict[str, tuple[np.ndarray, Window]]:
+    """The draws and the turns of `growth`, `early_growth` and `late_growth`, where each can be had.
+
+    `pairs` has one row a pair, with its `cluster`.
+    """
     turn, side = pairs["turn"], pairs["direction"]
     opens = turn.groupby(side, observed=True).transform("min") > 0  # so answers a turn later
     last = turn.groupby([pairs["conversation"], side], observed=True).transform("max")
     rows = pairs[sloped(pairs) & turn.between(END_EXCHANGES + opens, last - END_EXCHANGES)]
     if rows.empty:
-        return []
-    middle = int(rows["turn"].median())
-    parts = {"growth": rows}
-    if rows["turn"].min() < middle < rows["turn"].max():
-        parts["early_growth"] = rows[rows["turn"] <= middle]
-        parts["late_growth"] = rows[rows["turn"] >= middle]
-    return [{"term": term, **row} for term, part in parts.items() if (row := _slope(part))]
-
-
-def _slope(rows: pd.DataFrame) -> dict[str, Any]:
-    unit = rows[next(name for name in ("stretch", "cluster", "conversation") if name in rows)]
-    speaker = rows.groupby(["conversation", "direction"], observed=True).ngroup()
-    # Under the `paper` baseline, strangers alone have a course.
-    gap = rows["gap"] - (rows["placebo"].fillna(0) if "placebo" in rows else 0)
-    columns, weight = np.column_stack([gap, rows["turn"]]), np.ones(len(rows))
-    for own in rows.groupby("direction", observed=True).indices.values():
-        lengths = np.log1p(rows.iloc[own].filter(_LENGTHS).fillna(0).to_numpy(float))
-        controls = np.column_stack([lengths, lengths**2, lengths.prod(axis=1)])
-        columns[own] = cleared(columns[own], speaker.iloc[own], controls, weight[own])
-    informative = np.abs(columns[:, 1]) > 1e-6
-    if unit[informative].nunique() < MIN_CLUSTERS:
         return {}
-    y, x = columns[informative, 0], columns[informative, 1:]
-    line = Joint.of(y, x, unit[informative].to_numpy(), weight[informative])
-    slope, sampling = line.mean[0], line.covariance[0, 0]
-    turn = rows["turn"][informative].to_numpy()
-    scatter, spare_turns = _from_turns(y - slope * x[:, 0], x[:, 0], turn)
-    variance = max(sampling + scatter, 1e-100)
-    # Satterthwaite's degrees of freedom for the sum of the two.
-    freedom = 1 / max(
-        (sampling / variance) ** 2 / line.freedom + (scatter / variance) ** 2 / spare_turns, 1e-9
-    )
-    window = {"first_turn": int(turn.min()), "last_turn": int(turn.max())}
-    return window | t_interval(float(slope), float(np.sqrt(variance)), float(freedom))
+    middle = int(rows["turn"].median())
+    windows = {"growth": rows}
+    if rows["turn"].min() < middle < rows["turn"].max():
+        windows["early_growth"] = rows[rows["turn"] <= middle]
+        windows["late_growth"] = rows[rows["turn"] >= middle]
+    slopes = {}
+    for term, window in windows.items():
+        net = _net_of_speakers_and_lengths(window)
+        # A stretch's gaps share their baseline, so no part of one can stand for a whole.
+        if net.get("stretch", net["cluster"]).nunique() < MIN_CLUSTERS:
+            continue
+        if (draws := GROWTH.draws(net, bootstrap)) is not None:
+            slopes[term] = draws, (int(net["turn"].min()), int(net["turn"].max()))
+    return slopes
 
 
-def _from_turns(residual: np.ndarray, x: np.ndarray, turn: np.ndarray) -> tuple[float, int]:
-    """What the turns' own ups and downs add to the slope's variance, and its degrees of freedom.
-
-    Their variance `tau^2` is the excess of the turns' mean residuals over sampling error, by the
-    method of moments, as in a random-effects meta-regression.
-    """
-    code = pd.factorize(turn)[0]
-    size = np.bincount(code)
-    spare = max(len(size) - 2, 1)
-    mean_square = (np.bincount(code, residual) ** 2 / size).sum() / spare
-    tau_squared = max(mean_square - residual.var(), 0) / size.mean()
-    return tau_squared * ((np.bincount(code, x) / (x @ x)) ** 2).sum(), spare
+def _net_of_speakers_and_lengths(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows that say something of a slope, with `net_gap` and `net_turn`."""
+    speaker = rows.groupby(["conversation", "direction"], observed=True).ngroup().to_numpy()
+    # Under the `paper` baseline, strangers alone have a slope.
+    gap = rows["gap"] - (rows["placebo"].fillna(0) if "placebo" in rows else 0)
+    net = np.column_stack([gap, rows["turn"]])
+    lengths = np.log1p(rows.filter(_LENGTHS).fillna(0).to_numpy(float))
+    controls = np.column_stack([lengths, lengths**2, lengths.prod(axis=1)])
+    for own in rows.groupby("direction", observed=True).indices.values():
+        net[own] = cleared(net[own], speaker[own], controls[own], np.ones(len(own)))
+    return rows.assign(net_gap=net[:, 0], net_turn=net[:, 1])[np.abs(net[:, 1]) > 1e-6]

@@ -1,125 +1,119 @@
-"""The `matched`, `turn`, `local` and `drawn` baselines: other pairs of the same block."""
+"""Which pairs may be compared with each other. A *matching* puts those that may into one *cell*.
+
+A design has several, from the closest. A reply takes the first whose cell has enough others.
+In every one, all the replies or all the turns answered come from the same side. Differences among
+the rest then add up, and `expectation.additive_expectation` takes them out.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from accom_bayes.measures.measure import Similarity
-from accom_bayes.pairs.blocks import Blocks, blocks
+from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.pairs import Pairs
 
-_OPENING, _SHORT = 4, 10  # turns and words, over which style and similarity change most
-_SWEEPS = 6  # an even number
+END_EXCHANGES = 2  # at each end of a conversation, that are taken for greetings and farewells
+_EARLY, _GROWTH = 22, 1.25  # from this position on, those within this ratio are pooled
+_PLENTY = 20  # clusters at one position, which then need no pooling
+_LAST = 5  # beyond the end of the fifth longest conversation, all positions are pooled
 
 
-def expected_between(pairs: Pairs, measures: list[Similarity], *, by_length: bool) -> np.ndarray:
-    """(2, measure, pair) similarity expected of strangers, NaN where a pair has too few; and for
-    a `rare` measure, the variance of the gap that chance alone would give."""
-    total, count = np.zeros((2, len(measures), len(pairs))), np.zeros(len(pairs))
-    courses = _courses(pairs, by_length)
-    for block in blocks(pairs, pairs.turns.fingerprint, by_length=by_length):
-        reply, source = pairs.reply[block.members], pairs.source[block.members]
-        for out, chance, measure in zip(*total, measures, strict=True):
-            s = measure.crossed(reply, source)
-            explained = _fitted(s, courses, block) if len(courses) else np.zeros(s.shape)
-            between = additive_expectation(s - explained, block.apart, block.weight)
-            found = ~np.isnan(between)
-            between += _shift(s - explained, between, block) + explained.diagonal(0, 1, 2)
-            np.add.at(out, block.members[found], between[found])
-            if measure.measure.rare:
-                np.add.at(chance, block.members[found], _chance_variance(s, block)[found])
-        np.add.at(count, block.members[found], 1)
-    with np.errstate(invalid="ignore"):
-        return total / count
-
-
-def additive_expectation(s: np.ndarray, apart: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """What s[j, j] would be if a reply's and a partner's own resemblance to anyone just added up.
-
-    It is the weighted mean of s[j, k] + s[m, j] - s[m, k] over all mutual strangers j, k, m. No
-    pair's own-partner similarity enters, so one pair's effect never leaks into another's gap.
+@dataclass(frozen=True)
+class Matching:
     """
-    apart = apart.astype(float)
-    strangers = apart * weight[..., None, :]
-    triples = strangers * (strangers @ apart)
-    across = (triples * (s + s.mT)).sum(axis=-1)
-    others = ((strangers @ (apart * s)) * strangers).sum(axis=-1)
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return np.where(triples.any(axis=-1), (across - others) / triples.sum(axis=-1), np.nan)
-
-
-def _shift(s: np.ndarray, between: np.ndarray, block: Blocks) -> np.ndarray | float:
-    """How much more alike strangers are within each pair's band than its block leads one to expect.
-
-    An expectation from the band alone has the same mean. But its noise largely cancels within the
-    band, which a model cannot see, so intervals would be too wide.
+    Attributes
+    ----------
+    cells : (pair,) numbers of cells, from 0.
+    nearby : whether a cell is part of one conversation, and so holds no strangers.
+    words : what a reply is then compared with.
     """
-    if not (several := np.ptp(block.band, axis=-1, keepdims=True) > 0).any():
-        return 0.0
-    weight, between, same = (
-        block.weight * ~np.isnan(between),
-        np.nan_to_num(between),
-        block.same_band,
+
+    cells: Callable[[Pairs], np.ndarray]
+    nearby: bool
+    words: str
+
+
+def combined(*keys: np.ndarray) -> np.ndarray:
+    """A number for each combination of whole numbers from 0, in their order."""
+    code = np.zeros(len(keys[0]), np.int64)
+    for key in keys:
+        code = pd.factorize(code * (int(key.max()) + 1) + key, sort=True)[0]
+    return code
+
+
+def nth_largest(values: pd.Series, n: int) -> np.ndarray:
+    """For each code in the index's first level; or the least, where there are fewer."""
+    return values.sort_values().groupby(level=0).tail(n).groupby(level=0).min().to_numpy()
+
+
+def _same_position(pairs: Pairs) -> np.ndarray:
+    turns, cluster = pairs.turns, pairs.cluster
+    roles, position = turns.direction.codes, turns.position[pairs.reply]
+    kind = combined(
+        pairs.strata.code[pairs.reply], roles[pairs.source], roles[pairs.reply], _own_turn(pairs)
     )
-    both = (block.apart & same) * weight[:, :, None] * weight[:, None, :]
-    excess = (both * (s - (between[:, :, None] + between[:, None, :]) / 2)).sum(axis=-1)
-    total, size = (np.einsum("bjk,bk->bj", same, part) for part in (excess, both.sum(axis=-1)))
-    return several * total / np.maximum(size, 1e-12)
+    if (late := position >= _EARLY).any():
+        step = position.copy()
+        step[late] = _EARLY + np.log(position[late] / _EARLY) // np.log(_GROWTH)
+        end = nth_largest(pd.Series(step).groupby([kind, cluster]).max(), _LAST)
+        # A script has its words at exact positions, so those are pooled only for want of strangers.
+        reached_by = pd.Series(cluster).groupby([kind, position]).transform("nunique")
+        pooled = position.max() + 1 + np.minimum(step, end[kind])
+        position = np.where(~late | (reached_by >= _PLENTY), position, pooled)
+    return _by_turns_left(pairs, combined(kind, position))
 
 
-def _courses(pairs: Pairs, by_length: bool) -> np.ndarray:
-    """(course, 2, pair) numbers that a reply and its source share more finely than blocks match.
-
-    In a stretch, both speakers may move the same way, fastest as a conversation opens, and long
-    turns draw long replies. In a range of ages, both may have the style of their own age.
-    """
+def _same_role(pairs: Pairs) -> np.ndarray:
     turns = pairs.turns
-    found = [[x.fillna(0).to_numpy()[pairs.reply]] * 2 for x in turns.near(pairs.within).values()]
-    if pairs.local:
-        found.append([np.log(turns.position[pairs.reply] + _OPENING)] * 2)
-    if pairs.local and by_length:
-        tokens = turns.features.tokens[np.stack([pairs.reply, pairs.source])]
-        found.append(list(tokens / (tokens + _SHORT)))
-    return np.array(found)
+    cell = combined(
+        pairs.strata.whoever_is_given[pairs.reply],
+        turns.direction.codes[pairs.reply],
+        _own_turn(pairs),
+        np.minimum(turns.position[pairs.reply], _EARLY),
+    )
+    return _by_turns_left(pairs, cell)
 
 
-def _fitted(s: np.ndarray, courses: np.ndarray, block: Blocks) -> np.ndarray:
-    """The part of s that the courses' products explain, by least squares over pairs apart."""
-    courses = courses[..., block.members]
-    courses = courses - courses.mean(axis=-1, keepdims=True)
-    courses /= np.maximum(courses.std(axis=-1, keepdims=True), 1e-6)
-    courses = courses[:, 0, :, :, None] * courses[:, 1, :, None, :]
-    every = _residuals(np.concatenate([courses, s[None]]), block)
-    sums = np.einsum("cbjk,dbjk->bcd", every[:-1] * block.apart, every)
-    slopes = np.linalg.solve(sums[..., :-1] + np.eye(len(courses)), sums[..., -1:])[..., 0]
-    return np.einsum("bc,cbjk->bjk", slopes, courses)
+def _own_turn(pairs: Pairs) -> np.ndarray:
+    """Whether the source is the replier's own earlier turn, as at even lags."""
+    return pairs.turns.voice[pairs.source] == pairs.turns.voice[pairs.reply]
 
 
-def _residuals(s: np.ndarray, block: Blocks) -> np.ndarray:
-    """Less each reply's mean over its strangers, and each source's."""
-    apart = block.apart / np.maximum(block.apart.sum(axis=-1, keepdims=True), 1)
-    for _ in range(_SWEEPS):
-        s = (s - (s * apart).sum(axis=-1, keepdims=True)).mT
-    return s
+def _by_turns_left(pairs: Pairs, cell: np.ndarray) -> np.ndarray:
+    """Cells cut again by the turns that are left, since partners say their farewells together.
+
+    A stage that too few clusters are at joins the cell's commonest.
+    """
+    stage = np.minimum(pairs.turns.remaining[pairs.reply], 2 * END_EXCHANGES)
+    size = pd.Series(pairs.cluster).groupby([cell, stage]).transform("nunique")
+    commonest = stage[(size * (2 * END_EXCHANGES + 1) + stage).groupby(cell).transform("idxmax")]
+    return combined(cell, np.where(size >= MIN_CLUSTERS, stage, commonest))
 
 
-def _chance_variance(s: np.ndarray, block: Blocks) -> np.ndarray:
-    """From the strangers, of whom there are enough to show coincidences that partners may lack."""
-    others = np.maximum(block.apart.sum(axis=-1), 2.5)
-    square = (block.apart * _residuals(s, block) ** 2).sum(axis=-1) / (others - 2)
-    return square * (1 + 1 / others)
+def _in_stretch(pairs: Pairs, *ends: np.ndarray) -> np.ndarray:
+    """Pairs of one stretch that have the same speakers at these ends."""
+    speakers = [pairs.turns.voice[rows] for rows in ends]
+    return combined(pairs.stretch, pairs.strata.code[pairs.reply], *speakers, _own_turn(pairs))
 
 
-def draw_neighbours(
-    pairs: Pairs, rng: np.random.Generator, *, by_length: bool, times: int = 1
-) -> np.ndarray:
-    """(times, pair) source turn of a random stranger in the pair's band, or -1."""
-    drawn = np.full((times, len(pairs)), -1)
-    for block in blocks(pairs, pairs.turns.key, by_length=by_length):
-        apart = block.apart & block.same_band
-        available = apart.sum(axis=-1)
-        strangers_first = np.argsort(~apart, axis=-1, kind="stable")
-        for out in drawn:
-            rank = rng.integers(np.maximum(available, 1))
-            pick = np.take_along_axis(strangers_first, rank[..., None], axis=-1)[..., 0]
-            chosen = pairs.source[np.take_along_axis(block.members, pick, axis=1)]
-            out[block.members] = np.where(available > 0, chosen, -1)
-    return drawn
+SAME_POSITION = Matching(_same_position, False, "strangers in the same roles, at the same position")
+SAME_ROLE = Matching(
+    _same_role, False, "what strangers in the same role answered, at a similar position"
+)
+SAME_SPEAKERS = Matching(
+    lambda pairs: _in_stretch(pairs, pairs.reply, pairs.source),
+    True,
+    "the same partner's other turns nearby",
+)
+SAME_REPLIER = Matching(
+    lambda pairs: _in_stretch(pairs, pairs.reply),
+    True,
+    "the other turns nearby that the same speaker answered",
+)
+SAME_PARTNER = Matching(
+    lambda pairs: _in_stretch(pairs, pairs.source),
+    True,
+    "the same partner's turns nearby that others answered",
+)

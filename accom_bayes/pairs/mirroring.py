@@ -16,7 +16,7 @@ from accom_bayes.features.own_words import trust
 from accom_bayes.inference.fixed_effects import cleared
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import category_weights, regressions, slope_scores
-from accom_bayes.pairs.wide import Wide, centred_products
+from accom_bayes.pairs.wide import centred_products
 
 _REMEMBERED = 32  # of the partner's turns, which keeps the work linear in a conversation's length
 _POSITIONS = 30  # turns that each have a mean of their own
@@ -24,7 +24,7 @@ _POSITIONS = 30  # turns that each have a mean of their own
 
 def mirroring_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> np.ndarray:
     """(2, reply): scores whose mean in a direction is its mirroring, and their regression's sd."""
-    found, rates = np.full((2, len(replies)), np.nan), Wide.of(turns)
+    scores, rates = np.full((2, len(replies)), np.nan), turns.wide
     history, heard_words = _history(turns, replies)
     roles, stratum = turns.direction.codes, stratum[replies]
     usable = (heard_words > 0) & ~turns.own.doubtful[replies]
@@ -45,9 +45,9 @@ def mirroring_scores(turns: Turns, replies: np.ndarray, stratum: np.ndarray) -> 
             sums = sums.sum(axis=-1) + rare[:, [0, 1, 0], [1, 1, 0]].T
         product, square, noise = weight * sums
         leverage = 1 / pd.Series(position).groupby(position).transform("size").to_numpy()
-        found[0, cell] = slope_scores(product, square, noise, leverage)
-        found[1, cell] = found[0, cell].std()
-    return found
+        scores[0, cell] = slope_scores(product, square, noise, leverage)
+        scores[1, cell] = scores[0, cell].std()
+    return scores
 
 
 def _history(turns: Turns, replies: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from accom_bayes.measures.measure import Similarity
-from accom_bayes.pairs.matching import draw_neighbours
+from accom_bayes.pairs.expectation import draw_neighbours
 from accom_bayes.pairs.pairs import Pairs
 
 _TRIES = 200
@@ -13,7 +13,7 @@ _PLACEBO_DRAWS = 20
 def draw_anywhere(pairs: Pairs, rng: np.random.Generator) -> np.ndarray:
     """For each pair, pick another conversation, then a turn in it by the source's side; or -1."""
     turns, drawn = pairs.turns, np.full(len(pairs), -1)
-    side = pairs.stratum * len(turns.direction.categories) + turns.direction.codes
+    side = pairs.strata.code * len(turns.direction.categories) + turns.direction.codes
     wanted = side[pairs.source]
     for code in np.unique(wanted):
         pool = np.flatnonzero(turns.usable & (side == code))
@@ -39,7 +39,7 @@ def placebo_gaps(
 
     The strangers already drawn are dealt out again, so no further turn has to be measured.
     """
-    turns, replies, stratum = pairs.turns, pairs.reply, pairs.stratum
+    turns, replies, stratum = pairs.turns, pairs.reply, pairs.strata.code
     total = np.zeros((len(measures), len(replies)))
     count = np.zeros(len(replies))
     side = stratum[replies] * len(turns.direction.categories) + turns.direction.codes[drawn]

@@ -78,7 +78,8 @@ class People:
 def _clusters(members: pd.DataFrame, total: int) -> tuple[np.ndarray, list[str]]:
     """Conversations that share a member, directly or through others, form one cluster.
 
-    Where that would join most of the corpus, each goes with its most active member instead.
+    Where that would join most of the corpus, each goes with its most active member instead. Its
+    other people are then crossed with the clusters: see `inference.clusters`.
     """
     members, notes = members[members["load"] > 1], []
     if members.empty:
@@ -95,7 +96,7 @@ def _clusters(members: pd.DataFrame, total: int) -> tuple[np.ndarray, list[str]]
         cluster[busiest["conversation"]] = busiest["node"]
         notes.append(
             "Shared people link most conversations, so each is grouped with its most active "
-            "person. Intervals allow for that person only."
+            "person. Intervals allow for that, and for both people in every reply."
         )
     cluster = pd.factorize(cluster)[0]
     if cluster.max():

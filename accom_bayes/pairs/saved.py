@@ -1,14 +1,12 @@
 """What a plan can still ask of a table that is already made."""
 
-import re
-from typing import Any
-
 import pandas as pd
 
 from accom_bayes.corpus.labels import IDS, SIDES, flat, key_for, neutral_columns, present
 from accom_bayes.errors import InputError
 from accom_bayes.measures import MEASURES, is_several
-from accom_bayes.pairs.gaps import about, one_measure, outside, stacked, subset
+from accom_bayes.pairs.gaps import one_measure, outside, stacked, subset
+from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.plan import Plan, span
 
 
@@ -37,64 +35,39 @@ def narrowed(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
 
 
 def _checked(table: pd.DataFrame, plan: Plan) -> pd.DataFrame:
-    again = "start from the conversations."
+    again, provenance = "start from the conversations.", Provenance.of(table)
     if plan.baseline and "baseline" in table and (table["baseline"] != plan.baseline).any():
         own = table["baseline"].iloc[0]
         raise InputError(f"This table has the `{own}` baseline. For `{plan.baseline}`, {again}")
-    if lacking := [name for name in plan.within if name not in strata(table)]:
+    if lacking := [name for name in plan.within if name not in provenance.within]:
         raise InputError(f"This table's strangers need not share {lacking[0]!r}. For that, {again}")
     if plan.turns is None:
         return table
     first, last = plan.turns
-    made = Plan(turns=about(table).get("plan", {}).get("turns", about(table).get("window"))).window
+    made = Plan(turns=provenance.plan.get("turns")).window
     kept = subset(table, table["turn"].between(first, last), outside(plan.turns))
     if first < made[0] or last > made[1] or kept.empty:
         own = f"{table['turn'].min()}-{table['turn'].max()}"
         raise InputError(f"This table has turns {own}. For {span(plan.turns)}, {again}")
-    about(kept)["window"] = [first, min(last, int(kept["turn"].max()))]
-    about(kept)["plan"] = about(kept).get("plan", {}) | {"turns": plan.record()["turns"]}
-    return kept
-
-
-def strata(table: pd.DataFrame) -> list[str]:
-    """The columns that its strangers share. Tables from 0.1 record one name, or none."""
-    within = about(table).get("within") or []
-    return [within] if isinstance(within, str) else within
-
-
-def with_record(table: pd.DataFrame, **facts: Any) -> pd.DataFrame:
-    """The table, after setting these facts in its record and in that of each measure."""
-    record = about(table) | facts
-    if each := record.get("by_measure"):
-        record["by_measure"] = {name: part | facts for name, part in each.items()}
-    table.attrs = {"accom": record}
-    return table
+    return (
+        Provenance.of(kept)
+        .but(
+            window=(first, min(last, int(kept["turn"].max()))),
+            plan=provenance.plan | {"turns": plan.record()["turns"]},
+        )
+        .attached_to(kept)
+    )
 
 
 def as_saved(table: pd.DataFrame, names: bool) -> pd.DataFrame:
     """With neutral labels; or with `names`, with the key that later files will need."""
-    key = present(table, key_for([about(table).get("private")], [table]))
+    provenance = Provenance.of(table)
+    key = present(table, key_for([provenance.private], [table]))
     if names:
-        return with_record(table, private=key)
-    given = flat({side: key[side] for side in SIDES if side in key}).values()
-    return with_record(
-        neutral_columns(table, key),
+        return provenance.throughout(private=key).attached_to(table)
+    numbered = flat({side: key[side] for side in SIDES if side in key}).values()
+    return provenance.throughout(
         private={},
-        neutral_labels=sorted({*neutral_labels(table), *given}),
-        generated_ids=IDS in key or has_generated_ids(table),
-    )
-
-
-def neutral_labels(table: pd.DataFrame) -> list[str]:
-    """Directions that were numbered on saving. Earlier releases did not record which."""
-    directions = map(str, table["direction"].unique())
-    likely = [name for name in directions if re.fullmatch(r"speaker \d+", name)]
-    return about(table).get("neutral_labels", likely)
-
-
-def has_generated_ids(table: pd.DataFrame) -> bool:
-    """Whether its conversations' ids are our own numbers. Earlier releases did not record it."""
-    if "generated_ids" in about(table):
-        return about(table)["generated_ids"]
-    ids = pd.Series(table["conversation"].unique()).astype(str)
-    return bool(ids.str.fullmatch(r"chat \d+/\d+").any())
+        neutral_labels=sorted({*provenance.neutral_labels, *numbered}),
+        generated_ids=IDS in key or provenance.generated_ids,
+    ).attached_to(neutral_columns(table, key))

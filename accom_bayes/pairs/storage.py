@@ -5,19 +5,17 @@ import logging
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
-from pydantic import BaseModel
 
-from accom_bayes import checksum
+from accom_bayes import checksum, upgrades
 from accom_bayes.corpus.labels import LONGEST
 from accom_bayes.errors import InputError
-from accom_bayes.features.lexicon import without_file_names
 from accom_bayes.output import PathLike, atomic, check_type, is_stamped, unguard, write_csv
-from accom_bayes.pairs.gaps import COLUMNS, REQUIRED, about, of_columns
+from accom_bayes.pairs.gaps import COLUMNS, REQUIRED
+from accom_bayes.pairs.provenance import ATTRIBUTE, Provenance
 from accom_bayes.pairs.ranges import ABOUT
 from accom_bayes.pairs.saved import as_saved
 from accom_bayes.pairs.turns import ordered_directions
@@ -39,17 +37,6 @@ _UNREADABLE = (
 )
 
 
-class _Record(BaseModel):
-    """The parts of a table's record that other code relies on."""
-
-    format_version: int = FORMAT_VERSION
-    window: tuple[int, int] = (0, 0)
-    features: dict[str, Any] = {}
-    left_out: dict[str, int] = {}
-    notes: list[str] = []
-    neutral_labels: list[str] = []
-
-
 def save_table(
     table: pd.DataFrame,
     path: PathLike,
@@ -64,10 +51,10 @@ def save_table(
     """
     check_type(path, ENDINGS, "a similarity table")
     table = _shareable(table, [keep] if isinstance(keep, str) else list(keep), names)
-    record = {"format_version": FORMAT_VERSION, **about(table)}
+    record = {"format_version": FORMAT_VERSION, **Provenance.of(table).plain()}
     with atomic(path, overwrite) as scratch:
         if scratch.suffix.lower() == ".parquet":
-            table.attrs = {"accom": record}
+            table.attrs = {ATTRIBUTE: record}
             table.to_parquet(scratch, index=False, write_page_checksum=True)
             with scratch.open("r+b") as file:  # before the footer, where no reader looks
                 file.seek(-8, 2)
@@ -90,9 +77,9 @@ def save_table(
 def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFrame:
     if unknown := [name for name in keep if name not in table]:
         raise InputError(f"Cannot keep {unknown[0]!r}. The table has: {', '.join(table)}.")
-    record = about(table)
-    keep = list(dict.fromkeys([*record.get("keep", ()), *keep]))
-    named = [*keep, *(n.removeprefix(ABOUT) for n in record.get("plan", {}).get("within", ()))]
+    provenance = Provenance.of(table)
+    keep = list(dict.fromkeys([*(provenance.keep or ()), *keep]))
+    named = [*keep, *(name.removeprefix(ABOUT) for name in provenance.plan.get("within", ()))]
     usual = [
         n for n in table.filter(["model", "topic", "language"]) if _longest(table[n]) <= LONGEST
     ]
@@ -101,11 +88,7 @@ def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFram
         log.warning("Not saved: %s. --keep COLUMN (in Python, keep=) saves one.", ", ".join(others))
     # `drop` leaves a block for each column, and past 100 pandas warns.
     table = as_saved(table.drop(columns=others).copy(), names)
-    record = of_columns(about(table), table) | {"keep": keep}
-    if each := record.get("by_measure"):
-        record["by_measure"] = {name: of_columns(part, table) for name, part in each.items()}
-    table.attrs = {"accom": record}
-    return table
+    return Provenance.of(table).for_columns(table).but(keep=keep).attached_to(table)
 
 
 def _longest(column: pd.Series) -> int:
@@ -141,7 +124,10 @@ def load_table(path: PathLike) -> pd.DataFrame:
             table = pd.read_parquet(path, page_checksum_verification=True)
         else:
             table = _read_csv(path)
-        version = _Record.model_validate(about(table)).format_version
+        record = dict(table.attrs.get(ATTRIBUTE, {}))
+        version = int(record.pop("format_version", FORMAT_VERSION))
+        if version <= FORMAT_VERSION and set(REQUIRED) <= set(table):
+            Provenance.model_validate(upgrades.table_record(record, table)).attached_to(table)
     except _UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
@@ -155,9 +141,6 @@ def load_table(path: PathLike) -> pd.DataFrame:
         raise InputError(
             f"{path} is cut off or damaged: {blank:,} of its rows are incomplete. {advice}"
         )
-    about(table).pop("format_version", None)
-    for record in (about(table), *about(table).get("by_measure", {}).values()):
-        without_file_names(record)
     table["direction"] = ordered_directions(table["direction"])
     return table
 
@@ -166,13 +149,14 @@ def describe_table(table: pd.DataFrame) -> Result:
     means = table.groupby(["measure", "direction", "is_within"], observed=True)["similarity"]
     own, strangers = (means.mean().xs(side, level="is_within") for side in (1, 0))
     columns = {"pairs": means.size().xs(1, level="is_within"), "own": own, "strangers": strangers}
+    provenance = Provenance.of(table)
     counts = {"rows": len(table), "conversations": table["conversation"].nunique()}
     return Result(
         f"{counts['rows']:,} rows from {counts['conversations']:,} conversations, against the "
         f"`{'` and `'.join(table['baseline'].unique())}` baseline",
         {"mean_similarity": pd.DataFrame(columns).reset_index()},
-        notes=about(table).get("notes", []),
-        left_out=about(table).get("left_out", {}),
+        notes=provenance.notes,
+        left_out=provenance.left_out,
         facts=counts,
     )
 
@@ -193,5 +177,5 @@ def _read_csv(path: PathLike) -> pd.DataFrame:
         table[name] = table[name].map(unguard).astype("category")
     if (lost := record.pop("rows", 0) - len(table)) > 0 and "pairs" not in record:
         record["left_out"] = record.get("left_out", {}) | {"rows gone from the saved table": lost}
-    table.attrs["accom"] = record
+    table.attrs[ATTRIBUTE] = record
     return table

@@ -1,5 +1,6 @@
 """The long table: two rows for each pair and measure, own partner and strangers."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,14 @@ import pandas as pd
 
 from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.errors import TooLittleData
-from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.clusters import MIN_CLUSTERS, PEOPLE
 from accom_bayes.measures.measure import Measure, Similarity
-from accom_bayes.pairs.enough import shortfall
+from accom_bayes.pairs.designs import Design, design_of, planned_pairs
+from accom_bayes.pairs.enough import shortfall, uncompared, why_no_pairs, why_no_strangers
 from accom_bayes.pairs.gaps import COLUMNS, outside, stacked
-from accom_bayes.pairs.matching import draw_neighbours, expected_between
 from accom_bayes.pairs.mirroring import mirroring_scores
 from accom_bayes.pairs.pairs import Pairs
-from accom_bayes.pairs.paper import draw_anywhere, placebo_gaps
+from accom_bayes.pairs.provenance import Covariate, Provenance
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.uptake import (
     MIRRORING,
@@ -24,114 +25,155 @@ from accom_bayes.pairs.uptake import (
     uptake_scores,
     why_none,
 )
-from accom_bayes.plan import END, Plan, span
+from accom_bayes.plan import END, Plan
+
+type Values = dict[str, np.ndarray]  # by name, (measure, pair) arrays
 
 # Names that models and saved tables add, which a metadata column must not shadow.
 _RESERVED = (*COLUMNS, "gap", "turn_c", "score_noise", "about")
 
 
 def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFrame:
-    """For measures of one set of features, under a plan whose baseline is settled."""
-    every = Pairs.of(turns, plan)
-    measured, inside = every.measured, every.inside(plan)
+    """For measures of one set of features, under a plan that names its baseline."""
+    design = design_of(plan.baseline, turns.people.given)
+    every = design.pairs(turns, plan)
+    measured, inside = every.measured, every.inside(plan.window)
     defined = np.ones(len(every), bool)
     if answerable := measures[0].answerable:
         defined = answerable(turns.features)[every.source]
     pairs = every[measured & inside & defined]
     if not len(pairs):
-        raise TooLittleData(_why_no_pairs(every[measured], plan))
-    similarities = [Similarity(measure, turns.features, turns.voice) for measure in measures]
-    rng = np.random.default_rng(plan.baseline_seed)
-    drawn = _drawn(pairs, plan, rng)
-    if drawn is None:
-        by_length = plan.baseline != "turn" and measures[0].by_length
-        between, chance = expected_between(pairs, similarities, by_length=by_length)
-        found = ~np.isnan(between[0])
-    else:
-        between, found = np.array([s(pairs.reply, drawn) for s in similarities]), drawn >= 0
-    within = np.array([s(pairs.reply, pairs.source) for s in similarities])
-    few = len(np.unique(turns.cluster[turns.conversation[pairs.reply]])) < MIN_CLUSTERS
-    if not found.any() and (pairs.local or (few and not plan.within and drawn is None)):
-        raise shortfall(rows(pairs, [measures[0].name], within[:1], between[:1], plan, {})[::2])
-    if not found.any():
-        raise TooLittleData(_why_no_strangers(pairs, plan))
-    values, why, copied, has_rates = {}, {}, 0, turns.features.kind != "set"
-    if drawn is None and any(measure.rare for measure in measures):
-        values["chance_variance"] = np.where([[m.rare] for m in measures], chance[:, found], np.nan)
-    if pairs.local:
-        values["stretch"] = np.tile(pairs.stretch[found].astype(np.int32), len(measures))
-    pairs, within, between = pairs[found], within[:, found], between[:, found]
+        raise TooLittleData(why_no_pairs(every[measured], plan))
 
-    if plan.uptake and plan.lag == 1 and any(measure.uptake for measure in measures) and has_rates:
-        columns = [0 if m.column is None else m.column + 1 for m in measures]
-        scores = uptake_scores(turns, pairs.reply, pairs.stratum, any(columns))[:, columns]
-        scores[:, [not measure.uptake for measure in measures]] = np.nan
-        values |= dict(zip(SCORE_COLUMNS, scores, strict=True))
-        if plan.mirroring and any(whole := [m.uptake and m.column is None for m in measures]):
-            mirrored = mirroring_scores(turns, pairs.reply, pairs.stratum)
-            for name, row in zip([MIRRORING, NOISE[MIRRORING]], mirrored, strict=True):
-                values[name] = np.where(np.c_[whole], row, np.nan)
-        copied = (turns.features.tokens - turns.own.tokens)[turns.usable].clip(0).sum()
-        why = why_none(turns, pairs.reply)
-        why = {
-            score: reason
-            for score, reason in why.items()
-            if np.isnan(values[score]).all(axis=1).any()
-        }
-    elif not has_rates:
-        why = dict.fromkeys(SCORES, "Sets have no uptake, which needs rates.")
-    if plan.placebo and drawn is not None and plan.baseline == "paper":
-        values["placebo"] = placebo_gaps(pairs, drawn[found], similarities, rng)
-    table = rows(pairs, [m.name for m in measures], within, between, plan, values)
-
-    for measure in (m for m in measures if m.column is not None):
-        if (
-            lacks := turns.features.lacking.get(turns.features.names[measure.column or 0])
-        ) is not None:
-            table = table[(table["measure"] != measure.name) | ~lacks[table["pair"]]]
+    values, matching = _by_partition(pairs, measures, design, plan)
+    compared = ~np.isnan(values["between"][0])
+    names = [measure.name for measure in measures]
+    if not (compared & (matching == 0)).any():
+        few = len(np.unique(pairs.cluster)) < MIN_CLUSTERS
+        if design.nearby or (few and not plan.within and not design.draws):
+            raise shortfall(rows(pairs, names, values, plan).query("is_within == 1"))
+        raise TooLittleData(why_no_strangers(pairs, plan))
+    if design.nearby:
+        values["stretch"] = np.tile(pairs.stretch.astype(np.int32), (len(measures), 1))
+    pairs, values = pairs[compared], {name: each[:, compared] for name, each in values.items()}
+    table = _where_listed(rows(pairs, names, values, plan), turns, measures)
 
     spoken = np.unique(turns.conversation[turns.usable])
-    others = "other turns nearby" if pairs.local else "strangers"
-    left_out = turns.left_out | {
+    # Those of a conversation that was left out whole are counted with it.
+    unmeasured = np.isin(turns.conversation[every.reply[inside & ~measured]], spoken)
+    copied = (turns.features.tokens - turns.own.tokens) if "uptake" in values else 0 * turns.turn
+    left_out = {
         outside(plan.window): (measured & ~inside).sum(),
-        # Those of a conversation that was left out whole are counted with it.
-        "pairs with a turn that was not measured": np.isin(
-            turns.conversation[every.reply[inside & ~measured]], spoken
-        ).sum(),
-        f"pairs for which `{measures[0].name}` is not defined": (
-            measured & inside & ~defined
-        ).sum(),
-        f"pairs with too few {others} to compare with": (~found).sum(),
-        "words from uptake (in runs that two speakers share, as in quoting)": copied,
+        "pairs with a turn that was not measured": unmeasured.sum(),
+        f"pairs for which `{names[0]}` is not defined": (measured & inside & ~defined).sum(),
+        uncompared(design): (~compared).sum(),
+        "words from uptake (in runs that two speakers share, as in quoting)": (
+            copied[turns.usable].clip(0).sum()
+        ),
         "conversations with no pair in the window": len(spoken) - table["conversation"].nunique(),
     }
-    table.attrs["accom"] = {
-        "plan": plan.record() | {"measure": [m.name for m in measures]},
-        "features": turns.features.about,
-        "window": [
-            plan.window[0],
-            int(table["turn"].max()) if plan.window[1] == END else plan.window[1],
-        ],
-        "within": pairs.within,
-        "baseline_seed": None if drawn is None else plan.baseline_seed,
-        "pairs": len(pairs),
-        "replies": int(measured.sum()),
-        "people_given": 0 if pairs.local else turns.people.given,
-        "covariates": _described(turns.covariates),
-        "why_no_score": why,
-        "left_out": {reason: int(n) for reason, n in left_out.items() if n},
-        "notes": [*turns.notes, *turns.people.notes],
-        "private": turns.private,
-    }
+    first, last = plan.window
+    provenance = Provenance(
+        plan=plan.record() | {"measure": names},
+        features=turns.features.about,
+        window=(first, int(table["turn"].max()) if last == END else last),
+        within=pairs.strata.columns,
+        baseline_seed=plan.baseline_seed if design.draws else None,
+        pairs=len(pairs),
+        replies=int(measured.sum()),
+        people_given=design.people_given,
+        covariates=_described(turns.covariates),
+        why_no_score=_why_no_score(pairs, values),
+        left_out=turns.left_out,
+        notes=[*turns.notes, *turns.people.notes, *_matching_notes(design, matching[compared])],
+        private=turns.private,
+    )
+    return provenance.leaving_out(left_out).attached_to(table)
+
+
+def pair_gaps(pairs: Pairs, measure: Measure, plan: Plan) -> np.ndarray:
+    """(pair,) similarity less its baseline; NaN where a pair has nothing to be compared with."""
+    alone = plan.but(uptake=False)
+    values, _ = _by_partition(
+        pairs, [replace(measure, rare=False)], design_of(plan.baseline), alone
+    )
+    return values["within"][0] - values["between"][0]
+
+
+def _by_partition(
+    pairs: Pairs, measures: list[Measure], design: Design, plan: Plan
+) -> tuple[Values, np.ndarray]:
+    """Each pair's similarities and scores; and which of the design's matchings it took."""
+    similarities = [Similarity(each, pairs.turns.features, pairs.turns.voice) for each in measures]
+    values: Values = {}
+    matching = np.zeros(len(pairs), int)
+    for members in design.partitions(pairs):
+        part = pairs[members]
+        baseline = design.compare(part, similarities, plan)
+        matching[members] = baseline.matching
+        within = np.array([similarity(part.reply, part.source) for similarity in similarities])
+        compared = ~np.isnan(baseline.between[0])
+        for chosen, columns in (
+            (members, {"within": within, "between": baseline.between} | baseline.columns),
+            (members[compared], _scores(part[compared], measures, plan)),
+        ):
+            for name, column in columns.items():
+                if name not in values:
+                    values[name] = np.full((len(measures), len(pairs)), np.nan)
+                values[name][:, chosen] = column
+    return values, matching
+
+
+def _scores(pairs: Pairs, measures: list[Measure], plan: Plan) -> Values:
+    """The uptakes and mirroring, where the plan asks for them and the features have rates."""
+    turns, stratum = pairs.turns, pairs.strata.code
+    has_uptake = np.array([measure.uptake for measure in measures])
+    if not (plan.uptake and has_uptake.any() and len(pairs)) or turns.features.kind == "set":
+        return {}
+    columns = [0 if measure.column is None else measure.column + 1 for measure in measures]
+    scores = uptake_scores(turns, pairs.reply, stratum, any(columns))[:, columns]
+    scores[:, ~has_uptake] = np.nan
+    values = dict(zip(SCORE_COLUMNS, scores, strict=True))
+    if plan.mirroring and (whole := has_uptake & np.equal(columns, 0)).any():
+        mirrored = mirroring_scores(turns, pairs.reply, stratum)
+        for name, row in zip([MIRRORING, NOISE[MIRRORING]], mirrored, strict=True):
+            values[name] = np.where(whole[:, None], row, np.nan)
+    return values
+
+
+def _why_no_score(pairs: Pairs, values: Values) -> dict[str, str]:
+    if pairs.turns.features.kind == "set":
+        return dict.fromkeys(SCORES, "Sets have no uptake, which needs rates.")
+    lacking = [name for name in SCORES if name in values and np.isnan(values[name]).all(1).any()]
+    reasons = why_none(pairs.turns, pairs.reply) if lacking else {}
+    return {score: reasons[score] for score in lacking}
+
+
+def _matching_notes(design: Design, matching: np.ndarray) -> list[str]:
+    closest, *looser = design.matchings
+    counts = np.bincount(matching, minlength=len(design.matchings))[1:]
+    instead = [f"{n:,} with {each.words}" for n, each in zip(counts, looser, strict=True) if n]
+    if not instead:
+        return []
+    return [f"For want of {closest.words}, some replies are compared: {'; '.join(instead)}."]
+
+
+def _where_listed(table: pd.DataFrame, turns: Turns, measures: list[Measure]) -> pd.DataFrame:
+    """Without a category's rows in the languages whose lists lack it."""
+    features = turns.features
+    for measure in measures:
+        if measure.column is not None and features.names[measure.column] in features.lacking:
+            lacks = features.lacking[features.names[measure.column]]
+            table = table[(table["measure"] != measure.name) | ~lacks[table["pair"]]]
     return table
 
 
-def _described(covariates: Covariates) -> dict[str, dict[str, Any]]:
+def _described(covariates: Covariates) -> dict[str, Covariate]:
     return {
-        column_name(name): {
-            "by_turn": covariates.own(name) in covariates.by_turn,
-            "merged": covariates.merged.get(covariates.own(name), 0),
-        }
+        column_name(name): Covariate(
+            by_turn=covariates.own(name) in covariates.by_turn,
+            merged=covariates.merged.get(covariates.own(name), 0),
+        )
         for name in covariates.names
     }
 
@@ -142,49 +184,47 @@ def column_name(name: str) -> str:
 
 
 def joined(parts: list[pd.DataFrame]) -> pd.DataFrame:
-    """One table, its pairs and clusters numbered from 0."""
+    """One table, with its pairs, clusters and people numbered from 0 as they first appear."""
     table = stacked(parts)
     for name in ("pair", "cluster"):
         table[name] = pd.factorize(table[name])[0].astype(np.int32)
+    if PEOPLE[0] in table:
+        numbers = pd.factorize(np.r_[-1, table[PEOPLE].to_numpy().ravel()])[0] - 1
+        table[PEOPLE] = numbers[1:].reshape(-1, 2).astype(np.int32)
     return table
 
 
 def compared_turns(turns: Turns, plan: Plan) -> np.ndarray:
     """A mask of the turns whose features the plan's table will use."""
-    pairs = Pairs.planned(turns, plan)
-    drawn = _drawn(pairs, plan, np.random.default_rng(plan.baseline_seed)) if len(pairs) else None
-    used = [pairs.reply, pairs.source, *([] if drawn is None else [drawn])]
+    pairs, design = planned_pairs(turns, plan), design_of(plan.baseline)
+    used = [pairs.reply, pairs.source]
+    if design.draws and len(pairs):
+        used.append(design.drawn(pairs, np.random.default_rng(plan.baseline_seed)))
     return np.isin(np.arange(len(turns.turn)), np.concatenate(used))
 
 
-def rows(
-    pairs: Pairs,
-    names: list[str],
-    within: np.ndarray,
-    between: np.ndarray,
-    plan: Plan,
-    values: dict[str, np.ndarray],
-) -> pd.DataFrame:
-    """The table of these (measure, pair) similarities and further `values`."""
+def rows(pairs: Pairs, names: list[str], values: Values, plan: Plan) -> pd.DataFrame:
+    """The table of the measures `names`. `values` has `within`, `between` and further columns."""
     turns, reply, source = pairs.turns, pairs.reply, pairs.source
     pair = np.tile(np.repeat(np.arange(len(pairs), dtype=np.int32), 2), len(names))
-    tokens, conversation = turns.features.tokens.astype(np.int32), turns.conversation[reply]
+    tokens, further = turns.features.tokens.astype(np.int32), dict(values)
     columns: dict[str, Any] = {
         "direction": turns.direction[reply].remove_unused_categories()[pair],
         "turn": turns.turn[reply].astype(np.int32)[pair],
         "pair": reply.astype(np.int32)[pair],
         "measure": _labels(names, 2 * len(pairs)),
         "is_within": np.tile(np.array([1, 0], np.int8), len(pair) // 2),
-        "similarity": np.stack([within, between], axis=-1).ravel(),
+        "similarity": np.stack([further.pop("within"), further.pop("between")], axis=-1).ravel(),
         "focal_tokens": tokens[reply][pair],
         "partner_tokens": tokens[source][pair],
         "baseline": _labels([str(plan.baseline)], len(pair)),
-        "cluster": turns.cluster[conversation].astype(np.int32)[pair],
+        "cluster": pairs.cluster.astype(np.int32)[pair],
+        **{name: each[pair] for name, each in turns.people_columns(reply, source).items()},
         "lag": np.full(len(pair), plan.lag, np.int16),
         "source_role": turns.direction[source].remove_unused_categories().as_unordered()[pair],
     }
-    columns |= {name: np.repeat(value.ravel(), 2) for name, value in values.items()}
-    used, index = np.unique(conversation, return_inverse=True)
+    columns |= {name: np.repeat(value.ravel(), 2) for name, value in further.items()}
+    used, index = np.unique(turns.conversation[reply], return_inverse=True)
     for name, column in turns.conversations.drop(columns="key").iloc[used].items():
         text = not pd.api.types.is_numeric_dtype(column) and column.dtype.kind != "M"
         column = column.astype("category") if text else column
@@ -197,52 +237,3 @@ def rows(
 
 def _labels(names: list[str], each: int) -> pd.Categorical:
     return pd.Categorical.from_codes(np.repeat(np.arange(len(names), dtype=np.int16), each), names)
-
-
-def _drawn(pairs: Pairs, plan: Plan, rng: np.random.Generator) -> np.ndarray | None:
-    """Each pair's one stranger's turn, or -1, under the baselines that draw."""
-    if plan.baseline == "paper":
-        return draw_anywhere(pairs, rng)
-    return draw_neighbours(pairs, rng, by_length=True)[0] if plan.baseline == "drawn" else None
-
-
-def _why_no_pairs(measured: Pairs, plan: Plan) -> str:
-    if not len(measured):
-        return "No turn answers another: each conversation has one speaker, or only empty replies."
-    turn = measured.turns.turn[measured.reply]
-    return (
-        f"No conversation reaches turns {span(plan.window)}: replies here are at turns "
-        f"{turn.min()} to {turn.max()}. Choose a window among those with --turns."
-    )
-
-
-def _why_no_strangers(pairs: Pairs, plan: Plan) -> str:
-    turns = pairs.turns
-    conversation, stratum = pd.Series(turns.conversation[pairs.reply]), pairs.stratum[pairs.reply]
-    roles = [turns.direction.codes[pairs.reply], turns.direction.codes[pairs.source]]
-    total = conversation.nunique()
-    largest = conversation.groupby(stratum).nunique().max()
-    with_same_roles = conversation.groupby(roles).nunique().max()
-    need = (
-        f"Under the `{plan.baseline}` baseline a reply needs strangers to be compared with: two at "
-        "its position, in conversations that share no person with it."
-    )
-    if with_same_roles < min(total, 3):
-        return (
-            f"Strangers must have the same two roles, and at most {with_same_roles} of the "
-            f"{total:,} conversations do. {need} If these are people and not roles, say so: "
-            "--column speaker=NAME --column role="
-        )
-    if largest < total:
-        shared = list(pairs.within)
-        if turns.people.given:
-            shared.append("recurring speaker (such as an interviewer)")
-        near = " For about the same number, write its name as in --within '~age'."
-        return (
-            f"Strangers must have the same {' and '.join(shared) or 'language'}, and at most "
-            f"{largest} of the {total:,} conversations do. {need}{near if plan.within else ''}"
-        )
-    clusters = len(np.unique(pairs.turns.cluster[conversation]))
-    return (
-        f"Too few conversations: {largest:,} have replies, and {clusters:,} are independent. {need}"
-    )

@@ -16,6 +16,7 @@ from accom_bayes.features.own_words import OwnWords
 from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.pairs.people import People
 from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
+from accom_bayes.pairs.wide import Wide
 
 _ALWAYS_WITHIN = ["source", "source_", "model"]
 _RANGE, _RANGES = 20, 20  # clusters in a range of numbers, and the most ranges
@@ -23,10 +24,33 @@ _FIRST = ("user", "model", "opener", "responder")
 
 
 @dataclass(frozen=True)
+class Strata:
+    """What a reply's strangers must share with it.
+
+    Attributes
+    ----------
+    code : by turn, a number for its stratum.
+    whoever_is_given : the same, without regard to the people who are taken as given.
+    columns : those that the strata come from.
+    """
+
+    code: np.ndarray
+    whoever_is_given: np.ndarray
+    columns: list[str]
+
+
+@dataclass(frozen=True)
 class Turns:
     """Arrays with one entry a turn, in the order of `Corpus.turns`, and no text.
 
-    `conversations` has one row a conversation: its id, its content `key`, and metadata.
+    Attributes
+    ----------
+    conversation, speaker : numbers from 0.
+    direction : the speaker's role.
+    turn : how many turns that speaker has had before, in that conversation.
+    partner : the row of the turn that it answers, or -1.
+    usable : whether it has words, and was measured.
+    conversations : one row a conversation, with its id, its content `key`, and metadata.
     """
 
     conversation: np.ndarray
@@ -79,6 +103,11 @@ class Turns:
     @cached_property
     def own(self) -> OwnWords:
         return self.own_words or OwnWords.of(self.features)
+
+    @cached_property
+    def wide(self) -> Wide:
+        """The rates of the speakers' own words, however many there are."""
+        return Wide.of(self.own, self.usable, self.conversation)
 
     def with_features(self, features: Features) -> "Turns":
         return replace(
@@ -171,11 +200,11 @@ class Turns:
             rows = np.where(rows >= 0, self.partner[rows], -1)
         return rows
 
-    def strata(self, within: Sequence[str], baseline: str | None) -> tuple[np.ndarray, list[str]]:
-        """A code for each turn that its strangers share, and the columns that it comes from."""
+    def strata(self, within: Sequence[str], shares_corpus: bool = True) -> Strata:
+        """By language and the columns `within`; and with `shares_corpus`, corpus and AI model."""
         check_columns(self.columns, [name.removeprefix(ABOUT) for name in within])
         described = self.conversations
-        usual = described.filter([] if baseline == "paper" else _ALWAYS_WITHIN)
+        usual = described.filter(_ALWAYS_WITHIN if shares_corpus else [])
         if "source" in usual:
             # An input too small to hold strangers is a person or two, not a corpus.
             size = (
@@ -185,7 +214,7 @@ class Turns:
         keys = usual.loc[:, usual.nunique(dropna=False) > 1]
         keys = keys.assign(**described[[name for name in within if name in described]])
         language = np.broadcast_to(self.language, len(described))
-        groups = keys.groupby([self.people.setting, language, *keys], dropna=False)
+        groups = keys.groupby([language, *keys], dropna=False)
         code = groups.ngroup().to_numpy()[self.conversation]
         if finer := [name for name in within if name not in described]:
             cluster, near = pd.Series(self.cluster[self.conversation]), self.near(finer)
@@ -193,7 +222,9 @@ class Turns:
             by_turn += [ranges(numbers, cluster, _RANGE, _RANGES) for numbers in near.values()]
             code = pd.Series(code).groupby(by_turn, dropna=False).ngroup().to_numpy()
         mixed_in = np.ptp(language[self.conversation[self.usable]]) if self.usable.any() else 0
-        return code, [*dict.fromkeys([*keys, *finer, *(["language"] if mixed_in else [])])]
+        columns = [*dict.fromkeys([*keys, *finer, *(["language"] if mixed_in else [])])]
+        setting = self.people.setting[self.conversation].astype(np.int64)
+        return Strata(pd.factorize(setting * (code.max() + 1) + code, sort=True)[0], code, columns)
 
 
 def check_columns(known: Sequence[str], names: Sequence[str], advice: str = "") -> None:

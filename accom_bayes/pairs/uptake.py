@@ -52,13 +52,10 @@ def uptake_scores(
     none of their own, unless `parts`.
     """
     rates = turns.own.rates
-    wide = (
-        Wide.of(turns)
-        if sparse.issparse(rates) or (rates.shape[1] > COMMON and not parts)
-        else None
-    )
+    very_many = sparse.issparse(rates) or (rates.shape[1] > COMMON and not parts)
+    wide = turns.wide if very_many else None
     scores = np.full((len(SCORE_COLUMNS), 1 if wide else 1 + rates.shape[1], len(replies)), np.nan)
-    five, complete, mutual = stretches(turns, replies)
+    five, complete, mutual = five_turns(turns, replies)
     roles, stratum = turns.direction.codes, stratum[replies]
     for cell in regressions(roles[replies], roles[five[1]], stratum, complete):
         scores[0][:, cell] = forward = _scores(turns, five[:, cell], stratum[cell], wide)
@@ -73,7 +70,7 @@ def uptake_scores(
     return scores
 
 
-def stretches(turns: Turns, replies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def five_turns(turns: Turns, replies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(5, pair) rows of each reply and the two turns by each speaker before it, latest first.
 
     Then whether all five were measured, and whether each answers the next, between two roles:
@@ -89,7 +86,7 @@ def stretches(turns: Turns, replies: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
     """By term, why a table would have no score of that kind."""
-    _, complete, mutual = stretches(turns, replies)
+    _, complete, mutual = five_turns(turns, replies)
     side = turns.direction.codes[replies]
     scored, reversible = (int(np.bincount(side, rows).max()) for rows in (complete, mutual))
     copies = (
@@ -132,17 +129,18 @@ def regressions(
 
 
 def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | None) -> np.ndarray:
-    shape = _Shape(turns, five, stratum)
+    controls = _Controls(turns, five, stratum)
     if wide:
         product, square, reply, share, slopes = wide.products(
-            five, shape.mix, shape.cleared, shape.position
+            five, controls.mix, controls.cleared, controls.position
         )
-        carried = _carried(slopes @ shape.own_weights)
+        carried = _carried(slopes @ controls.own_weights)
         leverage = (
-            share * shape.leverage + (1 - share) / np.bincount(shape.position)[shape.position]
+            share * controls.leverage
+            + (1 - share) / np.bincount(controls.position)[controls.position]
         )
         return slope_scores(product, square, reply, leverage)[None] / carried
-    (reply, change, leverage), rho = _residuals(turns, five, shape)
+    (reply, change, leverage), rho = _residuals(turns, five, controls)
     rows = np.unique(five)
     pooled = turns.own.pooled * category_weights(turns.own.rates[rows], turns.own.trust[rows])
     each = (reply * change, change**2, reply**2)
@@ -190,7 +188,7 @@ def slope_scores(
     return slope + influence - influence.mean(axis=-1, keepdims=True)
 
 
-class _Shape:
+class _Controls:
     """What the regressions of all categories share: weights, and the controls without rates."""
 
     def __init__(self, turns: Turns, five: np.ndarray, stratum: np.ndarray) -> None:
@@ -237,21 +235,25 @@ class _Shape:
         return columns - recurring @ (recurring.T @ columns) - shared @ (shared.T @ columns)
 
 
-def _residuals(turns: Turns, five: np.ndarray, shape: _Shape) -> tuple[np.ndarray, np.ndarray]:
+def _residuals(
+    turns: Turns, five: np.ndarray, controls: _Controls
+) -> tuple[np.ndarray, np.ndarray]:
     """(3, category, pair): the reply and the partner's change cleared of controls, and leverage.
 
     Then, by category, `rho`: the whole weight that the speaker's own last turn has in the reply.
     """
     running, newest = _running_means(turns, five)
-    own_weights = np.r_[shape.own_weights, shape.mean(shape.weight * newest)]
+    own_weights = np.r_[controls.own_weights, controls.mean(controls.weight * newest)]
     found, rho = np.empty((3, len(turns.own.pooled), five.shape[1])), []
     for k, rate in enumerate(turns.own.rates.T):
-        centre = np.average(rate[five[0]], weights=shape.trust[0] + 1e-9)
-        columns = np.einsum("pct,tp->pc", shape.mix, rate[five] - centre)
-        columns = shape.cleared(np.hstack([columns, shape.weight * (running[..., k].T - centre)]))
+        centre = np.average(rate[five[0]], weights=controls.trust[0] + 1e-9)
+        columns = np.einsum("pct,tp->pc", controls.mix, rate[five] - centre)
+        columns = controls.cleared(
+            np.hstack([columns, controls.weight * (running[..., k].T - centre)])
+        )
         basis = _basis(columns[:, 2:])
         found[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
-        found[2, k] = (basis**2).sum(axis=1) + shape.leverage
+        found[2, k] = (basis**2).sum(axis=1) + controls.leverage
         rho.append(control_slopes(columns.T @ columns) @ own_weights)
     return found, np.array(rho)
 
@@ -290,7 +292,7 @@ def _positions(turns: Turns, five: np.ndarray, last: np.ndarray, steps: np.ndarr
 def _running_means(turns: Turns, five: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(2, pair, category) means of the speaker's turns so far, in the order that `five` is read.
 
-    Only turns in some stretch count, so that both readings have as much history. Second is
+    Only turns among some reply's five count, so that both readings have as much history. Second is
     the (pair, 2) share of each mean that the speaker's last turn has.
     """
     rows, place = np.unique(five[::2], return_inverse=True)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from accom_bayes.pairs.turns import Turns
+from accom_bayes.features.own_words import OwnWords
 
 type Clearing = Callable[[np.ndarray], np.ndarray]
 
@@ -52,25 +52,29 @@ def control_slopes(products: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Wide:
+    """(turn, word) rates: dense for the `common` words, and sparse for the `rare`.
+
+    For structures such as parts of speech, `worded` has the same structures with their words.
+    """
+
     common: np.ndarray
     rare: sparse.csr_array | None = None
-    worded: "Wide | None" = None  # the same structures with their words
+    worded: "Wide | None" = None
 
     @classmethod
-    def of(cls, turns: Turns) -> "Wide":
-        own = turns.own
+    def of(cls, own: OwnWords, usable: np.ndarray, conversation: np.ndarray) -> "Wide":
         if not sparse.issparse(own.rates):
             return cls(own.rates[:, own.pooled])
-        worded = None if own.worded is None else cls._split(turns, own.worded)
-        return replace(cls._split(turns, own.rates), worded=worded)
-
-    @classmethod
-    def _split(cls, turns: Turns, rates: sparse.csr_array) -> "Wide":
-        commonest = np.argsort(-(turns.usable @ rates), kind="stable")[:COMMON]
         # A script's next question has words that the last answer foretells, so turns that other
         # conversations have too give no rare ones.
-        seen = pd.Series(turns.conversation).where(turns.usable).groupby(turns.own.signature)
+        seen = pd.Series(conversation).where(usable).groupby(own.signature)
         once = (seen.transform("nunique") < 2).to_numpy()
+        worded = None if own.worded is None else cls._split(own.worded, usable, once)
+        return replace(cls._split(own.rates, usable, once), worded=worded)
+
+    @classmethod
+    def _split(cls, rates: sparse.csr_array, usable: np.ndarray, once: np.ndarray) -> "Wide":
+        commonest = np.argsort(-(usable @ rates), kind="stable")[:COMMON]
         rare = rates.copy()
         rare.data *= np.repeat(once, np.diff(rare.indptr)) & ~np.isin(rare.indices, commonest)
         rare.eliminate_zeros()

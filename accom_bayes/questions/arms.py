@@ -1,25 +1,21 @@
-"""The two arms of a comparison: their tables, and their fits with draws that are paired."""
+"""The two arms of a comparison: their tables, and their terms."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from accom_bayes.analysis import Analysis
-from accom_bayes.bayes import Fit, contrasts
-from accom_bayes.bayes.contrasts import Contrast, Effects
-from accom_bayes.bayes.model import SEEDS
-from accom_bayes.bayes.spec import score_spec
+from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs.gaps import about, one_measure, subset
-from accom_bayes.pairs.saved import neutral_labels
-from accom_bayes.pairs.uptake import EVERY_SCORE, NOISE, SCORES
+from accom_bayes.pairs.gaps import one_measure, subset
+from accom_bayes.pairs.provenance import Provenance
+from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.questions.each import estimate_each
 from accom_bayes.questions.grouping import grouped, in_order
-from accom_bayes.questions.pairing import Pairing, coupled
-from accom_bayes.sentences import side
+from accom_bayes.questions.pairing import Pairing
 
 
 @dataclass(frozen=True)
@@ -38,19 +34,19 @@ class Arms:
             _check_alike(tables)
             return cls(["A", "B"], analyses, tables)
         grouping = grouped(analyses[0], by if by.startswith("C(") else f"C({by})")
-        found = in_order(grouping.labels.dropna().unique())
-        if len(names := groups or found) != 2 or len(set(names) & set(found)) != 2:
+        labels = in_order(grouping.labels.dropna().unique())
+        if len(names := groups or labels) != 2 or len(set(names) & set(labels)) != 2:
             raise InputError(
-                f"Name two values of {by!r} with --groups A B. It has: {', '.join(found[:20])}."
+                f"Name two values of {by!r} with --groups A B. It has: {', '.join(labels[:20])}."
             )
         table = grouping.table.drop(
             columns=list(SCORES[1:]) if grouping.by_turn else [], errors="ignore"
         )
         tables = [subset(table, grouping.labels == name) for name in names]
-        about(tables[1])["left_out"] = {}  # what the two share is counted once
-        if others := (len(table) - sum(map(len, tables))) // 2:
-            lost = {f"pairs with another {by}": others}
-            about(tables[0])["left_out"] = about(table).get("left_out", {}) | lost
+        # What the two share is counted once.
+        others = {f"pairs with another {by}": (len(table) - sum(map(len, tables))) // 2}
+        Provenance.of(tables[0]).leaving_out(others).attached_to(tables[0])
+        Provenance.of(tables[1]).but(left_out={}).attached_to(tables[1])
         return cls(names, [grouping.analysis] * 2, tables)
 
     @property
@@ -70,7 +66,7 @@ class Arms:
             )
         if self.sources[0] is self.sources[1]:
             return
-        neutral = {label for table in self.tables for label in neutral_labels(table)}
+        neutral = {label for table in self.tables for label in Provenance.of(table).neutral_labels}
         if unknown := sorted(neutral & ({wanted} if wanted else both)):
             known = ", ".join(sorted(both - neutral))
             raise InputError(
@@ -80,68 +76,38 @@ class Arms:
                 + (f" Or name a role that they share with --direction: {known}." if known else "")
             )
 
-    def fits(self, term: str | None, uptakes: bool) -> list[Fit]:
-        """Each arm's model of `term`, or its main one; with `uptakes`, theirs beside it."""
-        if term in EVERY_SCORE:
-            self._check_same_scores()
-        fits = []
-        for i, (name, source) in enumerate(zip(self.names, self.sources, strict=True)):
-            seed = self.sources[0].seed + SEEDS * i
-            part = source.on(self.pairing.tables[i]).vary(seed=seed, uptake=uptakes)
-            model = part.as_published()
-            if term in EVERY_SCORE:
-                model = model.but(spec=score_spec(term, part.spec), formula=None)
-            try:
-                fits.append(part.vary(model=model).fit)
-            except TooLittleData as reason:
-                raise TooLittleData(f"In {name}: {reason}") from None
-        return fits
+    def terms(self, wanted: Sequence[str]) -> list[Terms]:
+        """Each arm's, from clusters that the two number alike."""
+        if "uptake" in wanted:
+            self._check_same_uptake()
+        groups = {}
+        for name, source, table in zip(self.names, self.sources, self.pairing.tables, strict=True):
+            arm = source.of_table(table).vary(seed=self.sources[0].seed)
+            groups[name] = arm.vary(model=arm.published_model())
+        each, skipped = estimate_each(groups, "Arms", wanted)
+        for name, reason in skipped.items():
+            raise TooLittleData(f"In {name}: {reason}")
+        return list(each.values())
 
-    def _check_same_scores(self) -> None:
-        """Tables from before release 0.3.0 lack `uptake_sd`, and their uptake is larger."""
-        earlier = ["uptake" in table and NOISE["uptake"] not in table for table in self.tables]
+    def _check_same_uptake(self) -> None:
+        earlier = [not Provenance.of(table).comparable_uptake for table in self.tables]
         if any(earlier) and not all(earlier):
             raise InputError(
                 f"{self.names[earlier.index(True)]} was saved by an earlier release, whose uptake "
                 "is on another scale. Save it again from its conversations, or use --term beta1."
             )
 
-    def contrasts(self, fits: list[Fit], term: str | None, direction: str | None) -> list[Contrast]:
-        """B minus A, for each direction."""
-        shared = [d for d in fits[0].directions if d in fits[1].directions]
-        sides = [(d, d) for d in shared if direction in (None, d)]
-        if not sides and direction:
-            raise TooLittleData(f"Too few replies by {side(direction)} could be used.")
-        found, rng = [], np.random.default_rng(fits[0].seed)
-        # Corpora may name their sides differently, as in user against opener.
-        for x, y in sides or product(fits[0].directions, fits[1].directions):
-            old = fits[0].effects(self.names[0], {"direction": x})
-            new = fits[1].effects(self.names[1], {"direction": y})
-            found.append(contrasts.compare(self._paired(new, old, term, rng), old, {}))
-        return found
-
-    def _paired(
-        self, new: Effects, old: Effects, term: str | None, rng: np.random.Generator
-    ) -> Effects:
-        draws = {}
-        for each in (t for t in old.draws if t in new.draws and term in (None, t)):
-            size = min(len(old.draws[each]), len(new.draws[each]))
-            same = old.direction == new.direction
-            r = self.pairing.correlation(old.direction, each) if same else 0
-            draws[each] = coupled(old.draws[each][:size], new.draws[each][:size], r, rng)
-        return replace(new, draws=draws)
-
 
 def _check_alike(tables: list[pd.DataFrame]) -> None:
     def made(table: pd.DataFrame) -> dict[str, Any]:
-        record = about(table)
+        provenance = Provenance.of(table)
         features = {
             k: v
-            for k, v in record.get("features", {}).items()
+            for k, v in provenance.features.items()
             if k not in ("coverage", "languages", "lexicon")  # its hash says which it is
         }
         columns = {name: table[name].iloc[0] for name in ("measure", "baseline") if name in table}
-        return columns | {"turns": record.get("plan", {}).get("turns"), "features": features}
+        return columns | {"turns": provenance.plan.get("turns"), "features": features}
 
     first, second = map(made, tables)
     for name in (name for name in first if first[name] != second.get(name)):

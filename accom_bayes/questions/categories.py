@@ -1,29 +1,29 @@
 """Each term in each category of words, partially pooled across categories."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import Analysis, Source
+from accom_bayes.analysis import Source, analysis_of
 from accom_bayes.bayes.contrasts import COMPARED
-from accom_bayes.bayes.model import SEEDS
-from accom_bayes.bayes.spec import score_spec
-from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
+from accom_bayes.errors import AccomError, ConvergenceError, InputError, TooLittleData
 from accom_bayes.findings import find, stated_across
+from accom_bayes.inference.estimate import Estimate, as_table, select
+from accom_bayes.inference.pooling import pooled
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES, formatting
-from accom_bayes.pairs.gaps import by_turn
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
-from accom_bayes.plan import Choices, ModelChoice
-from accom_bayes.progress import progress
-from accom_bayes.questions.pooling import LABELS, pooled, standardised
-from accom_bayes.questions.provenance import from_fits
+from accom_bayes.plan import Choices
+from accom_bayes.questions.each import attributed, estimate_each
+from accom_bayes.questions.sizes import unit_sizes
 from accom_bayes.results import Result
-from accom_bayes.sentences import PLACEBO_NOTE, counted
+from accom_bayes.sentences import PLACEBO_NOTE, counted, listed
 from accom_bayes.style import CATEGORIES
-from accom_bayes.verdict import judged
+
+LABELS = ["direction", "category", "term"]
 
 
 def by_category(
@@ -50,44 +50,39 @@ def by_category(
     wanted = [terms] if isinstance(terms, str) else list(terms)
     if not wanted or set(wanted) - set(COMPARED):
         raise InputError(f"`terms` takes any of {', '.join(COMPARED)}, not {terms!r}.")
-    analysis = Analysis.of(source, choices)
+    analysis = analysis_of(source, choices)
     if analysis.plan.measure == (formatting.MEASURE.name,):
         analysis = analysis.vary(measure=formatting.MEASURE.parts)
     if set(analysis.plan.measure) & set(MEASURES):
         raise InputError("The option `measure` cannot apply, unless it names categories.")
     scores = [score for score in SCORES if score in wanted]
     analysis = analysis.vary(measure=analysis.plan.measure or EVERY_CATEGORY, uptake=bool(scores))
-    tables, seed = by_measure(analysis.table), analysis.seed
+    tables = by_measure(analysis.table)
     words = not any(name.startswith(formatting.PREFIX) for name in tables)
     tables = {name.removeprefix(formatting.PREFIX): table for name, table in tables.items()}
-    turnwise = by_turn(analysis.table)
-    models = {"beta1 and beta3": analysis.as_published()} if len(scores) < len(wanted) else {}
-    models |= {
-        score: ModelChoice(spec=score_spec(score, analysis.spec, turnwise)) for score in scores
+    groups = {
+        category: analysis.of_table(table).vary(model=analysis.published_model())
+        for category, table in tables.items()
+        if not (table["similarity"] == 1).all()
     }
+    each, failed = estimate_each(groups, "Categories", wanted, (TooLittleData, ConvergenceError))
+    never: AccomError = TooLittleData("It never occurs in the turns compared.")
+    failed |= dict.fromkeys((name for name in tables if name not in groups), never)
+    if not each:
+        reasons = [*map(str, failed.values())]
+        raise max(failed.values(), key=lambda error: reasons.count(str(error)))
+    missing = [(category, listed(wanted), str(error)) for category, error in failed.items()]
+    for category, own in each.items():
+        if lacking := [score for score in scores if not select(own.estimates, term=score)]:
+            missing.append((category, listed(lacking), own.provenance.why_no_uptake))
 
-    found, failed, fits = [], [], []
-    for i, (category, table) in enumerate(progress(tables.items(), "Categories")):
-        for j, (what, model) in enumerate(models.items()):
-            try:
-                if (table["similarity"] == 1).all():
-                    raise TooLittleData("It never occurs in the turns compared.")
-                fit = (
-                    analysis.on(table)
-                    .vary(model=model, seed=seed + SEEDS * i + j, uptake=False)
-                    .fit
-                )
-            except (TooLittleData, ConvergenceError) as error:
-                failed.append((category, what, error))
-                continue
-            fits.append(fit)
-            found.append(standardised(fit.summary(), table).assign(category=category))
-    missing = pd.DataFrame(failed, columns=["category", "terms", "why"]).astype(str)
-    if not found:
-        raise failed[missing.groupby("why")["why"].transform("size").argmax()][-1]
-    unpooled = pd.concat(found, ignore_index=True).drop_duplicates(LABELS)
-    estimates = pooled(unpooled[unpooled["term"].isin(wanted)], np.random.default_rng(seed))
-    estimates = judged(estimates, len(estimates[["direction", "category"]].drop_duplicates()))
+    unpooled = [
+        estimate.labelled(category=category)
+        for category, own in each.items()
+        for estimate in own.estimates
+        if estimate["term"] in wanted
+    ]
+    estimates = pooled_categories(unpooled, tables, np.random.default_rng(analysis.seed))
     notes = [
         "Categories are partially pooled on a standardised scale, which pulls noisy ones toward "
         "the rest, and verdicts allow for their number."
@@ -100,17 +95,53 @@ def by_category(
         notes.append("Beta1 and beta3 are in each category's own units, 1 - |difference in rate|.")
     if "placebo" in estimates:
         notes.append(PLACEBO_NOTE)
-    facts = fits[0].model.rows.about
+    behind = list(each.values())
+    first = behind[0].provenance
     result = Result(
-        f"{estimates['category'].nunique()} categories against the `{facts['baseline']}` baseline: "
-        f"{facts['pairs']:,} pairs in {counted(facts['conversations'], 'conversation')}",
-        {"estimates": estimates, "not_estimated": missing},
-        _sentences(estimates, fits[0].baseline),
+        f"{estimates['category'].nunique()} categories against the `{first.baseline}` baseline: "
+        f"{first.pairs:,} pairs in {counted(first.conversations, 'conversation')}",
+        {
+            "estimates": estimates,
+            "not_estimated": pd.DataFrame(missing, columns=["category", "terms", "why"], dtype=str),
+        },
+        _sentences(estimates, first.design.one_turn),
         notes,
-        {why: n for fit in fits for why, n in fit.left_out.items()},
-        {"measure": EVERY_CATEGORY, "plan": fits[0].plan | {"measure": list(tables), "seed": seed}},
+        {why: n for own in behind for why, n in own.provenance.left_out.items()},
+        {"measure": EVERY_CATEGORY, "plan": behind[0].plan | {"measure": list(tables)}},
     )
-    return from_fits(result, fits, seed)
+    return attributed(result, behind)
+
+
+def pooled_categories(
+    unpooled: list[Estimate], tables: dict[str, pd.DataFrame], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Each direction and term, pooled over the categories whose long `tables` these are.
+
+    Beta1 and beta3 are pooled as standardised sizes. Uptake has the same scale in every category.
+    """
+    sizes = {category: unit_sizes(table) for category, table in tables.items()}
+    family = len({(each["direction"], each["category"]) for each in unpooled})
+    estimates = []
+    for direction, term in dict.fromkeys((each["direction"], each["term"]) for each in unpooled):
+        own = [
+            _with_own_interval(e, family) for e in select(unpooled, direction=direction, term=term)
+        ]
+        scale = [sizes[each["category"]].get((direction, term), 1.0) for each in own]
+        estimates += pooled(own, scale, rng)
+    return labels_first(as_table(estimates))
+
+
+def labels_first(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows by term, then direction, with the categories in the lexicon's order."""
+    order = np.lexsort([pd.factorize(table["direction"])[0], table["term"].map(COMPARED.index)])
+    return table[[*LABELS, *table.columns.drop(LABELS)]].iloc[order].reset_index(drop=True)
+
+
+def _with_own_interval(own: Estimate, family: int) -> Estimate:
+    details = {"unpooled": own.mean}
+    details |= {f"unpooled_{end}": own.summary[end] for end in ("lower", "upper")}
+    details |= {} if own.placebo is None else {"unpooled_placebo": own.placebo}
+    return replace(own, family=family, negligible=None, confirmed_by=(), details=details)
 
 
 def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:

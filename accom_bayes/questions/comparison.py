@@ -3,31 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
 from accom_bayes import style
-from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import contrasts, scope
+from accom_bayes.analysis import Source, analysis_of
+from accom_bayes.bayes import contrasts
 from accom_bayes.bayes.contrasts import CONTRASTED, GAP_TERMS
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
-from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.estimate import Estimate, as_table, on_one_axis, select
 from accom_bayes.inference.verdict import CLEAR
-from accom_bayes.intervals import describe
 from accom_bayes.pairs.uptake import MIRRORING
 from accom_bayes.plan import Choices
 from accom_bayes.questions.arms import Arms
+from accom_bayes.questions.each import attributed
 from accom_bayes.questions.gate import Gate
-from accom_bayes.questions.groups import labelled
 from accom_bayes.questions.parts import Inputs, Part
-from accom_bayes.questions.provenance import from_fits
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, counted
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import judged, verdict
 
 # What a release check watches, unless it is told.
 WATCHED_TERMS = ("uptake", MIRRORING)
@@ -96,7 +93,7 @@ def compare(
     if (b is None) == (by is None) or (groups and by is None):
         raise InputError("Compare two inputs; or one with --by COLUMN, and perhaps --groups A B.")
     analyses = [
-        Analysis.of(each, choices).vary(mirroring=True) for each in (a, b) if each is not None
+        analysis_of(each, choices).vary(mirroring=True) for each in (a, b) if each is not None
     ]
     direction = direction or ("model" if gated else None)
     inputs = Inputs(analyses, by, [*map(str, groups)] if groups else None, gated and not term)
@@ -133,27 +130,19 @@ def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool)
     said: list[str] = []
     for part in parts:
         for contrast in part.contrasts:
+            judged = contrast.among(size)
+            rows.append(judged.with_direction)
+            rows[-1].insert(2, "measure", part.measure)
             new, old = contrast.directions
-            table = judged(contrast.table.drop(columns=contrasts.RATIOS, errors="ignore"), size)
-            table.insert(1, "direction", new if new == old else f"{new} - {old}")
-            table.insert(2, "measure", part.measure)
-            rows.append(table)
-            for row in table.to_dict("records"):
+            for each in judged.differences:
                 text = contrasts.sentence(
-                    row, contrast.names, contrast.directions, measure=part.measure
+                    each.row(), contrast.names, contrast.directions, measure=part.measure
                 )
                 said.append(Statement(f"`{part.measure}`: {text}" if several else text, text))
-                if randomised and new == old and row["term"] == "uptake":
-                    said += _adapts(row, part, arms.names, size)
+                if randomised and new == old and each["term"] == "uptake":
+                    said += _adapts(each, new, part, arms.names)
     table = pd.concat(rows, ignore_index=True)
-    estimates = pd.concat(
-        (
-            labelled(rows.assign(measure=part.measure), name)
-            for part in parts
-            for rows, name in zip(part.estimates(), arms.names, strict=True)
-        ),
-        ignore_index=True,
-    )
+    estimates = as_table(each for part in parts for each in part.estimates(arms.names))
     # One arm's mirroring includes all that its pairs share, so it is no finding.
     estimates["verdict"] = estimates["verdict"].mask(estimates["term"] == MIRRORING)
     if table["verdict"].isin(CLEAR).any():
@@ -166,17 +155,15 @@ def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool)
             "That shows no cause: A and B may differ in who took part, and in what they asked."
         )
         said.append(caused if randomised else uncaused)
-    fits = [fit for part in parts for fit in part.fits]
-    records = dict(zip(arms.names, (fit.model.rows.about for fit in fits), strict=False))
-    sizes = [
-        f"{name}, {counted(each['conversations'], 'conversation')}"
-        for name, each in records.items()
-    ]
-    said += [f"In {name}: {text}" for name, each in records.items() for text in scope.whom(each)]
+    behind = [terms for part in parts for terms in part.arms]
+    each_arm = dict(zip(arms.names, (terms.provenance for terms in behind), strict=False))
+    sizes = [f"{name}, {counted(p.conversations, 'conversation')}" for name, p in each_arm.items()]
+    said += [f"In {name}: {text}" for name, each in each_arm.items() for text in each.whom]
     lost: Counter[str] = Counter()
     for part in parts:
-        lost |= Counter(part.fits[0].left_out) + Counter(part.fits[1].left_out)
-    paired = arms.pairing.shared if arms.pairing.shared >= MIN_CLUSTERS else 0
+        lost |= Counter(part.arms[0].provenance.left_out) + Counter(
+            part.arms[1].provenance.left_out
+        )
     shown = estimates["term"].isin([term] if term else [*CONTRASTED, "net_uptake"])
     result = Comparison(
         f"{sizes[1]}, minus {sizes[0]}",
@@ -184,24 +171,28 @@ def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool)
         said,
         _notes(arms, size, randomised),
         dict(lost),
-        {"paired": paired, "randomised": randomised},
+        {"paired": arms.pairing.shared, "randomised": randomised},
     )
-    return from_fits(result, fits, scoped=False)
+    return attributed(result, behind, scoped=False)
 
 
-def _adapts(row: dict[Any, Any], part: Part, names: list[str], contrasts: int) -> list[str]:
+def _adapts(difference: Estimate, direction: str, part: Part, names: list[str]) -> list[str]:
     """A side's own following differs if its range in one arm lies wholly above that in the other.
 
     A difference in uptake is not enough: where a topic moves, the partner's lengths change it.
     """
-    order = slice(None, None, -1 if row["estimate"] > 0 else 1)
-    higher, lower = (fit.draws(row["direction"]) for fit in part.fits[order])
-    if row["verdict"] not in CLEAR or "net_uptake" not in higher:
+    order = slice(None, None, -1 if difference.mean > 0 else 1)
+    higher, lower = (
+        {each["term"]: each.draws for each in select(arm, direction=direction)}
+        for arm in list(contrasts.jointly(*part.arms))[order]
+    )
+    if difference.verdict not in CLEAR or "net_uptake" not in higher:
         return []
-    size = min(len(higher["net_uptake"]), len(lower["uptake"]))
-    least = np.minimum(higher["net_uptake"][:size], higher["uptake"][:size])
-    gap = describe(least - lower["uptake"][:size])
-    separation = row | gap | {"term": "separation", "verdict": verdict(gap, contrasts)}
+    net, most, other = on_one_axis([higher["net_uptake"], higher["uptake"], lower["uptake"]]).T
+    labels = {"direction": direction, "term": "separation", "measure": part.measure}
+    separation = Estimate(
+        np.minimum(net, most) - other, difference.method, labels, family=difference.family
+    ).row()
     group, versus = names[order]
     return [
         Statement(
@@ -217,9 +208,11 @@ def _notes(arms: Arms, contrasts: int, randomised: bool) -> list[str]:
     notes = [f"Verdicts allow for there being {contrasts} contrasts."] if contrasts > 1 else []
     if randomised:
         notes.append("That conditions were assigned at random is your word, and was not checked.")
-    if (shared := arms.pairing.shared) >= MIN_CLUSTERS:
+    if shared := arms.pairing.shared:
         links = " or ".join(arms.pairing.by)
-        notes.append(f"Conversations that share {links} were paired, in {shared:,} clusters.")
+        notes.append(
+            f"Conversations that share {links} were paired, in {counted(shared, 'cluster')}."
+        )
     else:
-        notes.append("Too few conversations share a prompt or a participant to be paired.")
+        notes.append("No conversations were paired: that takes a shared prompt or participant.")
     return [*notes, _MEANING]

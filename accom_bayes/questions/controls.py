@@ -8,20 +8,18 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes import style
-from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import Fit
+from accom_bayes.analysis import Analysis, FromCorpus, Source, analysis_of
 from accom_bayes.bayes.contrasts import COMPARED
-from accom_bayes.bayes.spec import score_spec
-from accom_bayes.corpus import Corpus
+from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import ConvergenceError, SpecError, TooLittleData
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.content import net_of_content
 from accom_bayes.findings import claim, find
-from accom_bayes.pairs.pairs import Pairs
-from accom_bayes.pairs.uptake import stretches
+from accom_bayes.inference.estimate import Estimate, as_table, select
+from accom_bayes.pairs.designs import planned_pairs
+from accom_bayes.pairs.uptake import SCORES, five_turns
 from accom_bayes.plan import ALL_TURNS, END, PAPER_SEED, PAPER_TURNS, Choices, Window
-from accom_bayes.progress import progress
-from accom_bayes.questions.provenance import from_fits
+from accom_bayes.questions.each import attributed, estimate_each
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.statement import Statement
@@ -70,82 +68,95 @@ def ladder(corpus: Source, **choices: Unpack[Choices]) -> Ladder:
     --------
     >>> figure = ab.ladder(corpus, turns="1-2", seed=1).plot()
     """
-    analysis = Analysis.of(corpus, choices)
-    measured = analysis.on(analysis.turns)  # so that every baseline has the same tokeniser
-    main, fits, notes = f"{analysis.settled().baseline} baseline", {}, []
-    analysis.fit  # noqa: B018  # what stops the main fit is an error, not a note
-    for name, control in progress(list(_controls(analysis, measured)), "Controls"):
-        try:
-            fits[name] = control.fit
-        except (TooLittleData, SpecError, ConvergenceError) as reason:
-            notes.append(f"No result for “{name}”. {reason}")
-        else:
-            if fits[name].why_no_uptake and (name == main or analysis.fit.scores):
-                notes.append(f"Who follows was not tested for “{name}”. {fits[name].why_no_uptake}")
-    estimates = pd.concat((_rows(name, fit) for name, fit in fits.items()), ignore_index=True)
-    tables, (sentences, doubted) = {"estimates": estimates}, _confirmed(fits, main)
+    analysis = analysis_of(corpus, choices)
+    measured = analysis.of_turns(analysis.turns)  # so that every baseline has the same tokeniser
+    plan, main_terms = analysis.full_plan(), analysis.fit.terms
+    main = f"{plan.baseline} baseline"
+    skipping = (TooLittleData, SpecError, ConvergenceError)
+    before, skipped = estimate_each(
+        dict(_baselines(analysis, measured)), "Baselines", None, skipping
+    )
+    after, more = estimate_each(dict(_controls(analysis, measured)), "Controls", None, skipping)
+    each, skipped = before | {main: main_terms} | after, skipped | more
+    if has_uptake := bool(select(main_terms.estimates, term="uptake")):
+        netted, more = estimate_each(_net_of_content(analysis), "Content", SCORES, skipping)
+        each, skipped = each | netted, skipped | more
+    notes = [f"No result for “{name}”. {reason}" for name, reason in skipped.items()]
+    notes += [
+        f"Who follows was not tested for “{name}”. {terms.provenance.why_no_uptake}"
+        for name, terms in each.items()
+        if terms.provenance.why_no_uptake and (name == main or has_uptake)
+    ]
+    estimates = as_table(row for name, terms in each.items() for row in _labelled(name, terms))
+    tables, behind = {"estimates": estimates.drop(columns="p_direction")}, [*each.values()]
+    sentences, doubted = _confirmed(each, main)
     try:
-        window = analysis.settled().window
         lengths = measured.vary(
-            measure="length", baseline=None, turns=window, model=None, uptake=False
-        ).fit
+            measure="length", baseline=None, turns=plan.window, model=None, uptake=False
+        ).terms()
     except TooLittleData as reason:
         notes.append(f"No result for length coordination. {reason}")
     else:
-        tables["length_coordination"] = lengths.summary().drop(columns="p_direction")
-        sentences += _about_lengths(tables["length_coordination"], lengths.baseline)
-        fits["length"] = lengths
-    title = f"Controls for {fits[main].extent}"
-    return from_fits(
-        Ladder(title, tables, sentences, notes, facts={"main": main, "doubted": doubted}),
-        [fits[main], *fits.values()],
+        tables["length_coordination"] = as_table(lengths.estimates).drop(columns="p_direction")
+        baseline = lengths.provenance.design.one_turn
+        sentences += _about_lengths(tables["length_coordination"], baseline)
+        behind.append(lengths)
+    title, facts = (
+        f"Controls for {main_terms.provenance.extent}",
+        {"main": main, "doubted": doubted},
     )
+    return attributed(Ladder(title, tables, sentences, notes, facts=facts), [main_terms, *behind])
+
+
+def _baselines(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Analysis]]:
+    """Uptake uses no strangers, so other baselines test the gap alone."""
+    plan = analysis.full_plan()
+    gaps = measured.vary(turns=plan.window, uptake=False, stranger_seed=PAPER_SEED)
+    for baseline in () if analysis.design.nearby else ("paper", "turn", "matched"):
+        if baseline != plan.baseline and baseline in analysis.measures[0].baselines:
+            yield f"{baseline} baseline", gaps.vary(baseline=baseline)
 
 
 def _controls(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, Analysis]]:
-    """Uptake uses no strangers and no copied runs, so controls of those test the gap alone."""
-    plan, turns = analysis.settled(), analysis.turns
-    measured = measured.vary(turns=plan.window)
-    gaps = measured.vary(uptake=False, stranger_seed=PAPER_SEED)
-    for baseline in () if plan.baseline == "local" else ("paper", "turn", "matched"):
-        if baseline != plan.baseline and baseline in analysis.measures[0].baselines:
-            yield f"{baseline} baseline", gaps.vary(baseline=baseline)
-    yield f"{plan.baseline} baseline", analysis
+    """Other windows, and other words. Uptake has no copied runs to remove."""
+    plan, turns = analysis.full_plan(), analysis.turns
     reached = turns.turn[turns.usable & (turns.partner >= 0)]
-    for first, last in _other_windows(plan.window, reached, plan.baseline == "local"):
+    for first, last in _other_windows(plan.window, reached, analysis.design.nearby):
         # Turns 0 and 1 have no uptake, so adding or removing them would test it against itself.
         same = max(first, plan.window[0]) <= 2 and min(last, plan.window[1]) >= min(
             max(last, plan.window[1]), reached.max()
         )
         name = "all turns" if last == END else f"turns {first}-{last}"
         yield name, measured.vary(turns=(first, last), uptake=not same, baseline=plan.baseline)
-    if not isinstance(analysis.source, Corpus):
-        return
-    if (
-        plan.extractor is None
-        and "drop_copied" in analysis.measures[0].options
-        and not plan.drop_copied
-    ):
+    can_drop = plan.extractor is None and "drop_copied" in analysis.measures[0].options
+    if analysis.has_text and can_drop and not plan.drop_copied:
         yield "copied spans removed", analysis.vary(drop_copied=True, uptake=False)
-    if not isinstance(counter := analysis.extractor, FunctionWords):
-        return
-    worded = turns.usable & (turns.features.values.sum(axis=1) > 0)
-    yield "turns with function words", analysis.on(replace(turns, usable=worded))
-    if "uptake" in {*analysis.fit.scores, analysis.spec.response}:
-        five, complete, _ = stretches(turns, Pairs.planned(turns, plan).reply)
-        rows = np.unique(five[:, complete])
-        fold = pd.factorize(turns.fingerprint[rows], sort=True)[0]
-        if plan.baseline == "local":  # too few conversations to hold some out
-            fold = np.arange(len(rows)) // _FOLD
-        own = net_of_content(
-            analysis.reader, counter, turns.own, rows, fold, turns.direction.codes[rows]
-        )
-        netted = analysis.on(replace(turns, own_words=own))
-        spec = score_spec("uptake", analysis.spec)
-        yield (
-            "net of content words",
-            netted.vary(model=spec, baseline=plan.baseline, turns=plan.window),
-        )
+    if _counter(analysis):
+        worded = turns.usable & (turns.features.values.sum(axis=1) > 0)
+        yield "turns with function words", analysis.of_turns(replace(turns, usable=worded))
+
+
+def _net_of_content(analysis: Analysis) -> dict[str, Analysis]:
+    """The rates less what each turn's content words predict, where the text is at hand."""
+    if not (counter := _counter(analysis)):
+        return {}
+    plan, turns = analysis.full_plan(), analysis.turns
+    five, complete, _ = five_turns(turns, planned_pairs(turns, plan).reply)
+    rows = np.unique(five[:, complete])
+    held_together = pd.factorize(turns.fingerprint[rows], sort=True)[0]
+    if analysis.design.nearby:  # too few conversations to hold some out
+        held_together = np.arange(len(rows)) // _FOLD
+    own = net_of_content(
+        analysis.reader, counter, turns.own, rows, held_together, turns.direction.codes[rows]
+    )
+    netted = analysis.of_turns(replace(turns, own_words=own))
+    return {"net of content words": netted.vary(baseline=plan.baseline, turns=plan.window)}
+
+
+def _counter(analysis: Analysis) -> FunctionWords | None:
+    """Its extractor, if it has the text and counts the words of a list."""
+    extractor = analysis.extractor if isinstance(analysis, FromCorpus) else None
+    return extractor if isinstance(extractor, FunctionWords) else None
 
 
 def _other_windows(window: Window, reached: np.ndarray, local: bool) -> list[Window]:
@@ -160,13 +171,14 @@ def _other_windows(window: Window, reached: np.ndarray, local: bool) -> list[Win
     return [(a, b) for a, b in dict.fromkeys(others) if a < b and (a, b) != (first, last)]
 
 
-def _rows(name: str, fit: Fit) -> pd.DataFrame:
-    rows = fit.summary().drop(columns="p_direction").loc[lambda t: t["term"].isin(COMPARED)]
-    rows.insert(0, "baseline", fit.model.rows.about["baseline"])
-    rows.insert(0, "control", name)
-    frames = (fit.scores.get(term, fit).model.rows.frame for term in rows["term"])
-    pairs = [(f["direction"] == d).sum() for f, d in zip(frames, rows["direction"], strict=True)]
-    return rows.assign(pairs=pairs)
+def _labelled(control: str, terms: Terms) -> list[Estimate]:
+    return [
+        replace(
+            each, details={"pairs": terms.resampled.pairs[each["direction"], each["term"]]}
+        ).labelled(control=control, baseline=terms.provenance.baseline)
+        for each in terms.estimates
+        if each["term"] in COMPARED
+    ]
 
 
 def _by_control(estimates: pd.DataFrame, main: str) -> Iterator[tuple[Any, pd.Series]]:
@@ -179,12 +191,12 @@ def _quoted(controls: Iterable[str]) -> str:
     return listed([f"“{control}”" for control in controls])
 
 
-def _confirmed(fits: dict[str, Fit], main: str) -> tuple[list[str], list[str]]:
+def _confirmed(each: dict[str, Terms], main: str) -> tuple[list[str], list[str]]:
     """Each of the main fit's findings, with the controls that show it and those that do not.
 
     Then the kinds of those that some control does not show.
     """
-    answers = {name: fit.in_words(fit.summary()) for name, fit in fits.items()}
+    answers = {name: terms.in_words() for name, terms in each.items()}
     said: list[str] = []
     doubted = []
     for statement in answers[main].clauses():

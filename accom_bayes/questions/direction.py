@@ -6,16 +6,15 @@ from typing import Unpack
 import pandas as pd
 
 from accom_bayes import measures, style
-from accom_bayes.analysis import Analysis, Source
-from accom_bayes.corpus import Corpus
+from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.features.forms import form_choices, read_forms
+from accom_bayes.features.forms import read_forms
 from accom_bayes.features.lexicon import Lexicon
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.plan import Choices
 from accom_bayes.questions.categories import by_category
-from accom_bayes.questions.forms import TERM, form_choice
+from accom_bayes.questions.forms import FORM_CHOICE, form_choice
 from accom_bayes.questions.roles import with_roles
 from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, counted
@@ -27,7 +26,7 @@ _TABLES = ("estimates", "following", "contrasts", "variances")
 @dataclass(frozen=True, repr=False)
 class Uptake(Result):
     def plot(self) -> "style.Figure":
-        return style.forest(self.estimates[self.estimates["term"] != TERM], "category")
+        return style.forest(self.estimates[self.estimates["term"] != FORM_CHOICE.term], "category")
 
 
 def uptake(
@@ -47,17 +46,17 @@ def uptake(
     --------
     >>> said = ab.uptake(corpus, categories=False, seed=1).sentences
     """
-    analysis = Analysis.of(source, choices)
+    analysis = analysis_of(source, choices)
     analysis.plan.refuse(["baseline"], "uptake compares a speaker's turns, and no strangers'")
     analysis.plan.refuse(["drop_copied"], "uptake always leaves out copied runs")
     choice = analysis.plan.model
     analysis = analysis.vary(model=choice.but(spec=choice.spec or "uptake"))
     if analysis.spec.response != "uptake":
         raise InputError("The option `model` cannot apply: give one whose response is `uptake`.")
-    if forms is not None and not isinstance(analysis.source, Corpus):
+    if forms is not None and not analysis.has_text:
         raise InputError("The option `forms` cannot apply: form choice needs the conversations.")
     sets = None if forms is None else read_forms(forms)
-    if categories and not isinstance(analysis.source, pd.DataFrame):
+    if categories and analysis.has_turns:
         asked = [measure.name for measure in analysis.measures]
         main = analysis.measures[0]
         if main.name in measures.MEASURES and main.uptake and main.parts:
@@ -67,27 +66,29 @@ def uptake(
     first = max(whole, key=lambda name: measures.named(name).uptake) if whole else None
     if first is None and len(tables) > 1:
         raise InputError("Overall uptake needs the measure `cosine` beside the categories.")
-    overall = analysis.on(tables[first or next(iter(tables))]).fit.result()
-    found = {name: overall.tables[name] for name in _TABLES}
-    found["estimates"].insert(1, "category", OVERALL if first else next(iter(tables)))
+    main_table = analysis.of_table(tables[first or next(iter(tables))])
+    overall = main_table.fit.result()
+    shown = {name: overall.tables[name] for name in _TABLES}
+    shown["estimates"].insert(1, "category", OVERALL if first else next(iter(tables)))
     pairs, conversations = (overall.facts[name] for name in ("pairs", "conversations"))
     size = f"{pairs:,} replies from {counted(conversations, 'conversation')}"
     notes = [MEANING, *overall.notes]
     result = Uptake(
-        f"Uptake in {size}", found, overall.sentences, notes, overall.left_out, overall.facts
+        f"Uptake in {size}", shown, overall.sentences, notes, overall.left_out, overall.facts
     )
-    result = with_roles(result, analysis.on(tables[first or next(iter(tables))]))
-    if isinstance(analysis.source, Corpus):
+    result = with_roles(result, main_table)
+    if analysis.has_text:
         result = _with_forms(result, analysis, sets)
-    found = result.tables
     if not (categories and first and len(tables) > len(whole)):
         return result
-    parts = analysis.on(analysis.table).vary(measure=[n for n in tables if n not in whole])
+    parts = analysis.of_table(analysis.table).vary(
+        measure=[name for name in tables if name not in whole], model=choice
+    )
     each = by_category(parts, terms=("uptake", "net_uptake"))
-    found["estimates"] = pd.concat([found["estimates"], each.estimates], ignore_index=True)
-    found["not_estimated"] = each.not_estimated
+    estimates = pd.concat([result.estimates, each.estimates], ignore_index=True)
     return replace(
         result,
+        tables=result.tables | {"estimates": estimates, "not_estimated": each.not_estimated},
         sentences=list(dict.fromkeys(result.sentences + each.sentences)),
         notes=result.notes + each.notes[:1],
     )
@@ -95,20 +96,20 @@ def uptake(
 
 def _with_forms(result: Uptake, analysis: Analysis, forms: Lexicon | None) -> Uptake:
     try:
-        found = form_choice(analysis, analysis.turns, *form_choices(analysis.reader, forms))
+        wording = form_choice(analysis, forms)
     except TooLittleData as reason:
         return replace(result, notes=[*result.notes, str(reason)])
     estimates = pd.concat(
-        [result.estimates, found.estimates.assign(category=OVERALL)], ignore_index=True
+        [result.estimates, wording.estimates.assign(category=OVERALL)], ignore_index=True
     )
-    taken = [each["direction"] for each in found.findings if each["kind"] == "takes_up_wording"]
+    taken = [each["direction"] for each in wording.findings if each["kind"] == "takes_up_wording"]
     claims = result.facts["claims"].assign(takes_up_wording=lambda t: t["direction"].isin(taken))
     return replace(
         result,
         tables=result.tables
-        | {"estimates": estimates, "net_form_choice": found.net, "forms": found.forms},
-        sentences=result.sentences + found.sentences,
-        notes=result.notes + found.notes,
-        left_out=result.left_out | found.left_out,
+        | {"estimates": estimates, "net_form_choice": wording.net, "forms": wording.forms},
+        sentences=result.sentences + wording.sentences,
+        notes=result.notes + wording.notes,
+        left_out=result.left_out | wording.left_out,
         facts=result.facts | {"claims": claims, "forms_hash": forms and forms.hash},
     )

@@ -8,7 +8,7 @@ the other's lengths, quantile for quantile.
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import Analysis, start
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.shortening import shortened
 from accom_bayes.questions.arms import Arms
@@ -25,7 +25,7 @@ def at_equal_lengths(
     With `prompts_too`, the other sides' turns are cut in B where they are longer than in A. Longer
     prompts show a shared topic better, which would pass for a rise.
     """
-    corpora = [each.source for each in analyses if isinstance(each.source, Corpus)]
+    corpora = [each.corpus for each in analyses if each.has_text]
     if len(corpora) < len(analyses):
         return None
     sizes = [corpus.sizes.copy() for corpus in corpora]  # of one corpus, or of each arm's
@@ -40,7 +40,7 @@ def at_equal_lengths(
     if all((new == corpus.sizes).all() for new, corpus in zip(sizes, corpora, strict=True)):
         return None
     return [
-        Analysis(shortened(corpus, new, _WHY), analysis.plan)
+        start(shortened(corpus, new, _WHY), analysis.plan)
         for corpus, new, analysis in zip(corpora, sizes, analyses, strict=True)
     ]
 

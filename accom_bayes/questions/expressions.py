@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import Analysis, Source
+from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.errors import InputError
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.reader import Reader
@@ -31,9 +31,12 @@ def expressions(corpus: Source, *, least: int = 2, listed: bool = False) -> Resu
     if least < 1:
         raise InputError(f"An expression has at least 1 word, not {least}.")
     analysis = (
-        corpus if isinstance(corpus, Analysis) else Analysis.of(corpus, {"measure": "expressions"})
+        corpus if isinstance(corpus, Analysis) else analysis_of(corpus, {"measure": "expressions"})
     )
-    turns, words = analysis.turns, analysis.reader.words(analysis.settled().tokeniser or "default")
+    turns, words = (
+        analysis.turns,
+        analysis.reader.words(analysis.full_plan().tokeniser or "default"),
+    )
     uses = shared_expressions(words, turns.conversation, turns.voice, least)
     uses = uses[turns.usable[uses["turn"]]]
     each = uses.groupby("expression").agg(
@@ -59,7 +62,7 @@ def expressions(corpus: Source, *, least: int = 2, listed: bool = False) -> Resu
         ids = turns.conversations["conversation"].to_numpy()[turns.conversation[each["turn"]]]
         each = each.assign(conversation=ids, start=each["start"] - words.edges[each["turn"]])
         each = each.assign(
-            text=_spelt(analysis.reader, each, analysis.settled().tokeniser or "default")
+            text=_spelt(analysis.reader, each, analysis.full_plan().tokeniser or "default")
         )
         each = each.sort_values("introduced", kind="stable", ignore_index=True)
         tables["listed"] = each[["conversation", "text", "length", "direction", "uses"]].rename(
@@ -71,7 +74,7 @@ def expressions(corpus: Source, *, least: int = 2, listed: bool = False) -> Resu
 
 
 def _spelt(reader: Reader, each: pd.DataFrame, tokeniser: str) -> pd.Series:
-    found, counters = {}, reader.counters(FunctionWords(tokeniser=tokeniser))
+    texts, counters = {}, reader.counters(FunctionWords(tokeniser=tokeniser))
     for code, rows in (
         (code, rows)
         for code, spoken in reader.rows.items()
@@ -84,5 +87,5 @@ def _spelt(reader: Reader, each: pd.DataFrame, tokeniser: str) -> pd.Series:
         )
         starts = words.edges[np.searchsorted(rows, part["turn"])] + part["start"]
         for number, start, length in zip(part.index, starts, part["length"], strict=True):
-            found[number] = " ".join(strings[start : start + length])
-    return pd.Series(found, dtype="str")
+            texts[number] = " ".join(strings[start : start + length])
+    return pd.Series(texts, dtype="str")

@@ -11,19 +11,18 @@ import numpy as np
 
 from accom_bayes import measures
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.estimate import Estimate
 from accom_bayes.inference.verdict import NEGATIVE, POSITIVE, UNCLEAR
-from accom_bayes.intervals import describe
 from accom_bayes.results import number
 from accom_bayes.sentences import listed, named, side
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import verdict
 
 _RISK = 0.05
 
 
 @dataclass(frozen=True)
 class Watched:
-    """`rise` has the draws of B minus A, or is None where the data cannot give them.
+    """`rise` is B minus A, or None where the data cannot give it.
 
     Where replies were cut to equal lengths, `uncut_rise` is that of whole ones. Cutting favours
     the arm that is cut, if its openings are unlike the other's whole replies, so both must fail.
@@ -31,8 +30,8 @@ class Watched:
 
     measure: str
     term: str
-    rise: np.ndarray | None
-    uncut_rise: np.ndarray | None
+    rise: Estimate | None
+    uncut_rise: Estimate | None
 
 
 @dataclass(frozen=True)
@@ -68,12 +67,12 @@ class Gate:
     def _claim(self, rows: list[dict[str, Any]], names: list[str]) -> Statement:
         labels = {"group": names[1], "versus": names[0], "limit": self.limit}
         kinds = ["check_fails", "check_passes"]
-        found = [
+        findings = [
             finding
             for row in rows
             for finding in find([row], kinds, ["measure"], term=row["of"], **labels)
         ]
-        return claim(*found, what=_what(rows), limit=f"{self.limit:g}")
+        return claim(*findings, what=_what(rows), limit=f"{self.limit:g}")
 
     def _undecided(self, rows: list[dict[str, Any]]) -> str:
         why = "the data are too few to tell"
@@ -90,15 +89,17 @@ class Gate:
         row |= {"measure": watched.measure}
         if watched.rise is None or watched.uncut_rise is None:
             return row | {"probability": np.nan, "verdict": UNCLEAR}
-        excess = watched.rise - self.limit
-        above, above_uncut = (
-            verdict(describe(rise - self.limit, 1 - 2 * _RISK / checks)) == POSITIVE
+        excess, uncut = (
+            Estimate(rise.draws - self.limit, rise.method)
             for rise in (watched.rise, watched.uncut_rise)
         )
-        below = verdict(describe(excess, 1 - 2 * _RISK)) == NEGATIVE
-        found = POSITIVE if above and above_uncut else NEGATIVE if below else UNCLEAR
-        row |= {"probability": float((excess > 0).mean()), "verdict": found}
-        return row | describe(watched.rise) | {"only_when_cut": above and not above_uncut}
+        above, above_uncut = (
+            each.verdict_at(1 - 2 * _RISK / checks) == POSITIVE for each in (excess, uncut)
+        )
+        below = excess.verdict_at(1 - 2 * _RISK) == NEGATIVE
+        verdict = POSITIVE if above and above_uncut else NEGATIVE if below else UNCLEAR
+        row |= {"probability": float((excess.draws > 0).mean()), "verdict": verdict}
+        return row | watched.rise.summary | {"only_when_cut": above and not above_uncut}
 
 
 def _what(rows: list[dict[str, Any]]) -> str:

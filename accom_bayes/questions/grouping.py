@@ -12,9 +12,9 @@ from accom_bayes.corpus import dates
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.measures import is_several
-from accom_bayes.pairs.gaps import COLUMNS, KEEP, by_turn, one_measure
+from accom_bayes.pairs.gaps import COLUMNS, KEEP, one_measure
+from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.ranges import ABOUT, quantity, ranges
-from accom_bayes.pairs.saved import strata
 from accom_bayes.pairs.table import column_name
 from accom_bayes.pairs.turns import check_columns
 
@@ -45,7 +45,9 @@ class Grouping:
 
     @property
     def by_turn(self) -> bool:
-        return self.column in LENGTHS or column_name(self.column) in by_turn(self.table)
+        return (
+            self.column in LENGTHS or column_name(self.column) in Provenance.of(self.table).by_turn
+        )
 
 
 def bare(by: str) -> str:
@@ -69,7 +71,7 @@ def grouped(analysis: Analysis, by: str) -> Grouping:
         raise InputError("Compare groups on one measure at a time: name a single category.")
     as_labels = column != by or analysis.spec.published
     read = None
-    if not (isinstance(analysis.source, pd.DataFrame) or column in OF_PAIRS):
+    if analysis.has_turns and column not in OF_PAIRS:
         analysis, read = _matched(analysis, column, as_labels)
     table = one_measure(analysis.table)
     name = column if read is None else column_name(column)
@@ -80,13 +82,15 @@ def grouped(analysis: Analysis, by: str) -> Grouping:
     dated = numbers is not None and values.dtype.kind not in "iuf"
     if numbers is not None and _needs_ranges(numbers, cluster):
         values = _labelled_ranges(numbers, cluster, dated)
-    matched = column in OF_PAIRS or bool({column, ABOUT + column} & set(strata(table)))
+    matched = column in OF_PAIRS or bool(
+        {column, ABOUT + column} & set(Provenance.of(table).within)
+    )
     return Grouping(analysis, column, _text(values), numbers, dated, matched, read)
 
 
 def _matched(analysis: Analysis, column: str, as_labels: bool) -> tuple[Analysis, pd.Series]:
     """With strangers from each reply's own group; and the conversations that have each label."""
-    turns, baseline = analysis.layout, analysis.settled().baseline
+    turns, design = analysis.layout, analysis.design
     values, cluster = turns.column(column), pd.Series(turns.cluster[turns.conversation])
     read = pd.Series(turns.conversation).groupby(_text(values), observed=True).nunique()
     read.index = read.index.astype("str")
@@ -94,12 +98,12 @@ def _matched(analysis: Analysis, column: str, as_labels: bool) -> tuple[Analysis
     if not as_labels and (numbers := quantity(values)) is not None:
         name = ABOUT + column if _needs_ranges(numbers, cluster) else column
         return analysis.vary(within=[name, *within]), read
-    if baseline != "local" and max(read, default=0) < MIN_CLUSTERS:
+    if not design.nearby and max(read, default=0) < MIN_CLUSTERS:
         raise TooLittleData(why_none(column, read, "conversations"))
-    if baseline != "local" and cluster.groupby(values, observed=True).nunique().max() == 1:
+    if not design.nearby and cluster.groupby(values, observed=True).nunique().max() == 1:
         # Each group is one person or team, who then has to be their own baseline.
-        analysis = analysis.on(replace(analysis.turns, people=turns.people.busiest_given()))
-    if (column, baseline) == ("topic", "paper"):
+        analysis = analysis.of_turns(replace(analysis.turns, people=turns.people.busiest_given()))
+    if column == "topic" and not design.shares_corpus:  # the first paper did not match on topic
         return analysis, read
     return analysis.vary(within=[column, *within]), read
 

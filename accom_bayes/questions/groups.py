@@ -2,37 +2,37 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from itertools import combinations, product
+from itertools import combinations
 from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import Fit, scope
-from accom_bayes.bayes.contrasts import RATIOS, check_rope, compare, sentence
-from accom_bayes.bayes.model import SEEDS
-from accom_bayes.bayes.rows import merging_notes
+from accom_bayes.analysis import Source, analysis_of
+from accom_bayes.bayes.contrasts import Contrast, between_directions, between_groups
+from accom_bayes.bayes.sample import SampleProvenance
+from accom_bayes.bayes.terms import Terms, by_term, check_rope
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.estimate import as_table
 from accom_bayes.inference.verdict import CLEAR
-from accom_bayes.pairs.enough import MIN_LOCAL
-from accom_bayes.pairs.gaps import about, subset
+from accom_bayes.pairs.designs import design_of_table
+from accom_bayes.pairs.gaps import gaps, subset
+from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.table import column_name
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Choices
-from accom_bayes.progress import progress
 from accom_bayes.questions import slopes
+from accom_bayes.questions.each import attributed, estimate_each
 from accom_bayes.questions.grouping import Grouping, grouped, in_order, why_none
-from accom_bayes.questions.provenance import from_fits
 from accom_bayes.questions.ranks import ranks
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE
-from accom_bayes.verdict import judged, stricter
 
 MOST_GROUPS = 100
 _ALL_PAIRS = 8  # with more groups than this, each is compared with the first
 _NAMED = 20  # a column with more values than this may well list people
+_MOST_STATED = 6  # contrasts that are put into words
 _NEVER_PEOPLE = ("topic", "model", "language")
 
 
@@ -56,7 +56,7 @@ def by_group(
     rope: float | None = None,
     **choices: Unpack[Choices],
 ) -> Groups:
-    """Fit each group apart, and contrast the groups' posteriors. A number also gives a slope.
+    """Fit each group apart, and contrast them, pairing shared people. A number gives a slope.
 
     Parameters
     ----------
@@ -79,49 +79,51 @@ def by_group(
     >>> table = ab.by_group(corpus, "topic", uptake=False, seed=1).contrasts
     """
     check_rope(rope)
-    grouping = grouped(Analysis.of(source, choices).vary(uptake=uptake), column)
-    analysis, table, column = grouping.analysis, grouping.table, grouping.column
+    grouping = grouped(analysis_of(source, choices).vary(uptake=uptake), column)
+    column = grouping.column
     sizes = _sizes(grouping)
     if (many := int((sizes["pairs"] >= MIN_CLUSTERS).sum())) > MOST_GROUPS:
         raise InputError(
             f"{column!r} makes {many:,} groups, and at most {MOST_GROUPS} are fitted apart. Merge "
             f"them, or pool them: add (1 | {column}) to a --formula."
         )
-    fits, parts, notes = _fitted(grouping, sizes)
-    tables, said, every = {}, [], list(fits.values())
+    each, similarities, notes = _fitted(grouping, sizes)
+    tables, said, behind = {}, [], list(each.values())
+    used = sum(terms.provenance.pairs for terms in behind)
     if grouping.numbers is not None:
-        terms = ["beta1", "uptake"] if uptake else ["beta1"]
-        tables["slopes"], more = slopes.slopes(grouping, terms, analysis.seed + SEEDS * len(sizes))
+        sloped = slopes.slopes(grouping, ["beta1", "uptake"] if uptake else ["beta1"])
+        tables["slopes"] = as_table(sloped.estimates if sloped else [])
         said = [slopes.sentence(row, grouping) for row in tables["slopes"].to_dict("records")]
-        every += more
-    if not every:
+        if sloped:
+            behind, used = [*behind, sloped], max(used, sloped.provenance.pairs)
+    if not behind:
         raise TooLittleData(
             why_none(column, sizes["independent"], "independent conversations with pairs")
         )
-    tables |= (compared := _compared(fits, rope))[0]
-    said += compared[1] if len(fits) > 1 or grouping.numbers is None else []
-    sizes = sizes.assign(fitted=sizes.index.isin(fits))
+    compared, on_contrasts = _compared(each, rope, grouping.analysis.seed)
+    said += on_contrasts if len(each) > 1 or grouping.numbers is None else []
+    sizes = sizes.assign(fitted=sizes.index.isin(each))
 
-    facts, matched = every[0].model.rows.about, grouping.matched or len(sizes) == 1
-    said += (whom := scope.of_table(table))
-    if whom and not grouping.by_turn:
+    left_out = _left_out(grouping, sizes, list(each.values()))
+    whole = SampleProvenance.of_pairs(gaps(grouping.table)).but(pairs=used, left_out=left_out)
+    said += whole.whom
+    if whole.whom and not grouping.by_turn:
         said.append(f"A difference among so few people is no evidence about {column} in general.")
-    left_out = _left_out(grouping, sizes, list(fits.values()))
-    used = sum(fit.model.rows.about["pairs"] for fit in fits.values())
-    used = max(used, every[len(fits)].model.rows.about["pairs"]) if every[len(fits) :] else used
-    said += scope.coverage(about(table) | {"pairs": used, "left_out": left_out}, sloped=False)
+    matched = grouping.matched or len(sizes) == 1
+    notes += _notes(grouping, matched, compared["estimates"])
     result = Groups(
-        f"Model `{every[0].model.spec.name}` by {column}, {facts['measure']} against the "
-        f"`{facts['baseline']}` baseline from " + ("the same group" if matched else "all groups"),
-        tables | {"groups": _shown(sizes, column)},
-        said,
-        notes := notes + _notes(grouping, matched, tables["estimates"]),
+        (f"Model `{behind[0].model}`" if each else "Slopes")
+        + f" by {column}, {whole.measure} against the `{whole.baseline}` baseline from "
+        + ("the same group" if matched else "all groups"),
+        tables | compared | {"groups": _shown(sizes, column)},
+        said + whole.coverage(sloped=False),
+        notes,
         left_out,
         {"by": column},
         cautions=notes,
-        similarities=parts,
+        similarities=similarities,
     )
-    return from_fits(result, every, analysis.seed, caveated=bool(fits), scoped=False)
+    return attributed(result, behind, scoped=False)
 
 
 def _sizes(grouping: Grouping) -> pd.DataFrame:
@@ -145,51 +147,45 @@ def _sizes(grouping: Grouping) -> pd.DataFrame:
 
 def _fitted(
     grouping: Grouping, sizes: pd.DataFrame
-) -> tuple[dict[str, Fit], dict[str, pd.DataFrame], list[str]]:
-    analysis, table, fits, parts, notes = grouping.analysis, grouping.table, {}, {}, []
-    model = analysis.as_published()
+) -> tuple[dict[str, Terms], dict[str, pd.DataFrame], list[str]]:
+    """The terms and the table of each group that is large enough, and notes on what is missing."""
+    analysis, table = grouping.analysis, grouping.table
     if grouping.by_turn:
         table = table.drop(columns=list(SCORES[1:]), errors="ignore")
-    large = (
-        sizes["pairs"] >= MIN_LOCAL if "stretch" in table else sizes["independent"] >= MIN_CLUSTERS
-    )
-    for i, name in enumerate(progress(sizes.index[large], "Groups")):
-        # Groups' draws must be independent to be subtracted.
-        part = analysis.on(subset(table, grouping.labels == name))
-        part = part.vary(model=model, seed=analysis.seed + SEEDS * i)
-        try:
-            fit = fits[name] = part.fit
-        except TooLittleData as reason:
-            notes.append(f"{name} was not fitted. {reason}")
-            continue
-        parts[name] = part.table
-        if fit.why_no_uptake and not (grouping.by_turn and fit.scores):
-            notes.append(f"Who follows whom cannot be said for {name}. {fit.why_no_uptake}")
-    return fits, parts, notes
+    design = design_of_table(table)
+    large = sizes["pairs" if design.nearby else "independent"] >= design.need[0]
+    groups = {
+        name: analysis.of_table(subset(table, grouping.labels == name)).vary(
+            model=analysis.published_model()
+        )
+        for name in sizes.index[large]
+    }
+    each, skipped = estimate_each(groups, "Groups")
+    notes = [f"{name} was not fitted. {reason}" for name, reason in skipped.items()]
+    for name, terms in each.items():
+        why = terms.provenance.why_no_uptake
+        if why and not (grouping.by_turn and "uptake" in terms.provenance.bootstrapped):
+            notes.append(f"Who follows whom cannot be said for {name}. {why}")
+    return each, {name: groups[name].table for name in each}, notes
 
 
-def _left_out(grouping: Grouping, sizes: pd.DataFrame, fits: list[Fit]) -> dict[str, int]:
+def _left_out(grouping: Grouping, sizes: pd.DataFrame, each: list[Terms]) -> dict[str, int]:
     table, blank = grouping.table, grouping.labels.isna()
-    counts = Counter(shared := about(table).get("left_out", {}))
-    for fit in fits:
-        counts.update({why: n for why, n in fit.left_out.items() if why not in shared})
+    counts = Counter(shared := Provenance.of(table).left_out)
+    for terms in each:
+        counts.update({why: n for why, n in terms.provenance.left_out.items() if why not in shared})
     unlabelled = blank.groupby(table["conversation"], observed=True).transform("all")
     counts[f"conversations with no {grouping.column}"] = table["conversation"][unlabelled].nunique()
     counts[f"pairs with no {grouping.column}"] = (blank & ~unlabelled).sum() // 2
-    need = (
-        f"{MIN_LOCAL} replies"
-        if "stretch" in table
-        else f"{MIN_CLUSTERS} independent conversations"
-    )
-    counts[f"pairs in groups not fitted (each needs {need})"] = sizes["pairs"][
-        ~sizes["fitted"]
-    ].sum()
+    least, unit = design_of_table(table).need
+    unfitted = sizes["pairs"][~sizes["fitted"]].sum()
+    counts[f"pairs in groups not fitted (each needs {least} {unit})"] = unfitted
     return {why: int(n) for why, n in counts.items() if n}
 
 
 def _notes(grouping: Grouping, matched: bool, estimates: pd.DataFrame) -> list[str]:
     table = grouping.table
-    notes = merging_notes(about(table), [column_name(grouping.column)])
+    notes = Provenance.of(table).merging_notes([column_name(grouping.column)])
     if not matched:
         notes.append(
             "Strangers come from all groups, so beta1 includes whatever style a group shares. "
@@ -205,61 +201,62 @@ def _notes(grouping: Grouping, matched: bool, estimates: pd.DataFrame) -> list[s
             "other replies when a conversation is read backwards."
         )
     if "cluster" in table and grouping.labels.groupby(table["cluster"]).nunique().max() > 1:
-        notes.append("Some people are in several groups. Contrasts treat groups as independent.")
+        notes.append("Some people are in several groups. Contrasts pair them.")
     notes.append("Verdicts allow for the number of groups, and of contrasts. None shows a cause.")
     return notes + ([PLACEBO_NOTE] if "placebo" in estimates else [])
 
 
 def _compared(
-    fits: dict[str, Fit], rope: float | None
+    each: dict[str, Terms], rope: float | None, seed: int
 ) -> tuple[dict[str, pd.DataFrame], list[str]]:
-    if not fits:
+    """The tables of the groups that were fitted, and sentences on their contrasts."""
+    if not each:
         return dict.fromkeys(("estimates", "contrasts", "direction_contrasts"), pd.DataFrame()), []
-    estimates = [labelled(fit.summary(rope=rope), name) for name, fit in fits.items()]
-    inside = [labelled(c.table, name) for name, fit in fits.items() for c in fit.contrasts(rope)]
-    contrasts, said = _between_groups(fits, rope)
+    estimates = [
+        replace(estimate, family=max(estimate.family, len(each))).labelled(group=name)
+        for name, terms in each.items()
+        for estimate in terms.with_rope(rope).estimates
+    ]
+    inside = [(name, c) for name, terms in each.items() for c in between_directions(terms, rope)]
+    pairs = list(combinations(each, 2))
+    between = [
+        contrast
+        for b, a in (pairs if len(each) <= _ALL_PAIRS else pairs[: len(each) - 1])
+        for contrast in between_groups(each[a], each[b], (a, b), by_term(rope, each[a].provenance))
+    ]
+    family = sum(len(contrast.differences) for contrast in between)
+    between = [contrast.among(family) for contrast in between]
     tables = {
-        "estimates": stricter(pd.concat(estimates, ignore_index=True), len(fits)),
-        "contrasts": contrasts,
-        "direction_contrasts": judged(
-            pd.concat([pd.DataFrame(), *inside], ignore_index=True), len(inside)
+        "estimates": as_table(estimates),
+        "contrasts": _stacked([contrast.with_direction for contrast in between]),
+        "direction_contrasts": _stacked(
+            [labelled(c.among(len(inside)).table, n) for n, c in inside]
         ),
     }
-    if len(fits) > 2:
-        tables["ranks"] = ranks(fits)
-    return tables, said
+    if len(each) > 2:
+        tables["ranks"] = ranks(estimates, np.random.default_rng(seed))
+    return tables, _sentences(between, tables["contrasts"])
 
 
 def labelled(table: pd.DataFrame, group: Any) -> pd.DataFrame:
     return table.assign(group=group)[["group", *table.columns.drop("group", errors="ignore")]]
 
 
-def _between_groups(fits: dict[str, Fit], rope: float | None) -> tuple[pd.DataFrame, list[str]]:
-    pairs = list(combinations(fits, 2))
-    found, names = [], []
-    for b, a in pairs if len(fits) <= _ALL_PAIRS else pairs[: len(fits) - 1]:
-        # Corpora may name their sides differently, as in user against opener.
-        sides = [(d, d) for d in fits[a].directions if d in fits[b].directions]
-        for x, y in sides or product(fits[a].directions, fits[b].directions):
-            effects = fits[a].effects(a, {"direction": x}), fits[b].effects(b, {"direction": y})
-            table = compare(*effects, fits[a].by_term(rope)).table
-            table = table.drop(columns=RATIOS, errors="ignore")
-            table.insert(1, "direction", x if x == y else f"{x} - {y}")
-            found.append(table)
-            names += [((a, b), (x, y))] * len(table)
-    if not found:
-        return pd.DataFrame(), [
-            "Only one group is large enough to fit: there is nothing to compare."
-        ]
-    contrasts = judged(pd.concat(found, ignore_index=True), len(names))
-    clear = contrasts[contrasts["verdict"].isin(CLEAR)]
-    said = [
-        f"Allowing for their number, {len(clear)} of {len(contrasts)} contrasts between groups are "
-        f"clear of zero{' and of their placebo' if 'placebo' in contrasts else ''}."
+def _stacked(tables: list[pd.DataFrame]) -> pd.DataFrame:
+    return pd.concat([pd.DataFrame(), *tables], ignore_index=True)
+
+
+def _sentences(contrasts: list[Contrast], table: pd.DataFrame) -> list[str]:
+    """How many are clear, and the clearest of those."""
+    if not contrasts:
+        return ["Only one group is large enough to fit: there is nothing to compare."]
+    every = [text for contrast in contrasts for text in contrast.sentences]
+    clear = table[table["verdict"].isin(CLEAR)]
+    return [
+        f"Allowing for their number, {len(clear)} of {len(table)} contrasts between groups are "
+        f"clear of zero{' and of their placebo' if 'placebo' in table else ''}.",
+        *(every[row] for row in clear.nlargest(_MOST_STATED, "p_direction").sort_index().index),
     ]
-    for i, row in clear.nlargest(6, "p_direction").sort_index().to_dict("index").items():
-        said.append(sentence(row, *names[i]))
-    return contrasts, said
 
 
 def _shown(sizes: pd.DataFrame, column: str) -> pd.DataFrame:

@@ -3,23 +3,21 @@
 from dataclasses import dataclass, replace
 from typing import Unpack
 
+import numpy as np
 import pandas as pd
 
 from accom_bayes import measures, style
-from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import Fit, scope
-from accom_bayes.bayes.caveats import caveats
-from accom_bayes.bayes.model import SEEDS
+from accom_bayes.analysis import Analysis, Source, analysis_of
+from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import ConvergenceError, InputError, NotInstalled, TooLittleData
 from accom_bayes.findings import find, stated_across
+from accom_bayes.inference.estimate import Estimate, as_table
 from accom_bayes.pairs.saved import by_measure as tables_by_measure
 from accom_bayes.plan import Choices
-from accom_bayes.progress import progress
-from accom_bayes.questions.pooling import standardised
-from accom_bayes.questions.provenance import from_fits
+from accom_bayes.questions.each import attributed, estimate_each
+from accom_bayes.questions.sizes import unit_sizes
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, counted, side
-from accom_bayes.verdict import stricter
 
 KINDS = ("alike", "unlike", "tracks", "follows", "follows_more")
 _D = {"estimate": "d", "lower": "d_lower", "upper": "d_upper"}
@@ -52,94 +50,96 @@ def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
     --------
     >>> figure = ab.by_measure(corpus, measure=["cosine", "words"], seed=1).plot()
     """
-    analysis = Analysis.of(source, {})
-    saved = isinstance(analysis.source, pd.DataFrame)
+    analysis = analysis_of(source, {})
+    saved = not analysis.has_turns
     asked = choices.get("measure") or analysis.plan.measure or measures.EVERY_LEVEL
     if saved and asked in (measures.EVERY_LEVEL, (measures.EVERY_LEVEL,), [measures.EVERY_LEVEL]):
         asked = list(tables_by_measure(analysis.table))
-    analysis = Analysis.of(source, choices | {"measure": asked})
+    analysis = analysis_of(source, choices | {"measure": asked})
     if several := [m.name for m in analysis.measures if measures.is_several(m.name)]:
         raise InputError(f"`{several[0]}` is several measures, which are pooled: ask for it alone.")
     return levels(analysis)
 
 
-def levels(analysis: Analysis, main: Fit | None = None) -> Levels:
-    """With `main`, the first measure's fit: it was asked about first, so its verdicts stand."""
-    saved = isinstance(analysis.source, pd.DataFrame)
+def levels(analysis: Analysis, main: Terms | None = None) -> Levels:
+    """With `main`, the first measure's terms: it was asked about first, so its verdicts stand."""
     analysis.read_words()
-    found, fits, skipped = [], {}, {}
-    for i, measure in enumerate(progress(analysis.measures, "Measures")):
-        one = analysis.vary(measure=measure.name) if saved else analysis.for_measure(measure.name)
-        one = one.vary(seed=analysis.seed + SEEDS * i, stranger_seed=analysis.plan.baseline_seed)
-        try:
-            fit = fits[measure.name] = main if main and not i else one.fit
-        except (NotInstalled, TooLittleData, ConvergenceError) as reason:
-            skipped[measure.name] = reason
-            continue
-        found.append(with_sizes(fit, one.table).assign(measure=measure.name))
-    if not fits:
+    names = [measure.name for measure in analysis.measures]
+    alone = {name: analysis.for_measure(name) for name in names}
+    known = {names[0]: main} if main else {}
+    others = {name: one for name, one in alone.items() if name not in known}
+    each, skipped = estimate_each(
+        others, "Measures", skipping=(NotInstalled, TooLittleData, ConvergenceError)
+    )
+    if not (each := known | each):
         raise next(iter(skipped.values()))
-    estimates = pd.concat(found, ignore_index=True)
-    estimates = estimates[["measure", *estimates.columns.drop("measure")]]
-    first = next(iter(fits.values()))
-    asked_first = estimates["measure"] == (main and analysis.measures[0].name)
-    among = stricter(estimates, len(fits) * first.comparisons)
-    estimates["verdict"] = estimates["verdict"].where(asked_first, among["verdict"])
+    judged = {
+        name: [
+            replace(estimate, family=estimate.family * (1 if name in known else len(each)))
+            for estimate in terms.estimates
+        ]
+        for name, terms in each.items()
+    }
+    estimates = as_table(
+        estimate.labelled(measure=name)
+        for name, terms in each.items()
+        for estimate in with_sizes(replace(terms, estimates=judged[name]), alone[name].table)
+    )
+    first = next(iter(each.values()))
     why = pd.DataFrame({"measure": list(skipped), "why": [*map(str, skipped.values())]})
     notes = [
         "`d` is beta1, or beta3 over its turns, in sds of that measure's similarity. Raw units do "
         "not compare across measures. Verdicts allow for the number of measures.",
         *(f"Skipped `{name}`. {reason}" for name, reason in skipped.items()),
-        *(note for fit in fits.values() for note in caveats(fit.model)),
+        *(note for terms in each.values() for note in terms.caveats),
         *([PLACEBO_NOTE] if "placebo" in estimates else []),
     ]
     lost = {
         f"{reason}, in `{name}`" if f"`{name}`" not in reason else reason: count
-        for name, fit in fits.items()
-        for reason, count in fit.left_out.items()
-        if first.left_out.get(reason) != count
+        for name, terms in each.items()
+        for reason, count in terms.provenance.left_out.items()
+        if first.provenance.left_out.get(reason) != count
     }
     result = Levels(
-        f"{counted(len(fits), 'measure')}, beginning with {first.extent}",
+        f"{counted(len(each), 'measure')}, beginning with {first.provenance.extent}",
         {"estimates": estimates, "skipped": why},
-        [*_sentences(estimates, fits), *scope.coverage(first.model.rows.about, sloped=True)],
+        [*_sentences(each, judged), *first.provenance.coverage(sloped=True)],
         notes,
-        first.left_out | lost,
-        {
-            "measure": list(fits),
-            "plan": first.plan | {"measure": list(fits), "seed": analysis.seed},
-        },
+        first.provenance.left_out | lost,
+        {"measure": list(each), "plan": first.plan | {"measure": list(each)}},
         cautions=notes,
     )
-    return from_fits(result, list(fits.values()), analysis.seed)
+    return attributed(result, list(each.values()))
 
 
-def with_sizes(fit: Fit, table: pd.DataFrame) -> pd.DataFrame:
-    rows = fit.summary().loc[lambda t: t["term"] != "reversed_uptake"]
-    scale = standardised(rows, table, fit.model.rows.about.get("slope_window"))["scale"]
-    scale = scale.where(rows["term"].isin(["beta1", "beta3"]))
-    return rows.assign(**{short: rows[name] / scale for name, short in _D.items()})
+def with_sizes(terms: Terms, table: pd.DataFrame) -> list[Estimate]:
+    """The main estimates, with beta1 and beta3 also as standardised sizes."""
+    sizes, estimates = unit_sizes(table, terms.provenance.slope_window), []
+    for each in (each for each in terms.estimates if each["term"] != "reversed_uptake"):
+        size = sizes.get((each["direction"], each["term"]), np.nan)
+        details = {short: each.summary[name] / size for name, short in _D.items()}
+        estimates.append(replace(each, details=details))
+    return estimates
 
 
-def _plain(fit: Fit) -> str:
-    """What it measured, with the name that `--measure` takes where that differs."""
-    plain, name = measures.level(fit.model.rows.about), fit.model.rows.about["measure"]
+def _plain(terms: Terms) -> str:
+    """What was measured, with the name that `--measure` takes where that differs."""
+    plain, name = terms.provenance.level, terms.provenance.measure
     return f"`{name}`" if name == plain else f"{plain} (`{name}`)"
 
 
-def _sentences(estimates: pd.DataFrame, fits: dict[str, Fit]) -> list[str]:
+def _sentences(each: dict[str, Terms], judged: dict[str, list[Estimate]]) -> list[str]:
     """A lead in uptake counts only beside a net uptake, whose verdict allows for the measures."""
-    found = []
-    for measure, rows in estimates.groupby("measure", sort=False):
-        found += find(fits[str(measure)].evidence(rows), KINDS, measure=measure)
-    found.sort(key=lambda finding: KINDS.index(finding["kind"]))
-    said = stated_across(
-        found,
-        "measure",
-        lambda measure: _plain(fits[measure]),
-        baseline=next(iter(fits.values())).baseline,
-    )
-    silent = [d for d in estimates["direction"].unique() if all(f["direction"] != d for f in found)]
+    findings = [
+        finding
+        for measure, terms in each.items()
+        for finding in find(terms.evidence(judged[measure]), KINDS, measure=measure)
+    ]
+    findings.sort(key=lambda finding: KINDS.index(finding["kind"]))
+    baseline = next(iter(each.values())).provenance.design.one_turn
+    said = stated_across(findings, "measure", lambda name: _plain(each[name]), baseline=baseline)
+    sides = dict.fromkeys(direction for terms in each.values() for direction in terms.directions)
+    silent = [name for name in sides if all(f["direction"] != name for f in findings)]
     return [
         *said,
         *(f"For {side(d)}, no measure clearly shows likeness or tracking." for d in silent),

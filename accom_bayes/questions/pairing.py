@@ -1,4 +1,7 @@
-"""Which conversations of two conditions go together, and how far that ties their estimates."""
+"""Which conversations of two conditions go together.
+
+Those that do get one cluster's number, and so the same weights in the bootstrap.
+"""
 
 from dataclasses import dataclass
 from itertools import product
@@ -7,16 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import ndtri
 
 from accom_bayes.analysis import Analysis
-from accom_bayes.corpus import Corpus
 from accom_bayes.inference.clusters import MIN_CLUSTERS
-from accom_bayes.pairs.gaps import centre_turns, gaps, precision
-from accom_bayes.pairs.saved import has_generated_ids
+from accom_bayes.pairs.provenance import Provenance
 
 _LARGEST = 0.25  # of all conversations, in one cluster
-_MOST_ALIKE = 0.95  # beyond this, Monte Carlo error would pass for a difference
 
 
 @dataclass(frozen=True)
@@ -38,9 +37,9 @@ class Pairing:
         together = sources[0] is sources[1]
         own = nodes.assign(key=nodes["cluster"] * 2 + (0 if together else nodes["arm"]))
         links = {}
-        if together or not any(map(has_generated_ids, tables)):
+        if together or not any(Provenance.of(table).generated_ids for table in tables):
             links["an id"] = nodes.assign(key=nodes["conversation"])
-        if all(isinstance(source.source, Corpus) for source in sources):
+        if all(source.has_text for source in sources):
             links = {
                 name: nodes.merge(pd.concat(f(s).assign(arm=n) for n, s in enumerate(sources)))
                 for name, f in (("a participant", _people), ("a prompt", _prompts))
@@ -58,7 +57,7 @@ class Pairing:
             ):
                 break
         nodes["cluster"] = cluster
-        found = [
+        renumbered = [
             table.assign(
                 cluster=table["conversation"]
                 .astype(str)
@@ -67,32 +66,7 @@ class Pairing:
             for table, (_, part) in zip(tables, nodes.groupby("arm"), strict=True)
         ]
         shared = int((nodes.groupby("cluster")["arm"].nunique() > 1).sum())
-        return cls(found, by or ["a person or a conversation"], shared)
-
-    def correlation(self, direction: str, term: str) -> float:
-        """Of the two estimates, less half its own error."""
-        if self.shared < MIN_CLUSTERS:
-            return 0.0
-        both = pd.concat([_influence(t, direction, term) for t in self.tables], axis=1).fillna(0)
-        (aa, ab), (_, bb) = both.to_numpy().T @ both.to_numpy()
-        r = ab / max(np.sqrt(aa * bb), 1e-300)
-        return float(min(r - (1 - r**2) / np.sqrt(self.shared) / 2, _MOST_ALIKE))
-
-
-def coupled(a: np.ndarray, b: np.ndarray, r: float, rng: np.random.Generator) -> np.ndarray:
-    """The draws `b`, reordered so that their correlation with `a` is `r`."""
-    normal = ndtri((a.argsort().argsort() + 0.5) / len(a))
-    order = r * normal + np.sqrt(1 - r**2) * rng.normal(size=len(a))
-    return np.sort(b)[order.argsort().argsort()]
-
-
-def _influence(table: pd.DataFrame, direction: str, term: str) -> pd.Series:
-    pairs = gaps(table)
-    pairs = centre_turns(pairs)[pairs["direction"] == direction]
-    y = pairs.get(term, pairs["gap"])
-    weight = precision(pairs, y.name)
-    deviation = weight * (y - (weight * y).sum() / weight.sum())
-    return (deviation * (pairs["turn_c"] if term == "beta3" else 1)).groupby(pairs["cluster"]).sum()
+        return cls(renumbered, by or ["a person or a conversation"], shared)
 
 
 def _people(analysis: Analysis) -> pd.DataFrame:

@@ -1,18 +1,17 @@
-"""The models that a comparison fits: one part for each measure and term, in both arms."""
+"""What a comparison estimates: one part for each measure and term, in both arms."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 
-import numpy as np
-import pandas as pd
-
 from accom_bayes.analysis import Analysis
-from accom_bayes.bayes import Fit
-from accom_bayes.bayes.contrasts import Contrast
+from accom_bayes.bayes.contrasts import GAP_TERMS, Contrast, between_groups
+from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.inference.estimate import Estimate
 from accom_bayes.pairs.saved import by_measure
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.questions.arms import Arms
 from accom_bayes.questions.equal_lengths import at_equal_lengths, lengths_differ
 from accom_bayes.questions.gate import Watched
@@ -23,7 +22,7 @@ WATCHED_MEASURES = ("cosine", "words")  # by a release check, unless it is told
 
 @dataclass(frozen=True)
 class Part:
-    """One model on one measure, fitted in both arms; or its `failure`, which says why not.
+    """One term, or both of the gap's, in each of the `arms`; or its `failure`, saying why not.
 
     Where replies were cut to equal lengths, it holds for the `only` side that was cut, and `uncut`
     may have the same part on whole replies.
@@ -31,7 +30,7 @@ class Part:
 
     measure: str
     term: str | None
-    fits: list[Fit] = field(default_factory=list)
+    arms: list[Terms] = field(default_factory=list)
     contrasts: list[Contrast] = field(default_factory=list)
     failure: str = ""
     only: str | None = None
@@ -41,27 +40,39 @@ class Part:
     def of(
         cls, arms: Arms, term: str | None, direction: str | None, uptakes: bool = False
     ) -> "Part":
+        """With `uptakes`, reversed and net uptake are estimated too, though not contrasted."""
+        contrasted = [term] if term else GAP_TERMS
         try:
-            fits = arms.fits(term, uptakes)
-            return cls(arms.measure, term, fits, arms.contrasts(fits, term, direction))
+            old, new = arms.terms(SCORES if uptakes else contrasted)
+            contrasts = between_groups(new, old, (arms.names[1], arms.names[0]), {}, contrasted)
         except TooLittleData as reason:
             return cls(arms.measure, term, failure=str(reason))
+        if direction:
+            contrasts = [each for each in contrasts if set(each.directions) == {direction}]
+        if not contrasts:
+            whose = f" by {side(direction)}" if direction else ""
+            return cls(arms.measure, term, failure=f"Too few replies{whose} could be used.")
+        return cls(arms.measure, term, [old, new], contrasts)
 
-    def estimates(self) -> list[pd.DataFrame]:
-        each = [fit.summary() for fit in self.fits]
-        return [rows[rows["direction"] == self.only] for rows in each] if self.only else each
+    def estimates(self, names: list[str]) -> list[Estimate]:
+        """Those of each arm, whose `names` these are."""
+        return [
+            replace(each, details={"measure": self.measure}).labelled(group=name)
+            for name, terms in zip(names, self.arms, strict=True)
+            for each in terms.estimates
+            if self.only in (None, each["direction"])
+        ]
 
     def watched(self) -> Watched:
         """For a part of one direction."""
         return Watched(self.measure, str(self.term), self._rise(), (self.uncut or self)._rise())
 
-    def _rise(self) -> np.ndarray | None:
-        """The draws of B minus A, less what strangers alone give."""
+    def _rise(self) -> Estimate | None:
+        """B minus A, less what strangers alone give."""
         if self.failure:
             return None
-        (contrast,) = self.contrasts
-        placebo = np.nan_to_num(contrast.table.iloc[0].get("placebo", 0.0))
-        return contrast.draws[str(self.term)] - placebo
+        ((rise,),) = (contrast.differences for contrast in self.contrasts)
+        return Estimate(rise.draws - (rise.placebo or 0), rise.method)
 
 
 @dataclass(frozen=True)
@@ -96,7 +107,7 @@ class Inputs:
 
     def unequal(self, direction: str | None) -> list[str]:
         """A saved table has no text to cut."""
-        if not any(isinstance(each.source, pd.DataFrame) for each in self.analyses):
+        if all(each.has_turns for each in self.analyses):
             return []
         return [
             f"Replies by {side(name)} differ in length between A and B, and shorter ones keep "
@@ -120,7 +131,7 @@ class Inputs:
                 raise InputError("Compare on one measure at a time.")
             return [self.analyses]
         names = [measure.name for measure in first.measures] if first.plan.measure else []
-        for saved in (each for each in self.analyses if isinstance(each.source, pd.DataFrame)):
+        for saved in (each for each in self.analyses if not each.has_turns):
             names = names or list(by_measure(saved.table))  # it has only its own
         every = [each.vary(measure=names or WATCHED_MEASURES) for each in self.analyses]
         for analysis in every:

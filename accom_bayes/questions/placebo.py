@@ -1,27 +1,27 @@
 """The real effects beside those of corpora in which partners never met."""
 
-from dataclasses import dataclass
-from typing import Unpack
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from accom_bayes import style
-from accom_bayes.analysis import Analysis, Source
+from accom_bayes.analysis import Source, analysis_of
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
+from accom_bayes.inference.estimate import Estimate, as_table
 from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.pairs.gaps import centre_turns, directions, gaps, least_squares, precision
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
-from accom_bayes.questions.provenance import from_fits
+from accom_bayes.questions.each import attributed
 from accom_bayes.results import Result, interval, within
 from accom_bayes.sentences import capital, listed, named, side
 from accom_bayes.simulation.splice import rotate, splice
 from accom_bayes.statement import Statement
-from accom_bayes.verdict import judged
 
 # With fewer, no two-sided p-value can reach 0.05.
 MIN_SPLICES = 20
@@ -80,12 +80,14 @@ def placebo(
     """
     if splices < MIN_SPLICES:
         raise InputError(f"A placebo needs at least {MIN_SPLICES} splices, not {splices}.")
-    analysis = Analysis.of(corpus, choices)
+    analysis = analysis_of(corpus, choices)
     rng = np.random.default_rng(fit.seed if fit and analysis.plan.seed is None else analysis.seed)
-    analysis = analysis if fit is None else analysis.behind(fit)
+    analysis = analysis if fit is None else analysis.of_fit(fit)
     turns, fit = analysis.turns, fit or analysis.fit
-    estimates = fit.summary().loc[lambda rows: rows["term"].isin(COMPARED)].reset_index(drop=True)
-    keys = pd.MultiIndex.from_frame(estimates[["direction", "term"]])
+    real = [each for each in fit.terms.estimates if each["term"] in COMPARED]
+    keys = pd.MultiIndex.from_tuples(
+        [(each["direction"], each["term"]) for each in real], names=["direction", "term"]
+    )
 
     def terms(table: pd.DataFrame) -> pd.Series:
         pairs = centre_turns(gaps(table), pooled=not fit.model.slopes_within)
@@ -97,25 +99,25 @@ def placebo(
         }
         return pd.concat([least_squares(pairs), pd.Series(means, dtype=float)]).reindex(keys)
 
-    plan, null = analysis.settled(), []
-    stratum = turns.strata(plan.within, plan.baseline)[0]
+    plan, design, null = analysis.full_plan(), analysis.design, []
+    stratum = turns.strata(plan.within, design.shares_corpus).code
     for _ in progress(range(splices), "Splicing"):
-        made = rotate(turns, rng) if plan.baseline == "local" else splice(turns, rng, stratum)
-        spliced = analysis.on(made).vary(baseline=plan.baseline)
+        made = rotate(turns, rng) if design.nearby else splice(turns, rng, stratum)
+        spliced = analysis.of_turns(made).vary(baseline=plan.baseline)
         try:
             null.append(terms(spliced.vary(stranger_seed=rng.integers(2**31), placebo=False).table))
         except TooLittleData:
             raise TooLittleData("Too few conversations have the same roles to splice.") from None
 
     spread = pd.DataFrame(null)
-    estimates = estimates.assign(baseline=plan.baseline, **_against(terms(analysis.table), spread))
-    estimates = judged(estimates.drop(columns=["p_direction", "rope"]), fit.comparisons)
-    estimates["verdict"] = estimates["verdict"].where(estimates["placebo"].notna(), UNCLEAR)
-    rotated = [_ROTATED] if plan.baseline == "local" else []
+    details = _against(terms(analysis.table), spread).assign(baseline=plan.baseline)
+    estimates = as_table(map(_with_placebo, real, details.to_dict("records")))
+    estimates = estimates.drop(columns="p_direction")
+    rotated = [_ROTATED] if design.nearby else []
     result = Placebo(
-        f"Placebo of {splices} splices for {fit.extent}",
+        f"Placebo of {splices} splices for {fit.terms.provenance.extent}",
         {"estimates": estimates},
-        _sentences(estimates, fit.baseline),
+        _sentences(estimates, fit.terms.provenance.design.one_turn),
         [
             "`placebo` is the mean over splices, with the range that holds 95% of them. Splices "
             "are estimated by least squares, so `p_value` compares them with `least_squares`.",
@@ -124,10 +126,10 @@ def placebo(
         facts={"splices": splices},
         null=spread,
     )
-    return from_fits(result, [fit])
+    return attributed(result, [fit.terms])
 
 
-def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
+def _against(real: pd.Series, null: pd.DataFrame) -> pd.DataFrame:
     centre = null.mean()
     as_far = (null - centre).abs().ge((real - centre).abs()).sum()
     columns = {
@@ -137,7 +139,14 @@ def _against(real: pd.Series, null: pd.DataFrame) -> dict[str, np.ndarray]:
         "placebo_upper": null.quantile(0.975),
         "p_value": ((1 + as_far) / (1 + null.count())).where(centre.notna()),
     }
-    return {name: column.to_numpy() for name, column in columns.items()}
+    return pd.DataFrame(columns)
+
+
+def _with_placebo(real: Estimate, details: dict[Any, Any]) -> Estimate:
+    """Judged against the splices' mean. Where they have none, it cannot be clear."""
+    if pd.isna(details["placebo"]):
+        return replace(real, negligible=None, placebo=None, signs=(), details=details)
+    return replace(real, negligible=None, placebo=details["placebo"], details=details)
 
 
 def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:

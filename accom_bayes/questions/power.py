@@ -73,7 +73,7 @@ def power(
             for row in rows
         ],
         [
-            "Studies are judged by least squares with clustered errors, which is close to the "
+            "Studies are judged by least squares under the bootstrap, which is close to the "
             "posterior and far quicker. Real conversations may vary more than simulated ones: "
             "set typical_sd beside the sd from a pilot."
         ],

@@ -1,33 +1,36 @@
 """Groups in order of each term, with each one's probability of being the highest."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import CONTRASTED
-from accom_bayes.questions.pooling import pool
+from accom_bayes.inference.estimate import Estimate, on_one_axis
+from accom_bayes.inference.pooling import pooled
 
 
-def ranks(fits: dict[str, Fit]) -> pd.DataFrame:
+def ranks(estimates: list[Estimate], rng: np.random.Generator) -> pd.DataFrame:
     """Noise alone would favour small groups, so the estimates are first partially pooled."""
-    found: dict[tuple[str, str], dict[str, np.ndarray]] = {}
-    for group, fit in fits.items():
-        for direction in fit.directions:
-            effects = fit.effects(group, {"direction": direction})
-            for term in (term for term in CONTRASTED if term in effects.draws):
-                draws = effects.draws[term] - effects.placebos.get(term, 0)
-                found.setdefault((direction, term), {})[group] = draws
+    by_cell: dict[tuple[str, str], list[Estimate]] = {}
+    for each in (each for each in estimates if each["term"] in CONTRASTED):
+        beyond_placebo = replace(each, draws=each.draws - (each.placebo or 0), placebo=None)
+        by_cell.setdefault((each["direction"], each["term"]), []).append(beyond_placebo)
     tables = []
-    rng = np.random.default_rng(next(iter(fits.values())).seed)
-    for (direction, term), each in found.items():
-        if len(each) < 2:
+    for (direction, term), groups in by_cell.items():
+        if len(groups) < 2:
             continue
-        estimate, sd = np.array([(draws.mean(), draws.std()) for draws in each.values()]).T
-        scale = 2 * np.hypot(estimate, sd).max()
-        draws = scale * pool(estimate / scale, sd / scale, rng)[0]
-        chance = np.bincount(draws.argmax(axis=1), minlength=len(each)) / len(draws)
-        table = pd.DataFrame({"direction": direction, "term": term, "group": list(each)})
-        table = table.assign(estimate=estimate, pooled=draws.mean(axis=0), p_highest=chance)
-        table = table.sort_values("pooled", ascending=False, kind="stable")
-        tables.append(table.assign(rank=np.arange(1, len(each) + 1)))
+        scale = 2 * max(np.hypot(each.mean, each.summary["sd"]) for each in groups)
+        shrunk = pooled(groups, scale, rng)
+        draws = on_one_axis(each.draws for each in shrunk)
+        columns = {
+            "direction": direction,
+            "term": term,
+            "group": [each["group"] for each in groups],
+            "estimate": [each.mean for each in groups],
+            "pooled": draws.mean(axis=0),
+            "p_highest": np.bincount(draws.argmax(axis=1), minlength=len(groups)) / len(draws),
+        }
+        table = pd.DataFrame(columns).sort_values("pooled", ascending=False, kind="stable")
+        tables.append(table.assign(rank=np.arange(1, len(groups) + 1), method=shrunk[0].method))
     return pd.concat([pd.DataFrame(), *tables], ignore_index=True)

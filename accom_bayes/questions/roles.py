@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes import style
-from accom_bayes.analysis import Analysis, Source
-from accom_bayes.bayes import Fit, scope
-from accom_bayes.bayes.spec import score_spec
+from accom_bayes.analysis import Analysis, Source, analysis_of
+from accom_bayes.bayes.resampling import term_draws
+from accom_bayes.bayes.sample import Sample, SampleProvenance
+from accom_bayes.bayes.terms import Terms, negligible_sizes
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import find, stated
-from accom_bayes.inference.clusters import MIN_CLUSTERS
-from accom_bayes.pairs.enough import MIN_LOCAL
-from accom_bayes.pairs.gaps import about, directions, gaps, one_measure
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.estimate import BOOTSTRAP, Estimate, as_family, as_table
+from accom_bayes.inference.pooling import pooled_and_confirmed
+from accom_bayes.pairs.designs import design_of_table
+from accom_bayes.pairs.gaps import gaps, one_measure
 from accom_bayes.plan import Choices
-from accom_bayes.progress import progress
-from accom_bayes.questions.pooling import pooled_cells
-from accom_bayes.questions.provenance import from_fits
+from accom_bayes.questions.each import attributed
 from accom_bayes.results import Result
 from accom_bayes.sentences import side
 from accom_bayes.statement import Statement
@@ -39,52 +40,44 @@ def by_role(source: Source, **choices: Unpack[Choices]) -> Roles:
     """Beta1, uptake and net uptake for each replier's role (`direction`) and each `source_role`.
 
     `source` is a corpus with more than two speakers, or its long table. The keywords are those of
-    `similarities`, with `effort`.
+    `similarities`.
 
     Examples
     --------
     >>> meetings = ab.read(ab.simulate("meeting-one-follows", 15, turns=60))
     >>> figure = ab.by_role(meetings, seed=1).plot()
     """
-    analysis = Analysis.of(source, choices)
-    analysis.plan.refuse(["model"], "each pair of roles gets a mean, varying by conversation")
+    analysis = analysis_of(source, choices)
+    analysis.plan.refuse(["model"], "each pair of roles gets a mean, which needs no formula")
     table = one_measure(analysis.table)
-    sizes = _cells(table)
-    found, fits = [], []
-    for i, (role, rows) in enumerate(progress(list(directions(table)), "Roles")):
-        answers = analysis.on(rows.assign(direction=rows["source_role"]))
-        for j, (term, response) in enumerate(_RESPONSES.items()):
-            spec = score_spec(response).but(correlated=False)
-            with suppress(TooLittleData):  # counted below
-                seed = analysis.seed + i * len(_RESPONSES) + j
-                fits.append(fit := answers.vary(model=spec, seed=seed, uptake=False).fit)
-                found.append(_own(fit, term).assign(direction=role))
-    if not found:
+    _check_matrix(table)
+    pairs, rng = gaps(table), np.random.default_rng(analysis.seed)
+    estimates = []
+    for term, response in _RESPONSES.items():
+        with suppress(TooLittleData):  # counted below
+            if own := _cells(term, Sample.of(table, response), analysis.bootstrap):
+                scale = pairs["gap"].std() if response == "gap" else 1
+                estimates += pooled_and_confirmed(own, scale, rng)
+    if not estimates:
         raise TooLittleData("No role answers another often enough for an estimate.")
-    own, rng = pd.concat(found, ignore_index=True), np.random.default_rng(analysis.seed)
-    scales = {"beta1": gaps(table)["gap"].std()}
-    terms = own[[*_CELL, *own.columns.drop(_CELL)]].groupby("term", sort=False)
-    parts = [pooled_cells(rows, scales.get(term, 1), rng, len(rows)) for term, rows in terms]
-    estimates = pd.concat(parts, ignore_index=True)
-    used = estimates.loc[estimates["term"] == "beta1", "pairs"].sum()
-    notes = [
+    used = sum(each.details["pairs"] for each in estimates if each["term"] == "beta1")
+    provenance = SampleProvenance.of_pairs(pairs).leaving_out(
+        {"pairs between roles that seldom answer each other": len(pairs) - used}
+    )
+    note = (
         "Pairs of roles are partially pooled, and verdicts allow for their number. One is clear "
-        "only if its own data, `unpooled`, are clear too.",
-    ]
-    record = fits[0].model.rows.about
-    left_out = about(table).get("left_out", {})
-    if lost := int(sizes.sum() - used):
-        left_out = left_out | {"pairs between roles that seldom answer each other": lost}
-    title = f"Who follows whom among {table['direction'].nunique()} roles, by {record['measure']}"
-    result = Roles(title, {"estimates": estimates}, _sentences(estimates), notes, left_out)
-    result = from_fits(result, fits, analysis.seed, caveated=False, scoped=False)
-    return replace(result, sentences=result.sentences + scope.of_table(table), left_out=left_out)
+        "only if its own data, `unpooled`, are clear too."
+    )
+    title = f"Who follows whom among {table['direction'].nunique()} roles, by {provenance.measure}"
+    rows = as_table(estimates)
+    result = Roles(title, {"estimates": rows}, _sentences(rows), [note])
+    return attributed(result, [Terms.without_model(estimates, provenance, analysis.bootstrap)])
 
 
 def with_roles[T: Result](result: T, analysis: Analysis) -> T:
     """The result with a table `roles` and its sentences, where the conversations are of groups."""
     try:
-        roles = by_role(analysis.on(analysis.table).vary(model=None))
+        roles = by_role(analysis.of_table(analysis.table).vary(model=None))
     except TooLittleData:
         return result
     return replace(
@@ -97,20 +90,18 @@ def with_roles[T: Result](result: T, analysis: Analysis) -> T:
 
 def has_matrix(table: pd.DataFrame) -> bool:
     with suppress(TooLittleData):
-        return not _cells(table).empty
+        _check_matrix(table)
+        return True
     return False
 
 
-def _cells(table: pd.DataFrame) -> pd.Series:
-    """The number of replies by each role to each, if that makes a matrix."""
+def _check_matrix(table: pd.DataFrame) -> None:
     if "source_role" not in table:
         raise TooLittleData(
             "This table does not say who is answered: start from the conversations."
         )
-    cells = table[table["is_within"] == 1].groupby(_CELL, observed=True)
-    large = cells["cluster"].nunique() >= MIN_CLUSTERS
-    if "stretch" in table:
-        large = cells.size() >= MIN_LOCAL
+    design = design_of_table(table)
+    large = design.sizes(table[table["is_within"] == 1], _CELL) >= design.need[0]
     if not (large.groupby("direction").sum() > 1).any():
         raise TooLittleData(
             "No role often answers more than one role. Where a group's speakers have no roles, "
@@ -118,14 +109,21 @@ def _cells(table: pd.DataFrame) -> pd.Series:
         )
     if (roles := table["direction"].nunique()) > _MOST_ROLES:
         raise TooLittleData(f"A matrix has at most {_MOST_ROLES} roles, and there are {roles}.")
-    return cells.size()
 
 
-def _own(fit: Fit, term: str) -> pd.DataFrame:
-    rows = fit.summary().rename(columns={"direction": "source_role"})
-    pairs = fit.model.rows.frame["direction"].value_counts()
-    rows = rows[rows["term"] == term]
-    return rows.assign(pairs=pairs[rows["source_role"]].to_numpy())
+def _cells(term: str, sample: Sample, bootstrap: Bootstrap) -> list[Estimate]:
+    """The term for each two roles that have enough replies, from their own alone."""
+    design, negligible = sample.provenance.design, negligible_sizes(sample.provenance).get(term)
+    sizes, estimates = design.sizes(sample.pairs, _CELL), []
+    for cell, rows in design.clustered(sample.pairs).groupby(_CELL, observed=True):
+        if (
+            sizes[cell] >= design.need[0]
+            and (draws := term_draws(term, rows, bootstrap)) is not None
+        ):
+            labels = dict(zip(_CELL, cell, strict=True)) | {"term": term}
+            details = {"pairs": len(rows)}
+            estimates.append(Estimate(draws, BOOTSTRAP, labels, negligible, details=details))
+    return as_family(estimates)
 
 
 def _sentences(estimates: pd.DataFrame) -> list[str]:

@@ -1,9 +1,13 @@
 """Whether conclusions rest on the priors."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.definition import Definition
+from accom_bayes.bayes.part import Part
+from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.priors import widened
 from accom_bayes.plan import Effort
 from accom_bayes.results import Result
@@ -14,13 +18,14 @@ _AS_FITTED = "as fitted"
 
 
 def prior_sensitivity(fit: Fit, effort: Effort) -> Result:
-    """Fit again with every prior narrower, and with every prior wider."""
-    found = {_AS_FITTED: fit.summary()}
-    for name, factor in _FACTORS.items():
-        again = _refitted(fit, factor, effort)
-        again.scores = {t: _refitted(part, factor, effort) for t, part in fit.scores.items()}
-        found[name] = again.summary()
-    estimates = pd.concat(found, names=["priors", None]).reset_index(0).reset_index(drop=True)
+    """Fit again with every prior narrower, and with every prior wider. The bootstrap has none."""
+    summaries = {
+        _AS_FITTED: fit.summary().loc[lambda t: t["term"].isin(fit.model.estimands.recipes)]
+    }
+    summaries |= {
+        name: _refitted(fit, factor, effort).summary() for name, factor in _FACTORS.items()
+    }
+    estimates = pd.concat(summaries, names=["priors", None]).reset_index(0).reset_index(drop=True)
     estimates = estimates.drop(columns=["p_direction", "placebo"], errors="ignore")
     first = estimates.groupby(["direction", "term"])[["estimate", "sd", "verdict"]].transform(
         "first"
@@ -42,6 +47,9 @@ def prior_sensitivity(fit: Fit, effort: Effort) -> Result:
 
 
 def _refitted(fit: Fit, factor: float, effort: Effort) -> Fit:
-    model = fit.model
-    spec = model.spec.but(priors=widened(model.spec.priors, factor))
-    return Fit.sampled(Definition(model.rows, spec, model.engine), fit.seed, effort)
+    spec = fit.model.spec.but(priors=widened(fit.model.spec.priors, factor))
+    provenance = fit.terms.provenance.but(bootstrapped={}, growth_turns={})
+    model = Definition(replace(fit.model.rows, provenance=provenance), spec, fit.model.engine)
+    return Fit(
+        model, Part(model.rows, spec, model.engine, Posterior.sampled(model, fit.seed, effort))
+    )

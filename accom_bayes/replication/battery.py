@@ -8,21 +8,20 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import Analysis, Source
+from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import GAP_TERMS
 from accom_bayes.bayes.spec import Spec, load_spec
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
-from accom_bayes.intervals import describe
-from accom_bayes.pairs.clustered import solve
+from accom_bayes.inference.classical import judged
+from accom_bayes.inference.estimate import BOOTSTRAP, Estimate, as_table
 from accom_bayes.pairs.gaps import directions, one_measure
 from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import END, PAPER_TURNS, Choices
 from accom_bayes.progress import progress
 from accom_bayes.replication import descriptives, parity, robust, subsets, trends, variants
-from accom_bayes.replication.equation import TERMS, equation_one
+from accom_bayes.replication.equation import equation_one
 from accom_bayes.results import Result
-from accom_bayes.verdict import judged
 
 _SLOPES = (("is_within",), ("turn",), ("is_within", "turn"))
 _NOT_PRINTED = ("rates_by_turn", "seeds", "categories_from_turn_0")
@@ -65,7 +64,7 @@ def replicate(
     """
     if choices.get("pipeline"):
         raise InputError("The option `pipeline` cannot apply: give its name as `syntax`.")
-    usual = Analysis.of(corpus, choices)
+    usual = analysis_of(corpus, choices)
     first, last = usual.plan.turns or PAPER_TURNS
     usual = usual.vary(turns=(first, int(usual.layout.turn.max()) if last == END else last))
     plan = usual.plan
@@ -75,8 +74,8 @@ def replicate(
     check_columns(usual.layout.columns, [by] if by else [])
     usual = usual.vary(seed=plan.baseline_seed)
     recipe = usual.vary(baseline="paper", uptake=False)
-    run = _Run(recipe.on(recipe.turns), mixedlm)
-    main = parity.check(recipe.on(run.table))
+    run = _Run(recipe.of_turns(recipe.turns), mixedlm)
+    main = parity.check(recipe.of_table(run.table))
     run.add("descriptives", descriptives.descriptives(recipe.turns, run.table))
     run.add("attrition", descriptives.attrition(run.table))
     for name, table in main.tables.items():
@@ -88,7 +87,7 @@ def replicate(
         words = {"lexicon": None, "drop_copied": None, "extractor": None}
         parsed = recipe.vary(measure="syntax", pipeline=pipeline, **words).table
         with run.step("syntax"):
-            check = parity.check(recipe.on(parsed))
+            check = parity.check(recipe.of_table(parsed))
             run.add("syntax_estimates", check.estimates)
             run.add("syntax_variances", check.variances)
     with run.step("the default model"):
@@ -131,7 +130,7 @@ class _Run:
         self.every = recipe.vary(measure=["cosine", "categories"])
         self.rng = np.random.default_rng(recipe.seed)
         self.table = one_measure(self.every.table, "cosine")
-        self.kept = recipe.on(self.table).model.estimands.directions
+        self.kept = recipe.of_table(self.table).model.estimands.directions
         self.early = variants.from_turn_zero(self.every)
         self.windows = variants.windows(one_measure(self.early, "cosine"), recipe.plan.window)
         self.parts: dict[str, list[pd.DataFrame]] = {}
@@ -158,7 +157,7 @@ class _Run:
     def fit(self, table: pd.DataFrame, spec: Spec) -> Fit:
         if table.empty:
             raise TooLittleData("No conversation qualifies.")
-        return self.recipe.on(table).vary(model=spec).fit
+        return self.recipe.of_table(table).vary(model=spec).fit
 
     def both(self, table: pd.DataFrame, slopes: tuple[str, ...] = ()) -> tuple[Any, Any]:
         """Beta1 and beta3 of equation 1 in both forms, and the frequentist variances."""
@@ -181,7 +180,7 @@ class _Run:
             ("categories_from_turn_0", self.early),
         ):
             with self.step(name.replace("_", " ")):
-                result = subsets.check_categories(self.recipe.on(table), mixedlm=self.mixedlm)
+                result = subsets.check_categories(self.recipe.of_table(table), mixedlm=self.mixedlm)
                 self.add(name, result.estimates)
                 self.notes += result.facts["unconverged"]
                 for category, _, why in result.not_estimated.to_numpy():
@@ -221,9 +220,13 @@ class _Run:
         with self.step("survivorship"):
             if tested.empty:
                 raise TooLittleData("Every conversation has the same number of turns.")
-            posterior = pd.DataFrame(
-                {"direction": d, "term": "r", **describe(trends.correlation_draws(rows, self.rng))}
-                for d, rows in directions(parity.modelled_rows(means, tested["direction"]))
+            posterior = as_table(
+                Estimate(
+                    trends.correlation_draws(rows, self.recipe.bootstrap),
+                    BOOTSTRAP,
+                    {"direction": direction, "term": "r"},
+                )
+                for direction, rows in directions(parity.modelled_rows(means, tested["direction"]))
             )
             self.add("survivorship", parity.beside(tested, posterior))
 
@@ -236,11 +239,7 @@ class _Run:
                     estimates, variances = self.both(rows, slopes)
                     self.add("robustness", estimates, analysis=name)
                     self.add("random_slope_variances", variances, analysis=name)
-        posterior = pd.DataFrame(
-            {"direction": direction, "term": term, **describe(draws)}
-            for direction, rows in directions(table)
-            for term, draws in zip(TERMS, self._reweighted(rows), strict=False)
-        )
+        posterior = as_table(robust.resampled(table, self.recipe.bootstrap, people=False))
         sizes = table.groupby("direction", observed=True)["conversation"].nunique().to_dict()
         for name, found in (
             ("cluster bootstrap, BCa", robust.bootstrap(table, self.rng)),
@@ -251,9 +250,6 @@ class _Run:
         for name, rows in (self.windows | variants.thresholds(table)).items():
             with self.step(name):
                 self.add("robustness", self.both(rows)[0], analysis=name)
-
-    def _reweighted(self, rows: pd.DataFrame) -> np.ndarray:
-        return solve(robust.reweighted(robust.cluster_sums(rows), self.rng)).T
 
     def baseline_seeds(self, count: int) -> None:
         """Categories' posteriors here pool the REML estimates, in place of a fit for each."""

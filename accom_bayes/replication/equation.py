@@ -47,7 +47,7 @@ def equation_one(
         fit = (_mixedlm if mixedlm else reml)(y, x, x[:, [0, *varying.values()]], group)
         spread, span = pooled_sd(rows), np.ptp(rows["turn"])
         d = fit.beta * np.array([np.nan, 1, np.nan, span])[: len(fit.beta)] / spread
-        estimates.append(wald(direction, fit.beta, fit.sd).assign(d=d))
+        estimates.append(wald(direction, fit.beta, fit.sd).assign(d=d, method="REML"))
         intercept, *others = np.diag(fit.covariance)
         variances.append(
             {

@@ -4,18 +4,18 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import Analysis, analysis_of
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import GAP_TERMS
-from accom_bayes.intervals import COLUMNS
+from accom_bayes.inference.classical import judged
+from accom_bayes.inference.estimate import COLUMNS
 from accom_bayes.pairs.gaps import one_measure
 from accom_bayes.plan import EffortKeywords
-from accom_bayes.questions.provenance import from_fits
+from accom_bayes.questions.each import attributed
 from accom_bayes.replication.equation import equation_one
 from accom_bayes.replication.robust import clustered_p
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import PLACEBO_NOTE
-from accom_bayes.verdict import judged
 
 # Agreement: means within this many standard errors, and sds within this share of them.
 MAX_SHIFT, MAX_SD_DIFFERENCE = 0.2, 0.1
@@ -54,21 +54,23 @@ def frequentist_check(
     --------
     >>> table = ab.frequentist_check(ab.similarities(corpus, baseline="paper"), seed=1).estimates
     """
-    return check(Analysis.of(table, {"measure": measure, "seed": seed, "effort": effort}), fit)
+    return check(analysis_of(table, {"measure": measure, "seed": seed, "effort": effort}), fit)
 
 
 def check(analysis: Analysis, fit: Fit | None = None) -> Result:
-    table = one_measure(analysis.behind(fit).table if fit is not None else analysis.table)
-    paper = analysis.on(table).vary(model="paper", uptake=False)
+    table = one_measure(analysis.of_fit(fit).table if fit is not None else analysis.table)
+    paper = analysis.of_table(table).vary(model="paper", uptake=False)
     ours, theirs = paper.model.spec, (fit or paper).model.spec
     same = all(getattr(ours, k) == getattr(theirs, k) for k in ("formulas", "family", "correlated"))
     posterior = fit if fit and same else paper.fit
-    facts, table = posterior.model.rows.about, modelled_rows(table, posterior.directions)
+    data, table = posterior.terms.provenance, modelled_rows(table, posterior.directions)
 
-    mixedlm = facts["conversations"] <= MIXEDLM_CONVERSATIONS
+    mixedlm = data.conversations <= MIXEDLM_CONVERSATIONS
     equation = equation_one(table, mixedlm=mixedlm)
     estimates = equation.estimates
-    estimates.insert(7, "p_clustered", clustered_p(table))
+    p_values = clustered_p(table, analysis.bootstrap)
+    cells = zip(estimates["direction"], estimates["term"], strict=True)
+    estimates.insert(7, "p_clustered", [p_values.get(cell) for cell in cells])
     estimates = judged(compared(estimates, posterior.summary()))
     tables = {
         "estimates": estimates,
@@ -86,19 +88,19 @@ def check(analysis: Analysis, fit: Fit | None = None) -> Result:
         "`paired` model assume neither.",
         *unconverged(equation.variances),
     ]
-    if facts["clusters"] < facts["conversations"]:
+    if data.clusters < data.conversations:
         notes.append(_REPEATS)
     if "placebo" in estimates:
         notes.append(PLACEBO_NOTE)
     result = Result(
-        f"Equation 1 by {solver} and as a posterior, {posterior.extent}",
+        f"Equation 1 by {solver} and as a posterior, {data.extent}",
         tables,
         [agreement(estimates), *_sentences(estimates)],
         notes,
-        facts={key: facts[key] for key in ("pairs", "conversations")}
+        facts={"pairs": data.pairs, "conversations": data.conversations}
         | {"agrees": bool(estimates["agrees"].all())},
     )
-    return from_fits(result, [posterior], caveated=False)
+    return attributed(result, [posterior.terms], caveated=False)
 
 
 def modelled_rows(table: pd.DataFrame, directions: Any) -> pd.DataFrame:
@@ -107,10 +109,10 @@ def modelled_rows(table: pd.DataFrame, directions: Any) -> pd.DataFrame:
 
 
 def beside(frequentist: pd.DataFrame, posterior: pd.DataFrame) -> pd.DataFrame:
-    """Add the posterior's mean, sd and interval to the rows of the same direction and term."""
+    """Add the posterior's summary to the rows of the same direction and term."""
     keys = ["direction", "term"]
-    names = {c: "posterior" if c == "estimate" else f"posterior_{c}" for c in COLUMNS}
-    other = posterior.reindex(columns=[*keys, *COLUMNS]).rename(columns=names)
+    names = {c: f"posterior_{c}" for c in (*COLUMNS, "method")} | {"estimate": "posterior"}
+    other = posterior.reindex(columns=[*keys, *names]).rename(columns=names)
     return frequentist.merge(other.astype(dict.fromkeys(keys, str)), on=keys, how="left")
 
 

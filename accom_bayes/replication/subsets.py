@@ -7,14 +7,15 @@ import pandas as pd
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.contrasts import GAP_TERMS
+from accom_bayes.inference.bootstrap import DRAWS
+from accom_bayes.inference.classical import judged
+from accom_bayes.inference.estimate import Estimate
 from accom_bayes.pairs.saved import by_measure
-from accom_bayes.questions.categories import by_category
+from accom_bayes.questions.categories import by_category, labels_first, pooled_categories
 from accom_bayes.questions.groups import by_group, labelled
-from accom_bayes.questions.pooling import labels_first, pooled, standardised
 from accom_bayes.replication.equation import equation_one
 from accom_bayes.replication.parity import agreement, beside, compared, modelled_rows, unconverged
 from accom_bayes.results import Result
-from accom_bayes.verdict import judged
 
 
 def check_categories(analysis: Analysis, *, mixedlm: bool = True) -> Result:
@@ -22,7 +23,7 @@ def check_categories(analysis: Analysis, *, mixedlm: bool = True) -> Result:
 
     ``facts["unconverged"]`` has the notes on where REML failed.
     """
-    analysis = analysis.on(analysis.vary(measure="categories", uptake=False).table)
+    analysis = analysis.of_table(analysis.vary(measure="categories", uptake=False).table)
     result = by_category(analysis.vary(model="paper"), terms=GAP_TERMS)
     parts, found, failed = by_measure(analysis.table), [], []
     for category, posterior in result.estimates.groupby("category", sort=False):
@@ -53,25 +54,29 @@ def pooled_equations(
     table: pd.DataFrame, names: set[str], mixedlm: bool, rng: np.random.Generator
 ) -> dict[str, pd.DataFrame]:
     """Equation 1 in each named category, beside the posterior from pooling those estimates."""
-    found = {
-        name: standardised(equation_one(rows, mixedlm=mixedlm).estimates, rows)
-        for name, rows in by_measure(table).items()
-        if name in names
-    }
-    if not found:
+    tables = {name: rows for name, rows in by_measure(table).items() if name in names}
+    fitted = {name: equation_one(rows, mixedlm=mixedlm).estimates for name, rows in tables.items()}
+    own = [
+        Estimate(
+            rng.normal(row["estimate"], row["sd"], DRAWS),
+            row["method"],
+            {"direction": row["direction"], "category": name, "term": row["term"]},
+        )
+        for name, rows in fitted.items()
+        for row in rows[rows["term"].isin(GAP_TERMS)].to_dict("records")
+    ]
+    if not own:
         return {}
-    every = pd.concat([e.assign(category=name) for name, e in found.items()], ignore_index=True)
-    posterior = pooled(every[every["term"].isin(GAP_TERMS)], rng).groupby("category", sort=False)
     return {
-        str(name): beside(found[str(name)].drop(columns="scale"), rows).dropna(subset="posterior")
-        for name, rows in posterior
+        str(name): beside(fitted[str(name)], rows).dropna(subset="posterior")
+        for name, rows in pooled_categories(own, tables, rng).groupby("category", sort=False)
     }
 
 
 def check_groups(analysis: Analysis, column: str) -> Result:
-    if not isinstance(analysis.source, pd.DataFrame):  # the baseline stays the one asked for
-        plan = analysis.settled()
-        analysis = analysis.on(analysis.vary(uptake=False).turns).vary(baseline=plan.baseline)
+    if analysis.has_turns:  # the baseline stays the one asked for
+        plan = analysis.full_plan()
+        analysis = analysis.of_turns(analysis.vary(uptake=False).turns).vary(baseline=plan.baseline)
     result = by_group(analysis.vary(model="paper"), column, uptake=False)
     found, notes = [], []
     for group, posterior in result.estimates.groupby("group", sort=False):

@@ -4,10 +4,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from accom_bayes.intervals import t_interval
-from accom_bayes.pairs.clustered import jackknife, products_by_group
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.classical import t_interval
+from accom_bayes.inference.clusters import Sums
+from accom_bayes.inference.estimate import BOOTSTRAP, COLUMNS, summarise
+from accom_bayes.inference.regression import Regression
+from accom_bayes.pairs.designs import design_of
 from accom_bayes.pairs.gaps import directions
-from accom_bayes.replication.robust import clusters, reweighted
+from accom_bayes.plan import DEFAULT_SEED
+from accom_bayes.replication.robust import by_conversation
 
 
 def own_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -15,14 +20,14 @@ def own_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def means_by_turn(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
-    """The mean of a column at each direction and turn, with a cluster-robust 95% interval."""
-    found = []
+    """The mean of a column at each direction and turn. One cluster alone has no interval."""
+    mean, bootstrap, means = Regression("mean", column), Bootstrap(DEFAULT_SEED), []
+    rows = design_of("matched").clustered(rows)
     for (direction, turn), part in rows.groupby(["direction", "turn"], observed=True):
-        group = clusters(part, people=True)
-        sums = np.column_stack([np.bincount(group), np.bincount(group, part[column])])
-        (mean,), (sd,) = jackknife(sums[:, None])
-        found.append({"direction": direction, "turn": turn, **t_interval(mean, sd, len(sums) - 1)})
-    return pd.DataFrame(found)
+        draws = mean.draws(part, bootstrap, fewest=2)
+        summary = {"estimate": part[column].mean()} if draws is None else summarise(draws)
+        means.append({"direction": direction, "turn": turn, **summary})
+    return pd.DataFrame(means, columns=["direction", "turn", *COLUMNS]).assign(method=BOOTSTRAP)
 
 
 def conversation_slopes(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
@@ -47,6 +52,7 @@ def slope_test(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
             {"direction": direction, "term": "slope", **t_interval(mean, sd, df)}
             | {"t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
             | {"share_positive": (slopes > 0).mean(), "without_slope": len(part) - len(slopes)}
+            | {"method": "t-test"}
         )
     return pd.DataFrame(found)
 
@@ -69,13 +75,17 @@ def survivorship(means: pd.DataFrame) -> pd.DataFrame:
             row |= {"estimate": test.statistic, "lower": lower, "upper": upper, "p": test.pvalue}
         found.append(row)
     columns = ["direction", "term", "conversations", "estimate", "lower", "upper", "p"]
-    return pd.DataFrame(found, columns=columns)
+    return pd.DataFrame(found, columns=columns).assign(method="Pearson")
 
 
-def correlation_draws(means: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+def correlation_draws(means: pd.DataFrame, bootstrap: Bootstrap) -> np.ndarray:
     """The Bayesian bootstrap of that correlation, for one direction."""
     values = means[["length", "similarity"]]
     x = np.column_stack([np.ones(len(means)), values - values.mean()])
-    totals = reweighted(products_by_group(x, x, clusters(means)), rng)
-    spread = totals[:, 1:, 1:] - totals[:, 1:, :1] * totals[:, :1, 1:] / totals[:, :1, :1]
-    return spread[:, 0, 1] / np.sqrt(spread[:, 0, 0] * spread[:, 1, 1])
+
+    def correlation(sums: np.ndarray) -> np.ndarray:
+        spread = sums[..., 1:, 1:] - sums[..., 1:, :1] * sums[..., :1, 1:] / sums[..., :1, :1]
+        return spread[..., 0, 1:] / np.sqrt(spread[..., 0, :1] * spread[..., 1, 1:]).clip(1e-300)
+
+    sums = Sums.of(by_conversation(means), x, x)
+    return bootstrap.draws(correlation, sums, lambda parts: parts[..., 0, :1])[:, 0].clip(-1, 1)

@@ -4,7 +4,7 @@ import pandas as pd
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
-from accom_bayes.pairs.pairs import Pairs
+from accom_bayes.pairs.designs import planned_pairs
 from accom_bayes.pairs.table import rows
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.plan import Window
@@ -52,10 +52,10 @@ def without_baseline(table: pd.DataFrame) -> pd.DataFrame:
 
 def rate_tables(analysis: Analysis) -> dict[str, pd.DataFrame]:
     """For each category, such a table of its share of the words in each reply."""
-    turns, plan = analysis.turns, analysis.settled()
-    pairs = Pairs.planned(turns, plan)
+    turns, plan = analysis.turns, analysis.full_plan()
+    pairs = planned_pairs(turns, plan)
     rates = turns.features.rates[pairs.reply].T[:, None]
     return {
-        name: rows(pairs, [name], rate, 0 * rate, plan, {})
+        name: rows(pairs, [name], {"within": rate, "between": 0 * rate}, plan)
         for name, rate in zip(turns.features.names, rates, strict=True)
     }

@@ -5,8 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from accom_bayes import measures
-from accom_bayes.bayes.caveats import caveats
+from accom_bayes.bayes.wording import answer as short_answer
 from accom_bayes.findings import GRADES, find
+from accom_bayes.inference.estimate import as_table
 from accom_bayes.pairs.gaps import pooled_sd
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
@@ -39,7 +40,7 @@ YARDSTICKS = Path(__file__).with_name("yardsticks.csv")
 
 def _answer(study: Study) -> list[str]:
     doubted = study.done["ladder"].facts["doubted"] if "ladder" in study.done else []
-    return study.fit.answer(study.estimates, doubted)
+    return short_answer(study.fit.terms, doubted)
 
 
 def _elsewhere(study: Study) -> list[str]:
@@ -78,8 +79,8 @@ def glance(study: Study) -> Section:
 
 
 def evidence(study: Study) -> Section:
-    fit, facts = study.fit, study.fit.model.rows.about
-    answer, wording = fit.in_words(study.estimates), study.done.get("wording")
+    terms, data = study.fit.terms, study.provenance
+    answer, wording = terms.in_words(), study.done.get("wording")
     rows = pd.concat([answer.evidence, *([wording.estimates] if wording else [])])
     tested = set(zip(rows["term"], rows["direction"], strict=True))
     found = find(answer.evidence, GRADES) + (wording.findings if wording else [])
@@ -91,21 +92,21 @@ def evidence(study: Study) -> Section:
         return NOT_SHOWN if (term, direction) in tested else UNTESTABLE
 
     table = pd.DataFrame(
-        {"grade": name, "meaning": meaning.format(other=fit.baseline)}
+        {"grade": name, "meaning": meaning.format(other=data.design.one_turn)}
         | {capital(side(direction)): grade(kind, term, direction) for direction in answer.sides}
         for kind, (name, term, meaning) in _GRADES.items()
     )
-    why = [study.skipped.get("wording", ""), fit.why_no_uptake]
+    why = [study.skipped.get("wording", ""), data.why_no_uptake]
     if not wording and not why[0]:
         why[0] = "Wording needs the conversations, and the section `wording`."
     notes = [
         *(_answer(study)[2:] if _elsewhere(study) else []),
-        f"The first four grades are in {measures.level(facts)}. “Not shown” does not mean that "
+        f"The first four grades are in {data.level}. “Not shown” does not mean that "
         "there is no effect. That a side adapts takes an experiment to show.",
         *filter(None, why[::-1]),
         *answer.on_beta3(),
         *at_the_edge(study.estimates),
-        *caveats(fit.model),
+        *terms.caveats,
         *(study.done[name].overall for name in ("placebo", "ladder") if name in study.done),
         *(study.done["priors"].sentences if "priors" in study.done else ()),
     ]
@@ -113,25 +114,25 @@ def evidence(study: Study) -> Section:
 
 
 def whom(study: Study) -> Section:
-    facts = study.fit.model.rows.about
-    size = f"{facts['pairs']:,} replies in {counted(facts['conversations'], 'conversation')}"
+    data = study.provenance
+    size = f"{data.pairs:,} replies in {counted(data.conversations, 'conversation')}"
     said = f"The results rest on {size}."
-    if study.against == "strangers":
+    if data.design.name == "strangers":
         said += " They hold for conversations like these, and say nothing of any one speaker."
-    return Section([" ".join([said, *study.fit.scope])], notes=facts["notes"])
+    return Section([" ".join([said, *study.fit.terms.scope])], notes=data.notes)
 
 
 def sizes(study: Study) -> Section:
-    rows, facts = _levels(study), study.fit.model.rows.about
+    rows, data = _levels(study), study.provenance
     if "d" not in rows or rows["d"].isna().all():
         return Section(skipped="A standardised size needs the similarities, not a saved fit.")
     rows, known = rows[rows["term"] == "beta1"], pd.read_csv(YARDSTICKS)
-    features, plan = facts.get("features", {}), facts.get("plan", {})
-    usual = (facts["baseline"], study.against, plan.get("turns")) == ("matched", "strangers", "all")
+    features, plan = data.features, data.plan
+    usual = (data.baseline, data.design.name, plan.get("turns")) == ("matched", "strangers", "all")
     usual &= not any(plan.get(name) for name in ("drop_copied", "content_words", "keep_repeats"))
-    usual &= features.get("tokeniser") == "default" and "your" not in measures.level(facts)
+    usual &= features.get("tokeniser") == "default" and "your" not in data.level
     said = []
-    for row in rows[rows["measure"] == facts["measure"]].to_dict("records"):
+    for row in rows[rows["measure"] == data.measure].to_dict("records"):
         ends = row["d_lower"], row["d_upper"]
         d, lower, upper = (within(value, row["d"], *ends) for value in (row["d"], *ends))
         who = "the average role" if study.fit.model.estimands.pooled else side(row["direction"])
@@ -140,7 +141,7 @@ def sizes(study: Study) -> Section:
             below, above = (others["d"] < ends[0]).sum(), (others["d"] > ends[1]).sum()
             text += f": above {below} and below {above} of {len(others)} reference values"
         said.append(f"{text}.")
-    note = f"`d` is beta1 in standard deviations of similarity, here in {measures.level(facts)}. "
+    note = f"`d` is beta1 in standard deviations of similarity, here in {data.level}. "
     if not usual:
         return Section(
             said,
@@ -164,7 +165,7 @@ def sizes(study: Study) -> Section:
 def _levels(study: Study) -> pd.DataFrame:
     """Estimates by `measure`, with `d` where there is a table."""
     fit = study.fit
-    name = fit.model.rows.about["measure"]
+    name = study.provenance.measure
     if fit.model.estimands.pooled:
         rows = fit.average().assign(measure=name)
         if study.has_table():
@@ -173,7 +174,11 @@ def _levels(study: Study) -> pd.DataFrame:
     elif "levels" in study.done:
         rows = study.done["levels"].estimates
     else:
-        rows = with_sizes(fit, study.analysis.table) if study.has_table() else study.estimates
+        rows = (
+            as_table(with_sizes(fit.terms, study.analysis.table))
+            if study.has_table()
+            else study.estimates
+        )
         rows = rows.assign(measure=name)
-    labels = measures.PLAIN | {name: measures.level(fit.model.rows.about)}
+    labels = measures.PLAIN | {name: study.provenance.level}
     return rows.assign(level=[capital(labels.get(each, each)) for each in rows["measure"]])

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from accom_bayes.analysis import Analysis, Source, marked
-from accom_bayes.bayes import Fit
-from accom_bayes.corpus import Corpus
+from accom_bayes.analysis import Analysis, Source, analysis_of, marked, start
+from accom_bayes.bayes.wording import in_brief
 from accom_bayes.corpus.marks import with_real_names
 from accom_bayes.errors import AccomError, InputError, TooLittleData
 from accom_bayes.output import PathLike, check_folder
@@ -77,14 +76,14 @@ def write_report(
     """
     saved = Recipe.load(plan) if plan else None
     if saved and not isinstance(source, Analysis):
-        source, choices = Analysis(source, saved.applied(source, Plan.of(choices))), {}
+        source, choices = start(source, saved.applied(source, Plan.of(choices))), {}
     asked: dict[str, Any] = {"by": by, "outcome": outcome}
     asked |= {"sections": names_of(sections), "skip": names_of(skip)}
     asked = {
         name: value or (saved.report.get(name) if saved else None) for name, value in asked.items()
     }
     wanted = chosen(asked["sections"], asked["skip"])
-    analysis = Analysis.of(source, choices)
+    analysis = analysis_of(source, choices)
     check_folder(folder, FILES, overwrite)
     (with_marks,), pseudonyms = marked(analysis, names=names)
     try:
@@ -125,7 +124,7 @@ def _run(study: Study, wanted: dict[str, bool]) -> tuple[Chapters, Result, Resul
     try:
         study.done["fit"] = study.fit
         result = study.result
-        short = study.fit.brief(result)
+        short = in_brief(study.fit.terms, result)
     except TooLittleData as reason:
         chapters, result = _coordination_alone(study, reason)
         return chapters, result, result.brief()
@@ -135,20 +134,20 @@ def _run(study: Study, wanted: dict[str, bool]) -> tuple[Chapters, Result, Resul
 def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -> Study:
     by, outcome, plan = asked["by"], asked["outcome"], analysis.plan
     for option, section in (("by", "groups"), ("outcome", "outcome")):
-        if asked[option] and isinstance(analysis.source, Fit):
+        if asked[option] and not analysis.has_table:
             raise InputError(
                 f"The option `{option}` cannot apply to a saved fit: give the conversations."
             )
         if asked[option] and section not in wanted:
             raise InputError(f"The option `{option}` cannot apply without the section `{section}`.")
-    if isinstance(analysis.source, Fit):
+    if not analysis.has_table:
         return Study(analysis)
     # Every section then has the same model.
-    analysis = analysis.vary(model=plan.model.but(spec=plan.model.spec or "paired"))
+    analysis = analysis.with_named_model()
     levels = [measure.name for measure in analysis.measures]
     if len(levels) > 1 and "levels" not in wanted:
         raise InputError("Several measures cannot apply without the section `levels`.")
-    if isinstance(analysis.source, Corpus):
+    if analysis.has_text:
         columns = [*analysis.layout.columns, *OF_PAIRS]
         check_columns(columns, [name for name in (bare(by or ""), outcome) if name])
         if len(levels) == 1 and plan.extractor is None and "levels" in wanted:

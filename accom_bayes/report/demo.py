@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import start
 from accom_bayes.corpus import read
 from accom_bayes.output import check_folder
 from accom_bayes.plan import Plan
@@ -28,7 +28,7 @@ def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
     )
     save_messages(simulate(world, _CONVERSATIONS, seed=seed), chats, overwrite)
     result = write_report(
-        Analysis(read(chats), plan), folder, seed=seed, banner=planted, overwrite=overwrite
+        start(read(chats), plan), folder, seed=seed, banner=planted, overwrite=overwrite
     )
     found = result.estimates.join(true_effects(world).rename("planted"), on=["direction", "term"])
     found.insert(2, "planted", found.pop("planted"))

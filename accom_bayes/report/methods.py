@@ -8,7 +8,7 @@ import pandas as pd
 from accom_bayes import __version__, measures
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.priors import format_prior
-from accom_bayes.corpus import Corpus
+from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.features.language import name_of
 from accom_bayes.plan import span
 from accom_bayes.report.sections import Section, Study
@@ -29,17 +29,10 @@ _REFERENCES = {
     "Multivariate Analysis, 100(9), 1989-2001.",
     "Martin et al., 2026": "Martin, O. A., et al. (2026). ArviZ: A modular and flexible library "
     "for exploratory analysis of Bayesian models. Journal of Open Source Software, 11(119), 9889.",
+    "Rubin, 1981": "Rubin, D. B. (1981). The Bayesian bootstrap. The Annals of Statistics, 9(1), "
+    "130-134.",
     _PAPER: "Who Accommodates Whom? Bidirectional linguistic accommodation and progressive "
     "interpersonal convergence in human–AI conversations. [Add its authors and year.]",
-}
-_BASELINES = {
-    "matched": "the similarity expected with strangers' turns at the same position and of about "
-    "the same length",
-    "turn": "the similarity expected with strangers' turns at the same position",
-    "local": "the similarity expected with the same partner's other turns of about the same "
-    "length, within stretches of about 20 replies",
-    "drawn": "one stranger's turn, drawn at the same position and of about the same length",
-    "paper": "one stranger's turn, drawn from any position in another conversation",
 }
 _TOKENISERS = {
     "default": "Fenced code and URLs were not counted as the speaker's words.",
@@ -49,16 +42,16 @@ _TOKENISERS = {
 
 def what_was_read(study: Study) -> Section:
     said = []
-    if isinstance(corpus := study.analysis.source, Corpus):
+    if study.analysis.has_text:
+        corpus = study.analysis.corpus
         said.append(
             f"The input ({corpus.format} format) gave "
             f"{counted(len(corpus.conversations), 'conversation')} with "
             f"{len(corpus.turns):,} turns."
         )
-    facts = study.fit.model.rows.about
-    if coverage := facts.get("features", {}).get("coverage"):
+    if coverage := study.provenance.features.get("coverage"):
         said.append(f"The word list covers {coverage:.0%} of the words.")
-    if not (counts := study.fit.left_out):
+    if not (counts := study.provenance.left_out):
         said.append("Nothing was left out.")
     left_out = pd.DataFrame({"number": counts.values(), "what": counts.keys()})
     return Section(said, tables={"left_out": left_out})
@@ -66,16 +59,16 @@ def what_was_read(study: Study) -> Section:
 
 def methods(study: Study) -> Section:
     fit = study.fit
-    text = " ".join([*_data(fit.model.rows.about), *_model(fit), *study.methods])
+    text = " ".join([*_data(study.provenance), *_model(fit), *study.methods])
     cited = {
         "Abril-Pla et al., 2023": fit.model.engine == "bambi",
         "Danescu-Niculescu-Mizil et al., 2011": "coordination" in study.done,
-        "Lewandowski et al., 2009": "correlation" in fit.posterior,
+        "Rubin, 1981": bool(study.provenance.bootstrapped or study.provenance.growth_turns),
+        "Lewandowski et al., 2009": "correlation" in fit.idata["posterior"],
     }
     priors = pd.DataFrame(
-        {"response": spec.response, "term": name, "prior": format_prior(prior)}
-        for spec in (f.model.spec for f in fit.parts)
-        for name, prior in spec.priors.items()
+        {"response": fit.model.spec.response, "term": name, "prior": format_prior(prior)}
+        for name, prior in fit.model.spec.priors.items()
     )
     return Section(
         [text],
@@ -85,25 +78,24 @@ def methods(study: Study) -> Section:
     )
 
 
-def _data(facts: dict[str, Any]) -> list[str]:
-    window = "-".join(map(str, facts.get("window", ())))
-    measure = measures.named(facts["measure"]).description
+def _data(data: SampleProvenance) -> list[str]:
+    window = "-".join(map(str, data.window or ()))
+    measure = measures.named(data.measure).description
     said = [
-        f"We analysed {facts['pairs']:,} replies in "
-        + counted(facts["conversations"], "conversation")
+        f"We analysed {data.pairs:,} replies in "
+        + counted(data.conversations, "conversation")
         + (f" (turns {window} of each speaker, counted from 0)" if window else "")
         + f" with accom_bayes {__version__}, in a within- versus between-conversation design "
         f"({_PAPER}).",
-        *_features(facts.get("features", {})),
+        *_features(data.features),
         f"The similarity of a reply to the turn it answered was {measure}.",
     ]
-    if baseline := _BASELINES.get(facts["baseline"]):
-        seed = facts.get("baseline_seed")
-        said.append(f"It was compared with {baseline}{'' if seed is None else f' (seed {seed})'}.")
-    if facts.get("people_given"):
+    if data.baseline != "unknown":
+        seed = "" if data.baseline_seed is None else f" (seed {data.baseline_seed})"
+        said.append(f"It was compared with {data.design.description}{seed}.")
+    if data.people_given:
         said.append("As there were few people, their other conversations stood in for strangers'.")
-    if within := facts.get("within"):
-        shared = within if isinstance(within, str) else " and ".join(within)
+    if shared := " and ".join(data.within):
         shared = re.sub(r"~(\S+)", r"\1 (roughly)", shared)
         said.append(f"Strangers had the same {shared}.")
     return said
@@ -139,7 +131,7 @@ def _features(features: dict[str, Any]) -> list[str]:
 
 
 def _model(fit: Fit) -> list[str]:
-    spec, facts, found = fit.model.spec, fit.model.rows.about, fit.diagnostics
+    spec, data = fit.model.spec, fit.terms.provenance
     family = spec.family.replace("_", "-").replace("gaussian", "Gaussian")
     said = [
         f"We fitted a hierarchical {family} model, written in Bambi's "
@@ -148,14 +140,12 @@ def _model(fit: Fit) -> list[str]:
         "and beta3 its change per turn."
     ]
     if "cluster" in fit.model.matrices.groups:
-        said.append(
-            f"Conversations were nested in people or teams, in {facts['clusters']:,} clusters."
-        )
-    if "correlation" in fit.posterior:
+        said.append(f"Conversations were nested in people or teams, in {data.clusters:,} clusters.")
+    if "correlation" in fit.idata["posterior"]:
         said.append(
             f"Group effects had an LKJ({spec.lkj:g}) correlation prior (Lewandowski et al., 2009)."
         )
-    if "residual_correlation" in fit.posterior:
+    if "residual_correlation" in fit.idata["posterior"]:
         said.append("The residuals of the two directions at one turn were allowed to correlate.")
     if fit.model.residuals.paired:
         said.append("A pair's two rows were modelled as their gap, and the strangers' given that.")
@@ -164,12 +154,12 @@ def _model(fit: Fit) -> list[str]:
             "Beta3 is a slope within conversations, from turn 1; where these ended at different "
             "turns, it leaves out each one's last reply."
         )
-        if facts.get("after_slope"):
-            said.append(f"It covers turns {span(facts['slope_window'])}.")
-    if facts.get("growth"):
+        if data.slope_window and data.after_slope:
+            said.append(f"It covers turns {span(data.slope_window)}.")
+    if data.growth_turns:
         said.append(
             "Growth is one slope for both directions, without the first and last two exchanges, by "
-            "least squares with both turns' lengths held fixed and jackknife errors by cluster."
+            "least squares with both turns' lengths held fixed."
         )
     if "net_uptake" in fit.scores:
         said.append(
@@ -177,8 +167,18 @@ def _model(fit: Fit) -> list[str]:
             "one before, given the speaker's own history, position, the turns' lengths and any "
             "turn that recurs across conversations. It leaves out runs of five words shared by "
             "the two speakers, and overall the categories of I and you. Net uptake is uptake minus "
-            "its value in the same turns read backwards. Each had a hierarchical model of its own. "
+            "its value in the same turns read backwards. "
             "A side's following lies between its net uptake and its uptake."
+        )
+    if data.bootstrapped or data.growth_turns:
+        said.append(
+            "Terms outside that model were drawn, given its own, by a Bayesian bootstrap of "
+            "clusters (Rubin, 1981), rescaled to the cluster jackknife's error, with t tails."
+        )
+    if fit.model.people_crossed:
+        said.append(
+            "As people had several partners, every interval was widened by the design effect of "
+            "both people in each reply."
         )
     how = (
         "with the group effects integrated out"
@@ -187,7 +187,7 @@ def _model(fit: Fit) -> list[str]:
     )
     said.append(
         f"Posteriors were sampled by nutpie's No-U-Turn sampler {how} (seed {fit.seed}) and "
-        f"checked with ArviZ (Martin et al., 2026): {found}. We report posterior means and "
+        f"checked with ArviZ (Martin et al., 2026): {fit.diagnostics}. We report posterior means and "
         "equal-tailed 95% intervals."
     )
     return said

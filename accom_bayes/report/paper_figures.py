@@ -8,19 +8,12 @@ from matplotlib.figure import Figure
 
 from accom_bayes import measures
 from accom_bayes.errors import InputError
-from accom_bayes.pairs.gaps import about, binned_turns, directions, gaps, one_measure
+from accom_bayes.pairs.designs import design_of_table
+from accom_bayes.pairs.gaps import binned_turns, directions, gaps, one_measure
 from accom_bayes.replication.battery import Battery
 from accom_bayes.replication.trends import conversation_slopes, means_by_turn, own_rows
 from accom_bayes.results import number
 from accom_bayes.style import CATEGORIES, GREY, TERMS, colours, forest, panels, plain, replies
-
-_STRANGERS = {
-    "paper": "strangers, any position",
-    "turn": "strangers, same position",
-    "matched": "strangers, same position and length",
-    "drawn": "strangers, same position and length",
-    "local": "the partner's other turns nearby",
-}
 
 
 def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
@@ -32,9 +25,7 @@ def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
     )
     if "stretch" in pairs:  # a run of turns has too few stretches for clustered errors
         pairs["cluster"] = pairs["pair"]
-    strangers = _STRANGERS.get(str(table.get("baseline", pd.Series([""])).iloc[0]), "strangers")
-    if about(table).get("people_given"):
-        strangers = strangers.replace("strangers", "other conversations")
+    strangers = design_of_table(table).legend
     figure, each = _by_direction(pairs)
     for ax, rows, colour in each:
         _band(ax, means_by_turn(rows), colour, "own partner", "o-")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
-from accom_bayes.features.forms import form_choices
 from accom_bayes.features.language import name_of
 from accom_bayes.questions.dynamics import dynamics
 from accom_bayes.questions.forms import form_choice
@@ -21,7 +20,7 @@ from accom_bayes.statement import Statement
 def each_level(study: Study) -> Section:
     if not (study.every_level and study.has_levels() and study.refitted):
         raise TooLittleData("Other levels need the conversations, and the built-in extractors.")
-    result = study.done["levels"] = levels(study.every_level, study.fit)
+    result = study.done["levels"] = levels(study.every_level, study.fit.terms)
     others = [measures.named(name) for name in result.facts["measure"][1:]]
     study.methods += [
         f"For {measures.PLAIN.get(m.name, m.name)}, similarity was {m.description}." for m in others
@@ -34,9 +33,7 @@ def each_level(study: Study) -> Section:
 
 
 def wording(study: Study) -> Section:
-    analysis = study.analysis.vary(model=None)
-    result = form_choice(analysis, analysis.turns, *form_choices(analysis.reader, None))
-    study.done["wording"] = result
+    result = study.done["wording"] = form_choice(study.analysis)
     study.methods.append(
         "Form choice was how much likelier a speaker's first choice between two equivalent forms, "
         "from the package's model-written sets, was to be the one that the partner last chose, "
@@ -48,8 +45,7 @@ def wording(study: Study) -> Section:
 def unfolding(study: Study) -> Section:
     result = dynamics(_unsampled(study))
     study.methods.append(
-        "Decay, lasting shift and drift were estimated by least squares, with errors from leaving "
-        "out one cluster at a time."
+        "Decay, lasting shift and drift were estimated by least squares, under the same bootstrap."
     )
     caption = "Likeness to earlier turns, and each side's course, with 95% intervals."
     section = section_of(study, result.summary(), "dynamics", (result.plot(), caption))
@@ -72,7 +68,7 @@ def related(study: Study) -> Section:
 def languages(study: Study) -> Section:
     if not study.has_languages():
         raise TooLittleData("Only one language has enough conversations to be fitted alone.")
-    result = by_group(study.refitted.on(study.analysis.table), "language")
+    result = by_group(study.refitted.of_table(study.analysis.table), "language")
     study.methods.append("Each language was also fitted apart.")
     said: list[str] = [
         Statement(re.sub("“(\\w+)”", lambda code: name_of(code[1]), text), text)

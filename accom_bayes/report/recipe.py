@@ -40,12 +40,12 @@ class Recipe(Checked):
 
     @classmethod
     def of(cls, analysis: Analysis, report: dict[str, Any], fit: Fit | None) -> "Recipe":
-        plan, source = analysis.plan, analysis.source
-        reading = source.options if isinstance(source, Corpus) else {}
+        plan = analysis.plan
+        reading = analysis.corpus.options if analysis.has_text else {}
         skipped = {*_PRIVATE, *_OF_THIS_MACHINE, "model"}
         choices = plan.model_dump(mode="json", exclude=skipped, exclude_unset=True)
         choices |= {"seed": analysis.seed, "stranger_seed": plan.baseline_seed}
-        if not isinstance(source, Fit):
+        if analysis.has_table:
             spec = analysis.spec.model_dump()
             spec["priors"] = as_data(spec["priors"])
             choices["model"] = {"spec": spec, "engine": plan.model.engine}

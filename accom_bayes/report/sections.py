@@ -8,12 +8,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from accom_bayes.analysis import Analysis
-from accom_bayes.bayes import Fit, scope
-from accom_bayes.bayes.caveats import caveats
+from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.bayes.fit import relabelled
+from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.coordination.analysis import coordination
 from accom_bayes.coordination.posterior import Headline
-from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.errors import TooLittleData
 from accom_bayes.inference.clusters import MIN_CLUSTERS
@@ -57,18 +57,18 @@ class Study:
         return self.result.estimates
 
     @property
-    def against(self) -> str:
-        return scope.against(self.fit.model.rows.about)
+    def provenance(self) -> SampleProvenance:
+        return self.fit.terms.provenance
 
     @property
     def levels(self) -> list[str]:
         return [measure.name for measure in self.every_level.measures] if self.every_level else []
 
     def has_text(self) -> bool:
-        return isinstance(self.analysis.source, Corpus)
+        return self.analysis.has_text
 
     def has_table(self) -> bool:
-        return not isinstance(self.analysis.source, Fit)
+        return self.analysis.has_table
 
     def has_levels(self) -> bool:
         return len(self.levels) > 1
@@ -116,7 +116,7 @@ class Section:
     def hidden(self, pseudonyms: Pseudonyms) -> "Section":
         """With neutral labels in place of the marked ones."""
         traces: dict[str, Fit | Headline] = {
-            name: trace.relabelled(pseudonyms.hiding)
+            name: relabelled(trace, pseudonyms.hiding)
             if isinstance(trace, Fit)
             else Headline(**pseudonyms.hide(vars(trace)))
             for name, trace in self.traces.items()
@@ -146,7 +146,7 @@ def estimates(study: Study) -> Section:
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
     return Section(
-        [said for said in result.sentences if said not in fit.scope],
+        [said for said in result.sentences if said not in fit.terms.scope],
         drawn,
         {name: table for name, table in result.tables.items() if name != "variances"},
         notes,
@@ -154,9 +154,11 @@ def estimates(study: Study) -> Section:
 
 
 def spliced(study: Study) -> Section:
-    times = sorted([_SPLICED_PAIRS // study.fit.model.rows.about["pairs"], *_SPLICES])[1]
+    times = sorted([_SPLICED_PAIRS // study.provenance.pairs, *_SPLICES])[1]
     result = study.done["placebo"] = placebo(study.analysis, splices=times)
-    others = "distant turns of their own" if study.against == "local" else "other conversations"
+    others = (
+        "distant turns of their own" if study.provenance.design.nearby else "other conversations"
+    )
     study.methods.append(f"As a placebo, speakers were spliced with {others} {times} times.")
     caption = (
         f"Grey: the effects when each speaker is spliced with {others}, so that no one "
@@ -174,7 +176,7 @@ def controls(study: Study) -> Section:
         "same position (turn), or the same position and length (matched). Each later row changes "
         "one thing in the last of them."
     )
-    if study.against == "local":
+    if study.provenance.design.nearby:
         caption = "Estimates and 95% intervals. Each row after the first changes one thing in it."
     return section_of(study, result, "controls", (result.plot(), caption))
 
@@ -186,7 +188,7 @@ def categories(study: Study) -> Section:
     ):
         raise TooLittleData("This measure has no categories.")
     terms = [term for term in COMPARED if term in set(study.estimates["term"])]
-    words = study.refitted.vary(baseline=study.analysis.settled().baseline, measure=parts)
+    words = study.refitted.vary(baseline=study.analysis.full_plan().baseline, measure=parts)
     result = by_category(words, terms=terms)
     study.methods.append("Categories were fitted apart, then pooled on a standardised scale.")
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
@@ -201,7 +203,7 @@ def groups(study: Study) -> Section:
         raise TooLittleData(f"Only one {column} has enough conversations, so none are compared.")
     study.methods.append(f"Replies were also grouped by {column} and fitted apart.")
     if "slopes" in result.tables:
-        study.methods.append(f"Each term also had a model with a slope on {column}.")
+        study.methods.append(f"Each term also had a least-squares slope on {column}.")
     caption = f"Each {column} fitted apart, with 95% intervals."
     figure = (paper_figures.group_effects(result), caption) if len(result.estimates) else None
     section = section_of(study, result, "groups", figure)
@@ -210,14 +212,18 @@ def groups(study: Study) -> Section:
 
 
 def roles(study: Study) -> Section:
-    result = study.done["roles"] = by_role(study.analysis.vary(model=None).on(study.analysis.table))
-    study.methods.append("Each role's replies to each other role were fitted apart, then pooled.")
+    result = study.done["roles"] = by_role(
+        study.analysis.vary(model=None).of_table(study.analysis.table)
+    )
+    study.methods.append(
+        "Each role's replies to each other role were estimated apart, then pooled."
+    )
     caption = "Each row's replies to each column's turns, partially pooled."
     return section_of(study, result, "roles", (result.plot(), caption))
 
 
 def conversations(study: Study) -> Section:
-    if study.fit.model.rows.about.get("local"):
+    if study.provenance.few_people:
         raise TooLittleData("There are too few conversations to show how they vary.")
     own = study.fit.conversations(seed=study.analysis.seed)
     sentences = [
@@ -272,9 +278,9 @@ def predictive(study: Study) -> Section:
 
 
 def convergence(study: Study) -> Section:
-    fits = {study.fit.model.spec.name: study.fit} | study.fit.scores
-    rows = [{"model": name, **fit.diagnostics.to_dict()} for name, fit in fits.items()]
-    said = [f"The {name} model converged: {fit.diagnostics}." for name, fit in fits.items()]
+    name, diagnostics = study.fit.model.spec.name, study.fit.diagnostics
+    rows = [{"model": name, **diagnostics.to_dict()}]
+    said = [f"The {name} model converged: {diagnostics}."]
     note = "Every other fit on this page passed the same checks; one that fails is never shown."
     return Section(said, tables={"convergence": pd.DataFrame(rows)}, notes=[note])
 
@@ -286,7 +292,7 @@ def priors(study: Study) -> Section:
 
 
 def statsmodels(study: Study) -> Section:
-    if study.fit.model.rows.about.get("local"):
+    if study.provenance.few_people:
         raise TooLittleData("The first paper's model needs many conversations.")
     result = check(study.analysis)
     study.methods.append("A random-intercept model was also fitted by REML, beside its posterior.")
@@ -310,8 +316,8 @@ def section_of(
     """A result's parts, less the notes that the page gives once for all."""
     shared, whom, lost = [], [], result.left_out
     if fit := study.done.get("fit"):
-        shared, whom = [*fit.model.rows.about["notes"], *caveats(fit.model)], fit.scope
-        lost = {why: n for why, n in lost.items() if fit.left_out.get(why) != n}
+        shared, whom = [*study.provenance.notes, *fit.terms.caveats], fit.terms.scope
+        lost = {why: n for why, n in lost.items() if study.provenance.left_out.get(why) != n}
     return Section(
         [said for said in result.sentences if said not in whom],
         {name: figure} if figure else {},

@@ -1,0 +1,110 @@
+"""Reading estimates off a posterior: by direction, by a predictor, or as coefficients."""
+
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from accom_bayes.bayes.caveats import caveats
+from accom_bayes.bayes.definition import Definition
+from accom_bayes.bayes.estimands import TERMS
+from accom_bayes.bayes.matrices import stacked
+from accom_bayes.bayes.part import Part
+from accom_bayes.bayes.posterior import GROWTH, GROWTH_TERM, Posterior
+from accom_bayes.bayes.resampling import Resampled, term_draws
+from accom_bayes.bayes.terms import Terms, negligible_sizes
+from accom_bayes.findings import PAIR
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.estimate import BOOTSTRAP, NUTS, Estimate, as_family
+from accom_bayes.inference.verdict import CLEAR
+from accom_bayes.pairs.gaps import least_squares
+
+
+def terms(model: Definition, main: Part, scores: dict[str, Part], resampled: Resampled) -> Terms:
+    """Each term's draws are those of the main posterior; or failing that, of its own model."""
+    assert main.posterior is not None
+    posterior, provenance = main.posterior, main.rows.provenance
+    sources = {term: (part.posterior, NUTS) for term, part in scores.items()}
+    sources |= {term: (posterior, method) for term, method in provenance.bootstrapped.items()}
+    sources |= dict.fromkeys(model.estimands.recipes, (posterior, model.method))
+    sizes, estimates = negligible_sizes(provenance), []
+    for direction in model.estimands.directions:
+        placebos = _placebos(model.rows.frame, {"direction": direction})
+        for term in TERMS:
+            source, method = sources.get(term, (None, ""))
+            if source and (draws := source.of(direction, term)) is not None:
+                labels = {"direction": direction, "term": term}
+                estimates.append(
+                    Estimate(draws, method, labels, sizes.get(term), placebo=placebos.get(term))
+                )
+    estimates = as_family(estimates, ["direction"])
+    if model.estimands.pooled:
+        bootstrap = Bootstrap(posterior.seed)
+        estimates = [_confirmed(e, scores.get(e["term"], main), bootstrap) for e in estimates]
+    growth = [
+        Estimate(
+            posterior.draws[GROWTH].sel({GROWTH_TERM: term}).values.ravel(),
+            BOOTSTRAP,
+            {"direction": PAIR, "term": term, "first_turn": first, "last_turn": last},
+            sizes.get("beta3"),
+        )
+        for term, (first, last) in provenance.growth_turns.items()
+    ]
+    plan = provenance.plan | {
+        "model": model.spec.model_dump(exclude={"priors"}),
+        "effort": posterior.effort.model_dump(),
+        "seed": posterior.seed,
+    }
+    return Terms(
+        estimates,
+        provenance,
+        plan,
+        posterior.diagnostics,
+        growth,
+        model.spec.name,
+        caveats(model),
+        model.estimands.pooled,
+        resampled,
+    )
+
+
+def cell(model: Definition, posterior: Posterior, where: dict[str, Any]) -> list[Estimate]:
+    """The model's own terms, over the rows whose predictors have these values."""
+    by_term = model.estimands.cell(posterior.draws, where)
+    sizes, placebos = negligible_sizes(model.rows.provenance), _placebos(model.rows.frame, where)
+    return [
+        Estimate(
+            draws, model.method, where | {"term": term}, sizes.get(term), placebo=placebos.get(term)
+        )
+        for term, draws in by_term.items()
+    ]
+
+
+def coefficients(model: Definition, posterior: Posterior, prefix: str = "") -> list[Estimate]:
+    common = [term for each in model.matrices.predictors.values() for term in each.common]
+    names = [prefix + name for term in common for name in term.column_names]
+    return [
+        Estimate(draws, model.method, {"term": name})
+        for name, draws in zip(names, stacked(posterior.draws, common).T, strict=True)
+    ]
+
+
+def _placebos(frame: pd.DataFrame, where: dict[str, Any]) -> dict[str, float]:
+    """By term, what strangers alone give under the `paper` baseline."""
+    if "placebo" not in frame:
+        return {}
+    rows = frame[(frame[list(where)].astype(str) == [*map(str, where.values())]).all(axis=1)]
+    return least_squares(rows.assign(direction=0), "placebo").dropna().droplevel(0).to_dict()
+
+
+def _confirmed(estimate: Estimate, part: Part, bootstrap: Bootstrap) -> Estimate:
+    """Pooling alone would lend a role the effect of the others, so its own replies must agree."""
+    if estimate.verdict not in CLEAR:
+        return estimate
+    pairs = part.pairs()
+    draws = term_draws(
+        estimate["term"], pairs[pairs["direction"] == estimate["direction"]], bootstrap
+    )
+    if draws is None:
+        return replace(estimate, signs=())
+    return replace(estimate, confirmed_by=(Estimate(draws, BOOTSTRAP),))

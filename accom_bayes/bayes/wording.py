@@ -1,0 +1,116 @@
+"""A fit as it is printed: in full, and in brief."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import pandas as pd
+
+from accom_bayes.bayes import following
+from accom_bayes.bayes.contrasts import Contrast
+from accom_bayes.bayes.predictive import PredictiveCheck
+from accom_bayes.bayes.terms import Terms
+from accom_bayes.findings import GRADES, claim, claims_table, find
+from accom_bayes.inference.estimate import as_table
+from accom_bayes.pairs.uptake import EVERY_SCORE
+from accom_bayes.results import Result
+from accom_bayes.sentences import at_the_edge, listed, side
+from accom_bayes.statement import Statement
+
+_MOST_NAMED = 6  # roles in a sentence
+
+
+def answer(terms: Terms, doubted: Collection[str] = ()) -> list[str]:
+    """At most three plain sentences. `doubted` are kinds that some control does not confirm."""
+    opening = f"in {terms.provenance.level}"
+    if terms.provenance.whom:
+        opening += ", for these speakers"
+    if terms.pooled:
+        opening += f", on average over {len(terms.directions)} roles"
+    return terms.in_words().short(opening, doubted)
+
+
+def in_full(
+    terms: Terms,
+    engine: str,
+    contrasts: list[Contrast],
+    model_tables: dict[str, pd.DataFrame],
+    check: PredictiveCheck | None,
+) -> Result:
+    """Everything that `accom summary --verbose` prints."""
+    provenance, estimates, words = terms.provenance, as_table(terms.estimates), terms.in_words()
+    tables = {
+        "estimates": estimates,
+        "following": following.ranges(estimates),
+        "growth": as_table(terms.growth),
+        "contrasts": pd.concat([pd.DataFrame(), *(contrast.table for contrast in contrasts)]),
+        **model_tables,
+    }
+    said = words.in_full() + _single_roles(terms)
+    said += [text for contrast in contrasts for text in contrast.about_gaps]
+    notes = [f"Converged: {terms.diagnostics}. Seed {terms.plan['seed']}."]
+    if check:
+        tables["predictive_check"] = check.statistics
+        notes.append(" ".join(["Predictive check:", *check.sentences]))
+    cautions = [*words.on_beta3(), *at_the_edge(estimates), *provenance.notes]
+    if provenance.why_no_uptake:
+        cautions.append(f"Who follows whom cannot be said. {provenance.why_no_uptake}")
+    if len(terms.directions) > 2:
+        cautions.append(f"Verdicts allow for there being {len(terms.directions)} directions.")
+    cautions += terms.caveats
+    facts = {
+        "answer": answer(terms),
+        "claims": claims_table(find(terms.evidence(terms.estimates), GRADES), terms.directions),
+        "diagnostics": terms.diagnostics.to_dict(),
+        "model": terms.model,
+        "engine": engine,
+        "seed": terms.plan["seed"],
+        "plan": terms.plan,
+        "compared_with": provenance.design.name,
+        **provenance.model_dump(
+            include={"measure", "baseline", "pairs", "conversations", "clusters"}
+        ),
+    }
+    title = f"Model `{terms.model}` ({engine} engine), {provenance.extent}"
+    return Result(
+        title,
+        tables,
+        said + terms.scope,
+        notes + cautions,
+        provenance.left_out,
+        facts,
+        cautions=cautions,
+    )
+
+
+def in_brief(terms: Terms, whole: Result) -> Result:
+    """What `accom fit` prints of the `whole`: the answer, two tables, and the omissions."""
+    rows = whole.estimates
+    said = [*whole.facts["answer"], *_single_roles(terms), *terms.scope]
+    likeness = [rows[~rows["term"].isin(EVERY_SCORE)], whole.growth.head(1).filter(rows.columns)]
+    tables = {
+        "estimates": pd.concat(filter(len, likeness)) if any(map(len, likeness)) else rows[:0]
+    }
+    tables["following"] = whole.following
+    if "coefficients" in whole.tables:  # which whoever writes a formula is asking for
+        tables["coefficients"] = whole.coefficients
+    title = f"`{terms.model}` model of {terms.provenance.extent}, seed {terms.plan['seed']}"
+    cautions = [*([following.KEY] if len(whole.following) else []), *whole.cautions]
+    short = replace(whole, title=title, tables=tables, sentences=said, cautions=cautions)
+    return short.brief(len(tables))
+
+
+def _single_roles(terms: Terms) -> list[str]:
+    """Where many roles are pooled, which of them stand out."""
+    if not terms.pooled:
+        return []
+    said: list[str] = []
+    roles, estimates = len(terms.directions), as_table(terms.estimates)
+    for kind in ("alike", "unlike", "tracks", "tracks_inversely", "follows"):
+        if findings := find(estimates, [kind]):
+            names = [side(finding["direction"]) for finding in findings]
+            who = listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} of them"
+            holds = claim(
+                *findings, who="it", whose="its", baseline=terms.provenance.design.one_turn
+            )
+            said.append(Statement(f"Of the {roles} roles, this holds for {who}: {holds}.", holds))
+    return said or [f"No single one of the {roles} roles has a clear effect on its own replies."]
