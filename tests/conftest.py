@@ -1,5 +1,6 @@
 import importlib
 import logging
+import lzma
 import os
 import pkgutil
 from pathlib import Path
@@ -51,6 +52,19 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("real corpora are absent: set ACCOM_DATA to their folder")
     return folder
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """Unpack a trace that an earlier release saved, such as `0.1.0/default.nc`, for its path."""
+
+    def unpack(name):
+        packed = Path(__file__).parent / "released" / f"{name}.xz"
+        path = tmp_path_factory.mktemp("released") / packed.stem
+        path.write_bytes(lzma.decompress(packed.read_bytes()))
+        return path
+
+    return unpack
 
 
 @pytest.fixture

@@ -41,8 +41,9 @@ class Differs(BaseException):
 
 
 @pytest.fixture(scope="module")
-def files(tmp_path_factory):
+def files(tmp_path_factory, released):
     folder = tmp_path_factory.mktemp("inputs")
+    shutil.copy(released("0.1.0/default.nc"), folder / "old.nc")
     chats = ab.simulate("quoting", 46, turns=5, words=20, model=0.3, seed=1)
     number = pd.factorize(chats["conversation"])[0]
     chats["text"] = chats["text"].where(number > 0, [f"{SPANISH} {n}" for n in chats.index])
@@ -314,7 +315,7 @@ COMMANDS = {
         set(),
     ),
     "fit": (f"chats.csv {USUAL}", {"output": "f.nc"}, {"predictive", "log_likelihood"}),
-    "summary": (str(Path(__file__).parent / "bayes/golden/format_1.nc"), {}, set()),
+    "summary": ("old.nc", {}, set()),
     "check": (f"chats.csv {USUAL} --turns 2-4", {}, {"syntax", "mixedlm"}),
     "placebo": (f"chats.csv {USUAL} --splices 20", {}, set()),
     "controls": (f"chats.csv {USUAL} --turns 1-2", {}, set()),

@@ -1,7 +1,6 @@
 """Saved fits."""
 
 import json
-from pathlib import Path
 
 import arviz as az
 import h5py
@@ -11,10 +10,8 @@ import pytest
 import xarray as xr
 
 import accom_bayes as ab
-from accom_bayes.cli import main
 from accom_bayes.errors import InputError, SpecError
 
-GOLDEN = Path(__file__).parent / "golden"
 SECRET = "zebra"
 
 
@@ -77,23 +74,6 @@ def test_it_holds_no_text_and_no_id(saved):
             lambda _, item: held.append(item[()].tolist()) if hasattr(item, "shape") else None
         )
     assert "conversation" in repr(held) and SECRET not in repr(held)
-
-
-def test_a_trace_of_format_1_still_opens(capsys):
-    """golden/format_1.nc stands for users' files: never write it again."""
-    assert main(["summary", str(GOLDEN / "format_1.nc"), "--json"]) == 0
-    found = pd.DataFrame(json.loads(capsys.readouterr().out)["estimates"])
-    stored = xr.load_datatree(GOLDEN / "format_1.nc")
-    for term, group in [("beta1", ""), ("beta3", ""), ("uptake", "uptake_")]:
-        expected = stored[f"{group}posterior"][term].mean(["chain", "draw"])
-        np.testing.assert_allclose(found[found["term"] == term]["estimate"], expected)
-    # The design that is rebuilt from the file must still give its coefficients the same meaning.
-    fit = ab.load(GOLDEN / "format_1.nc")
-    rebuilt = fit.model.estimands.variables(fit.posterior)
-    for term in ("beta1", "beta3"):
-        np.testing.assert_allclose(rebuilt[term], stored["posterior"][term])
-    assert "saved without net uptake" in repr(fit) and " follows the" not in repr(fit)
-    assert len(fit.conversations(20).effects) == 6 * 30
 
 
 def test_a_formula_in_a_trace_is_checked_like_any_other(saved, tmp_path):

@@ -17,7 +17,7 @@ from accom_bayes.coordination import simulate_forum
 from accom_bayes.errors import InputError
 from accom_bayes.pairs import load_table, save_table
 
-TESTS = Path(__file__).parents[1]
+FIRST_RELEASE = Path(__file__).parents[1] / "released" / "0.1.0"
 MINE = b"my,own\n1,2\n"
 
 
@@ -179,10 +179,10 @@ def test_python_has_the_same_guard(here):
         save_table(table, "chats.csv", overwrite=True)
 
 
-def test_what_the_first_release_saved_may_have_been_edited(accom, here):
-    shutil.copy(TESTS / "bayes/golden/format_1.nc", "old.nc")
-    for name in ("table.csv", "table.parquet"):
-        shutil.copy(TESTS / "pairs/format_1" / name, name)
+def test_what_the_first_release_saved_may_have_been_edited(accom, here, released):
+    shutil.copy(released("0.1.0/default.nc"), "old.nc")
+    for ending in ("csv", "parquet"):
+        shutil.copy(FIRST_RELEASE / f"default.{ending}", f"table.{ending}")
     Path("out/tables").mkdir(parents=True)
     Path("out/.report-files.json").write_text('["tables/placebo.csv"]')
     for name in ("out/report.html", "out/tables/placebo.csv"):
@@ -250,16 +250,16 @@ def test_damage_anywhere_exits_2(accom, here, name):
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
-def test_damage_to_a_file_without_a_checksum_is_an_error_or_harmless(here):
+def test_damage_to_a_file_without_a_checksum_is_an_error_or_harmless(here, released):
     for source, load in (
-        ("bayes/golden/format_1.nc", ab.load),
-        ("pairs/format_1/table.parquet", load_table),
+        (released("0.1.0/default.nc"), ab.load),
+        (FIRST_RELEASE / "default.parquet", load_table),
     ):
-        whole, refused = (TESTS / source).read_bytes(), 0
+        whole, refused = source.read_bytes(), 0
         for at in (
             range(len(whole) - 4000, len(whole), 400) if load is load_table else range(0, 6000, 100)
         ):
-            (path := Path(Path(source).name)).write_bytes(whole[:at] + bytes(64) + whole[at + 64 :])
+            (path := Path(source.name)).write_bytes(whole[:at] + bytes(64) + whole[at + 64 :])
             try:
                 load(path)
             except InputError:

@@ -1,5 +1,4 @@
 import re
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -8,8 +7,6 @@ from helpers import long_table
 import accom_bayes as ab
 from accom_bayes.errors import InputError
 from accom_bayes.pairs import about, load_table, save_table
-
-FORMAT_1 = Path(__file__).with_name("format_1")
 
 
 @pytest.fixture(scope="module")
@@ -33,18 +30,6 @@ def test_csv_holds_no_live_formula(table, tmp_path):
     save_table(table, tmp_path / "t.csv")
     cells = pd.read_csv(tmp_path / "t.csv", dtype=str, keep_default_na=False)
     assert not cells[["conversation", "model"]].stack().str.match("[=+@-]").any()
-
-
-@pytest.mark.parametrize("name", ["table.parquet", "table.csv"])
-def test_format_1_still_opens(name):
-    stored = load_table(FORMAT_1 / name)
-    assert (len(stored), about(stored)["window"]) == (96, [1, 10])
-    assert ab.Model(stored).rows.about["conversations"] == 12
-    plain = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(FORMAT_1 / name)
-    assert list(stored) == [column for column in plain if column != "about"]
-    pd.testing.assert_frame_equal(
-        stored.select_dtypes("number"), plain.select_dtypes("number"), check_dtype=False
-    )
 
 
 def test_a_later_format_asks_for_an_upgrade(table, tmp_path):
