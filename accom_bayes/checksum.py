@@ -1,4 +1,15 @@
-"""A checksum of a whole file, kept inside it where the file's own readers do not look."""
+"""A SHA-256 of a whole file, kept inside it where the file's own readers do not look.
+
+The formats' own checksums leave parts of a file unguarded, and damage there loads without an error
+as other numbers, labels or counts:
+
+- Parquet's page checksums do not cover the footer, which has the schema and the table's record.
+- HDF5's Fletcher-32 covers the compressed arrays alone. It leaves out coordinates, the index that
+  finds an array's chunks, and text attributes, which hold a fit's model and record.
+- CSV has none.
+
+Gzip's CRC-32 covers all of the content, so a `.csv.gz` gets no checksum of ours.
+"""
 
 import hashlib
 import mmap
@@ -12,7 +23,7 @@ BLANK = _OPEN + b"0" * 64 + _CLOSE
 
 
 def seal(path: Path, *, text: bool = False) -> None:
-    """Fill in the `BLANK` that the file has."""
+    """Replace the `BLANK` that the writer put in the file with the checksum of the rest."""
     with path.open("r+b") as file:
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             at = data.rfind(BLANK)
@@ -23,7 +34,11 @@ def seal(path: Path, *, text: bool = False) -> None:
 
 
 def verify(path: Path, advice: str, *, text: bool = False) -> None:
-    """A file without one passes. With `text`, line endings and a byte-order mark may vary."""
+    """Raise an error that ends with `advice` if the file does not match its checksum.
+
+    A file without one, as from release 0.1.0, passes. With `text`, line endings and a byte-order
+    mark may vary.
+    """
     if not path.is_file():
         raise InputError(f"{path}: no such file.")
     if not path.stat().st_size:
@@ -36,6 +51,7 @@ def verify(path: Path, advice: str, *, text: bool = False) -> None:
 
 
 def _stamp(data: mmap.mmap, at: int, text: bool) -> bytes:
+    """The checksum, between its marks, of all of `data` but the checksum's own place, `at`."""
     digest, own = hashlib.sha256(), data[at : at + len(BLANK)]
     if text:
         data.seek(3 if data[:3] == b"\xef\xbb\xbf" else 0)
