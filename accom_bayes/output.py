@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import mmap
 import os
 import re
@@ -26,7 +25,6 @@ type PathLike = str | os.PathLike[str]
 # Lists the hashes of what we wrote in a folder, or in the folders just inside it.
 LEDGER = ".accom-outputs"
 _RESULT, MESSAGES = b" result\n", b" messages\n"
-_REPORT_LIST = ".report-files.json"  # the names of the files of a report of 0.1, without hashes
 # Traces and tables say what they are. That outlasts an edit, so it is no leave to replace one.
 _STAMPS = {".nc": b"accom_format_version", ".parquet": b'{"accom": {"format_version"'}
 _STAMPS[".csv"] = b',"{""format_version""'
@@ -69,10 +67,10 @@ def check_folder(folder: PathLike, names: str, overwrite: bool) -> list[Path]:
     """Guard a folder's files that match the pattern `names`, which may be written. Returns them."""
     _check_writable(root := Path(folder))
     present = [*root.glob("*"), *root.glob("*/*")]
-    found = [path for path in present if re.fullmatch(names, path.relative_to(root).as_posix())]
-    for path in found:
+    matching = [path for path in present if re.fullmatch(names, path.relative_to(root).as_posix())]
+    for path in matching:
         check_file(path, overwrite)
-    return found
+    return matching
 
 
 @contextmanager
@@ -95,20 +93,13 @@ def atomic_folder(folder: PathLike, names: str, overwrite: bool = False) -> Iter
         made = {path: root / path.relative_to(stage) for path in stage.rglob("[!.]*.*")}
         for target in made.values():
             check_file(target, overwrite)
-        stale = [
-            path
-            for path in earlier
-            if path not in made.values()
-            and (_is_listed(path) or (overwrite and _is_of_early_report(path, root)))
-        ]
+        stale = [path for path in earlier if path not in made.values() and _is_listed(path)]
         _list(made, root, _RESULT)
         for path, target in made.items():
             target.parent.mkdir(exist_ok=True)
             os.replace(path, target)
     for path in stale:
         path.unlink()
-    if root / "report.html" in made.values():
-        (root / _REPORT_LIST).unlink(missing_ok=True)
 
 
 def write_csv(table: pd.DataFrame, path: PathLike) -> None:
@@ -138,8 +129,8 @@ def is_stamped(path: Path) -> bool:
 
 def _is_input(path: Path) -> bool:
     """Our results may lie in an input folder. Simulated conversations there are input."""
-    found = [named for each, named in inputs.items() if each.exists() and path.samefile(each)]
-    return bool(found) and (any(found) or not (is_stamped(path) or _is_listed(path, _RESULT)))
+    is_named = [named for each, named in inputs.items() if each.exists() and path.samefile(each)]
+    return bool(is_named) and (any(is_named) or not (is_stamped(path) or _is_listed(path, _RESULT)))
 
 
 def _is_ours(path: Path) -> bool:
@@ -153,14 +144,6 @@ def _is_listed(path: Path, kind: bytes = b"") -> bool:
             if digest in (folder / LEDGER).read_bytes():
                 return True
     return False
-
-
-def _is_of_early_report(path: Path, folder: Path) -> bool:
-    try:
-        listed = json.loads((folder / _REPORT_LIST).read_bytes())
-        return path.relative_to(folder).as_posix() in listed
-    except (OSError, ValueError, TypeError):
-        return False
 
 
 def _digest(path: Path) -> bytes:

@@ -1,7 +1,6 @@
-"""Simulated conversations as text, and the true effects of the world that they come from."""
+"""Simulated conversations as text."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import pandas as pd
 from accom_bayes.output import MESSAGES, PathLike, atomic, check_type, write_csv
 from accom_bayes.simulation.counts import RATES, simulate_turns, users
 from accom_bayes.simulation.rare import WORDS, rare_uses
-from accom_bayes.simulation.worlds import SIDES, World, choose_world
+from accom_bayes.simulation.worlds import World, choose_world
 
 ENDINGS = (".jsonl", ".json", ".csv", ".parquet")
 # Each word is in its own category of the built-in lexicon alone, and starts no phrase there.
@@ -77,23 +76,6 @@ def simulate(
     messages = described.iloc[made.conversation].reset_index(drop=True)
     role = made.direction.rename_categories({"model": "assistant"}).astype(str)
     return messages.assign(**made.covariates.values, role=role, text=text)
-
-
-def cut_monologues(
-    texts: Iterable[str], turns: int = 11, words: tuple[int, int] = (15, 100), seed: int = 0
-) -> pd.DataFrame:
-    """Each text as a chat with no partner: alternating pieces of these median lengths."""
-    rng, rows = np.random.default_rng(seed), []
-    for number, text in enumerate(texts):
-        sizes = np.ceil(np.tile(words, turns) * np.exp(0.8 * rng.normal(size=2 * turns))).astype(
-            int
-        )
-        spoken = text.split()
-        start = rng.integers(max(len(spoken) - sizes.sum(), 0) + 1)
-        for place, (size, end) in enumerate(zip(sizes, start + sizes.cumsum(), strict=True)):
-            if end <= len(spoken):
-                rows.append((number, SIDES[place % 2], " ".join(spoken[end - size : end])))
-    return pd.DataFrame(rows, columns=["conversation", "role", "text"])
 
 
 def save_messages(messages: pd.DataFrame, path: PathLike, overwrite: bool = False) -> None:

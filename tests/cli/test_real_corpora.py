@@ -4,9 +4,9 @@ import json
 
 import pandas as pd
 import pytest
+from helpers import cut_monologues
 
 import accom_bayes as ab
-from accom_bayes.simulation.text import cut_monologues
 
 PERSUASION = ["--column", "conversation=B2", "--column", "role=B4", "--column", "text=Unit"]
 

@@ -183,10 +183,8 @@ def test_what_the_first_release_saved_may_have_been_edited(accom, here, released
     shutil.copy(released("0.1.0/default.nc"), "old.nc")
     for ending in ("csv", "parquet"):
         shutil.copy(FIRST_RELEASE / f"default.{ending}", f"table.{ending}")
-    Path("out/tables").mkdir(parents=True)
-    Path("out/.report-files.json").write_text('["tables/placebo.csv"]')
-    for name in ("out/report.html", "out/tables/placebo.csv"):
-        Path(name).write_bytes(MINE)
+    Path("out").mkdir()
+    Path("out/report.html").write_bytes(MINE)
     for command in (
         "similarities chats.csv -o table.csv",
         "similarities chats.csv -o table.parquet",
@@ -196,7 +194,6 @@ def test_what_the_first_release_saved_may_have_been_edited(accom, here, released
         before = contents()
         assert (accom(*command.split())[0], contents()) == (2, before)
         assert accom(*command.split(), "--overwrite")[0] == 0
-    assert not Path("out/tables/placebo.csv").exists()
 
 
 def stopped(code, number):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import long_table, measure_turns
+from helpers import cut_monologues, long_table, measure_turns
 
 import accom_bayes as ab
 from accom_bayes.features import FunctionWords, extract
@@ -17,7 +17,6 @@ from accom_bayes.pairs import about
 from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps
 from accom_bayes.simulation.counts import simulate_turns
-from accom_bayes.simulation.text import cut_monologues
 from accom_bayes.simulation.worlds import WORLDS
 
 NOISE = 3.5
