@@ -1,4 +1,15 @@
-"""Features of each turn: function words, words, syntax, meaning, formatting or your own."""
+"""Features of each turn: function words, words, syntax, meaning, formatting or your own.
+
+An extractor says what to find in a text, and `extract` runs it on a corpus to give `Features`.
+
+- Extractors: `function_words`, `bags`, `syntax`, `meaning`, `formatting`; a user's (`protocol`).
+- From text to words: `tokens`, `parsing`, and `copying` for runs of words that speakers share.
+- Word lists: `lexicon`, `liwc`, `matcher`, `symbols`, and the built-in ones in `languages`.
+- Languages: `language` recognises them, and `screen` keeps the turns that an extractor covers.
+- Running the work: `extraction`, `reader`, `counting`, `callables`, `shards`, `cluster`, `cache`.
+- For one analysis each: `own_words`, `content`, `forms`, `shared`, `topic`.
+- For `accom inspect`: `inspection`, `recurring`, `typos`.
+"""
 
 from accom_bayes.features.extraction import extract
 from accom_bayes.features.formatting import Formatting

@@ -1,4 +1,8 @@
-"""Sparse counts of words, lemmas, word pairs and syntactic structures. No column has a name."""
+"""Sparse counts of words, lemmas, word pairs and syntactic structures.
+
+Each extractor's `read` gives fields of `Features`. Matrices are (turn, distinct item), and their
+columns have no names, since items are known only by their hashes.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,12 +22,12 @@ from accom_bayes.features.tokens import Hashed, combined, runs, tokenise
 
 
 @dataclass(frozen=True)
-class Items:
-    """Things that turns hold, in order: each one's turn and hash, and whether it is uncopied."""
+class Occurrences:
+    """Each occurrence of an item (a word, an n-gram or a structure), in the corpus's order."""
 
-    turn: np.ndarray
-    hashes: np.ndarray
-    own: np.ndarray
+    turn: np.ndarray  # (occurrence,)
+    hashes: np.ndarray  # (occurrence,) equal for occurrences of the same item
+    own: np.ndarray  # (occurrence,) whether it counts for uptake
 
     @classmethod
     def of(
@@ -35,17 +39,24 @@ class Items:
         *,
         kept: np.ndarray,
         own: np.ndarray,
-    ) -> "Items":
-        """The runs of `size` of the tokens `among`, whose every token is `kept`."""
+    ) -> "Occurrences":
+        """The n-grams of `size` tokens. The four arrays are (token,), like those of `stream`.
+
+        Tokens outside the mask `among` are passed over, so an n-gram may span them. An n-gram is
+        dropped unless all its tokens are `kept`, and is `own` if all of them are.
+        """
         at = np.flatnonzero(among)
         tokens = Hashed(hashes[at], np.searchsorted(at, stream.edges))
-        firsts, turn, found = runs(tokens, size, np.ones(len(stream.edges) - 1, bool))
+        firsts, turn, run_hashes = runs(tokens, size, np.ones(len(stream.edges) - 1, bool))
         members = at[firsts + np.arange(size)[:, None]]
-        whole = kept[members].all(axis=0)
-        return cls(turn[whole], found[whole], own[members].all(axis=0)[whole])
+        all_kept = kept[members].all(axis=0)
+        return cls(turn[all_kept], run_hashes[all_kept], own[members].all(axis=0)[all_kept])
 
     def matrix(self, turns: int, chosen: np.ndarray | slice = slice(None)) -> csr_array:
-        """One entry an item, in order. Columns are in order of hash, so not of the file."""
+        """(turn, distinct item), with a stored 1 for each `chosen` occurrence, in the order spoken.
+
+        Columns are sorted by hash, so they do not depend on the order of the input.
+        """
         columns, distinct = pd.factorize(self.hashes[chosen], sort=True)
         edges = np.searchsorted(self.turn[chosen], np.arange(turns + 1))
         return csr_array(
@@ -53,8 +64,10 @@ class Items:
         )
 
     def counts(self, turns: int, chosen: np.ndarray | slice = slice(None)) -> csr_array:
-        (found := self.matrix(turns, chosen)).sum_duplicates()
-        return found
+        """(turn, distinct item) counts of the `chosen` occurrences."""
+        counts = self.matrix(turns, chosen)
+        counts.sum_duplicates()
+        return counts
 
 
 @dataclass(frozen=True)
@@ -97,16 +110,18 @@ class Bag:
         else:
             stream = reader.words(self.tokeniser)
             hashes, spoken = stream.hashes, np.ones(len(stream.hashes), bool)
-            personal = _among(reader, stream, self.tokeniser, personal_words)
+            personal = _is_listed(reader, stream, self.tokeniser, personal_words)
             stop = (
-                _among(reader, stream, self.tokeniser, stop_words)
+                _is_listed(reader, stream, self.tokeniser, stop_words)
                 if self.content_words
                 else ~spoken
             )
-        kept = ~reader.shared(stream, spoken, False) if self.drop_copied else spoken
+        kept = ~reader.in_copied_run(stream, spoken, mutual=False) if self.drop_copied else spoken
         used = spoken & ~stop if self.content_words else spoken
-        items = Items.of(stream, hashes, used, self.size, kept=kept, own=stream.own & ~personal)
-        return {"values": items.counts(len(usable)), "own": _rates(items, stream, spoken)}
+        items = Occurrences.of(
+            stream, hashes, used, self.size, kept=kept, own=stream.own & ~personal
+        )
+        return {"values": items.counts(len(usable)), "own": _own_rates(items, stream, spoken)}
 
 
 @dataclass(frozen=True)
@@ -127,14 +142,15 @@ class WordPairs:
     def read(self, reader: Reader, usable: np.ndarray) -> dict[str, Any]:
         stream = reader.words(self.tokeniser)
         _, turn, hashes = runs(stream, 2, usable)
-        return {"values": Items(turn, hashes, np.ones(len(turn), bool)).matrix(len(usable))}
+        return {"values": Occurrences(turn, hashes, np.ones(len(turn), bool)).matrix(len(usable))}
 
 
 @dataclass(frozen=True)
 class Structures:
-    """The distinct structures of a turn, each with its words, so that repeats can be told.
+    """A turn's syntactic structures: runs of `size` part-of-speech tags, or dependency triples.
 
-    They are runs of `size` part-of-speech tags, or with no size dependency triples.
+    A repeated word brings its syntax with it. So unless `keep_repeats`, a column is a structure
+    together with its words ("worded"), and a measure can take out what two turns share verbatim.
     """
 
     parser: Parser
@@ -158,6 +174,7 @@ class Structures:
         return self.of(reader.parsed(self.parser, usable))
 
     def of(self, stream: Stream) -> dict[str, Any]:
+        """Fields of `Features`, from parsed tokens."""
         labels, turns = stream.labels, len(stream.edges) - 1
         if self.size:
             among, structure, words = labels["spoken"], labels["tag"], stream.hashes
@@ -165,46 +182,55 @@ class Structures:
             among = np.ones(len(stream.hashes), bool)
             structure = combined(combined(labels["dep"], labels["head_pos"]), labels["pos"])
             words = combined(stream.hashes, labels["head_word"])
-        plain, worded = (
-            Items.of(stream, hashes, among, self.size or 1, kept=among, own=stream.own)
+        bare, worded = (
+            Occurrences.of(stream, hashes, among, self.size or 1, kept=among, own=stream.own)
             for hashes in (structure, combined(structure, words))
         )
         values = worded.matrix(turns)
-        column = np.zeros(values.shape[1], int)
-        column[values.indices] = plain.matrix(turns).indices
+        structure_of_column = np.zeros(values.shape[1], int)
+        structure_of_column[values.indices] = bare.matrix(turns).indices
         values.sum_duplicates()
         values.data[:] = 1
-        own = _rates(plain, stream, labels["spoken"])
+        own = _own_rates(bare, stream, labels["spoken"])
         if self.keep_repeats:
-            return {"values": by_structure(values, column), "own": own}
-        repeatable = _rates(worded, stream, labels["spoken"])
-        return {"values": values, "structure": column, "own": own, "own_worded": repeatable}
+            return {"values": by_structure(values, structure_of_column), "own": own}
+        repeatable = _own_rates(worded, stream, labels["spoken"])
+        return {
+            "values": values,
+            "structure": structure_of_column,
+            "own": own,
+            "own_worded": repeatable,
+        }
 
 
 def by_structure(worded: csr_array, structure: np.ndarray) -> csr_array:
-    """Counts of structures, from a matrix of structures with their words."""
+    """(turn, structure) counts, from (turn, structure with its words) ones.
+
+    `structure` has, for each column of `worded`, the number of its structure.
+    """
     shape = (worded.shape[0], structure.max(initial=0) + 1)
-    found = csr_array((worded.data.copy(), structure[worded.indices], worded.indptr.copy()), shape)
-    found.sum_duplicates()
-    return found
+    counts = csr_array((worded.data.copy(), structure[worded.indices], worded.indptr.copy()), shape)
+    counts.sum_duplicates()
+    return counts
 
 
-def _rates(items: Items, stream: Stream, spoken: np.ndarray) -> csr_array:
+def _own_rates(items: Occurrences, stream: Stream, spoken: np.ndarray) -> csr_array:
+    """(turn, distinct item) counts of the `own` occurrences, over the turn's uncopied words."""
     words = stream.count(np.flatnonzero(stream.own & spoken))
     rates = items.counts(len(words), items.own)
     rates.data /= np.repeat(np.maximum(words, 1), np.diff(rates.indptr))
     return rates
 
 
-def _among(
+def _is_listed(
     reader: Reader, stream: Stream, tokeniser: str, listed: Callable[[str], list[str]]
 ) -> np.ndarray:
-    """Which words are in their own language's list."""
-    found = np.zeros(len(stream.hashes), bool)
-    for code in set(reader.rows).intersection(COVERED).difference(reader.uncut):
-        theirs = tokenise(pl.Series(listed(code)), tokeniser, code).hashes
-        within = np.bincount(reader.rows[code], minlength=len(stream.edges)).astype(bool)[
-            stream.text
-        ]
-        found |= within & pl.Series(stream.hashes).is_in(pl.Series(theirs).implode()).to_numpy()
-    return found
+    """(word,) whether it is among `listed(code)`, where `code` is its turn's language."""
+    is_listed = np.zeros(len(stream.hashes), bool)
+    for code in set(reader.rows).intersection(COVERED).difference(reader.without_dictionary):
+        listed_hashes = tokenise(pl.Series(listed(code)), tokeniser, code).hashes
+        in_list = pl.Series(stream.hashes).is_in(pl.Series(listed_hashes).implode()).to_numpy()
+        in_language = np.zeros(len(stream.edges) - 1, bool)
+        in_language[reader.rows[code]] = True
+        is_listed |= in_list & in_language[stream.text]
+    return is_listed

@@ -7,26 +7,29 @@ from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from accom_bayes.errors import InputError
 
 log = logging.getLogger(__name__)
 
-type Submit = Callable[..., Future]
-
 _CONNECT_SECONDS = 10
 
 
+class Workers(NamedTuple):
+    submit: Callable[..., Future]  # as `Executor.submit`
+    width: Callable[[], int]  # how many tasks can run at once, which on a cluster may change
+
+
 @contextmanager
-def cluster(address: str, extractor: Any) -> Iterator[tuple[Submit, Callable[[], int]]]:
-    """A way to submit a job, and one to ask how many can run at once."""
+def cluster(address: str, extractor: Any) -> Iterator[Workers]:
+    """The workers of the scheduler at `address`. Each task first checks its worker's versions."""
     try:
         from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'accom-bayes[dask]'") from None
 
-    # These two are local, so they travel whole and run under any version of the package.
+    # Dask pickles local functions by value, so these two run whatever version a worker has.
     def versions() -> str:
         import accom_bayes.features
 
@@ -52,7 +55,9 @@ def cluster(address: str, extractor: Any) -> Iterator[tuple[Submit, Callable[[],
         try:
             if not client.nthreads():
                 log.info("Waiting for a worker to join the scheduler at %s", address)
-            yield partial(executor.submit, checked), lambda: max(1, sum(client.nthreads().values()))
+            yield Workers(
+                partial(executor.submit, checked), lambda: max(1, sum(client.nthreads().values()))
+            )
         except KilledWorker:
             raise InputError(
                 f"Workers at {address} keep dying on one shard. Give them more memory."

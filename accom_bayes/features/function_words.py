@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from accom_bayes.features.language import covered_by
+from accom_bayes.features.copying import copied
 from accom_bayes.features.languages import COVERED, ENGLISH
 from accom_bayes.features.lexicon import Lexicon, built_in, load_lexicon, recorded_name
+from accom_bayes.features.lexicon_languages import covered_by
 from accom_bayes.features.matcher import Matcher, matcher_for
 from accom_bayes.features.protocol import Arrays, Links
-from accom_bayes.features.tokens import Words, check_tokeniser, copied, prose, tokenise
+from accom_bayes.features.tokens import Words, check_tokeniser, prose, tokenise
 from accom_bayes.output import PathLike
 
 _REVISION = 6  # raise it whenever the same text would give other counts
@@ -51,6 +52,7 @@ class FunctionWords:
         self.version = f"{_REVISION} {settings}"
 
     def of(self, language: str) -> "FunctionWords":
+        """The same counter for texts in another language."""
         other, lexicon = copy(self), None if self.built_in else self.lexicon
         FunctionWords.__init__(other, lexicon, self.tokeniser, self.drop_copied, language)
         return other
@@ -84,9 +86,10 @@ class FunctionWords:
         return self.count(pl.Series(values=texts, dtype=pl.String))["values"]
 
     def count(self, texts: pl.Series, links: Links | None = None) -> Arrays:
-        """`values` and `tokens`; and from before any dropping, `words` and those `matched`.
+        """The `tally` of the texts.
 
-        With `links`, the runs that a text copies from the one it answers are dropped.
+        With `links`, `values` and `tokens` leave out the runs that a text copies from the one it
+        answers. `words` and `matched` still count every word.
         """
         words = self.words(texts)
         result = self.tally(texts, words)
@@ -96,22 +99,34 @@ class FunctionWords:
         return result
 
     def tally(self, texts: pl.Series, words: Words, kept: np.ndarray | None = None) -> Arrays:
-        """Counts for each text, of all its words or of those `kept`."""
+        """Counts for each text, of all its words or of those in the (word,) mask `kept`.
+
+        Returns
+        -------
+        values : (text, category) matches of each category.
+        matched : (text,) matches of any term.
+        tokens : (text,) words that were counted.
+        words : (text,) words, whether kept or not.
+        """
         matcher = self.matcher
         vocabulary = matcher.vocabulary(words)
         codes = vocabulary.codes(words)
         terms = matcher.match(words, codes if kept is None else codes * kept, vocabulary)
-        found = np.flatnonzero(terms >= 0)
-        result = {"words": np.diff(words.edges), "matched": words.count(found)}
+        matches = np.flatnonzero(terms >= 0)
+        result = {"words": np.diff(words.edges), "matched": words.count(matches)}
         result["tokens"] = result["words"] if kept is None else words.count(np.flatnonzero(kept))
-        hits = np.ones(len(found), np.int32), terms[found], np.searchsorted(found, words.edges)
+        hits = (
+            np.ones(len(matches), np.int32),
+            terms[matches],
+            np.searchsorted(matches, words.edges),
+        )
         shape = (len(words.edges) - 1, len(matcher.numbers))
         result["values"] = csr_array(hits, shape) @ matcher.categories
         if matcher.symbols:  # each counts as a word, so that rates stay below 1
-            values, found = matcher.symbols.count(
+            values, symbols = matcher.symbols.count(
                 texts if self.tokeniser == "paper" else prose(texts)
             )
-            result |= {name: result[name] + found for name in ("tokens", "words", "matched")}
+            result |= {name: result[name] + symbols for name in ("tokens", "words", "matched")}
             result["values"] += values
         return {name: array.astype(np.int32) for name, array in result.items()}
 

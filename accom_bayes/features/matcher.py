@@ -1,7 +1,7 @@
 """Finding a lexicon's terms among words.
 
-A stretch of text matches one term: the longest phrase, else the exact word, else the longest
-wildcard.
+A word is part of one match at most: the longest phrase, else the exact word, else the longest
+wildcard. A term is a tuple of patterns, one for each of its words.
 """
 
 from collections import defaultdict
@@ -25,20 +25,24 @@ type Term = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The words that matter, by code. Code 0 stands for every other word."""
+    """The words that fit some pattern of the lexicon, by code. Code 0 is every other word."""
 
     hashes: pd.Index  # of the words with codes from 1
-    fits: list[list[str]]  # what in the lexicon fits the word, the most specific first
-    term: np.ndarray  # the term that the word is by itself, or -1
-    first: np.ndarray  # whether a phrase can start with it
-    second: np.ndarray
+    fits: list[list[str]]  # by code: the patterns that fit the word, the most specific first
+    term: np.ndarray  # (code,) the term that the word is by itself, or -1
+    first: np.ndarray  # (code,) whether it can be the first word of a phrase
+    second: np.ndarray  # (code,) or the second
 
     def codes(self, words: Words) -> np.ndarray:
+        """(word,) the code of each word."""
         return self.hashes.get_indexer(words.hashes) + 1
 
 
 class Matcher:
-    """A lexicon with its terms cut into words in the same way as the text."""
+    """A lexicon with its terms cut into words in the same way as the text.
+
+    `numbers` numbers the terms, and `categories` is the (term, category) indicator matrix.
+    """
 
     def __init__(self, lexicon: Lexicon, tokeniser: str, code: str = ENGLISH) -> None:
         columns, signs = _terms(lexicon, tokeniser, code)
@@ -61,6 +65,7 @@ class Matcher:
         self._fixed = self._vocabulary(())
 
     def _patterns(self, word: str) -> list[str]:
+        """The patterns that fit a word, the most specific first."""
         text = f" {word} "
         pieces = {text[at : at + size] for size in self._sizes for at in range(len(text))}
         wild = [p for piece in pieces & self._wild.keys() for p in self._wild[piece]]
@@ -86,7 +91,7 @@ class Matcher:
         )
 
     def vocabulary(self, words: Words) -> Vocabulary:
-        """With wildcards, which words matter depends on the text."""
+        """The vocabulary for these words. It depends on them only if the lexicon has wildcards."""
         if not self._wild:
             return self._fixed
         distinct = words.strings(pl.Series(words.hashes).arg_unique().to_numpy().astype(np.int64))
@@ -94,15 +99,15 @@ class Matcher:
         return self._vocabulary(filter(self._fitting, distinct.to_list()))
 
     def match(self, words: Words, codes: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
-        """The number of the term that starts at each word, or -1."""
+        """(word,) the number of the term that starts at each word, or -1."""
         terms = vocabulary.term.take(codes)
         if not self._openings:
             return terms
         fits, joined = vocabulary.fits, words.joined()
         starts = np.flatnonzero(vocabulary.first.take(codes) & joined)
-        free = 0
+        first_unmatched = 0
         for start in starts[vocabulary.second[codes[starts + 1]]].tolist():
-            if start < free:
+            if start < first_unmatched:
                 continue
             longest: Term = ()
             growing: list[Term] = [(pattern,) for pattern in fits[codes[start]]]
@@ -113,8 +118,8 @@ class Matcher:
                 growing = [term for term in grown if term in self._openings]
                 longest = next((term for term in growing if term in self.numbers), longest)
             if longest:
-                free = start + len(longest)
-                terms[start:free] = -1
+                first_unmatched = start + len(longest)
+                terms[start:first_unmatched] = -1
                 terms[start] = self.numbers[longest]
         return terms
 

@@ -20,19 +20,25 @@ _HALF_WEIGHT = 20  # words at which a turn counts half as much as a very long on
 
 @dataclass(frozen=True)
 class OwnWords:
-    """Arrays with one entry a turn, but for `pooled`.
+    """Each turn's features without its copied runs.
 
-    Turns that recur word for word share a `signature`. `pooled` marks the columns of `rates` that
-    enter the overall score. `doubtful` marks turns whose own words cannot be told: those with a
-    shared run that the extractor cannot take out, or with a code fence that has no mate.
+    Attributes
+    ----------
+    rates : (turn, feature) rates among the uncopied words. It may be sparse.
+    tokens : (turn,) the number of those words.
+    signature : (turn,) equal for turns that recur word for word.
+    doubtful : (turn,) whether its own words cannot be told: it has a shared run that the extractor
+        cannot take out, or a code fence that is never closed.
+    pooled : (feature,) whether it enters the overall uptake. "I" and "you" do not.
+    worded : see `Features.own_worded`.
     """
 
-    rates: Any  # may be sparse
+    rates: Any
     tokens: np.ndarray
     signature: np.ndarray
     doubtful: np.ndarray
     pooled: np.ndarray
-    worded: Any = None  # see `Features.own_worded`
+    worded: Any = None
 
     @classmethod
     def of(cls, features: Features) -> "OwnWords":
@@ -59,25 +65,30 @@ class OwnWords:
 
 
 def trust(words: np.ndarray) -> np.ndarray:
-    """A weight from 0 to 1, for how far a text of so many words shows its speaker's style."""
+    """words / (words + 20): a weight for how far so long a text shows its speaker's style."""
     return words / (words + _HALF_WEIGHT)
 
 
 def own_words(reader: Reader, extractor: Any, features: Features) -> OwnWords:
+    """The `features` that the extractor gave, with copied runs taken out where it can."""
     counter = counter_for(extractor)
-    found = reader.own_counts(counter)
-    own = replace(OwnWords.of(features), signature=found["signature"], doubtful=found["unfenced"])
+    uncopied = reader.own_counts(counter)
+    own = replace(
+        OwnWords.of(features), signature=uncopied["signature"], doubtful=uncopied["unfenced"]
+    )
     if features.own is not None:
-        return replace(own, tokens=found["tokens"])
+        return replace(own, tokens=uncopied["tokens"])
     if counter is not extractor or counter.matcher.symbols:
-        own = replace(own, doubtful=own.doubtful | (found["tokens"] < found["words"]))
+        own = replace(own, doubtful=own.doubtful | (uncopied["tokens"] < uncopied["words"]))
     if counter is not extractor:
         return own
     # Talk about one speaker is "I" on one side and "you" on the other, whoever follows whom.
     pooled, code = own.pooled, reader.languages.commonest
     if not counter.built_in and code in COVERED:
-        theirs = [" ".join(built_in(code).terms[name]) for name in PERSONAL[:2]]
-        first, second = counter.of(code)(["i me my", "you your"] if code == ENGLISH else theirs) > 0
-        pooled = pooled & (first == second)
-    rates = replace(features, values=found["values"], tokens=found["tokens"]).rates
-    return replace(own, rates=rates, tokens=found["tokens"], pooled=pooled)
+        pronouns = [" ".join(built_in(code).terms[name]) for name in PERSONAL[:2]]
+        has_i, has_you = (
+            counter.of(code)(["i me my", "you your"] if code == ENGLISH else pronouns) > 0
+        )
+        pooled = pooled & (has_i == has_you)
+    rates = replace(features, values=uncopied["values"], tokens=uncopied["tokens"]).rates
+    return replace(own, rates=rates, tokens=uncopied["tokens"], pooled=pooled)

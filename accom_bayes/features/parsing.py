@@ -1,6 +1,5 @@
 """A spaCy pipeline, applied to turns of any length."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -10,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from accom_bayes.errors import InputError, NotInstalled
+from accom_bayes.features.cache import hash_of_files
 from accom_bayes.features.languages import COVERED
 from accom_bayes.features.lexicon import personal_words
 from accom_bayes.features.protocol import Arrays
@@ -25,7 +25,10 @@ _FLAGS = ("spoken", "stop", "personal")
 
 
 class Parser:
-    """The tokeniser "default" leaves out fenced code and URLs. "paper" parses the text as it is."""
+    """A spaCy pipeline, by its name or folder.
+
+    The tokeniser "default" leaves out fenced code and URLs. "paper" parses the text as it is.
+    """
 
     def __init__(self, pipeline: PathLike = PIPELINE, tokeniser: str = "default") -> None:
         self.pipeline = str(pipeline)
@@ -49,7 +52,7 @@ class Parser:
 
     @property
     def version(self) -> str:
-        return f"{_REVISION} {self.about} {_weights(self.pipeline)}"
+        return f"{_REVISION} {self.about} {_weights_hash(self.pipeline)}"
 
     def parse(self, texts: Sequence[str] | pl.Series) -> Iterator[tuple[Any, int]]:
         """Each piece of each text, in order, with the text's number."""
@@ -59,24 +62,38 @@ class Parser:
         return _loaded(self.pipeline).pipe(parts, as_tuples=True, batch_size=32)
 
     def tokens(self, texts: pl.Series) -> Arrays:
-        """`sizes` by text; and by token its labels, as spaCy's hashes, and flags."""
+        """(text,) `sizes`, and a (token,) array for each of `_LABELS` and `_FLAGS`.
+
+        Labels are spaCy's hashes. `spoken` marks tokens with a letter or digit, `stop` spaCy's stop
+        words, and `personal` the words for "I" and "you".
+        """
         hashed, code = _loaded(self.pipeline).vocab.strings.add, _loaded(self.pipeline).lang
         personal = set(personal_words(code) if code in COVERED else ())
         labels, flags, sizes = [], [], np.zeros(len(texts), int)
         for parsed, row in self.parse(respelt(texts)):
-            for t in (token for token in parsed if not token.is_space):
-                lemma = hashed(t.lemma_.lower()) if t.lemma else t.lower
+            for word in (token for token in parsed if not token.is_space):
+                lemma = hashed(word.lemma_.lower()) if word.lemma else word.lower
                 labels.append(
-                    (t.lower, lemma, t.tag or t.pos, t.pos, t.dep, t.head.lower, t.head.pos)
+                    (
+                        word.lower,
+                        lemma,
+                        word.tag or word.pos,
+                        word.pos,
+                        word.dep,
+                        word.head.lower,
+                        word.head.pos,
+                    )
                 )
-                spoken = any(map(str.isalnum, t.text))
-                flags.append((spoken, t.is_stop, t.lower_ in personal))
+                spoken = any(map(str.isalnum, word.text))
+                flags.append((spoken, word.is_stop, word.lower_ in personal))
                 sizes[row] += 1
-        found = dict(
+        label_arrays = dict(
             zip(_LABELS, np.array(labels, np.uint64).reshape(-1, len(_LABELS)).T, strict=True)
         )
-        marked = dict(zip(_FLAGS, np.array(flags, bool).reshape(-1, len(_FLAGS)).T, strict=True))
-        return {"sizes": sizes, **found, **marked}
+        flag_arrays = dict(
+            zip(_FLAGS, np.array(flags, bool).reshape(-1, len(_FLAGS)).T, strict=True)
+        )
+        return {"sizes": sizes, **label_arrays, **flag_arrays}
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.pipeline!r}, tokeniser={self.tokeniser!r})"
@@ -96,12 +113,10 @@ def pieces(text: str) -> Iterator[str]:
 
 
 @cache
-def _weights(pipeline: str) -> str:
-    """A retrained pipeline often keeps its name and version."""
+def _weights_hash(pipeline: str) -> str:
+    """For the cache's key, since a retrained pipeline often keeps its name and version."""
     files = sorted(_loaded(pipeline).path.rglob("model"))
-    return hashlib.sha256(
-        b"".join(path.read_bytes() for path in files if path.is_file())
-    ).hexdigest()[:16]
+    return hash_of_files(path for path in files if path.is_file())[:16]
 
 
 @cache

@@ -1,26 +1,26 @@
 """What an extractor is, and what comes of running one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from accom_bayes.errors import InputError
-
 type Arrays = dict[str, np.ndarray]
 
 KINDS = ("counts", "vector", "set")
-# Those that only our own extractors give. Each is a sparse matrix whose columns have no names.
-BAG, WORDED, SEQUENCE = "bag", "worded", "sequence"
+# Kinds that only our own extractors give. Each is a sparse matrix whose columns have no names.
+BAG = "bag"  # counts of items
+WORDED = "worded"  # 1 for each syntactic structure, told apart by its words
+SEQUENCE = "sequence"  # a stored 1 for each pair of adjacent words, in the order spoken
 
 
 class Links(NamedTuple):
-    """For each of several texts: which of them it answers, or -1; and codes for where and who."""
+    """How the texts of one shard are related."""
 
-    partner: np.ndarray
-    conversation: np.ndarray
-    speaker: np.ndarray
+    partner: np.ndarray  # (text,) which of these texts it answers, or -1
+    conversation: np.ndarray  # (text,) integer codes
+    speaker: np.ndarray  # (text,) integer codes
 
 
 class Extractor(Protocol):
@@ -49,17 +49,17 @@ class Features:
 
     Attributes
     ----------
-    values : a 2-D array, or a sparse matrix: 0 and 1 for the kind "set", and counts for "bag".
-    tokens : words in each turn.
+    values : (turn, feature). It is dense for the kinds "counts" and "vector", and else sparse.
+    tokens : (turn,) words in each turn.
     names : of the columns of `values`.
-    kind : "counts" (divide by `tokens` for rates), "vector" (use as is) or "set".
-    usable : False for turns that are blank, not needed, or in another language. Their values are 0.
+    kind : "counts" (divide by `tokens` for rates), "vector" (use as is), "set", or one of our own.
+    usable : (turn,) False where blank, not needed, or in another language. There values are 0.
     left_out : how much was left out, by reason.
     about : the extractor and its settings, as plain data.
     own : for uptake, sparse rates without copied runs, if the extractor can take those out.
     own_worded : `own` with each structure's words, if what repeats word for word is not to count.
-    structure : where columns are structures with their words, the structure of each.
-    lacking : by the name of a category, the turns whose language does not have it.
+    structure : (feature,) for the kind "worded", the number of each column's structure.
+    lacking : by the name of a category, a (turn,) mask of the turns whose language lacks it.
     notes : what a reader must know of the languages.
     """
 
@@ -82,36 +82,3 @@ class Features:
         if self.kind == "counts":
             return self.values / np.maximum(self.tokens, 1)[:, None]
         return np.asarray(self.values, dtype=float)
-
-
-def as_arrays(result: Any, kind: str, turns: int) -> Arrays:
-    """An extractor's result, checked, in a form that can be cached and sent between machines."""
-    if kind == "set":
-        return _from_sets(result, turns)
-    try:
-        values = np.asarray(result if hasattr(result, "shape") else list(result), dtype=float)
-    except (TypeError, ValueError):
-        raise InputError(
-            "The extractor must give a row of numbers of one length for each text. If it gives "
-            "sets of strings, set its attribute kind = 'set'."
-        ) from None
-    values = values[:, None] if values.ndim == 1 else values
-    if values.ndim != 2 or len(values) != turns:
-        raise InputError(f"The extractor gave shape {values.shape} for {turns} texts.")
-    if not np.isfinite(values).all():
-        raise InputError("The extractor gave a missing or infinite value. Give a number instead.")
-    return {"values": values}
-
-
-def _from_sets(result: Iterable[Iterable[Any]], turns: int) -> Arrays:
-    codes: dict[str, int] = {}
-    rows: Sequence[set[int]] = [
-        {codes.setdefault(str(item), len(codes)) for item in items} for items in result
-    ]
-    if len(rows) != turns:
-        raise InputError(f"The extractor gave {len(rows)} sets for {turns} texts.")
-    return {
-        "names": np.array(list(codes), dtype=str),
-        "members": np.array([code for row in rows for code in row], np.int32),
-        "sizes": np.array([len(row) for row in rows], np.int32),
-    }

@@ -12,7 +12,10 @@ _WORDS = 4  # a shorter sentence recurs in any conversation
 
 
 def recurring(corpus: Corpus) -> list[str]:
-    """For the person who has the data, since it quotes them. A large corpus is sampled evenly."""
+    """Notes on the texts that recur most. A large corpus is sampled evenly.
+
+    They quote the conversations, so they are for the terminal and must not be saved.
+    """
     step = int(corpus.sizes.sum() // _SAMPLE_BYTES) + 1
     rows = np.flatnonzero(corpus.turns["conversation"] % step == 0)
     side = pl.Series(corpus.turns["direction"].iloc[rows].astype(str).to_numpy(), dtype=pl.String)
@@ -22,7 +25,7 @@ def recurring(corpus: Corpus) -> list[str]:
     messages = turns.with_columns(text.str.split("\n")).filter(text.list.len() == 1).explode("text")
     sentences = turns.with_columns(text.str.extract_all(r"[^.!?\n]+[.!?]*")).explode("text")
     sentences = sentences.filter(text.str.count_matches(r"\p{L}[\w']*") >= _WORDS)
-    found = (
+    commonest = (
         pl.concat([messages, sentences])
         .with_columns(text.str.strip_chars())
         .filter(text.str.contains(r"\w"))
@@ -32,9 +35,11 @@ def recurring(corpus: Corpus) -> list[str]:
         # A long text that recurs is more telling than "yes".
         .sort(pl.col("turns") * text.str.len_chars().clip(0, _LONGEST), "text", descending=True)
     )
-    said = [
+    notes = [
         f"Recurs word for word in {row['turns'] / row['size']:.0%} of the turns by {row['side']}: "
         f"{row['text'][:_LONGEST]!r}{'...' if row['text'][_LONGEST:] else ''}."
-        for row in found.head(_SHOWN).iter_rows(named=True)
+        for row in commonest.head(_SHOWN).iter_rows(named=True)
     ]
-    return [*said, "If no one typed or said one of those, give it to --drop-text."] if said else []
+    return (
+        [*notes, "If no one typed or said one of those, give it to --drop-text."] if notes else []
+    )

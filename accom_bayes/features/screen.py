@@ -19,7 +19,11 @@ _ADVICE = "--measure words, bigrams and formatting work in any language."
 
 @dataclass(frozen=True)
 class Screen:
-    """`kept` is by turn. `problem` is why hardly anything is, if so."""
+    """The outcome of checking an extractor against a corpus's languages.
+
+    `kept` is a (turn,) mask. If over 90% of the conversations are in a language that the extractor
+    does not cover, `problem` is the error to raise.
+    """
 
     kept: np.ndarray
     left_out: dict[str, int]
@@ -28,32 +32,39 @@ class Screen:
 
     @classmethod
     def of(cls, reader: Reader, extractor: Any, any_language: bool) -> "Screen":
-        """An extractor's `covers` takes the corpus's commonest language, and gives None for any."""
-        found, notes = reader.languages, []
+        """An extractor's method `covers(usual)`, if any, gives its languages, or None for all.
+
+        `usual` is the corpus's commonest language.
+        """
+        languages, notes = reader.languages, []
         built_in = isinstance(extractor, FunctionWords) and extractor.built_in
         if any_language and built_in:
             notes.append("--any-language changes nothing: each language has its own list.")
         strict = built_in or not any_language
-        covers = getattr(extractor, "covers", lambda _: None)(found.commonest) if strict else None
-        if built_in and (extractor.tokeniser, found.commonest) == ("paper", ENGLISH):
-            covers = {ENGLISH}  # the first paper's corpus is
-        others = [
-            c for c in found.counts if c in reader.uncut or not (covers is None or c in covers)
+        covers = (
+            getattr(extractor, "covers", lambda _: None)(languages.commonest) if strict else None
+        )
+        if built_in and (extractor.tokeniser, languages.commonest) == ("paper", ENGLISH):
+            covers = {ENGLISH}  # as the first paper's corpus was
+        uncovered = [
+            c
+            for c in languages.counts
+            if c in reader.without_dictionary or not (covers is None or c in covers)
         ]
-        foreign = np.asarray(found.codes.isin(others))
-        spoken = ~foreign[reader.corpus.turns["conversation"].to_numpy()]
-        stray = found.stray & spoken & strict
-        notes += map(str, reader.uncut.values())
+        foreign = np.asarray(languages.codes.isin(uncovered))
+        covered = ~foreign[reader.corpus.turns["conversation"].to_numpy()]
+        stray = languages.stray & covered & strict
+        notes += map(str, reader.without_dictionary.values())
         given = reader.corpus.conversations.get("language")
         if given is not None and not all(map(code_of, given.dropna().unique())):
             notes.append("Where `language` names no language, it was recognised from the text.")
         problem: Exception | None = None
         if foreign.mean() > 0.9:
-            problem = reader.uncut.get(others[0]) or TooLittleData(
-                _refusal(extractor, others[0], covers)
+            problem = reader.without_dictionary.get(uncovered[0]) or TooLittleData(
+                _refusal(extractor, uncovered[0], covers)
             )
         counts = {OTHER_LANGUAGE: int(foreign.sum()), STRAY: int(stray.sum())}
-        return cls(spoken & ~stray, {why: n for why, n in counts.items() if n}, notes, problem)
+        return cls(covered & ~stray, {why: n for why, n in counts.items() if n}, notes, problem)
 
 
 def _refusal(extractor: Any, code: str, covers: set[str] | None) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.features.cache import Cache, key_of
-from accom_bayes.features.cluster import Submit, cluster
+from accom_bayes.features.cluster import Workers, cluster
 from accom_bayes.features.protocol import Arrays, Links
 from accom_bayes.progress import progress
 
@@ -21,12 +21,12 @@ SHARD_BYTES = 2_000_000
 
 @dataclass(frozen=True)
 class Job:
-    """`function` takes a shard's texts, and if `linked` their `Links`."""
+    """Work to do on each shard. `function` takes its texts, and if `linked` their `Links` too."""
 
-    title: str
+    title: str  # for the progress bar
     function: Callable[..., Arrays]
-    version: str | None  # None if results must not be cached
-    local: Literal["inline", "threads", "processes"]
+    version: str | None  # for the cache's key; None if results must not be cached
+    local: Literal["inline", "threads", "processes"]  # how it runs without a cluster
     shard_bytes: int
     linked: bool = False
     extractor: Any = None  # a cluster's workers must give it the same `version`
@@ -49,10 +49,11 @@ def run(
 ) -> list[Arrays]:
     """Each shard's result, in order. Only a few shards' text is in memory at a time."""
     shards = cut(corpus, rows, job.shard_bytes, job.linked)
+    in_parallel = bool(scheduler) or (job.local != "inline" and len(shards) > 1)
     results: list[Arrays] = []
-    waiting: deque[tuple[str | None, Future]] = deque()
+    waiting: deque[tuple[str | None, Future]] = deque()  # each with the key to cache it under
 
-    def drain(down_to: int) -> None:
+    def collect(down_to: int) -> None:
         while len(waiting) > down_to:
             key, future = waiting.popleft()
             results.append(future.result())
@@ -60,27 +61,34 @@ def run(
                 cache.save(key, results[-1])
 
     with ExitStack() as stack:
-        workers = None
+        workers = None  # started by the first shard that is not in the cache
         for shard in progress(shards, job.title):
-            texts: list[Any] = [
-                corpus.texts(shard),
-                *([links(corpus, shard)] if job.linked else []),
-            ]
-            answered = texts[1].partner if job.linked else None
-            key = key_of(job.version, texts[0], answered) if cache and job.version else None
-            found = cache.load(key) if cache and key else None
-            if found or not (scheduler or (job.local != "inline" and len(shards) > 1)):
-                waiting.append((None if found else key, Future()))
-                waiting[-1][1].set_result(found or job.function(*texts))
-            else:
+            texts = corpus.texts(shard)
+            related = links(corpus, shard) if job.linked else None
+            arguments = (texts, related) if related else (texts,)
+            partner = related.partner if related else None
+            key = key_of(job.version, texts, partner) if cache and job.version else None
+
+            if cached := cache.load(key) if cache and key else None:
+                waiting.append((None, _finished(cached)))
+            elif in_parallel:
                 workers = workers or stack.enter_context(_workers(job, len(shards), scheduler))
-                waiting.append((key, workers[0](job.function, *texts)))
-            drain(2 * workers[1]() if workers else 0)
-        drain(0)
+                waiting.append((key, workers.submit(job.function, *arguments)))
+            else:
+                waiting.append((key, _finished(job.function(*arguments))))
+            collect(down_to=2 * workers.width() if workers else 0)
+        collect(down_to=0)
     return results
 
 
+def _finished(result: Arrays) -> Future:
+    future: Future = Future()
+    future.set_result(result)
+    return future
+
+
 def joined(parts: list[Arrays]) -> Arrays:
+    """The shards' arrays of each name, end to end."""
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -94,13 +102,11 @@ def links(corpus: Corpus, rows: np.ndarray) -> Links:
 
 
 @contextmanager
-def _workers(
-    job: Job, shards: int, scheduler: str | None
-) -> Iterator[tuple[Submit, Callable[[], int]]]:
-    """A way to submit a job, and one to ask how many can run at once."""
+def _workers(job: Job, shards: int, scheduler: str | None) -> Iterator[Workers]:
+    """A cluster's workers, or else this machine's threads or processes."""
     if scheduler:
-        with cluster(scheduler, job.extractor) as found:
-            yield found
+        with cluster(scheduler, job.extractor) as workers:
+            yield workers
         return
     # Unlike multiprocessing, loky does not run the user's script again in each worker.
     from joblib import cpu_count
@@ -109,11 +115,11 @@ def _workers(
     width = min(cpu_count(), shards)
     if job.local == "threads":
         with ThreadPoolExecutor(width) as threads:
-            yield threads.submit, lambda: width
+            yield Workers(threads.submit, lambda: width)
         return
     single = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "POLARS_MAX_THREADS"], "1")
     processes = ProcessPoolExecutor(width, env=single, timeout=60)
     try:
-        yield processes.submit, lambda: width
+        yield Workers(processes.submit, lambda: width)
     finally:
         processes.shutdown(kill_workers=True)

@@ -14,33 +14,55 @@ def shared_expressions(
     An expression is a run of `least` words or more that two speakers of a conversation use. A row
     has its `start` among the words, `turn`, `length` and `expression` (a number); the turn that
     `introduced` it; and whether by then it was `established`, a second speaker having used it.
+
+    `conversation` and `voice` are (turn,) codes; a voice is one speaker in one conversation.
     """
     turn, word = words.text, pd.factorize(words.hashes)[0]
-    found = np.zeros((4, len(word)), int)  # of the longest expression that starts at each word
-    at, code, length, number = np.arange(len(word)), conversation[turn].astype(np.int64), 0, 0
-    while len(at):
-        code = pd.factorize(code * (word.max() + 1) + word[at + length])[0]
+    never = len(voice)  # a turn after all others
+    # By word, of the longest expression that starts there: its length, its number, the turn that
+    # first has it, and the first turn in which another speaker has it.
+    longest = np.zeros((4, len(word)), int)
+
+    # Runs grow by a word at each step, and only the shared ones go on. `run` numbers the distinct
+    # runs of each conversation, for the words in `start`.
+    start, run = np.arange(len(word)), conversation[turn].astype(np.int64)
+    length = runs_so_far = 0
+    while len(start):
+        run = pd.factorize(run * (word.max() + 1) + word[start + length])[0]
         length += 1
         # Words are in order, so a run's first row is its first use.
-        first = turn[at[np.unique(code, return_index=True)[1]]]
-        other, second = voice[turn[at]] != voice[first[code]], np.full(len(first), len(voice))
-        np.minimum.at(second, code[other], turn[at[other]])
-        shared = second[code] < len(voice)
-        at, code = at[shared], code[shared]
-        found[:, at] = np.broadcast_arrays(length, number + code, first[code], second[code])
-        goes_on, number = at + length < words.edges[turn[at] + 1], number + len(first)
-        at, code = at[goes_on], code[goes_on]
-    end = np.arange(len(word)) + found[0]
-    free = (end > np.maximum.accumulate(np.r_[0, end])[:-1]) & (found[0] >= least)
-    rows = dict(zip(("length", "expression", "introduced"), found[:3, free], strict=True))
-    established = turn[free] >= found[3, free]
+        first_use = turn[start[np.unique(run, return_index=True)[1]]]
+        by_other = voice[turn[start]] != voice[first_use[run]]
+        first_reuse = np.full(len(first_use), never)
+        np.minimum.at(first_reuse, run[by_other], turn[start[by_other]])
+
+        is_shared = first_reuse[run] < never
+        start, run = start[is_shared], run[is_shared]
+        longest[:, start] = np.broadcast_arrays(
+            length, runs_so_far + run, first_use[run], first_reuse[run]
+        )
+        runs_so_far += len(first_use)
+        can_grow = start + length < words.edges[turn[start] + 1]
+        start, run = start[can_grow], run[can_grow]
+
+    lengths, expression, introduced, reused = longest
+    end = np.arange(len(word)) + lengths
+    is_inside_another = end <= np.maximum.accumulate(np.r_[0, end])[:-1]
+    uses = np.flatnonzero(~is_inside_another & (lengths >= least))
     return pd.DataFrame(
-        {"start": np.flatnonzero(free), "turn": turn[free], **rows, "established": established}
+        {
+            "start": uses,
+            "turn": turn[uses],
+            "length": lengths[uses],
+            "expression": expression[uses],
+            "introduced": introduced[uses],
+            "established": turn[uses] >= reused[uses],
+        }
     )
 
 
 def covered(uses: pd.DataFrame, turns: int) -> np.ndarray:
-    """How many words of each turn lie in an established expression."""
+    """(turn,) how many words of each turn lie in an established expression."""
     uses = uses[uses["established"]]
     end = (uses["start"] + uses["length"]).to_numpy()
     fresh = end - np.maximum(uses["start"], np.r_[0, end][:-1])

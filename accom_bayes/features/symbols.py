@@ -21,7 +21,10 @@ def is_symbol(term: str) -> bool:
 
 
 class Symbols:
-    """They match as they are written, the longest first. A last `*` after a letter is wild."""
+    """Counts a lexicon's symbols, given with the numbers of their categories.
+
+    They match as they are written, the longest first. A last `*` after a letter is a wildcard.
+    """
 
     def __init__(self, terms: dict[str, set[int]], categories: int) -> None:
         listed = sorted((term for term in terms if _pattern(term)), key=len, reverse=True)
@@ -35,11 +38,11 @@ class Symbols:
         return bool(self._patterns)
 
     def count(self, texts: pl.Series) -> tuple[np.ndarray, np.ndarray]:
-        """For each text, its (category) counts and how many symbols it has."""
+        """(text, category) counts, and (text,) counts of all symbols."""
         plain = texts.str.to_lowercase().str.replace_all(_PRESENTATION, "")
-        found = plain.str.extract_all("|".join(self._patterns))
-        sizes = found.list.len().to_numpy().astype(np.int32)
-        each = found.filter(sizes > 0).explode().to_list()
+        matches = plain.str.extract_all("|".join(self._patterns))
+        sizes = matches.list.len().to_numpy().astype(np.int32)
+        each = matches.filter(sizes > 0).explode().to_list()
         rows = {text: self._row(text) for text in set(each)}
         listed = np.array([rows[text] for text in each], int)
         values = np.zeros((len(texts), self._columns.shape[1]), np.int32)

@@ -18,11 +18,11 @@ class Syntax(Parser):
     kind, measure = "set", "syntax"
 
     def __call__(self, texts: Sequence[str]) -> list[set[str]]:
-        found: list[set[str]] = [set() for _ in texts]
+        triples: list[set[str]] = [set() for _ in texts]
         for parsed, row in self.parse(texts):
-            found[row].update(
+            triples[row].update(
                 f"{token.dep_} {token.head.pos_} {token.pos_}"
                 for token in parsed
                 if self.tokeniser == "paper" or not token.is_space
             )
-        return found
+        return triples

@@ -15,11 +15,8 @@ import pyarrow as pa
 
 from accom_bayes.errors import InputError
 from accom_bayes.features.languages import ENGLISH, language
-from accom_bayes.features.protocol import Links
 
 TOKENISERS = ("default", "paper")
-COPIED_WORDS = 5
-_SHORTEST_QUOTE = 3
 
 # A fence that is never closed runs to the end, as when a reply is cut off.
 _CODE = r"```(?:[^`]|``?[^`])*`{0,3}"
@@ -31,8 +28,8 @@ _SPACE, _DOT, _UNDERSCORE, _ZERO = b" ._0"
 _SPACED = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"'-_.`" else _SPACE for byte in range(256)
 ).replace(b"`", b"'")
-_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], np.uint64)  # low bytes
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # the multiplier of Fibonacci hashing
 _HASHED_BYTES = 64
 _PADDING = 8
 
@@ -41,27 +38,28 @@ _PADDING = 8
 class Hashed:
     """The words of several texts, end to end, as hashes."""
 
-    hashes: np.ndarray
-    edges: np.ndarray  # each text's first word, then the number of words
+    hashes: np.ndarray  # (word,)
+    edges: np.ndarray  # (text + 1,): text i has the words edges[i] to edges[i + 1]
 
     @cached_property
     def text(self) -> np.ndarray:
-        """The text that each word is in."""
+        """(word,) the text that each word is in."""
         return np.repeat(np.arange(len(self.edges) - 1), np.diff(self.edges))
 
     def count(self, positions: np.ndarray) -> np.ndarray:
-        """How many of these words, given in order, each text has."""
+        """(text,) how many of the words at these sorted `positions` each text has."""
         return np.diff(np.searchsorted(positions, self.edges))
 
 
 @dataclass(frozen=True)
 class Words(Hashed):
-    """With their lower-case spellings."""
+    """Hashed words that also keep their lower-case spellings."""
 
-    data: np.ndarray
-    bounds: np.ndarray  # in `data`: the first word's start, its end, the second's start...
+    data: np.ndarray  # (byte,): the texts in UTF-8, with spaces for all that is not a word
+    bounds: np.ndarray  # (2 * word,): word i is data[bounds[2 * i] : bounds[2 * i + 1]]
 
     def strings(self, positions: np.ndarray) -> pl.Series:
+        """The spellings of the words at these positions."""
         if not len(positions):
             return pl.Series(dtype=pl.String)
         buffers = pa.py_buffer(self.bounds), pa.py_buffer(self.data)
@@ -69,7 +67,7 @@ class Words(Hashed):
         return pl.Series(words_and_gaps.take(2 * positions))
 
     def joined(self) -> np.ndarray:
-        """Whether only one character parts each word from the next, so that a phrase can run on."""
+        """(word,) whether one character parts it from the next, so that a phrase can run on."""
         return np.append(self.bounds[2::2] - self.bounds[1:-1:2] == 1, False)[: len(self.hashes)]
 
 
@@ -89,7 +87,10 @@ def prose(texts: pl.Series) -> pl.Series:
 def tokenise(
     texts: pl.Series, tokeniser: str = "default", code: str = ENGLISH, formal: bool = False
 ) -> Words:
-    """`code` is the texts' language. With `formal`, its formal "you" is a word of its own."""
+    """The words of the texts, whose language is `code`.
+
+    With `formal`, a formal "you" that only its capital tells apart is a word of its own.
+    """
     spelling = language(code)
     texts = (
         spelling.marked(texts) if formal and tokeniser != "paper" else texts
@@ -115,7 +116,7 @@ def cut(texts: pl.Series) -> Words:
     raw = bytearray(b" ") + texts.str.join("  ").cast(pl.Binary).item() + b" " * _PADDING
     data = np.frombuffer(raw.translate(_SPACED), np.uint8)
     _blank_symbols(data)
-    _loosen(data)
+    _blank_loose_marks(data)
     inside = data != _SPACE
     bounds = np.flatnonzero(inside[1:] != inside[:-1]) + 1
     starts = bounds[::2].copy()
@@ -144,7 +145,7 @@ def _is_symbol(utf8: int) -> bool:
     return category(character)[0] not in "LMN" or character in _EMOJI_MARKS
 
 
-def _loosen(data: np.ndarray) -> None:
+def _blank_loose_marks(data: np.ndarray) -> None:
     """Blank the marks that do not join two letters. A dot joins only single letters, as in i.e."""
 
     def letter(at: np.ndarray) -> np.ndarray:
@@ -171,69 +172,16 @@ def _hashes(data: np.ndarray, starts: np.ndarray, sizes: np.ndarray) -> np.ndarr
 
 
 def runs(words: Hashed, size: int, texts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each run of `size` words in a mask of texts: where it starts, its text, and its hash."""
+    """The n-grams of `size` words, in the texts where the (text,) mask `texts` is true.
+
+    Returns three (run,) arrays: the position of the run's first word, its text, and its hash.
+    """
     ends = words.text[size - 1 :]
     firsts = np.flatnonzero((words.text[: len(ends)] == ends) & texts[ends])
     hashes = np.zeros(len(firsts), np.uint64)
     for offset in range(size):
         hashes = combined(hashes, words.hashes[firsts + offset])
     return firsts, words.text[firsts], hashes
-
-
-def copied(words: Hashed, partner: np.ndarray) -> np.ndarray:
-    """Which words lie in a run that their text shares with the one it answers, `partner` or -1."""
-    return _shared_with_answered(words, partner, COPIED_WORDS, in_both=False)
-
-
-def exchanged(words: Hashed, links: Links) -> np.ndarray:
-    """Which words lie in a run that another speaker has too, anywhere in that conversation.
-
-    A run is marked in every turn that has it, so that neither order of the turns is favoured.
-    A whole text of three or four words is a run too, if the turn next to it has them.
-    """
-    firsts, text, hashes = runs(words, COPIED_WORDS, np.ones(len(links.partner), bool))
-    run, distinct = pd.factorize(combined(hashes, links.conversation[text].astype(np.uint64)))
-    speaker, one_speaker = links.speaker[text], np.empty(len(distinct), links.speaker.dtype)
-    one_speaker[run] = speaker
-    shared = np.zeros(len(distinct), bool)
-    shared[run[speaker != one_speaker[run]]] = True
-    mask = np.zeros(len(words.hashes), bool)
-    mask[firsts[shared[run], None] + np.arange(COPIED_WORDS)] = True
-    for size in range(_SHORTEST_QUOTE, COPIED_WORDS):
-        mask |= _shared_with_answered(words, links.partner, size, in_both=True)
-    return mask
-
-
-def _shared_with_answered(
-    words: Hashed, partner: np.ndarray, size: int, *, in_both: bool
-) -> np.ndarray:
-    """For the pairs of texts in which the longest run that counts has `size` words."""
-    length, mask = np.diff(words.edges), np.zeros(len(words.hashes), bool)
-    longest = np.minimum(np.minimum(length, length[partner]), COPIED_WORDS) * (partner >= 0)
-    texts = longest == size
-    texts[partner[texts]] = True
-    firsts, text, hashes = runs(words, size, texts)
-    source = np.where(longest == size, partner, -1)[text]
-    said, heard = (pl.Series(combined(hashes, t.astype(np.uint64))) for t in (text, source))
-    found = heard.is_in(said.implode())
-    if in_both:
-        found |= said.is_in(heard.filter(found).implode())
-    mask[firsts[found.to_numpy(), None] + np.arange(size)] = True
-    return mask
-
-
-def signatures(words: Words) -> np.ndarray:
-    """A number for each text that a repeat of it shares, and likely one with a word or two added.
-
-    It is the least hash of the text's runs, or for a shorter text a hash of all its words.
-    """
-    place = np.arange(len(words.hashes)) - words.edges[words.text]
-    found = np.zeros(len(words.edges) - 1, np.uint64)
-    np.add.at(found, words.text, combined(words.hashes, place.astype(np.uint64)))
-    _, text, hashes = runs(words, COPIED_WORDS, np.ones(len(found), bool))
-    found[text] = hashes
-    np.minimum.at(found, text, hashes)
-    return found
 
 
 def combined(so_far: np.ndarray, more: np.ndarray) -> np.ndarray:

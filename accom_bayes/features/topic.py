@@ -36,8 +36,10 @@ def topics(corpus: Corpus) -> pd.Series:
         ),
         pl.lit(OTHER),
     )
-    found = [
+    by_shard = [
         corpus.texts(shard).to_frame("text").select(topic).to_series().to_numpy()
         for shard in cut(corpus, rows)
     ]
-    return pd.Series(np.concatenate(found), corpus.conversations.index, dtype="str", name="topic")
+    return pd.Series(
+        np.concatenate(by_shard), corpus.conversations.index, dtype="str", name="topic"
+    )

@@ -1,3 +1,5 @@
+"""The cosine of two turns' counts of pairs of adjacent words."""
+
 from dataclasses import replace
 
 from accom_bayes.measures import words

@@ -1,3 +1,5 @@
+"""One category of a lexicon: 1 - |a - b|, where a and b are its rates in the two turns."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +9,7 @@ from accom_bayes.style import CATEGORIES
 
 
 def category(name: str, column: int = 0) -> Measure:
+    """Its `column` in the features is known only once they are, so `expanded` gives it."""
     return Measure(
         name,
         f"Similarity in {CATEGORIES.get(name, name)}",

@@ -1,3 +1,5 @@
+"""The cosine a . b / (|a| |b|) of two turns' rates of function words, by category."""
+
 import numpy as np
 
 from accom_bayes.features import Features
@@ -5,7 +7,7 @@ from accom_bayes.measures.measure import Measure
 
 
 def _unit_vectors(features: Features) -> np.ndarray:
-    """A turn with no function word stays zero, so its cosine is 0."""
+    """(turn, feature). A turn with no function word stays zero, so its cosine is 0."""
     values = features.rates
     norm = np.sqrt(np.einsum("ij,ij->i", values, values))
     return values / np.where(norm > 0, norm, 1)[:, None]

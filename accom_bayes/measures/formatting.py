@@ -1,3 +1,5 @@
+"""The simple matching coefficient of which features of formatting two turns have."""
+
 from dataclasses import replace
 
 import numpy as np
@@ -23,6 +25,7 @@ MEASURE = Measure(
 
 
 def feature(name: str, column: int = 0) -> Measure:
+    """One feature of formatting, named as in `formatting:emoji`."""
     return replace(
         MEASURE,
         name=name,

@@ -1,3 +1,5 @@
+"""The cosine of two turns' counts of lemmas."""
+
 from dataclasses import replace
 
 from accom_bayes.features.parsing import PIPELINE, Parser

@@ -1,3 +1,5 @@
+"""Likeness in length: 1 - |a - b| / (a + b), where a and b are two turns' numbers of words."""
+
 from accom_bayes.features.protocol import BAG, KINDS, SEQUENCE, WORDED
 from accom_bayes.measures import lsm
 from accom_bayes.measures.measure import Measure

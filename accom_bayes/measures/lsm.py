@@ -1,3 +1,5 @@
+"""Language Style Matching: the mean over categories of 1 - |a - b| / (a + b), for rates a and b."""
+
 import numpy as np
 
 from accom_bayes.features import Features
@@ -7,15 +9,16 @@ from accom_bayes.measures.measure import Measure
 _GUARD = 0.0001 / 100
 
 
-def known(features: Features, values: np.ndarray) -> np.ndarray:
-    """With blanks for the categories that a turn's language does not have."""
-    values = values.astype(float)
+def _rates(features: Features) -> np.ndarray:
+    """(turn, category), with NaN for the categories that a turn's language does not have."""
+    rates = features.rates.astype(float)
     for name, turns in features.lacking.items():
-        values[turns, features.names.index(name)] = np.nan
-    return values
+        rates[turns, features.names.index(name)] = np.nan
+    return rates
 
 
 def by_category(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """(n, category) matching, from two (n, category) arrays of rates."""
     return 1 - np.abs(a - b) / (np.abs(a) + np.abs(b) + _GUARD)
 
 
@@ -23,6 +26,6 @@ MEASURE = Measure(
     "lsm",
     "Language style matching",
     "Language Style Matching, averaged over the categories",
-    lambda features: known(features, features.rates),
+    _rates,
     lambda a, b: np.nanmean(by_category(a, b), axis=1),
 )

@@ -1,6 +1,9 @@
+"""The cosine of two turns' sentence embeddings."""
+
 from dataclasses import replace
 
-from accom_bayes.features.meaning import MODEL, Meaning
+from accom_bayes.features.embedding_model import MODEL
+from accom_bayes.features.meaning import Meaning
 from accom_bayes.measures import cosine
 
 MEASURE = replace(

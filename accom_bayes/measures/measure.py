@@ -1,4 +1,4 @@
-"""What a measure declares about itself."""
+"""What a measure declares about itself, and how one is applied to turns."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from accom_bayes.plan import Plan
 
 # Half the least beta1 of function words that we have measured between people.
 NEGLIGIBLE = 0.005
-_CHUNK = 20_000
+_CHUNK = 20_000  # pairs of turns that are compared at once
 
 
 def word_list(plan: Plan) -> Extractor:
@@ -20,28 +20,52 @@ def word_list(plan: Plan) -> Extractor:
 
 @dataclass(frozen=True)
 class Measure:
+    """A way to compare a reply with the turn that it answers, and how it may be analysed.
+
+    The similarity of the turns in the rows `a` to those in `b` is `compare(v[a], v[b])`, where
+    `v = vectors(features)` and the features are from `extractor(plan)`.
+
+    Attributes
+    ----------
+    label : for a figure's axis.
+    description : ends the sentence "The similarity of a reply to the turn it answered was".
+    vectors : gives anything that can be indexed by turn, usually a (turn, feature) matrix.
+    compare : from n replies' vectors and those of the n turns answered, gives (n,) similarities.
+    options : the fields of the plan that `extractor` reads.
+    kinds : the kinds of features that it can compare.
+    baselines : those that it allows, its default first.
+    negligible : the size of a beta1 that counts as none, if there is such a size.
+    uptake : whether its features have an uptake.
+    additive : whether taking a given share of the partner's words gives the same uptake at any
+        length, as with rates of single words. If not, two sides' uptakes cannot be compared.
+    column : the column of the features, if it compares just one.
+    parts : the name of the measure that compares its features one by one.
+    rare : whether its features are so rare that likeness may rest on a few coincidences.
+    note : what a reader must know of its results.
+    answerable : gives a (turn,) mask of the turns to which a reply's similarity is defined.
+    crossed : a quicker `Similarity.crossed`, from all the vectors and the two arrays of rows.
+    history : for a measure of all that the partner has said so far. From the vectors and (turn,)
+        codes of who speaks, it gives the vectors that `compare` takes.
+    """
+
     name: str
-    label: str  # for an axis
-    description: str  # ends "The similarity of a reply to the turn it answered was"
-    vectors: Callable[[Features], Any]  # a row a turn; may be sparse
-    compare: Callable[[Any, Any], np.ndarray]  # from two such arrays, a number a row
+    label: str
+    description: str
+    vectors: Callable[[Features], Any]
+    compare: Callable[[Any, Any], np.ndarray]
     extractor: Callable[[Plan], Any] = word_list
-    options: tuple[str, ...] = ("lexicon", "drop_copied")  # of the plan, that `extractor` reads
-    kinds: tuple[str, ...] = ("counts", "vector")  # of features that it can compare
-    baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn", "local")  # natural first
-    negligible: float | None = NEGLIGIBLE  # a beta1 that counts as none
-    uptake: bool = True  # whether its features have uptake
-    # Whether a share of words taken gives the same uptake at any length, as with rates of single
-    # words. If not, the two sides' uptakes cannot be compared.
+    options: tuple[str, ...] = ("lexicon", "drop_copied")
+    kinds: tuple[str, ...] = ("counts", "vector")
+    baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn", "local")
+    negligible: float | None = NEGLIGIBLE
+    uptake: bool = True
     additive: bool = True
-    column: int | None = None  # of the features, if it compares one category
-    parts: str | None = "categories"  # the measure that gives its features one by one
-    rare: bool = False  # whether its likeness may rest on a few coincidences
-    note: str = ""  # what a reader must know of its results
-    answerable: Callable[[Features], np.ndarray] | None = None  # turns for which it is defined
-    # A quicker `Similarity.crossed`, from all the vectors and the two arrays of rows.
+    column: int | None = None
+    parts: str | None = "categories"
+    rare: bool = False
+    note: str = ""
+    answerable: Callable[[Features], np.ndarray] | None = None
     crossed: Callable[[Any, np.ndarray, np.ndarray], np.ndarray] | None = None
-    # For a measure of all that the partner has said so far: from the vectors and who speaks each.
     history: Callable[[Any, np.ndarray], Any] | None = None
 
     @property
@@ -51,7 +75,7 @@ class Measure:
 
 
 class Similarity:
-    """A measure applied to a corpus's turns, which are given by their rows."""
+    """A measure applied to a corpus's turns, given by their rows. `voice` is who speaks each."""
 
     def __init__(self, measure: Measure, features: Features, voice: np.ndarray) -> None:
         self.measure, self._vectors = measure, measure.vectors(features)
@@ -59,7 +83,7 @@ class Similarity:
             self._vectors = measure.history(self._vectors, voice)
 
     def __call__(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Of the turns in `left` to those in `right`, which broadcast."""
+        """The similarity of each reply in `left` to the turn in `right`. The two broadcast."""
         left, right = np.broadcast_arrays(left, right)
         a, b = left.ravel(), right.ravel()
         out = np.empty(a.size)

@@ -16,27 +16,27 @@ NOTE = (
 
 
 @dataclass(frozen=True)
-class Worded:
-    """Some turns' `counts` of structures; and the same with their words, if repeats are to go."""
+class StructureCounts:
+    """Some turns' syntactic structures. Under `keep_repeats` there are only `counts`."""
 
-    counts: Any
-    worded: Any = None
-    structure: np.ndarray | None = None
+    counts: Any  # sparse (turn, structure)
+    worded: Any = None  # sparse (turn, structure with its words), of 0 and 1
+    structure: np.ndarray | None = None  # for each column of `worded`, its column in `counts`
 
     @classmethod
-    def of(cls, features: Features) -> "Worded":
+    def of(cls, features: Features) -> "StructureCounts":
         if features.structure is None:
             return cls(features.values)
         return cls(
             by_structure(features.values, features.structure), features.values, features.structure
         )
 
-    def __getitem__(self, rows: np.ndarray) -> "Worded":
-        return Worded(
+    def __getitem__(self, rows: np.ndarray) -> "StructureCounts":
+        return StructureCounts(
             self.counts[rows], None if self.worded is None else self.worded[rows], self.structure
         )
 
-    def beside(self, other: "Worded") -> tuple[Any, Any]:
+    def net_of_repeats(self, other: "StructureCounts") -> tuple[Any, Any]:
         """Each side's counts, less what the two share word for word."""
         if self.structure is None:
             return self.counts, other.counts

@@ -8,7 +8,7 @@ from accom_bayes.measures import lsm
 
 
 def _reciprocal(reply: np.ndarray, source: np.ndarray) -> np.ndarray:
-    """A category that the turn answered lacks gave nothing to match."""
+    """LSM over the categories that the turn answered has. The others gave nothing to match."""
     offered = source != 0
     return (lsm.by_category(reply, source) * offered).sum(axis=1) / np.maximum(
         offered.sum(axis=1), 1

@@ -1,3 +1,5 @@
+"""The Jaccard index of two turns' dependency triples, net of repeated words."""
+
 from dataclasses import replace
 
 from accom_bayes.features import Syntax
@@ -6,7 +8,7 @@ from accom_bayes.features.parsing import PIPELINE
 from accom_bayes.features.protocol import WORDED
 from accom_bayes.measures import jaccard
 from accom_bayes.measures.lemmas import parser
-from accom_bayes.measures.repeats import NOTE, Worded
+from accom_bayes.measures.repeats import NOTE, StructureCounts
 from accom_bayes.plan import Plan
 
 
@@ -21,8 +23,8 @@ MEASURE = replace(
     jaccard.MEASURE,
     name="syntax",
     label="Syntactic similarity",
-    vectors=Worded.of,
-    compare=lambda a, b: jaccard.MEASURE.compare(*a.beside(b)),
+    vectors=StructureCounts.of,
+    compare=lambda a, b: jaccard.MEASURE.compare(*a.net_of_repeats(b)),
     extractor=_extractor,
     options=("pipeline", "keep_repeats", "cache_vectors"),
     kinds=(WORDED, "set"),

@@ -8,6 +8,8 @@ import pytest
 
 from accom_bayes.errors import InputError
 from accom_bayes.features import FunctionWords, extract, topics
+from accom_bayes.features.extraction import measured
+from accom_bayes.features.reader import Reader
 
 
 def count(text, lexicon=None, tokeniser="default"):
@@ -111,7 +113,7 @@ def test_a_function_is_an_extractor_and_sees_only_needed_turns(corpus_of):
         seen.extend(texts)
         return [[text.count("?"), text.count("!")] for text in texts]
 
-    features = extract(corpus, marks, needed=np.array([True, True, True, False]))
+    features = measured(Reader(corpus), marks, needed=np.array([True, True, True, False]))
     assert seen == ["you?", "the end!!"]
     assert features.values.tolist() == [[1, 0], [0, 0], [0, 2], [0, 0]]
     assert features.usable.tolist() == [True, False, True, False]

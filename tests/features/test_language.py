@@ -13,8 +13,9 @@ import accom_bayes as ab
 from accom_bayes.errors import InputError
 from accom_bayes.features import FunctionWords, extract, languages
 from accom_bayes.features.forms import read_forms
-from accom_bayes.features.language import Languages, code_of, covered_by
+from accom_bayes.features.language import Languages, code_of
 from accom_bayes.features.lexicon import Lexicon, built_in
+from accom_bayes.features.lexicon_languages import covered_by
 from accom_bayes.features.screen import OTHER_LANGUAGE, STRAY
 from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps

@@ -3,7 +3,9 @@ import pytest
 from helpers import needs_model
 
 from accom_bayes.errors import InputError
-from accom_bayes.features import Syntax, extract, extraction, parsing
+from accom_bayes.features import Syntax, callables, extract, parsing
+from accom_bayes.features.extraction import measured
+from accom_bayes.features.reader import Reader
 
 CAT = "The cat chased a mouse."
 TRIPLES = {
@@ -49,13 +51,13 @@ def test_long_text_is_cut_between_sentences_and_nothing_is_lost():
 def test_processes_and_the_cache_give_each_needed_turn_its_own_parse(
     chatter, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(extraction, "PARSE_BYTES", 2_000)
+    monkeypatch.setattr(callables, "PARSE_BYTES", 2_000)
     needed = np.arange(len(chatter.turns)) % 4 == 0
     direct = iter(Syntax()(chatter.texts(needed).to_list()))
     expected = [next(direct) if wanted else set() for wanted in needed]
 
     def found():
-        features = extract(chatter, Syntax(), needed=needed, cache=tmp_path)
+        features = measured(Reader(chatter, tmp_path), Syntax(), needed)
         return [set(np.array(features.names)[row.indices]) for row in features.values]
 
     assert found() == expected

@@ -21,6 +21,8 @@ _UNSPACED = ("th", "lo", "km", "my")
 
 @dataclass(frozen=True)
 class Language:
+    """How a language is cut into words: the fields of its `language.toml`."""
+
     code: str
     names: tuple[str, ...] = ()
     script: str = ""
@@ -40,7 +42,7 @@ class Language:
         """Lower-case texts with a space at each boundary between words."""
         if not (self.segmenter or self.rules or self.words):
             return texts
-        segment, parts = _segmenter(self.segmenter, self.code), _parts(self)
+        segment, parts = _segmenter(self.segmenter, self.code), _word_splitter(self)
         each = partial(re.compile(r"'?\w[\w'-]*").sub, lambda word: parts(word[0]))
         return pl.Series([each(segment(text)) for text in texts], dtype=pl.String)
 
@@ -50,16 +52,15 @@ def language(code: str) -> Language:
     if code not in COVERED:
         return Language(code, segmenter="icu" if code in _UNSPACED else "")
     given = tomllib.loads((FOLDER / code / "language.toml").read_text("utf-8"))
-    given["rules"], given["words"] = (
-        map(tuple, given.get("rules", ())),
-        given.get("words", {}).items(),
-    )
+    given["rules"] = map(tuple, given.get("rules", ()))
+    given["words"] = given.get("words", {}).items()
     given = {key: value if isinstance(value, str) else tuple(value) for key, value in given.items()}
     return Language(code, **given)
 
 
 @cache
-def _parts(language: Language) -> Callable[[str], str]:
+def _word_splitter(language: Language) -> Callable[[str], str]:
+    """A function that puts spaces between the parts of a fused word, such as French `j'ai`."""
     rules = [(re.compile(pattern), into) for pattern, into in language.rules]
     fused, whole = dict(language.words), set(language.whole.split())
 
@@ -75,7 +76,7 @@ def _segmenter(name: str, code: str) -> Callable[[str], str]:
     if name == "icu":
         from icu4py.breakers import WordBreaker
 
-        return lambda text: _joined(" ".join(WordBreaker(text, code)))
+        return lambda text: _wildcards_rejoined(" ".join(WordBreaker(text, code)))
     if name == "mecab":
         try:
             import fugashi
@@ -89,12 +90,12 @@ def _segmenter(name: str, code: str) -> Callable[[str], str]:
         tagger = fugashi.GenericTagger(
             f'-Owakati -r "{unidic_lite.DICDIR}/mecabrc" -d "{unidic_lite.DICDIR}"'
         )
-        return lambda text: _joined(
+        return lambda text: _wildcards_rejoined(
             "\n".join(map(tagger.parse, text.replace("\0", " ").split("\n")))
         )
     return str
 
 
-def _joined(text: str) -> str:
+def _wildcards_rejoined(text: str) -> str:
     """A lexicon's wildcard, which the matcher writes as a letter, stays on its word."""
     return text.replace(f" {STAR}", STAR) if STAR in text else text
