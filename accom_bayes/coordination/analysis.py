@@ -1,6 +1,6 @@
 """From a corpus to a `Coordination`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,27 +8,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import Analysis
-from accom_bayes.analysis import marked as with_marked_labels
-from accom_bayes.coordination import published, status, wording
-from accom_bayes.coordination.exchanges import Exchanges, Messages
-from accom_bayes.coordination.headline import fit
+from accom_bayes.analysis import Analysis, marked
+from accom_bayes.coordination import influence, published, status, wording
+from accom_bayes.coordination.directions import Directions
+from accom_bayes.coordination.exchanges import Exchanges
+from accom_bayes.coordination.from_corpus import content_order, messages_of, require_lasting_pairs
 from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.people import People
-from accom_bayes.coordination.posterior import ALL, EVERYONE, TABLES, Headline
 from accom_bayes.coordination.result import Coordination
-from accom_bayes.coordination.verdicts import with_verdicts
+from accom_bayes.coordination.scores import Adjuster
+from accom_bayes.coordination.slopes import Slopes, common_columns, fit_slopes
+from accom_bayes.coordination.tables import EVERYONE, estimates_table, main_category
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.marks import with_real_names
-from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.intervals import COLUMNS
+from accom_bayes.errors import InputError
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.estimate import COLUMNS, Estimate
 from accom_bayes.output import PathLike
-from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.plan import Plan
 
 LEXICON = Path(__file__).with_name("style.dic")
 UNKNOWN = "unknown"
-_WORDLESS = "exchanges in which one side has no words clearly its own (in the posterior only)"
 
 
 def coordination(
@@ -70,172 +70,151 @@ def coordination(
     if not posterior and (by, draws) != (None, EFFORT.draws):
         raise InputError("The options `by` and `draws` cannot apply without the posterior.")
     effort, seed = EFFORT.but(draws=draws), seed or 0
-    _require_pairs(corpus.turns["person"].to_numpy(), corpus.turns["partner"].to_numpy())
+    require_lasting_pairs(corpus.turns["person"].to_numpy(), corpus.turns["partner"].to_numpy())
     plan = Plan(
         seed=seed, any_language=any_language, cache=cache, scheduler=scheduler, uptake=posterior
     )
     analysis = Analysis(corpus, plan.but(lexicon=LEXICON if lexicon is None else lexicon))
-    (analysis,), pseudonyms = with_marked_labels(analysis)
-    people = People.of(analysis.corpus, _arranged(corpus)[1])
+    (analysis,), pseudonyms = marked(analysis)
+    people = People.of(analysis.corpus, content_order(corpus)[1])
     by = by or people.default_by()
-    groups = None if by is None else people.groups(by)
-    messages, left_out = marked(analysis, categories)
-    _require_pairs(messages.person, messages.parent)
+    groups = people.groups(by) if posterior and by is not None else None
+    messages, left_out = messages_of(analysis, categories)
+    require_lasting_pairs(messages.person, messages.parent)
     exchanges = Exchanges.of(messages)
+    left_out |= _unused_replies(exchanges, posterior)
 
-    replies = int(np.sum(messages.parent >= 0))
-    left_out["replies without two lasting people (in cohesion only)"] = replies - len(
-        exchanges.reply
-    )
     notes = list(corpus.notes)
-    headline = Headline()
-    if posterior:
-        alone = int(exchanges.replies[~exchanges.comparable].sum())
-        left_out["replies with no other of their pair to compare (in the posterior only)"] = alone
-        wordless = (messages.tokens[[exchanges.prompt, exchanges.reply]] == 0).any(axis=0)
-        left_out[_WORDLESS] = int(wordless.sum())
-        if groups is not None:
-            if missing := groups.isna().sum():
-                notes.append(
-                    f"{missing:,} people have no one {by!r}, and form the group {UNKNOWN!r}."
-                )
-            groups = groups.fillna(UNKNOWN)
-        headline = fit(exchanges, groups, seed=seed, effort=effort)
-
-    names, counts = messages.categories, published.Counts.of(exchanges, min_replies)
-    orders, shuffles, folds = np.random.default_rng(seed).spawn(3)
-    tested = published.one_order(counts, orders)
-    influence = pd.DataFrame(counts.influence, columns=list(names))
+    if groups is not None and (missing := groups.isna().sum()):
+        notes.append(f"{missing:,} people have no one {by!r}, and form the group {UNKNOWN!r}.")
+        groups = groups.fillna(UNKNOWN)
     attributes, unused = people.status()
     if unused:
         notes.append(
             f"Not compared with influence (text, or the same for all): {', '.join(unused)}."
         )
-    if checks := headline.checks():
+
+    bootstrap = Bootstrap(seed)
+    *published_seeds, sampler_seeds = np.random.SeedSequence(seed).spawn(4)
+    directions = Directions.of(exchanges.ends, groups)
+    slopes = Slopes(messages.categories)
+    by_person: Iterable[Estimate] = ()
+    if posterior:
+        adjuster = Adjuster(exchanges, directions.cells)
+        slopes = fit_slopes(adjuster, directions, sampler_seeds, effort)
+        if columns := common_columns(exchanges):
+            by_person = influence.by_person(adjuster, columns, bootstrap)
+    if checks := slopes.diagnostics():
         notes.append(
             f"All posteriors shown converged: R-hat at most {checks['max_rhat']:.3f}, ESS at least "
             f"{min(checks['min_ess_bulk'], checks['min_ess_tail']):.0f}, no divergences."
         )
-    tables = {name: headline.table(name) for name in TABLES} | {
-        "cohesion": published.cohesion(messages),
-        "accommodation": published.accommodation(counts, tested, names),
-        "comparisons": published.comparisons(tested, names),
-        "imbalance": published.imbalance(counts, names, shuffles),
-        "status": status.correlations(influence, exchanges.ends, attributes),
-        "prediction": status.prediction(influence, exchanges.ends, attributes, folds),
+
+    counts = published.Counts.of(exchanges, min_replies)
+    tables = {
+        "adjusted": slopes.adjusted(),
+        "contrasts": slopes.contrasts(),
+        "influence": estimates_table(by_person, ["category", "person", "term"]),
+        **_published_tables(exchanges, counts, attributes, bootstrap, published_seeds),
     }
-    tables["adjusted"] = with_verdicts(
-        tables["adjusted"], tables["adjusted"]["direction"] == EVERYONE
-    )
-    tables |= {t: with_verdicts(tables[t], tables[t]["term"]) for t in ("contrasts", "influence")}
-    tables |= {t: with_verdicts(tables[t]) for t in ("accommodation", "cohesion")}
     words = analysis.turns.features.about
-    settings = {"lexicon": words["lexicon"], "lexicon_hash": words["lexicon_hash"], "by": by}
-    result = Coordination(
+    facts = {
+        "replies": int(np.sum(messages.parent >= 0)),
+        "people": len(np.unique(exchanges.ends)),
+        "dyads": len(exchanges.ends),
+        "pairs": int(np.sum(exchanges.replies > 0)),
+        "settings": {
+            "lexicon": words["lexicon"],
+            "lexicon_hash": words["lexicon_hash"],
+            "by": by,
+            "min_replies": min_replies,
+            "seed": seed,
+        },
+        "diagnostics": checks,
+    }
+    main = main_category(messages.categories)
+    with_marks = Coordination(
         "Coordination",
         {"estimates": _estimates(tables), **tables},
-        notes=notes,
-        left_out={reason: count for reason, count in left_out.items() if count},
-        facts={
-            "replies": replies,
-            "people": len(np.unique(exchanges.ends)),
-            "dyads": len(exchanges.ends),
-            "pairs": int(np.sum(exchanges.replies > 0)),
-            "settings": settings | {"min_replies": min_replies, "seed": seed},
-            "diagnostics": checks,
-        },
-        pairs=_pairs(exchanges, counts, headline, people),
-        headline=headline,
+        wording.sentences(tables, facts, main),
+        notes,
+        {reason: count for reason, count in left_out.items() if count},
+        facts,
+        pairs=_pairs(exchanges, counts, slopes, people),
+        main_category=main,
+        draws={category: each.draws for category, each in slopes.posteriors.items()},
+        directions=directions.names,
         pseudonyms=pseudonyms,
     )
-    result = replace(result, sentences=wording.sentences(result))
-    return replace(result.rewritten(with_real_names), marked=result)
+    # The caller sees real names. Saving needs the marks, to know which of them to hide.
+    return replace(with_real_names(with_marks), marked=with_marks)
+
+
+def _unused_replies(exchanges: Exchanges, posterior: bool) -> dict[str, int]:
+    """By reason, how many replies only some of the estimators can use."""
+    messages = exchanges.messages
+    unpaired = int(np.sum(messages.parent >= 0)) - len(exchanges.reply)
+    counts = {"replies without two lasting people (in cohesion only)": unpaired}
+    if posterior:
+        alone = exchanges.replies[~exchanges.comparable]
+        wordless = (messages.tokens[[exchanges.prompt, exchanges.reply]] == 0).any(axis=0)
+        where = "(in the posterior only)"
+        counts[f"replies with no other of their pair to compare {where}"] = int(alone.sum())
+        counts[f"exchanges in which one side has no words clearly its own {where}"] = int(
+            wordless.sum()
+        )
+    return counts
+
+
+def _published_tables(
+    exchanges: Exchanges,
+    counts: published.Counts,
+    attributes: pd.DataFrame,
+    bootstrap: Bootstrap,
+    seeds: Sequence[np.random.SeedSequence],
+) -> dict[str, pd.DataFrame]:
+    """The paper's own estimators. `attributes` has each person's measures of status."""
+    orders, shuffles, folds = map(np.random.default_rng, seeds)
+    categories = exchanges.messages.categories
+    tested = published.one_order(counts, orders)
+    by_dyad = pd.DataFrame(counts.influence, columns=list(categories))
+    return {
+        "cohesion": published.cohesion(exchanges.messages, bootstrap),
+        "accommodation": published.accommodation(counts, tested, categories, bootstrap),
+        "comparisons": published.comparisons(tested, categories),
+        "imbalance": published.imbalance(counts, categories, shuffles),
+        "status": status.correlations(by_dyad, exchanges.ends, attributes, bootstrap),
+        "prediction": status.prediction(by_dyad, exchanges.ends, attributes, folds),
+    }
 
 
 def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """The three tables of accommodation and cohesion as one, told apart by `term`."""
     parts = [tables["adjusted"].assign(term="adjusted_accommodation")]
-    parts += [tables[t].assign(term=t, direction=EVERYONE) for t in ("accommodation", "cohesion")]
+    for term in ("accommodation", "cohesion"):
+        parts.append(tables[term].assign(term=term, direction=EVERYONE))
     table = pd.concat([part for part in parts if len(part)], ignore_index=True)
     columns = ["direction", "term", "category", *COLUMNS, "p_direction", "p_value", "pairs"]
-    return table.reindex(columns=[*columns, "verdict", "note"]).astype({"pairs": "Int64"})
-
-
-def marked(analysis: Analysis, categories: Sequence[str] | None) -> tuple[Messages, dict[str, int]]:
-    """Each message's categories and their rates, and what was left out on the way."""
-    turns, features = analysis.turns, analysis.turns.features
-    offered = list(features.names)
-    wanted = (
-        [categories] if isinstance(categories, str) else list(dict.fromkeys(categories or offered))
-    )
-    if unknown := [name for name in wanted if name not in offered]:
-        raise InputError(f"The word list has no {unknown[0]!r}. It has: {', '.join(offered)}.")
-    if ALL in wanted:
-        raise InputError(f"The name {ALL!r} is taken by the summary. Rename that category.")
-
-    pairs = Pairs.of(turns, analysis.plan)
-    uncovered = {
-        "replies in conversations that the word list does not cover": int((~pairs.measured).sum())
-    }
-    pairs, (order, person) = pairs[pairs.measured], _arranged(analysis.corpus)
-    parent = np.full(len(order), -1)
-    parent[pairs.reply] = np.argsort(order)[pairs.source]
-    columns, own = [offered.index(name) for name in wanted], turns.own
-    messages = Messages(
-        person=person[order],
-        parent=parent[order],
-        tokens=np.where(own.doubtful, 0, own.tokens)[order],
-        rates=own.rates[:, columns][order],
-        present=(features.values[:, columns] > 0)[order],
-        categories=tuple(wanted),
-    )
-    return messages, turns.left_out | uncovered
-
-
-def _arranged(corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
-    """An order of the turns, and a number for each turn's person, that depend only on content.
-
-    So the order of the file changes no result, and a saved number says nothing about a name.
-    """
-    key = corpus.conversations["key"].to_numpy()[corpus.turns["conversation"].to_numpy()]
-    order = np.argsort(key, kind="stable")
-    person = corpus.turns["person"].to_numpy().astype(np.int64)
-    lasting = order[person[order] >= 0]
-    person[lasting] = pd.factorize(person[lasting])[0]
-    return order, person
-
-
-def _require_pairs(person: np.ndarray, parent: np.ndarray) -> None:
-    pairs = pd.DataFrame({"b": person, "a": person[parent]})[parent >= 0]
-    pairs = pairs[(pairs >= 0).all(axis=1) & (pairs["a"] != pairs["b"])]
-    if pairs.empty:
-        raise TooLittleData(
-            "Coordination needs people who answer each other many times, and no reply here has a "
-            "lasting person on both sides: labels such as A and B, roles and AI models are not "
-            "people. If a column identifies people, name it with --column person=NAME."
-        )
-    if not pairs.duplicated().any():
-        raise TooLittleData(
-            "Coordination needs people who answer each other many times, and here no one answers "
-            "the same person twice."
-        )
+    return table.reindex(columns=[*columns, "method", "verdict", "note"]).astype({"pairs": "Int64"})
 
 
 def _pairs(
-    exchanges: Exchanges, counts: published.Counts, headline: Headline, people: People
+    exchanges: Exchanges, counts: published.Counts, slopes: Slopes, people: People
 ) -> pd.DataFrame:
-    """One row a dyad and category."""
-    who = pd.DataFrame(exchanges.ends, columns=["a", "b"])
+    """One row a dyad and category, with its published scores and its posterior slopes."""
+    dyads = pd.DataFrame(exchanges.ends, columns=["a", "b"])
     for side in "ab":
-        who[f"{side}_name"] = people.names.loc[who[side]].to_numpy()
-    who[["b_replies", "a_replies"]] = exchanges.replies.reshape(-1, 2)
+        dyads[f"{side}_name"] = people.names.loc[dyads[side]].to_numpy()
+    dyads[["b_replies", "a_replies"]] = exchanges.replies.reshape(-1, 2)
     scores = np.concatenate([counts.accommodation, counts.influence[:, None]], axis=1)
     columns = ["published_b_follows_a", "published_a_follows_b", "published_influence"]
-    raw = {
-        name: pd.DataFrame(scores[..., c], columns=columns)
-        for c, name in enumerate(exchanges.messages.categories)
+    as_published = {
+        category: pd.DataFrame(scores[..., column], columns=columns)
+        for column, category in enumerate(exchanges.messages.categories)
     }
+    modelled = {category: each.dyads for category, each in slopes.posteriors.items()}
     tables = {
-        name: pd.concat([who, raw.get(name), headline.dyads.get(name)], axis=1)
-        for name in raw | headline.dyads
+        category: pd.concat([dyads, as_published.get(category), modelled.get(category)], axis=1)
+        for category in as_published | modelled
     }
     return pd.concat(tables, names=["category"]).reset_index(level=0).reset_index(drop=True)

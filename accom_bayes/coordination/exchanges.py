@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
+
+from accom_bayes.inference.clusters import PEOPLE
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,12 @@ class Exchanges:
 
     Dyad `d` is the people `ends[d] = (a, b)`. Ordered pair `2 d` is b answering a, the paper's
     (a, b), and `2 d + 1` is a answering b; so `reshape(-1, 2)` turns pairs into dyads.
+
+    Attributes
+    ----------
+    reply : (exchange,) places of the replies among the messages.
+    pair : (exchange,) numbers of their ordered pairs.
+    ends : (dyad, 2) people, the lower number first.
     """
 
     messages: Messages
@@ -82,6 +91,16 @@ class Exchanges:
         return self._by_pair @ values
 
 
+def dyad_clusters(people: np.ndarray) -> pd.DataFrame:
+    """Rows for `Sums.of`, from the (row, 2) people of each, in either order.
+
+    A dyad is a cluster, since its two directions are not independent, and people are crossed with
+    dyads. All who are not lasting people, -1, count as one in a dyad and as no one in the crossing.
+    """
+    rows = pd.DataFrame(np.sort(people, axis=1), columns=PEOPLE)
+    return rows.assign(cluster=rows.groupby(PEOPLE).ngroup())
+
+
 def summing(group: np.ndarray, groups: int) -> sparse.csr_array:
     """The matrix that adds up rows by `group`."""
     rows = len(group)
@@ -89,5 +108,6 @@ def summing(group: np.ndarray, groups: int) -> sparse.csr_array:
 
 
 def ratio(top: np.ndarray | float, bottom: np.ndarray, otherwise: float = 0.0) -> np.ndarray:
+    """`top / bottom` where `bottom` is positive."""
     out = np.full(np.broadcast(top, bottom).shape, otherwise)
     return np.divide(top, bottom, out=out, where=bottom > 0)

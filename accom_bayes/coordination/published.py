@@ -1,4 +1,8 @@
-"""The estimators of Danescu-Niculescu-Mizil, Gamon and Dumais (2011), as published."""
+"""The estimators of Danescu-Niculescu-Mizil, Gamon and Dumais (2011), as published.
+
+Its tests are kept too, and give `p_value`. It has no intervals. Ours come from the bootstrap, with
+dyads as clusters and people as a crossed factor, since a person is in many dyads.
+"""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,20 +12,22 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from accom_bayes.coordination.exchanges import Exchanges, Messages, ratio
-from accom_bayes.intervals import CI_PROB, COLUMNS, t_interval
-from accom_bayes.pairs.clustered import robust
+from accom_bayes.coordination.exchanges import Exchanges, Messages, dyad_clusters, ratio
+from accom_bayes.coordination.tables import TOO_FEW_DYADS, Row, estimates_table
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.clusters import MIN_CLUSTERS, Sums
+from accom_bayes.inference.estimate import BOOTSTRAP, CI_PROB, Estimate, as_family
+from accom_bayes.inference.regression import Regression
 
-KINDS = ("symmetric", "default", "divergent")
+DYAD_KINDS = ("symmetric", "default", "divergent")
 PERMUTATIONS = 199
-
-type Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Counts:
     """For each (dyad, direction, category): replies, and those with the category on each side."""
 
+    ends: np.ndarray  # (dyad, 2) people
     replies: np.ndarray
     in_prompt: np.ndarray
     in_reply: np.ndarray
@@ -36,7 +42,7 @@ class Counts:
             exchanges.total(flags).astype(np.int64).reshape(-1, 2, x.shape[1])
             for flags in (np.ones_like(x), x, y, x & y)
         )
-        return cls(replies, in_prompt, in_reply, in_both, min_replies)
+        return cls(exchanges.ends, replies, in_prompt, in_reply, in_both, min_replies)
 
     @property
     def qualifies(self) -> np.ndarray:
@@ -65,7 +71,7 @@ class Counts:
         return both[:, 0] - both[:, 1]
 
 
-def cohesion(messages: Messages) -> pd.DataFrame:
+def cohesion(messages: Messages, bootstrap: Bootstrap) -> pd.DataFrame:
     """Equations 1, 5 and 6, on every reply whether or not its speakers last.
 
     The fake turns are every prompt with every reply: the limit of pairing them at random, so that
@@ -73,20 +79,49 @@ def cohesion(messages: Messages) -> pd.DataFrame:
     `p_real_vs_fake` is the paper's table, real turns against as many fake ones, and is weaker.
     """
     reply = np.flatnonzero(messages.parent >= 0)
-    rows = []
-    for name, present in zip(messages.categories, messages.present.T, strict=True):
-        x, y = present[messages.parent[reply]], present[reply]
+    prompt = messages.parent[reply]
+    clusters = dyad_clusters(np.column_stack([messages.person[prompt], messages.person[reply]]))
+    rows, estimates = [], []
+    for category, present in zip(messages.categories, messages.present.T, strict=True):
+        x, y = present[prompt], present[reply]
         table = np.bincount(2 * x + y, minlength=4).reshape(2, 2)
         real, fake = table[1, 1] / len(reply), x.mean() * y.mean()
-        sd = np.std((x - x.mean()) * (y - y.mean())) / np.sqrt(len(reply))
         hits = np.array([table[1, 1], round(fake * len(reply))])
-        rows.append(
-            {"category": name, **t_interval(real - fake, sd, len(reply) - 1)}
-            | {"p_value": stats.fisher_exact(table).pvalue, "real": real, "fake": fake}
-            | {"p_real_vs_fake": stats.fisher_exact([hits, len(reply) - hits]).pvalue}
-            | {"in_prompts": x.mean(), "in_replies": y.mean()}
-        )
-    return pd.DataFrame(rows)
+        row = {
+            "category": category,
+            "estimate": real - fake,
+            "p_value": stats.fisher_exact(table).pvalue,
+            "real": real,
+            "fake": fake,
+            "p_real_vs_fake": stats.fisher_exact([hits, len(reply) - hits]).pvalue,
+            "in_prompts": x.mean(),
+            "in_replies": y.mean(),
+            "method": "Fisher's exact test",
+        }
+        rows.append(row)
+        if clusters["cluster"].max() + 1 < MIN_CLUSTERS:
+            row["note"] = TOO_FEW_DYADS
+        else:
+            draws = _covariance_draws(x, y, clusters, bootstrap)
+            estimates.append(Estimate(draws, BOOTSTRAP, {"category": category}))
+    details = ["p_value", "real", "fake", "p_real_vs_fake", "in_prompts", "in_replies", "note"]
+    return estimates_table(as_family(estimates), ["category"], rows, details)
+
+
+def _covariance_draws(
+    x: np.ndarray, y: np.ndarray, clusters: pd.DataFrame, bootstrap: Bootstrap
+) -> np.ndarray:
+    """(draw,) values of mean(x y) - mean(x) mean(y), which is real turns less fake ones."""
+
+    def covariance(sums: np.ndarray) -> np.ndarray:
+        means = ratio(sums, sums[..., :1, :1])  # [[1, y], [x, x y]]
+        return means[..., 1, 1:] - means[..., 1, :1] * means[..., 0, 1:]
+
+    ones = np.ones(len(x))
+    sums = Sums.of(clusters, np.column_stack([ones, x]), np.column_stack([ones, y]))
+    # A rare category may never chance to be in both messages, and then shows none of its variance.
+    if_independent = np.sqrt(x.var() * y.var() / len(x))
+    return bootstrap.draws(covariance, sums, lambda parts: parts[..., 0, :1], if_independent)[:, 0]
 
 
 def one_order(counts: Counts, rng: np.random.Generator) -> np.ndarray:
@@ -97,28 +132,42 @@ def one_order(counts: Counts, rng: np.random.Generator) -> np.ndarray:
     return np.where(np.isnan(chosen), both[dyads, 1 - side], chosen)
 
 
-def accommodation(counts: Counts, tested: np.ndarray, categories: tuple[str, ...]) -> pd.DataFrame:
-    """Equation 3 over all ordered pairs that qualify, with the paired t-test on `tested`."""
+def accommodation(
+    counts: Counts, tested: np.ndarray, categories: tuple[str, ...], bootstrap: Bootstrap
+) -> pd.DataFrame:
+    """Equation 3 over all ordered pairs that qualify, with the paired t-test on `tested`.
+
+    `tested` is (dyad, category), from `one_order`.
+    """
     baseline, prompted, qualifies = counts.baseline, counts.prompted, counts.qualifies
-    rows = []
-    for c, name in enumerate(categories):
-        kept = qualifies[..., c]
+    rows, estimates = [], []
+    for column, category in enumerate(categories):
+        kept = qualifies[..., column]  # (dyad, direction)
         pairs, dyads = int(kept.sum()), int(kept.any(axis=1).sum())
-        row: Row = {"category": name, "pairs": pairs, "pairs_tested": dyads}
-        row["pairs_below_threshold"] = int(np.sum(counts.replies[..., c] > 0)) - pairs
+        row: Row = {"category": category, "pairs": pairs, "pairs_tested": dyads}
+        row["pairs_below_threshold"] = int(np.sum(counts.replies[..., column] > 0)) - pairs
         rows.append(row)
         if not pairs:
             row["note"] = f"no pair has {counts.min_replies} replies to prompts that have it"
             continue
-        scores = prompted[..., c] - baseline[..., c]
-        # The two directions of a dyad are not independent, so they are one cluster.
-        dyad = pd.factorize(np.nonzero(kept)[0])[0]
-        (mean,), (sd,) = robust(scores[kept], np.ones(pairs), dyad)
-        t = _paired_t(_known(tested[:, c]))
-        row |= t_interval(mean, sd, dyads - 1) | {"t": t, "p_value": _two_sided(t, dyads - 1)}
-        row |= {"baseline": baseline[kept, c].mean(), "prompted": prompted[kept, c].mean()}
-    columns = ["category", *COLUMNS, "t", "p_value", "baseline", "prompted", "pairs"]
-    return pd.DataFrame(rows, columns=[*columns, "pairs_tested", "pairs_below_threshold", "note"])
+        scores = prompted[kept, column] - baseline[kept, column]
+        t = _paired_t(_known(tested[:, column]))
+        row |= {
+            "estimate": scores.mean(),
+            "t": t,
+            "p_value": 2 * stats.t.sf(abs(t), dyads - 1),
+            "baseline": baseline[kept, column].mean(),
+            "prompted": prompted[kept, column].mean(),
+            "method": "paired t-test",
+        }
+        by_pair = dyad_clusters(counts.ends[np.nonzero(kept)[0]]).assign(score=scores)
+        if (draws := Regression("accommodation", "score").draws(by_pair, bootstrap)) is None:
+            row["note"] = TOO_FEW_DYADS
+        else:
+            estimates.append(Estimate(draws, BOOTSTRAP, {"category": category}))
+    details = ["t", "p_value", "baseline", "prompted", "pairs", "pairs_tested"]
+    details += ["pairs_below_threshold", "note"]
+    return estimates_table(as_family(estimates), ["category"], rows, details)
 
 
 def comparisons(tested: np.ndarray, categories: tuple[str, ...]) -> pd.DataFrame:
@@ -136,7 +185,7 @@ def comparisons(tested: np.ndarray, categories: tuple[str, ...]) -> pd.DataFrame
     table = pd.DataFrame(rows, columns=["category", "versus", "difference", "t", "p_value"])
     p = table["p_value"].astype(float).sort_values()
     table["p_holm"] = (p * np.arange(len(p), 0, -1)).cummax().clip(upper=1)
-    return table
+    return table.assign(method="independent t-test")
 
 
 def imbalance(
@@ -147,27 +196,28 @@ def imbalance(
     Shuffling a pair's replies among its prompts makes `in_both` hypergeometric.
     """
     rows = []
-    for c, name in enumerate(categories):
-        mutual = counts.qualifies[..., c].all(axis=1)
-        row: Row = {"category": name, "dyads": int(mutual.sum())}
+    for column, category in enumerate(categories):
+        mutual = counts.qualifies[..., column].all(axis=1)
+        row: Row = {"category": category, "dyads": int(mutual.sum())}
         rows.append(row)
         if not mutual.any():
             continue
         n, prompts, replies, both = (
-            a[mutual, :, c]
-            for a in (counts.replies, counts.in_prompt, counts.in_reply, counts.in_both)
+            count[mutual, :, column]
+            for count in (counts.replies, counts.in_prompt, counts.in_reply, counts.in_both)
         )
         shuffled = rng.hypergeometric(replies, n - replies, prompts, (PERMUTATIONS, *n.shape))
+        # (version, dyad, direction), where version 0 is real and the others are shuffled.
         scores = np.concatenate([both[None], shuffled]) / prompts - replies / n
         least, most = (pick(scores[..., 0], scores[..., 1]) for pick in (np.minimum, np.maximum))
         values = {"least": least.mean(axis=1), "most": most.mean(axis=1)}
         values["t"] = _paired_t(most - least)
         following = most > 0
-        for kind, side in zip(KINDS, (1, 0, -1), strict=True):
+        for kind, side in zip(DYAD_KINDS, (1, 0, -1), strict=True):
             hits = np.sum(following & (np.sign(least) == side), axis=1)
             values[kind] = ratio(hits, following.sum(axis=1), np.nan)
-        for key, column in values.items():
-            row |= {key: column[0], f"{key}_shuffled": pd.Series(column[1:]).mean()}
+        for name, versions in values.items():
+            row |= {name: versions[0], f"{name}_shuffled": pd.Series(versions[1:]).mean()}
         row["accommodating"] = int(following[0].sum())
         if np.isfinite(row["t"]):
             low, high = np.nanquantile(values["t"], [(1 - CI_PROB) / 2, (1 + CI_PROB) / 2])
@@ -175,8 +225,8 @@ def imbalance(
             row["p_permutation"] = np.mean(_known(values["t"]) >= row["t"])
     columns = ["category", "dyads", "least", "least_shuffled", "most", "most_shuffled", "t"]
     columns += ["t_shuffled", "t_shuffled_lower", "t_shuffled_upper", "p_permutation"]
-    columns += ["accommodating", *(f"{k}{end}" for k in KINDS for end in ("", "_shuffled"))]
-    return pd.DataFrame(rows, columns=columns)
+    columns += ["accommodating", *(f"{k}{end}" for k in DYAD_KINDS for end in ("", "_shuffled"))]
+    return pd.DataFrame(rows, columns=columns).assign(method="paired t-test")
 
 
 def _known(values: np.ndarray) -> np.ndarray:
@@ -188,7 +238,3 @@ def _paired_t(differences: np.ndarray) -> Any:
     n = differences.shape[-1]
     sd = differences.std(axis=-1) * (np.ptp(differences, axis=-1) > 0)
     return ratio(differences.mean(axis=-1) * np.sqrt(n - 1), sd, np.nan)[()]
-
-
-def _two_sided(t: float, freedom: int) -> float:
-    return float(2 * stats.t.sf(abs(t), freedom))

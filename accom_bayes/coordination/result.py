@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes.trace import write_netcdf
-from accom_bayes.coordination.posterior import EVERYONE, TABLES, Headline, is_main
-from accom_bayes.coordination.published import KINDS
+from accom_bayes.coordination.published import DYAD_KINDS
+from accom_bayes.coordination.tables import EVERYONE
 from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.output import PathLike, atomic_folder, write_csv
 from accom_bayes.results import Result
@@ -20,21 +20,22 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _SAVED = (
-    *("estimates", *TABLES, "cohesion", "accommodation", "comparisons", "imbalance", "status"),
-    *("prediction", "pairs"),
+    *("estimates", "adjusted", "contrasts", "influence", "pairs"),
+    *("cohesion", "accommodation", "comparisons", "imbalance", "status", "prediction"),
 )
 # Earlier releases also wrote symmetry.csv, and their folders can still be overwritten.
 FILES = rf"({'|'.join(_SAVED)}|symmetry)\.csv|summary\.txt|trace\.nc"
-_SPAN = ["estimate", "lower", "upper"]
-_MOST = 10
-_KEYS = {
+_INTERVAL = ["estimate", "lower", "upper"]
+_MOST_DIFFERENCES = 10
+_TABLE_NOTES = {
     "difference_from_the_reverse_direction": "Unequal lengths alone can make either difference "
     "clear, but push the two in opposite ways.",
-    "published_accommodation": "Published figures allow neither for length nor for people who are "
-    "in many pairs.",
+    "published_accommodation": "Published scores do not allow for length. Their intervals allow "
+    "for people who are in many pairs, and the paper's p-values do not.",
     "published_influence_and_symmetry": "Noise alone makes the published t large: compare it with "
     "t_shuffled, and the share of symmetric dyads with the shuffled one beside it.",
-    "published_differences": f"At most {_MOST} differences are shown, each with p_holm under 0.05.",
+    "published_differences": f"At most {_MOST_DIFFERENCES} differences are shown, each with "
+    "p_holm under 0.05.",
     "published_status": "For status, each category's strongest correlation is shown, then how "
     "often a decision tree and the majority class name the one with the higher published "
     "influence. That score depends on who writes more, and status often does too.",
@@ -52,39 +53,65 @@ class Coordination(Result):
     contrasts, influence : two differences between opposite directions, for groups and for people.
     cohesion, accommodation, comparisons, imbalance, status, prediction : the published estimators.
     pairs : both kinds, for each dyad and category. It alone names people, so it is not in `tables`.
-    marked, pseudonyms : the same with private labels marked, and the key that hides them in files.
+    main_category : that of the headline, which is all together or the only one.
+    draws : by category and parameter, (chain, draw) or (chain, draw, direction) values.
+    directions : the names along that last axis.
+    marked : this result with its private labels marked, as corpus/marks.py explains.
+    pseudonyms : the key that replaces those labels in files.
     """
 
     pairs: pd.DataFrame
-    headline: Headline
+    main_category: str
+    draws: dict[str, dict[str, np.ndarray]]
+    directions: list[str]
     pseudonyms: Pseudonyms
     marked: Coordination | None = None
 
     @property
     def idata(self) -> xr.DataTree:
-        return self.headline.idata()
+        """The headline's draws as `posterior`, and each other category's as `posterior_NAME`.
+
+        The models are sampled apart, from the same replies. On one axis of draws they would pass
+        for independent, so each has a group of its own.
+        """
+        import xarray as xr
+
+        groups = {"posterior": xr.Dataset()}
+        for category, parameters in self.draws.items():
+            group = xr.Dataset(
+                {
+                    name: (("chain", "draw", "direction")[: values.ndim], values)
+                    for name, values in parameters.items()
+                },
+                {"direction": self.directions} if self.directions else {},
+                {"category": category},
+            )
+            suffix = "" if category == self.main_category else f"_{category.replace('/', '_')}"
+            numbers = {axis: range(group.sizes[axis]) for axis in ("chain", "draw")}
+            groups[f"posterior{suffix}"] = group.assign_coords(numbers)
+        return xr.DataTree.from_dict(groups)
 
     def summary(self) -> Result:
         """What is printed: the rows and columns that most readers want."""
         tables = Result("", self._posterior() | self._published()).filled
-        notes = [key for name, key in _KEYS.items() if name in tables] + self.notes
+        notes = [note for name, note in _TABLE_NOTES.items() if name in tables] + self.notes
         return Result(self.title, tables, self.sentences, notes, self.left_out)
 
     def _posterior(self) -> dict[str, pd.DataFrame]:
         adjusted = self.adjusted.dropna(subset="estimate").astype({"pairs": int})
         overall = adjusted["direction"] == EVERYONE
-        main = adjusted.loc[is_main(adjusted), "category"]
-        groups = ~overall & adjusted["category"].isin(main)
+        groups = ~overall & (adjusted["category"] == self.main_category)
+        contrasts = self.contrasts[self.contrasts["category"] == self.main_category]
         return {
-            "adjusted_accommodation": adjusted.loc[overall, ["category", *_SPAN, "pairs"]],
-            "by_group": adjusted.loc[groups, ["category", "direction", *_SPAN, "pairs"]],
-            "difference_from_the_reverse_direction": self.contrasts.loc[
-                self.contrasts["category"].isin(main), ["category", "direction", "term", *_SPAN]
+            "adjusted_accommodation": adjusted.loc[overall, ["category", *_INTERVAL, "pairs"]],
+            "by_group": adjusted.loc[groups, ["category", "direction", *_INTERVAL, "pairs"]],
+            "difference_from_the_reverse_direction": contrasts[
+                ["category", "direction", "term", *_INTERVAL]
             ],
         }
 
     def _published(self) -> dict[str, pd.DataFrame]:
-        scores = ["category", *_SPAN, "p_value"]
+        scores = ["category", *_INTERVAL, "p_value"]
         imbalance = ["category", "dyads", "t", "t_shuffled", "p_permutation", "symmetric_shuffled"]
         clear = self.comparisons[self.comparisons["p_holm"] < 0.05].sort_values("p_holm")
         status = self.status.dropna(subset="estimate")
@@ -95,21 +122,19 @@ class Coordination(Result):
                 [*scores, "pairs", "pairs_below_threshold"]
             ],
             "published_influence_and_symmetry": self.imbalance.loc[
-                self.imbalance["dyads"] > 0, [*imbalance, *KINDS]
+                self.imbalance["dyads"] > 0, [*imbalance, *DYAD_KINDS]
             ],
-            "published_differences": clear[["category", "versus", "difference", "p_holm"]][:_MOST],
-            "published_status": status.loc[strongest, ["category", "attribute", *_SPAN]].merge(
+            "published_differences": clear[["category", "versus", "difference", "p_holm"]][
+                :_MOST_DIFFERENCES
+            ],
+            "published_status": status.loc[strongest, ["category", "attribute", *_INTERVAL]].merge(
                 self.prediction[["category", "accuracy", "majority"]]
             ),
         }
 
-    def rewritten(self, change: Callable[[Any], Any]) -> Coordination:
-        """With its labels changed, in its draws too."""
-        return replace(change(self), headline=Headline(**change(vars(self.headline))))
-
     def anonymous(self) -> Coordination:
         """With neutral labels for people, whose key goes to the terminal."""
-        hidden = (self.marked or self).rewritten(self.pseudonyms.hide)
+        hidden = self.pseudonyms.hide(self.marked or self)
         self.pseudonyms.announce()
         return hidden
 
@@ -121,9 +146,10 @@ class Coordination(Result):
         with atomic_folder(directory, FILES, overwrite) as folder:
             (self if names else self.anonymous()).write(folder)
 
-    def write(self, scratch: Path) -> None:
+    def write(self, folder: Path) -> None:
+        """The files of `save`, with the labels as they are, into a folder that exists."""
         pairs = self.pairs.drop(columns=["a_name", "b_name"])
         for name in _SAVED:
-            write_csv(pairs if name == "pairs" else self.tables[name], scratch / f"{name}.csv")
-        (scratch / "summary.txt").write_text(f"{self}\n", encoding="utf-8")
-        write_netcdf(self.idata, scratch / "trace.nc")
+            write_csv(pairs if name == "pairs" else self.tables[name], folder / f"{name}.csv")
+        (folder / "summary.txt").write_text(f"{self}\n", encoding="utf-8")
+        write_netcdf(self.idata, folder / "trace.nc")

@@ -23,7 +23,9 @@ import numpy as np
 from scipy import sparse
 
 from accom_bayes.coordination.exchanges import Exchanges, ratio, summing
+from accom_bayes.inference.fixed_effects import cleared
 
+MIN_INFORMATION = 25  # that a slope needs; its standard error is then 0.2
 _HALF_WEIGHT = 20  # words at which a message counts half as much as a very long one
 _STEADY_LENGTH = 100  # words at which a rate varies as much by subject as by the luck of words
 _ROUNDING = 1e-10  # a smaller residual of a rate is zero
@@ -77,8 +79,7 @@ class Adjuster:
 
         # Symmetric in prompt and reply, so that a topic weighs the same in both directions.
         self.weight = np.prod(tokens / (tokens + _HALF_WEIGHT), axis=0)
-        self.pair_weight = exchanges.total(self.weight)
-        self.leverage = ratio(self.weight, self.pair_weight[pair])
+        self.leverage = ratio(self.weight, exchanges.total(self.weight)[pair])
         # How the variance of a rate goes with length, up to a factor.
         self.prompt_noise, self.reply_noise = ratio(1.0, tokens) + 1 / _STEADY_LENGTH
 
@@ -92,20 +93,32 @@ class Adjuster:
         # Both are (exchange, category).
         self.x, self.y = np.hsplit(self._cleared(np.hstack(messages.rates[rows]), tokens), 2)
 
-    def scores(self, categories: Sequence[int]) -> Scores:
-        """The sums of these categories together, each scaled to unit variance."""
-        total, x, y = self.exchanges.total, self.x[:, categories], self.y[:, categories]
-        scale = np.sqrt(ratio(self.weight @ (x**2 + y**2), 2 * self.weight.sum()))
-        x, y = ratio(x, scale), ratio(y, scale)
-        # Row i is the sum over j of w_i w_j (x_i - x_j) / sum(w), since x is centred in its pair.
-        kept = self.weight - self.echoes.sum(axis=1)
-        contrast = kept[:, None] * x + self.echoes @ x
-        products, squares = (total(np.sum(contrast * rates, axis=1)) for rates in (y, x))
-        weight = len(categories) * total(kept - self.weight * self.leverage)
+    def scores(self, columns: Sequence[int]) -> Scores:
+        """Each pair's sums, in the categories of these columns together."""
+        products, squares, weight = self.exchanges.total(self.by_exchange(columns)).T
+        _, y, contrast = self._standardised(columns)
         sums = (products, squares, weight, self._dispersion(contrast, y, squares))
         # Where no two exchanges could be compared, only rounding is left.
         compared = (weight > _ROUNDING) & (squares > _ROUNDING)
         return Scores(*(np.where(compared, values, 0).reshape(-1, 2) for values in sums))
+
+    def by_exchange(self, columns: Sequence[int]) -> np.ndarray:
+        """(exchange, 3): what each adds to its pair's products, squares and weight."""
+        x, y, contrast = self._standardised(columns)
+        weight = len(columns) * (self.weight * (1 - self.leverage) - self.echoes.sum(axis=1))
+        return np.column_stack([np.sum(contrast * y, axis=1), np.sum(contrast * x, axis=1), weight])
+
+    def _standardised(self, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(exchange, category) x and y, with each category scaled to unit variance, and then
+
+        contrast_i = sum of w_i w_j (x_i - x_j) / sum(w), over the j that i is compared with
+        """
+        x, y = self.x[:, columns], self.y[:, columns]
+        scale = np.sqrt(ratio(self.weight @ (x**2 + y**2), 2 * self.weight.sum()))
+        x, y = ratio(x, scale), ratio(y, scale)
+        # Over all j that is w_i x_i, since x is centred in its pair. The echoes are taken off.
+        contrast = (self.weight - self.echoes.sum(axis=1))[:, None] * x + self.echoes @ x
+        return x, y, contrast
 
     def _dispersion(self, contrast: np.ndarray, y: np.ndarray, squares: np.ndarray) -> np.ndarray:
         """By pair: what its lengths imply, times a factor that is estimated in its cell.
@@ -136,15 +149,8 @@ class Adjuster:
         residuals = np.zeros(rates.shape)
         for cell in np.unique(self.cell):
             rows = np.flatnonzero(self.cell == cell)
-            pair = np.unique(self.exchanges.pair[rows], return_inverse=True)[1]
-            means = summing(pair, int(pair.max()) + 1).multiply(self.leverage[rows]).tocsr()
-            basis, values = (
-                columns - (means @ columns)[pair]
-                for columns in (_length_basis(tokens[:, rows]), rates[rows])
-            )
-            weighted = basis.T * self.weight[rows]
-            inverse = np.linalg.pinv(weighted @ basis + _ROUNDING * np.eye(len(weighted)))
-            residuals[rows] = values - basis @ (inverse @ (weighted @ values))
+            pair, curves = self.exchanges.pair[rows], _length_basis(tokens[:, rows])
+            residuals[rows] = cleared(rates[rows], pair, curves, self.weight[rows])
         return np.where(np.abs(residuals) > _ROUNDING, residuals, 0)
 
 

@@ -52,7 +52,7 @@ class Forum(Checked):
         if self.moderators >= self.people or set(self.categories) - set(MARKERS):
             raise InputError(f"A forum needs a member, and categories among {', '.join(MARKERS)}.")
         rng = np.random.default_rng(seed)
-        ends = self._couples(rng)
+        ends = self._dyads(rng)
         dyad = np.repeat(np.arange(len(ends)), rng.geometric(1 / self.threads, len(ends)))
         sizes = 1 + rng.geometric(1 / (self.thread_length - 1), len(dyad))
         thread = np.repeat(np.arange(len(dyad)), sizes)
@@ -85,7 +85,8 @@ class Forum(Checked):
         parent = np.where(depth > 0, np.arange(len(thread)) - 1, -1)
         return Messages(person, parent, tokens, rates, rates > 0, self.categories)
 
-    def _couples(self, rng: np.random.Generator) -> np.ndarray:
+    def _dyads(self, rng: np.random.Generator) -> np.ndarray:
+        """(dyad, 2) people, with no dyad twice."""
         tries = 20 * self.dyads
         staff = rng.random(tries) < self.moderated
         first = rng.integers(np.where(staff, self.moderators, self.people))
@@ -109,7 +110,7 @@ def simulate_forum(seed: int = 0, **settings: object) -> pd.DataFrame:
     """
     forum = Forum().but(**settings)
     messages = forum.messages(seed)
-    rng = np.random.default_rng([seed, 1])
+    rng = np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
     words = np.array([MARKERS[name][0] for name in forum.categories])
     texts = []
     for rates, tokens in zip(messages.rates, messages.tokens, strict=True):

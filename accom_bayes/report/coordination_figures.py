@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from accom_bayes.coordination import Coordination
-from accom_bayes.coordination.posterior import EVERYONE
+from accom_bayes.coordination.tables import EVERYONE
 from accom_bayes.style import BLUE, ORANGE, VERMILION, colours, panels, plain
 
 BLACK = "black"

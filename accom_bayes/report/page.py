@@ -75,7 +75,7 @@ def _write_files(section: Section, stage: Path) -> None:
         if isinstance(trace, Fit):
             trace.save(path, names=True)  # the whole report has had its labels settled
         else:
-            write_netcdf(trace.idata(), path)
+            write_netcdf(trace.idata, path)
 
 
 def _render(chapters: Chapters, stage: Path, banner: str) -> str:

@@ -12,7 +12,7 @@ from accom_bayes.bayes import Fit, scope
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.coordination.analysis import coordination
-from accom_bayes.coordination.posterior import Headline
+from accom_bayes.coordination.result import Coordination
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.errors import TooLittleData
@@ -107,7 +107,7 @@ class Section:
     figures: dict[str, tuple[Figure, str]] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    traces: dict[str, Fit | Headline] = field(default_factory=dict)
+    traces: dict[str, Fit | Coordination] = field(default_factory=dict)
     references: list[str] = field(default_factory=list)
     grades: pd.DataFrame | None = None
     narrow: Figure | None = None  # the first figure again, for a phone
@@ -115,10 +115,10 @@ class Section:
 
     def hidden(self, pseudonyms: Pseudonyms) -> "Section":
         """With neutral labels in place of the marked ones."""
-        traces: dict[str, Fit | Headline] = {
+        traces: dict[str, Fit | Coordination] = {
             name: trace.relabelled(pseudonyms.hiding)
             if isinstance(trace, Fit)
-            else Headline(**pseudonyms.hide(vars(trace)))
+            else pseudonyms.hide(trace)
             for name, trace in self.traces.items()
         }
         return replace(Section(**pseudonyms.hide(vars(self))), traces=traces)
@@ -254,7 +254,7 @@ def lasting_pairs(study: Study) -> Section:
     for name, draw in coordination_figures.FIGURES.items():
         caption = (draw.__doc__ or "").partition("\n")[0].rpartition(": ")[2]
         section.figures[f"coordination_{name}"] = (draw(result), caption[:1].upper() + caption[1:])
-    section.traces["coordination"] = result.headline
+    section.traces["coordination"] = result
     return section
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import accom_bayes as ab
-from accom_bayes.coordination.posterior import EVERYONE
+from accom_bayes.coordination.tables import EVERYONE
 from accom_bayes.findings import forums
 from accom_bayes.findings.truth import Following, Truth
 from accom_bayes.results import Result

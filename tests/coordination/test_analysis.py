@@ -10,17 +10,19 @@ import pandas as pd
 import pytest
 import xarray as xr
 from pytest import approx
+from scipy import stats
 
 import accom_bayes as ab
 from accom_bayes.cli import main
 from accom_bayes.coordination import analysis, simulate_forum
 from accom_bayes.coordination.analysis import LEXICON
 from accom_bayes.coordination.model import EFFORT
-from accom_bayes.coordination.posterior import ALL
 from accom_bayes.coordination.simulation import MARKERS
-from accom_bayes.coordination.verdicts import verdicts
+from accom_bayes.coordination.slopes import Posterior, Slopes
+from accom_bayes.coordination.tables import ALL_CATEGORIES
 from accom_bayes.errors import ConvergenceError, InputError, TooLittleData
 from accom_bayes.features import FunctionWords
+from accom_bayes.inference.estimate import NUTS, Estimate
 from accom_bayes.report.coordination_figures import FIGURES
 from accom_bayes.results import interval
 
@@ -54,7 +56,7 @@ def test_a_planted_asymmetry_is_recovered(result):
 
 
 def test_the_numbers_of_a_finding_are_those_of_its_sentence_and_its_table(result):
-    main = {f["kind"]: f for f in result.findings if f["category"] == ALL}
+    main = {f["kind"]: f for f in result.findings if f["category"] == ALL_CATEGORIES}
     assert interval(result.adjusted.iloc[0]) in main["forum_tracks"]["sentence"]
     # The table has this contrast the other way round, since it sorts the groups by name.
     row, more = result.contrasts.iloc[0], main["group_follows_more"]
@@ -83,7 +85,7 @@ def test_categories_that_teach_nothing_are_named_with_the_reason(result):
     assert "too rare" in rows.loc[("adjusted_accommodation", "rare", "all"), "note"]
     assert "never present" in rows.loc[("adjusted_accommodation", "absent", "all"), "note"]
     assert "no pair" in rows.loc[("accommodation", "absent", "all"), "note"]
-    assert rows["estimate"].isna().equals(rows["note"].notna())
+    assert rows["lower"].isna().equals(rows["note"].notna())
     assert "No pair qualifies for a published score in 'rare' and 'absent'" in " ".join(
         result.sentences
     )
@@ -96,9 +98,25 @@ def test_saved_files_hold_no_name_and_no_text(result, tmp_path):
         content = file.read_bytes()
         assert b"garden" not in content
         assert not any(f"person{n}".encode() in content for n in range(10))
-    draws = xr.load_datatree(tmp_path / "trace.nc")["posterior"]["adjusted_accommodation"]
-    row = result.adjusted.query("category == 'you' and direction == 'all'").iloc[0]
-    assert float(draws.sel(category="you").mean()) == approx(row["estimate"], abs=row["sd"] / 5)
+
+
+def test_each_model_has_its_own_axis_of_draws(result, tmp_path):
+    result.save(tmp_path)
+    trace = xr.load_datatree(tmp_path / "trace.nc")
+    groups = {"posterior": ALL_CATEGORIES, "posterior_you": "you", "posterior_article": "article"}
+    assert set(trace.children) == set(groups)
+    overall = result.adjusted.query("direction == 'all'").set_index("category")["estimate"]
+    for group, category in groups.items():
+        draws = trace[group]["adjusted_accommodation"]
+        assert draws.dims == ("chain", "draw") and float(draws.mean()) == approx(overall[category])
+
+
+def test_every_estimate_names_its_method(result):
+    methods = {name: set(table["method"].dropna()) for name, table in result.tables.items()}
+    assert methods["adjusted"] == methods["contrasts"] == {"nuts"}
+    for name in ("influence", "cohesion", "accommodation", "status"):
+        assert methods[name] == {"bootstrap"}
+    assert result.estimates["method"].isna().equals(result.estimates["estimate"].isna())
 
 
 def test_labels_stay_text_in_html_and_figures(result):
@@ -122,10 +140,19 @@ def test_a_fit_that_did_not_converge_is_never_shown(forum, monkeypatch):
     assert failure.value.trace["posterior"].sizes["draw"] == 20
 
 
-def test_a_search_among_categories_needs_more_than_a_95_percent_interval():
-    table = pd.DataFrame({"category": [ALL, "a", "b", "c"], "estimate": [2.2, 2.2, 4, -4]})
-    table = table.assign(sd=1, lower=table["estimate"] - 2, upper=table["estimate"] + 2)
-    assert list(verdicts(table)) == ["positive", "unclear", "positive", "negative"]
+def test_single_categories_are_one_family_and_the_headline_stands_alone():
+    normal = np.random.default_rng(0).permutation(
+        stats.norm.ppf((np.arange(20_000) + 0.5) / 20_000)
+    )
+    # Bonferroni's bound for three comparisons is 2.39, and for one it is 1.96.
+    z = {ALL_CATEGORIES: 2.2, "a": 2.2, "b": 2.6, "c": -2.6}
+    posteriors = {}
+    for category, mean in z.items():
+        labels = {"category": category, "direction": "all"}
+        slope = Estimate(mean + normal, NUTS, labels)
+        posteriors[category] = Posterior([slope], [], [labels], None, {}, None)
+    table = Slopes(("a", "b", "c"), posteriors).adjusted()
+    assert list(table["verdict"]) == ["positive", "unclear", "positive", "negative"]
 
 
 def two_people(texts):
@@ -154,6 +181,7 @@ def test_the_command_on_two_people_who_say_little(tmp_path, capsys):
     printed = json.loads(run(capsys, tmp_path / "chat.csv", "--json", *options))
     rows = {(row["term"], row["category"]): row for row in printed["estimates"]}
     assert rows["accommodation", "article"]["estimate"] == approx((0.5 - 9 / 19) / 2)
+    assert rows["accommodation", "article"]["note"] == "an interval takes 10 dyads"
     assert rows["accommodation", "we"]["estimate"] is None
     assert printed["left_out"] == {"replies to oneself": 1}
     assert {"symmetry.png", "trace.nc", "pairs.csv"} <= {f.name for f in tmp_path.glob("out/*")}

@@ -5,7 +5,7 @@ import pytest
 
 import accom_bayes as ab
 from accom_bayes.coordination import simulate_forum
-from accom_bayes.coordination.posterior import ALL
+from accom_bayes.coordination.tables import ALL_CATEGORIES
 from accom_bayes.findings import KINDS
 from benchmarks.audit import forums
 
@@ -32,7 +32,7 @@ def test_verbosity_is_neither_influence_nor_status(world):
     assert not kinds & {"group_follows_more", "influence"}
     assert ("group_follows" in kinds) == ("topic" not in world)
     # One of the two differences, read alone, would have named a group.
-    main = result.contrasts[result.contrasts["category"] == ALL]
+    main = result.contrasts[result.contrasts["category"] == ALL_CATEGORIES]
     assert (main["verdict"] != "unclear").sum() == 1
     assert "do not show whether following is stronger" in " ".join(result.sentences)
 

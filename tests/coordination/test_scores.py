@@ -9,9 +9,9 @@ from statsmodels.regression.linear_model import WLS
 
 from accom_bayes.coordination import Forum
 from accom_bayes.coordination.exchanges import Exchanges, Messages
-from accom_bayes.coordination.influence import by_person, differences
+from accom_bayes.coordination.influence import differences
 from accom_bayes.coordination.published import Counts
-from accom_bayes.coordination.scores import Adjuster, Scores, _length_basis
+from accom_bayes.coordination.scores import Adjuster, _length_basis
 
 # Many short relationships, in which any bias of order 1/n is at its worst.
 CROWD = Forum(
@@ -109,7 +109,7 @@ def test_verbosity_moves_one_difference_and_not_the_other(world, misled):
     scores = adjuster.scores(range(14))
     estimates, errors = slopes(scores)
     variances = scores.prompt_variances(np.tile([0, 1], (len(exchanges.ends), 1)))
-    for term, weights in differences(variances).items():
+    for term, weights in differences(np.eye(2), variances).items():  # each is linear in the slopes
         z = weights @ estimates / np.sqrt(weights**2 @ errors**2)
         assert (abs(z) > 3.5) == (term == misled)
 
@@ -119,15 +119,3 @@ def test_a_copy_of_a_category_adds_no_evidence():
     adjuster = adjusted(forum.messages(0))[1]
     once, twice = (adjuster.scores(categories).information for categories in ([0], [0, 0]))
     assert twice == approx(once, rel=0.03)
-
-
-def test_a_persons_differences_by_hand():
-    # Person 1 has the slope 0.3 on prompts of variance 2, and person 0 has 0.1 on variance 1.
-    sums = ([[120, 20]], [[400, 200]], [[200, 200]], [[1, 2]])
-    rows = by_person(Scores(*np.array(sums, float)), np.array([[0, 1]]))
-    found = {(row["person"], row["term"]): (row["estimate"], row["sd"]) for row in rows}
-    assert found[1, "slope_difference"] == approx((0.2, np.sqrt(1 / 400 + 2 / 200)))
-    assert found[1, "covariance_difference"] == approx(
-        ((0.6 - 0.1) / 1.5, np.sqrt(2**2 / 400 + 2 / 200) / 1.5)
-    )
-    assert found[0, "slope_difference"][0] == approx(-0.2)

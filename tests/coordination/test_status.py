@@ -7,6 +7,7 @@ from scipy import stats
 from accom_bayes.coordination import status
 from accom_bayes.coordination.people import People
 from accom_bayes.errors import InputError
+from accom_bayes.inference.bootstrap import Bootstrap
 
 
 @pytest.fixture(scope="module")
@@ -20,18 +21,24 @@ def network():
     return influence.assign(noise=rng.normal(size=len(gap))), ends, people, gap
 
 
-def test_correlation_is_pearsons_over_both_orders_with_a_jackknife_over_people(network):
+def test_correlation_is_pearsons_over_both_orders(network):
     influence, ends, people, gap = network
-
-    def r(kept):
-        x, y = gap[kept], influence["led"].to_numpy()[kept]
-        return stats.pearsonr(np.r_[x, -x], np.r_[y, -y]).statistic
-
-    table = status.correlations(influence, ends, people).set_index(["category", "attribute"])
-    assert table.loc[("led", "rank"), "estimate"] == approx(r(slice(None)))
-    without = [r((ends != person).all(axis=1)) for person in range(60)]
-    assert table.loc[("led", "rank"), "sd"] == approx(np.sqrt(59 * np.var(without)))
+    table = status.correlations(influence, ends, people, Bootstrap(0))
+    table, led = table.set_index(["category", "attribute"]), influence["led"]
+    expected = stats.pearsonr(np.r_[gap, -gap], np.r_[led, -led]).statistic
+    assert table.loc[("led", "rank"), "estimate"] == approx(expected)
     assert table.loc["none", "estimate"].isna().all()
+
+
+def test_the_correlations_interval_allows_for_people_in_many_dyads(network):
+    _, ends, people, _ = network
+    # In each of 400 categories some people lead all their partners, whatever their rank.
+    rng = np.random.default_rng(1)
+    leading = rng.normal(size=(60, 400))
+    influence = leading[ends[:, 0]] - leading[ends[:, 1]] + rng.normal(size=(len(ends), 400))
+    table = status.correlations(pd.DataFrame(influence), ends, people[["rank"]], Bootstrap(0))
+    missed = (table["lower"] > 0) | (table["upper"] < 0)
+    assert 0.015 < missed.mean() < 0.085  # 5%, within three binomial errors
 
 
 def test_the_tree_beats_the_majority_only_when_status_matters(network):
