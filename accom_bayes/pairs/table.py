@@ -246,3 +246,21 @@ def _why_no_strangers(pairs: Pairs, plan: Plan) -> str:
     return (
         f"Too few conversations: {largest:,} have replies, and {clusters:,} are independent. {need}"
     )
+
+
+def pair_gaps(pairs: Pairs, measure: Measure, plan: Plan) -> np.ndarray:
+    """(pair,) gaps, NaN where a pair has nothing to be compared with."""
+    turns, gaps = pairs.turns, np.full(len(pairs), np.nan)
+    defined = np.ones(len(pairs), bool)
+    if measure.answerable:
+        defined = measure.answerable(turns.features)[pairs.source]
+    if not len(pairs := pairs[defined]):
+        return gaps
+    similarity = Similarity(measure, turns.features, turns.voice)
+    if (drawn := _drawn(pairs, plan, np.random.default_rng(plan.baseline_seed))) is None:
+        by_length = plan.baseline != "turn" and measure.by_length
+        between = expected_between(pairs, [similarity], by_length=by_length)[0, 0]
+    else:
+        between = np.where(drawn >= 0, similarity(pairs.reply, drawn), np.nan)
+    gaps[defined] = similarity(pairs.reply, pairs.source) - between
+    return gaps
