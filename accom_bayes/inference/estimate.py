@@ -32,6 +32,7 @@ class Estimate:
     confirmed_by : estimates that must be clear with the same sign, for this one to be. That is an
         intersection-union test, which needs no correction for their number (Berger, 1982).
     details : further columns of its row, such as the number of replies.
+    skewed : its draws have a long tail, so their median is the estimate, in place of their mean.
 
     Examples
     --------
@@ -49,6 +50,7 @@ class Estimate:
     signs: tuple[str, ...] = CLEAR
     confirmed_by: tuple["Estimate", ...] = ()
     details: dict[str, Any] = field(default_factory=dict)
+    skewed: bool = False
 
     def __getitem__(self, label: str) -> Any:
         return self.labels[label]
@@ -60,7 +62,7 @@ class Estimate:
 
     @cached_property
     def summary(self) -> dict[str, float]:
-        return summarise(self.draws)
+        return summarise(self.draws, skewed=self.skewed)
 
     @property
     def mean(self) -> float:
@@ -99,7 +101,7 @@ class Estimate:
         }
 
     def _summary_at(self, ci_prob: float) -> dict[str, float]:
-        return self.summary if ci_prob == CI_PROB else summarise(self.draws, ci_prob)
+        return self.summary if ci_prob == CI_PROB else summarise(self.draws, ci_prob, self.skewed)
 
 
 def as_table(estimates: Iterable[Estimate], ci_prob: float = CI_PROB) -> pd.DataFrame:
@@ -142,15 +144,18 @@ def on_one_axis(draws: Iterable[np.ndarray]) -> np.ndarray:
     return np.column_stack([each[:size] for each in draws])
 
 
-def summarise(draws: np.ndarray, ci_prob: float = CI_PROB) -> dict[str, float]:
+def summarise(
+    draws: np.ndarray, ci_prob: float = CI_PROB, skewed: bool = False
+) -> dict[str, float]:
     """Mean, sd, equal-tailed interval and probability of direction of one quantity.
 
-    `mcse` is the Monte Carlo standard error of an end of that interval.
+    `mcse` is the Monte Carlo standard error of an end of that interval. For `skewed` draws, the
+    median stands in for the mean.
     """
     flat, tail = np.ravel(draws), (1 - ci_prob) / 2
     lower, upper = np.quantile(flat, [tail, 1 - tail])
     return {
-        "estimate": float(flat.mean()),
+        "estimate": float(np.median(flat) if skewed else flat.mean()),
         "sd": float(flat.std(ddof=1)),
         "lower": float(lower),
         "upper": float(upper),
