@@ -48,8 +48,8 @@ def wording(study: Study) -> Section:
 def unfolding(study: Study) -> Section:
     result = dynamics(_unsampled(study))
     study.methods.append(
-        "Decay, lasting shift and drift were estimated by least squares, with errors from leaving "
-        "out one cluster at a time."
+        "Decay, lasting shift and drift were estimated by least squares, with intervals from a "
+        "Bayesian bootstrap of clusters."
     )
     caption = "Likeness to earlier turns, and each side's course, with 95% intervals."
     section = section_of(study, result.summary(), "dynamics", (result.plot(), caption))

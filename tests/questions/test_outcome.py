@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import accom_bayes as ab
-from accom_bayes.bayes.association import probit, regression
 from accom_bayes.errors import InputError
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.pairs.gaps import gaps
-from accom_bayes.questions.outcomes.alignment import of_means, of_slopes
+from accom_bayes.questions.outcome.alignment import of_means, of_slopes
+from accom_bayes.questions.outcome.calibration import associations
+from accom_bayes.questions.outcome.slopes import regress
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import WORLDS
 
@@ -33,16 +35,24 @@ def varied():
     return table("varied", talkative=0)
 
 
-@pytest.mark.parametrize("levels", [2, 4])
-def test_the_probit_is_statsmodels(levels):
+def test_two_levels_give_the_usual_probit_in_sds_of_its_latent_variable():
     rng = np.random.default_rng(0)
-    x = rng.normal(size=(2000, 2))
-    y = np.digitize(x @ [0.5, -0.3] + rng.normal(size=2000), [-0.5, 0.2, 1][: levels - 1])
-    theirs = OrderedModel(y, x).fit(method="bfgs", disp=False)
-    theta, _, information = probit(y, x)
-    np.testing.assert_allclose(theta[:3], theirs.params[:3], atol=1e-3)
-    errors = np.sqrt(np.linalg.inv(information).diagonal())
-    np.testing.assert_allclose(errors[:3], theirs.bse[:3], rtol=0.03)
+    x = rng.normal(size=(2000, 3)) * [1, 3, 0.5]
+    y = (x @ [0.5, -0.1, 1] + rng.normal(size=2000) > 0.3).astype(int)
+    theirs = sm.Probit(y, sm.add_constant(x)).fit(disp=False, cov_type="HC0")
+    latent_sd = np.sqrt(1 + theirs.fittedvalues.var())
+    slopes = regress(y, x[:, :2], x[:, 2:], ordered=True)
+    np.testing.assert_allclose(slopes.estimate, theirs.params[1:3] / latent_sd, atol=1e-3)
+    errors = np.sqrt((slopes.influence**2).sum(axis=0))
+    np.testing.assert_allclose(errors, theirs.bse[1:3] / latent_sd, rtol=0.03)
+
+
+@pytest.mark.parametrize("levels", [2, 4])
+def test_a_perfect_predictor_still_has_an_estimate(levels):
+    x = np.random.default_rng(0).normal(size=(60, 2))
+    y = np.digitize(x[:, 0], [0, 0.5, 1][: levels - 1])
+    slopes = regress(y, x[:, :1], x[:, 1:], ordered=True)
+    assert 0.9 < slopes.estimate[0] * x[:, 0].std() < 1 and np.isfinite(slopes.influence).all()
 
 
 def test_least_squares_has_statsmodels_robust_errors():
@@ -50,9 +60,9 @@ def test_least_squares_has_statsmodels_robust_errors():
     x = rng.normal(size=(80, 4)) @ rng.normal(size=(4, 4))
     y = x[:, 0] + rng.normal(size=80) * x[:, 1]
     theirs = sm.OLS(y / y.std(), sm.add_constant(x)).fit(cov_type="HC3")
-    mean, covariance = regression(y, x[:, :2], x[:, 2:], np.arange(80), False)
-    np.testing.assert_allclose(mean, theirs.params[1:3])
-    np.testing.assert_allclose(covariance, theirs.cov_params()[1:3, 1:3])
+    slopes = regress(y, x[:, :2], x[:, 2:], ordered=False)
+    np.testing.assert_allclose(slopes.estimate, theirs.params[1:3])
+    np.testing.assert_allclose(slopes.influence.T @ slopes.influence, theirs.cov_params()[1:3, 1:3])
 
 
 @pytest.mark.parametrize("slopes", [False, True])
@@ -60,14 +70,42 @@ def test_true_differences_are_told_from_noise_that_neighbours_share(slopes):
     rng, (size, replies) = np.random.default_rng(0), (4000, 24)
     true = rng.multivariate_normal([0, 0], [[0.09, 0.03], [0.03, 0.04]], size)
     noise = rng.normal(size=(size, replies + 1))
-    rows = pd.DataFrame(np.ndindex(size, replies), columns=["talk", "place"])
+    rows = pd.DataFrame(np.ndindex(size, replies), columns=["conversation", "place"])
     rows = rows.assign(side=rows["place"] % 2, turn=rows["place"] // 2 / 4, weight=1.0)
-    rows["value"] = true[rows["talk"], rows["side"]] * (rows["turn"] if slopes else 1)
+    rows["value"] = true[rows["conversation"], rows["side"]] * (rows["turn"] if slopes else 1)
     rows["value"] += (noise[:, 1:] + (not slopes) * noise[:, :-1]).ravel()
-    measured = (of_slopes if slopes else of_means)(rows, np.zeros((size, 0)), np.arange(size))
-    spreads = measured.spreads(rng)
+    alignment = (of_slopes if slopes else of_means)(rows, np.zeros((size, 0)))
+    spreads = alignment.spread_draws(pd.DataFrame({"cluster": range(size)}), Bootstrap(1))
     assert (np.abs(spreads.mean(axis=0) - np.cov(true.T)) < 3.5 * spreads.std(axis=0)).all()
     assert spreads.std(axis=0).max() < 0.01
+
+
+def test_the_pairs_interval_covers_a_known_association_in_conversations_of_unequal_length():
+    rng, size, covered = np.random.default_rng(0), 200, []
+    conversation = np.arange(size).repeat(rng.integers(12, 60, size))
+    rows = pd.DataFrame({"conversation": conversation, "side": np.arange(len(conversation)) % 2})
+    clusters, none = pd.DataFrame({"cluster": range(size)}), np.zeros((size, 0))
+    for _ in range(150):
+        true = rng.normal(0, 0.3, (size, 2))
+        rows["value"] = true[conversation, rows["side"]] + rng.normal(size=len(rows))
+        y = 0.5 * true.sum(axis=1) / np.sqrt(0.18) + np.sqrt(0.75) * rng.normal(size=size)
+        alignment, bootstrap = of_means(rows, none), Bootstrap(1, 1000)
+        spread = alignment.spread_draws(clusters, bootstrap)
+        _, both = associations(
+            alignment, spread, clusters.assign(outcome=y), none, False, bootstrap
+        )
+        covered.append(0.025 < (both < 0.5).mean() < 0.975)
+    assert np.mean(covered) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / 150)
+
+
+def test_people_who_cross_clusters_widen_the_interval(varied):
+    """Thirty people each have their own strength and their own way of rating."""
+    strength = varied.groupby("conversation")["strength"].first()
+    person = (strength.rank(method="first") - 1).astype(int) // 20
+    y = person.map(pd.Series(np.random.default_rng(0).normal(size=30)))
+    crossed = varied.assign(**{PEOPLE[0]: person[varied["conversation"]].to_numpy(), PEOPLE[1]: -1})
+    apart, together = (rated(each, y).estimates["sd"].iloc[-1] for each in (varied, crossed))
+    assert together > 2 * apart
 
 
 @pytest.mark.parametrize(
@@ -78,14 +116,14 @@ def test_a_planted_association_is_recovered_on_its_side(varied, cuts, kind):
     y = 0.4 * np.sqrt(3) * (strength - 1) + np.sqrt(0.84) * np.random.default_rng(1).normal(
         size=600
     )
-    found = rated(varied, y if cuts is None else pd.Series(np.digitize(y, cuts), y.index))
-    rows = found.estimates.set_index("direction")
-    assert found.facts["outcome_type"] == kind
+    result = rated(varied, y if cuts is None else pd.Series(np.digitize(y, cuts), y.index))
+    rows = result.estimates.set_index("direction")
+    assert result.facts["outcome_type"] == kind
     assert abs(rows["estimate"]["model"] - 0.4) < 3 * rows["sd"]["model"] < 0.35
     assert rows["verdict"].tolist() == ["unclear", "positive", "positive"]
-    assert "the pair's beta1" in found.sentences[0] and "no cause" in found.sentences[1]
-    assert [(f["kind"], f["direction"]) for f in found.findings] == [("goes_with_outcome", "both")]
-    assert "In the user's replies, single conversations can hardly" in found.sentences[-1]
+    assert "the pair's beta1" in result.sentences[0] and "no cause" in result.sentences[1]
+    assert [(f["kind"], f["direction"]) for f in result.findings] == [("goes_with_outcome", "both")]
+    assert "In the user's replies, single conversations can hardly" in result.sentences[-1]
 
 
 def test_verbosity_is_not_alignment():
@@ -116,9 +154,9 @@ def test_a_speakers_rating_from_metadata(accom, tmp_path):
     given = [tmp_path / "chats.csv", "--metadata", tmp_path / "people.csv", "--outcome", "liking"]
     for term in ("beta1", "uptake"):
         code, out, _ = accom("outcome", *given, "--term", term, "--json", "-o", tmp_path / "out")
-        found = json.loads(out)
-        rows = pd.DataFrame(found["estimates"]).query("direction == 'model'")
-        assert code == 0 and found["outcome_type"] == "ordinal"
+        result = json.loads(out)
+        rows = pd.DataFrame(result["estimates"]).query("direction == 'model'")
+        assert code == 0 and result["outcome_type"] == "ordinal"
         assert dict(zip(rows["outcome_of"], rows["verdict"], strict=True))["user"] == "positive"
     assert "simulated-" not in "".join(p.read_text() for p in (tmp_path / "out").glob("*.csv"))
     assert "cannot answer" in accom("outcome", *given, "--term", "shift")[1]
@@ -159,6 +197,6 @@ def test_the_replies_needed_follow_from_the_reliability_and_hold_in_longer_chats
 def test_where_conversations_may_not_differ_no_number_of_replies_is_promised():
     sims = table("nothing", 200, 10, style=0)
     noise = pd.Series(np.random.default_rng(0).normal(size=200), sims["conversation"].unique())
-    found = rated(sims, noise)
-    assert found.reliability["replies_needed"].isna().all() and not found.findings
-    assert (found.reliability["estimate"] <= found.reliability["upper"]).all()
+    result = rated(sims, noise)
+    assert result.reliability["replies_needed"].isna().all() and not result.findings
+    assert (result.reliability["estimate"] <= result.reliability["upper"]).all()

@@ -1,4 +1,4 @@
-"""How alignment unfolds: its decay, lasting shifts, drift, and the adoption of words."""
+"""`dynamics`: it checks what is asked, runs each part, and joins their results."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -15,16 +15,16 @@ from accom_bayes.bayes import scope
 from accom_bayes.corpus.files import on_disk
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import FunctionWords
-from accom_bayes.intervals import COLUMNS
+from accom_bayes.inference.estimate import COLUMNS
 from accom_bayes.output import PathLike
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
-from accom_bayes.questions.unfolding import figure
-from accom_bayes.questions.unfolding.adoption import adoption
-from accom_bayes.questions.unfolding.course import Course
-from accom_bayes.questions.unfolding.decay import decay
-from accom_bayes.questions.unfolding.drift import drift
-from accom_bayes.questions.unfolding.shift import shift
+from accom_bayes.questions.dynamics import figure
+from accom_bayes.questions.dynamics.adoption import adoption
+from accom_bayes.questions.dynamics.decay import decay
+from accom_bayes.questions.dynamics.drift import drift
+from accom_bayes.questions.dynamics.sample import TurnSample
+from accom_bayes.questions.dynamics.shift import shift
 from accom_bayes.results import Result
 from accom_bayes.sentences import counted
 
@@ -40,7 +40,9 @@ class Dynamics(Result):
     def summary(self) -> Result:
         """Likeness as a grid, and without the curve unless it is over a column."""
         lagged = self.estimates["term"] == "likeness"
-        tables = {"estimates": self.estimates[~lagged].drop(columns="sd")}
+        tables = {
+            "estimates": self.estimates[~lagged].drop(columns=["sd", "p_direction", "method"])
+        }
         if lagged.any():
             grid = self.estimates[lagged].set_index(["direction", "source", "lag"])["estimate"]
             tables["likeness_by_lag"] = (
@@ -82,28 +84,28 @@ def dynamics(
     analysis = Analysis.of(corpus, choices)
     _check(analysis, lags)
     counter = None if words is None else FunctionWords({word: [word] for word in _words(words)})
-    course = Course.of(analysis)
+    sample = TurnSample.of(analysis)
     parts: dict[str, Callable[[], Result]] = {
-        "decay": partial(decay, course, lags),
-        "shift": partial(shift, course),
-        "drift": partial(drift, course, over, by),
+        "decay": partial(decay, sample, lags),
+        "shift": partial(shift, sample),
+        "drift": partial(drift, sample, over, by),
     }
     if counter:
         uses = analysis.reader.own_counts(counter)["values"] > 0
-        parts["adoption"] = partial(adoption, course, uses, counter.names)
-    found, missing = [], []
+        parts["adoption"] = partial(adoption, sample, uses, counter.names)
+    results, missing = [], []
     for name, part in progress(parts.items(), "Dynamics"):
         try:
-            found.append(part())
+            results.append(part())
         except TooLittleData as reason:
             missing.append(f"{name.capitalize()} cannot be estimated. {reason}")
-    if not found:
+    if not results:
         raise TooLittleData(" ".join(missing))
-    return _joined(course, found, missing)
+    return _joined(sample, results, missing)
 
 
 def _check(analysis: Analysis, lags: int | None) -> None:
-    analysis.plan.refuse(["model", "effort"], "these posteriors need no formula and no sampler")
+    analysis.plan.refuse(["model", "effort"], "these estimates need no formula and no sampler")
     if isinstance(analysis.source, pd.DataFrame):
         raise InputError("A similarity table has only the last turn: give the conversations.")
     first = analysis.measures[0]
@@ -132,27 +134,27 @@ def _words(given: str | PathLike | Iterable[str]) -> list[str]:
     return words
 
 
-def _joined(course: Course, parts: list[Result], missing: list[str]) -> Dynamics:
-    turns, plan = course.turns, course.plan
+def _joined(sample: TurnSample, parts: list[Result], missing: list[str]) -> Dynamics:
+    turns, plan, seed = sample.turns, sample.plan, sample.bootstrap.seed
     estimates = pd.concat([part.estimates for part in parts], ignore_index=True)
-    shown = [*_LABELS, *COLUMNS, "ratio", "verdict"]
+    shown = [*_LABELS, *COLUMNS, "p_direction", "ratio", "method", "verdict"]
     estimates = estimates.filter(shown).astype(dict.fromkeys(estimates.filter(like="lag"), "Int64"))
-    conversations = course.rows["conversation"].nunique()
+    conversations = sample.rows["conversation"].nunique()
     about = {
         "conversations": conversations,
-        "local": course.few,
+        "local": sample.few_people,
         "people_given": turns.people.given,
     }
     left_out = turns.left_out | {why: n for part in parts for why, n in part.left_out.items()}
-    left_out["turns outside the window"] = int(turns.usable.sum()) - len(course.rows)
+    left_out["turns outside the window"] = int(turns.usable.sum()) - len(sample.rows)
     facts: dict[str, Any] = {
-        "measure": course.measure.name,
+        "measure": sample.measure.name,
         "baseline": plan.baseline,
-        "seed": course.seed,
+        "seed": seed,
     }
-    facts["plan"] = plan.record() | {"measure": [course.measure.name], "seed": course.seed}
+    facts["plan"] = plan.record() | {"measure": [sample.measure.name], "seed": seed}
     return Dynamics(
-        f"Dynamics of {course.measure.name} in {counted(conversations, 'conversation')}",
+        f"Dynamics of {sample.measure.name} in {counted(conversations, 'conversation')}",
         {name: t for part in parts for name, t in part.tables.items()} | {"estimates": estimates},
         [*(said for part in parts for said in part.sentences), *missing, *scope.whom(about)],
         [*(note for part in parts for note in part.notes), *turns.notes, *turns.people.notes],

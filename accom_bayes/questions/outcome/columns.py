@@ -79,15 +79,15 @@ class Outcome:
 
 def controls(pairs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Each side's length, the number of turns, the strata, and those named. Blanks stay blank."""
-    talk = pairs["conversation"]
+    conversation = pairs["conversation"]
     heard = pairs.get("source_role", pairs["direction"])
     lengths = pd.concat([pairs["focal_tokens"], pairs["partner_tokens"]], ignore_index=True)
-    keys = [np.r_[talk, talk], np.r_[pairs["direction"], heard]]
+    keys = [np.r_[conversation, conversation], np.r_[pairs["direction"], heard]]
     typical = np.log1p(lengths).groupby(keys).mean().unstack()
     mean = np.log1p(lengths.groupby(keys).mean()).unstack()
-    sizes = pd.concat([typical, np.log(talk.value_counts())], axis=1).dropna(how="all")
+    sizes = pd.concat([typical, np.log(conversation.value_counts())], axis=1).dropna(how="all")
     sizes, mean = (t.fillna(t.mean()) - t.mean() for t in (sizes, mean))
-    found = [sizes, sizes**2, mean, sizes.iloc[:, 0] * sizes.iloc[:, 1]]
+    blocks = [sizes, sizes**2, mean, sizes.iloc[:, 0] * sizes.iloc[:, 1]]
     shared = [n for n in (n.removeprefix(ABOUT) for n in strata(pairs)) if column_name(n) in pairs]
     for name in dict.fromkeys([*names, *shared]):
         column = _column(pairs, name)
@@ -102,8 +102,8 @@ def controls(pairs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
             )
         else:
             continue
-        found += parts if name in names else [part.fillna(part.mean()) for part in parts]
-    return pd.concat(found, axis=1, ignore_index=True)
+        blocks += parts if name in names else [part.fillna(part.mean()) for part in parts]
+    return pd.concat(blocks, axis=1, ignore_index=True)
 
 
 def _column(pairs: pd.DataFrame, name: str) -> pd.Series:
@@ -117,8 +117,8 @@ def _by_side(pairs: pd.DataFrame, column: pd.Series, name: str) -> pd.DataFrame:
     """What describes speakers has a column a side. What describes turns is averaged."""
     described = about(pairs).get("covariates", {}).get(column_name(name))
     if described and not described["by_turn"]:
-        found = column.groupby([pairs["conversation"], pairs["direction"].astype(str)]).mean()
-        return found.unstack().dropna(axis="columns", how="all")
+        means = column.groupby([pairs["conversation"], pairs["direction"].astype(str)]).mean()
+        return means.unstack().dropna(axis="columns", how="all")
     return column.groupby(pairs["conversation"]).mean().to_frame("")
 
 

@@ -4,28 +4,32 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes import style
-from accom_bayes.bayes.association import Measured
-from accom_bayes.pairs.clustered import Joint
-from accom_bayes.questions.outcomes.columns import Outcome
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.questions.cell_means import cell_means
+from accom_bayes.questions.outcome.columns import Outcome
+from accom_bayes.questions.outcome.sample import RatedSample
 from accom_bayes.results import Result
 from accom_bayes.sentences import named
 
 
-def fifths(
-    result: Outcome, measured: Measured, controls: np.ndarray, sides: list[str]
-) -> pd.DataFrame:
+def fifths(sample: RatedSample, ratings: Outcome, bootstrap: Bootstrap) -> pd.DataFrame:
     """The outcome net of the controls, by a side's measured alignment. No row is a conversation."""
-    found = []
-    for whose, values in result.values.items():
-        for n, direction in enumerate(sides):
-            known = values.notna().to_numpy() & (measured.size[:, n] > 0)
-            y, x = values.to_numpy()[known], controls[known] - controls[known].mean(axis=0)
-            net = y - x @ np.linalg.lstsq(x, y)[0]
-            fifth = measured.mean[known, n].argsort().argsort() * 5 // len(y)
-            means = Joint.of_means(net, fifth, measured.cluster[known], np.ones(len(y))).rows()
-            found.append(means.assign(outcome_of=whose, direction=direction, fifth=means.index + 1))
-    columns = ["outcome_of", "direction", "fifth", "estimate", "lower", "upper"]
-    return pd.concat(found, ignore_index=True)[columns]
+    tables = []
+    for whose, values in ratings.values.items():
+        for side, direction in enumerate(sample.sides):
+            known = values.notna().to_numpy() & (sample.alignment.replies[:, side] > 0)
+            if not known.any():
+                continue
+            y, x = values.to_numpy()[known], sample.controls[known]
+            x = x - x.mean(axis=0)
+            rank = sample.alignment.measured[known, side].argsort().argsort()
+            rows = sample.conversations[known].assign(
+                outcome=y - x @ np.linalg.lstsq(x, y)[0], fifth=1 + rank * 5 // len(y)
+            )
+            means = cell_means(rows, "outcome", "fifth", bootstrap)
+            labels = {"outcome_of": whose, "direction": direction, "fifth": means.index}
+            tables.append(means.assign(**labels)[[*labels, *means]])
+    return pd.concat(tables, ignore_index=True)
 
 
 def draw(result: Result) -> "style.Figure":

@@ -1,1 +1,0 @@
-"""The parts of `dynamics`: decay, lasting shift, drift and adoption."""
