@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from accom_bayes.analysis import start
-from accom_bayes.analysis import Analysis, marked
+from accom_bayes.analysis import marked, start
 from accom_bayes.coordination import influence, published, status, wording
 from accom_bayes.coordination.directions import Directions
 from accom_bayes.coordination.exchanges import Exchanges

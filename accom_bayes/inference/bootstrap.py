@@ -11,10 +11,11 @@ As it stands, that is too narrow: at 10 clusters its 95% interval misses about 1
 takes the clusters' spread as known, and each cluster pulls the estimate toward itself. So the
 deviations are rescaled to the cluster jackknife's error (CRV3), and given the tails of Student's t:
 
-    draw = theta + (theta* - mean theta*) / sd(theta*) * se * sqrt(nu / chi2(nu))
+    draw = theta + sign * (theta* - mean theta*) / sd(theta*) * se * sqrt(nu / chi2(nu))
 
 For the mean of equal clusters that is the usual t interval. `nu` is one less than the effective
-number of clusters, which is fewer where they are unequal (Kish, 1965).
+number of clusters, which is fewer where they are unequal (Kish, 1965). The sign is random: a
+chance outlier moves the estimate and skews the draws the same way, and would pass for an effect.
 
 A crossed factor adds the covariance of rows that share a group but no cluster, as in two-way
 clustering (Cameron, Gelbach and Miller, 2011). Its degrees of freedom enter as in Satterthwaite's
@@ -85,9 +86,9 @@ def _exponentials(seed: int, block: int, clusters: int) -> np.ndarray:
 
 @lru_cache(maxsize=256)
 def _t_factors(seed: int, size: int, freedom: float) -> np.ndarray:
-    """(draw,) sqrt(nu / chi2(nu)). A draw has the same quantile of it in every estimate."""
+    """(draw,) sign * sqrt(nu / chi2(nu)). A draw has the same sign and quantile for every nu."""
     quantile = (np.arange(_BLOCK) + 0.5) / _BLOCK
-    factors = np.sqrt(freedom / chdtri(freedom, quantile))
+    factors = (-1) ** np.arange(_BLOCK) * np.sqrt(freedom / chdtri(freedom, quantile))
     rng = np.random.default_rng([seed, 2])
     return np.concatenate([rng.permutation(factors) for _ in range(-(-size // _BLOCK))])[:size]
 

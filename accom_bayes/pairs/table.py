@@ -38,9 +38,7 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
     design = design_of(plan.baseline, turns.people.given)
     every = design.pairs(turns, plan)
     measured, inside = every.measured, every.inside(plan.window)
-    defined = np.ones(len(every), bool)
-    if answerable := measures[0].answerable:
-        defined = answerable(turns.features)[every.source]
+    defined = _defined(every, measures[0])
     pairs = every[measured & inside & defined]
     if not len(pairs):
         raise TooLittleData(why_no_pairs(every[measured], plan))
@@ -93,11 +91,18 @@ def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFram
 
 def pair_gaps(pairs: Pairs, measure: Measure, plan: Plan) -> np.ndarray:
     """(pair,) similarity less its baseline; NaN where a pair has nothing to be compared with."""
-    alone = plan.but(uptake=False)
-    values, _ = _by_partition(
-        pairs, [replace(measure, rare=False)], design_of(plan.baseline), alone
-    )
-    return values["within"][0] - values["between"][0]
+    gaps, defined = np.full(len(pairs), np.nan), _defined(pairs, measure)
+    if defined.any():
+        design, measures = design_of(plan.baseline), [replace(measure, rare=False)]
+        values, _ = _by_partition(pairs[defined], measures, design, plan.but(uptake=False))
+        gaps[defined] = values["within"][0] - values["between"][0]
+    return gaps
+
+
+def _defined(pairs: Pairs, measure: Measure) -> np.ndarray:
+    if measure.answerable is None:
+        return np.ones(len(pairs), bool)
+    return measure.answerable(pairs.turns.features)[pairs.source]
 
 
 def _by_partition(

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from accom_bayes.pairs.clustered import clustered
 from helpers import long_table
 
 import accom_bayes as ab
@@ -17,7 +18,6 @@ from accom_bayes.features.language import Languages, code_of
 from accom_bayes.features.lexicon import Lexicon, built_in
 from accom_bayes.features.lexicon_languages import covered_by
 from accom_bayes.features.screen import OTHER_LANGUAGE, STRAY
-from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps
 
 SAID = {

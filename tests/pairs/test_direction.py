@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from accom_bayes.pairs.clustered import clustered
 from helpers import cut_monologues, long_table, measure_turns
 
 import accom_bayes as ab
@@ -14,7 +15,6 @@ from accom_bayes.features.content import net_of_content
 from accom_bayes.features.own_words import OwnWords, own_words
 from accom_bayes.features.reader import Reader
 from accom_bayes.pairs import about
-from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import WORLDS

@@ -8,9 +8,9 @@ import pandas as pd
 from accom_bayes.corpus import dates
 from accom_bayes.corpus.covariates import MIXED
 from accom_bayes.errors import InputError
-from accom_bayes.pairs.gaps import COLUMNS, KEEP, about, by_turn
+from accom_bayes.pairs.gaps import COLUMNS, KEEP
+from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.ranges import ABOUT
-from accom_bayes.pairs.saved import strata
 from accom_bayes.pairs.table import column_name
 from accom_bayes.pairs.turns import check_columns
 
@@ -47,7 +47,7 @@ class Outcome:
         if column.nunique() < 2:
             raise InputError(f"The outcome {name!r} does not vary.")
         if column.dtype.kind not in "iuf":
-            codes = {MIXED: 0.5} if column_name(name) in by_turn(pairs) else {}
+            codes = {MIXED: 0.5} if column_name(name) in Provenance.of(pairs).by_turn else {}
             labels = _in_order(name, sorted(set(map(str, column.dropna().unique())) - set(codes)))
             codes = {label: n for n, label in enumerate(labels)} | (
                 codes if len(labels) == 2 else {}
@@ -65,7 +65,7 @@ class Outcome:
         if len(distinct) == 2 or labels:
             ends = labels or [f"{value:g}" for value in distinct]
             higher = f"{name} toward “{ends[-1]}” and away from “{ends[0]}”"
-        return cls(name, values, type, higher, column_name(name) in by_turn(pairs))
+        return cls(name, values, type, higher, column_name(name) in Provenance.of(pairs).by_turn)
 
     def coded(self, side: str) -> pd.Series:
         """For an ordinal outcome, codes from 0. Many values are cut into tenths."""
@@ -79,16 +79,17 @@ class Outcome:
 
 def controls(pairs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Each side's length, the number of turns, the strata, and those named. Blanks stay blank."""
-    talk = pairs["conversation"]
+    conversation = pairs["conversation"]
     heard = pairs.get("source_role", pairs["direction"])
     lengths = pd.concat([pairs["focal_tokens"], pairs["partner_tokens"]], ignore_index=True)
-    keys = [np.r_[talk, talk], np.r_[pairs["direction"], heard]]
+    keys = [np.r_[conversation, conversation], np.r_[pairs["direction"], heard]]
     typical = np.log1p(lengths).groupby(keys).mean().unstack()
     mean = np.log1p(lengths.groupby(keys).mean()).unstack()
-    sizes = pd.concat([typical, np.log(talk.value_counts())], axis=1).dropna(how="all")
+    sizes = pd.concat([typical, np.log(conversation.value_counts())], axis=1).dropna(how="all")
     sizes, mean = (t.fillna(t.mean()) - t.mean() for t in (sizes, mean))
-    found = [sizes, sizes**2, mean, sizes.iloc[:, 0] * sizes.iloc[:, 1]]
-    shared = [n for n in (n.removeprefix(ABOUT) for n in strata(pairs)) if column_name(n) in pairs]
+    blocks = [sizes, sizes**2, mean, sizes.iloc[:, 0] * sizes.iloc[:, 1]]
+    within = (name.removeprefix(ABOUT) for name in Provenance.of(pairs).within)
+    shared = [name for name in within if column_name(name) in pairs]
     for name in dict.fromkeys([*names, *shared]):
         column = _column(pairs, name)
         if (day := dates.days(column)) is not None or column.dtype.kind in "iuf":
@@ -102,23 +103,24 @@ def controls(pairs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
             )
         else:
             continue
-        found += parts if name in names else [part.fillna(part.mean()) for part in parts]
-    return pd.concat(found, axis=1, ignore_index=True)
+        blocks += parts if name in names else [part.fillna(part.mean()) for part in parts]
+    return pd.concat(blocks, axis=1, ignore_index=True)
 
 
 def _column(pairs: pd.DataFrame, name: str) -> pd.Series:
     known = [str(column) for column in pairs if column not in (*COLUMNS, "gap")]
-    advice = KEEP.format(name) if "keep" in about(pairs) else " --metadata FILE adds more."
+    is_saved = Provenance.of(pairs).keep is not None
+    advice = KEEP.format(name) if is_saved else " --metadata FILE adds more."
     check_columns(known, [column_name(name)], advice)
     return pairs[column_name(name)]
 
 
 def _by_side(pairs: pd.DataFrame, column: pd.Series, name: str) -> pd.DataFrame:
     """What describes speakers has a column a side. What describes turns is averaged."""
-    described = about(pairs).get("covariates", {}).get(column_name(name))
-    if described and not described["by_turn"]:
-        found = column.groupby([pairs["conversation"], pairs["direction"].astype(str)]).mean()
-        return found.unstack().dropna(axis="columns", how="all")
+    described = Provenance.of(pairs).covariates.get(column_name(name))
+    if described and not described.by_turn:
+        means = column.groupby([pairs["conversation"], pairs["direction"].astype(str)]).mean()
+        return means.unstack().dropna(axis="columns", how="all")
     return column.groupby(pairs["conversation"]).mean().to_frame("")
 
 
