@@ -19,7 +19,7 @@ import polars as pl
 from audit.commands import EFFORT
 
 import accom_bayes as ab
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import start
 from accom_bayes.bayes.spec import load_spec, score_spec
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.languages import language
@@ -99,7 +99,7 @@ def treebank(path: Path) -> str:
 @cache
 def chats(name: str, data: Path) -> Turns:
     if name != "mixed":
-        return Analysis(ab.read(data / CHATS[name]), Plan()).turns
+        return start(ab.read(data / CHATS[name]), Plan()).turns
     # Partners who share nothing but their language, and a pipeline that is not told which.
     parts = []
     for file in (*CHATS.values(), "switchboard.tar.gz"):
@@ -116,7 +116,7 @@ def chats(name: str, data: Path) -> Turns:
                 }
             )
         )
-    return Analysis(ab.read(pd.concat(parts)), Plan()).turns
+    return start(ab.read(pd.concat(parts)), Plan()).turns
 
 
 def placebos(data: Path, corpora: int) -> str:

@@ -18,7 +18,7 @@ import pandas as pd
 from scale import measure
 
 import accom_bayes as ab
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import start
 from accom_bayes.features import Features
 from accom_bayes.features.bags import Structures
 from accom_bayes.features.parsing import Parser
@@ -44,7 +44,7 @@ def corpus_of(turns: pd.DataFrame, column: str) -> ab.Corpus:
 
 
 def scores(turns: pd.DataFrame, column: str, name: str, replies: np.ndarray) -> np.ndarray:
-    found = Analysis(corpus_of(turns, column), Plan(measure=name, any_language=True)).turns
+    found = start(corpus_of(turns, column), Plan(measure=name, any_language=True)).turns
     assert len(found.turn) == len(turns)
     return Similarity(MEASURES[name], found.features, found.voice)(replies, replies - 1)
 
@@ -86,7 +86,7 @@ def with_align(python: Path, folder: Path) -> pd.DataFrame:
 def seconds(folder: Path) -> float:
     """From the files to each reply's `words` similarity to the turn it answers."""
     start = time.perf_counter()
-    turns = Analysis(ab.read(folder), Plan(measure="words", uptake=False)).turns
+    turns = start(ab.read(folder), Plan(measure="words", uptake=False)).turns
     replies = np.flatnonzero(turns.partner >= 0)
     Similarity(MEASURES["words"], turns.features, turns.voice)(replies, turns.partner[replies])
     return time.perf_counter() - start
@@ -100,7 +100,7 @@ def with_dialign(python: Path, turns: pd.DataFrame) -> None:
     reused = np.concatenate([one["reused"] for one in found]) / turns["token"].str.len()
     compare("expressions", scores(turns, "token", "expressions", replies), reused[replies])
     plan = Plan(measure="expressions", any_language=True)
-    ours = [ab.expressions(Analysis(corpus_of(p, "token"), plan), least=1).introduced for p in each]
+    ours = [ab.expressions(start(corpus_of(p, "token"), plan), least=1).introduced for p in each]
     for name in ("repetition", "share"):
         theirs = [one[name][d] for one, t in zip(found, ours, strict=True) for d in t["direction"]]
         compare(f"expressions' {name}", pd.concat(ours)[name], theirs)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import accom_bayes as ab
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import analysis_of
 from accom_bayes.report.build import QUICK_LEVELS
 
 PERSUASION = {"conversation": "B2", "role": "B4", "text": "Unit"}
@@ -29,7 +29,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, required=True)
     data, found = parser.parse_args().data, {}
     for name, (file, columns) in CORPORA.items():
-        analysis = Analysis.of(ab.read(data / file, columns=columns), {"seed": 1})
+        analysis = analysis_of(ab.read(data / file, columns=columns), {"seed": 1})
         rows = ab.by_measure(analysis.vary(uptake=False), measure=QUICK_LEVELS).estimates
         found[name] = rows[rows["term"] == "beta1"].set_index(["direction", "measure"])
     table = pd.concat(found, names=["corpus"])[["d", "d_lower", "d_upper"]]

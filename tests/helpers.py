@@ -6,7 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import start
+from accom_bayes.inference.classical import cluster_robust, t_interval
+from accom_bayes.pairs.gaps import directions
+from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Plan
 
 needs_model = pytest.mark.skipif(
@@ -15,7 +18,7 @@ needs_model = pytest.mark.skipif(
 
 
 def analysis(source, **choices):
-    return Analysis(source, Plan(**choices))
+    return start(source, Plan(**choices))
 
 
 def long_table(source, measure=None, **choices):
@@ -24,6 +27,26 @@ def long_table(source, measure=None, **choices):
 
 def measure_turns(corpus, **choices):
     return analysis(corpus, **choices).turns
+
+
+def clustered(pairs, column="gap"):
+    """By statsmodels, with errors by cluster: beta1 and beta3, or the mean of a score."""
+    found = []
+    for direction, rows in directions(pairs.dropna(subset=column)):
+        turn, group = rows["turn_c"] - rows["turn_c"].mean(), pd.factorize(rows["cluster"])[0]
+        x = np.column_stack([np.ones(len(rows)), turn])[:, : 1 + turn.any()]
+        terms = [column] if column in SCORES else ["beta1", "beta3"]
+        fitted = cluster_robust(rows[column].to_numpy(), x, group)
+        for term, beta, sd in zip(terms, *fitted, strict=False):
+            found.append(
+                {"direction": direction, "term": term, **t_interval(beta, sd, group.max())}
+            )
+    return pd.DataFrame(found)
+
+
+def parameters(fit, draws):
+    """Evenly spaced draws of a fit's parameters, as one chain."""
+    return fit._posterior.thinned(draws)
 
 
 def cut_monologues(texts, seed=0):

@@ -15,7 +15,7 @@ import accom_bayes as ab
 from accom_bayes import analysis as steps
 from accom_bayes import measures
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs import about, load_table, save_table
+from accom_bayes.pairs import Provenance, load_table, save_table
 from accom_bayes.pairs.gaps import gaps, one_measure
 from accom_bayes.plan import Choices, Plan
 
@@ -64,7 +64,10 @@ def test_length_has_its_own_baseline_and_is_no_category(corpus):
     assert baselines.to_dict() == {"cosine": "matched", "length": "turn", "article": "matched"}
     fit = ab.Model(table, measure="length").fit(1)
     assert (fit.summary().query("term == 'beta1'")["verdict"] == "positive").all()
-    assert fit.why_no_uptake == "The measure `length` has no uptake, which needs rates."
+    assert (
+        fit.terms.provenance.why_no_uptake
+        == "The measure `length` has no uptake, which needs rates."
+    )
     assert set(ab.by_category(table, terms="beta1", seed=1).estimates["category"]) == {"article"}
     with pytest.raises(InputError, match="would cancel"):
         ab.similarities(corpus, measure="length", baseline="matched")
@@ -78,7 +81,7 @@ def test_measures_of_different_extractors_share_a_table(corpus, tmp_path):
         part = one_measure(load_table(tmp_path / "t.csv"), name)
         alone = ab.similarities(corpus, measure=name, turns=1, cache=False)
         np.testing.assert_allclose(part["similarity"], alone["similarity"])
-        assert about(part)["features"]["extractor"] == extractor
+        assert Provenance.of(part).features["extractor"] == extractor
 
 
 def test_a_new_measure_needs_nothing_but_its_declaration(corpus, monkeypatch, tmp_path, rough):

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.inference.bootstrap import Bootstrap
-from accom_bayes.inference.estimate import BOOTSTRAP, Estimate
+from accom_bayes.inference.estimate import BOOTSTRAP, COLUMNS, Estimate
 from accom_bayes.inference.regression import Regression
 
 _FEWEST_CLUSTERS = 3  # which give the two degrees of freedom that the bootstrap needs
@@ -20,5 +20,5 @@ def cell_means(
             points[cell] = {"estimate": np.average(part[column], weights=part.get(weights))}
         else:
             points[cell] = Estimate(draws, BOOTSTRAP).row()
-    columns = ["estimate", "lower", "upper", "method"]
+    columns = [*COLUMNS, "method"]
     return pd.DataFrame(list(points.values()), list(points)).reindex(columns=columns)

@@ -239,7 +239,7 @@ class _Run:
                     estimates, variances = self.both(rows, slopes)
                     self.add("robustness", estimates, analysis=name)
                     self.add("random_slope_variances", variances, analysis=name)
-        posterior = as_table(robust.resampled(table, self.recipe.bootstrap, people=False))
+        posterior = as_table(robust.resampled(table, self.recipe.bootstrap))
         sizes = table.groupby("direction", observed=True)["conversation"].nunique().to_dict()
         for name, found in (
             ("cluster bootstrap, BCa", robust.bootstrap(table, self.rng)),

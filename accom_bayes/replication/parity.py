@@ -68,9 +68,7 @@ def check(analysis: Analysis, fit: Fit | None = None) -> Result:
     mixedlm = data.conversations <= MIXEDLM_CONVERSATIONS
     equation = equation_one(table, mixedlm=mixedlm)
     estimates = equation.estimates
-    p_values = clustered_p(table, analysis.bootstrap)
-    cells = zip(estimates["direction"], estimates["term"], strict=True)
-    estimates.insert(7, "p_clustered", [p_values.get(cell) for cell in cells])
+    estimates.insert(7, "p_clustered", clustered_p(table))
     estimates = judged(compared(estimates, posterior.summary()))
     tables = {
         "estimates": estimates,

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.bayes.contrasts import GAP_TERMS
+from accom_bayes.inference.bootstrap import Bootstrap, crossed_covariances, jackknife
 from accom_bayes.inference.classical import cluster_robust
-from accom_bayes.inference.clusters import PEOPLE
+from accom_bayes.inference.clusters import PEOPLE, Sums
 from accom_bayes.inference.estimate import BOOTSTRAP, COLUMNS, Estimate
 from accom_bayes.inference.regression import Regression, least_squares
 from accom_bayes.pairs.designs import design_of
@@ -24,32 +25,37 @@ def by_conversation(rows: pd.DataFrame) -> pd.DataFrame:
     return unlinked.assign(cluster=pd.factorize(rows["conversation"])[0])
 
 
-def resampled(table: pd.DataFrame, bootstrap: Bootstrap, *, people: bool) -> list[Estimate]:
-    """Each direction's terms under the Bayesian bootstrap: of conversations, or of `people`."""
+def resampled(table: pd.DataFrame, bootstrap: Bootstrap) -> list[Estimate]:
+    """Each direction's beta1 and beta3, under the Bayesian bootstrap of conversations."""
     estimates = []
     for direction, rows in directions(table):
-        rows = design_of("paper").clustered(rows) if people else by_conversation(rows)
-        x = pd.DataFrame(design(rows), rows.index).rename(columns=dict(enumerate(TERMS)))
-        rows = rows.assign(**x).assign(between=rows["similarity"].where(rows["is_within"] == 0))
-        for term in x:
-            others = [name for name in TERMS[1 : x.shape[1]] if name != term]
-            regression = Regression(term, "similarity", [term, *others])
-            if term == "beta0":  # the strangers' mean, since the turn is centred
-                regression = Regression(term, "between")
-            if (draws := regression.draws(rows, bootstrap, fewest=2)) is not None:
+        slopes = dict(zip(TERMS[1:], design(rows).T[1:], strict=False))
+        for term in (name for name in slopes if name in GAP_TERMS):
+            regression = Regression(term, "similarity", [term, *sorted(set(slopes) - {term})])
+            draws = regression.draws(by_conversation(rows).assign(**slopes), bootstrap)
+            if draws is not None:
                 estimates.append(Estimate(draws, BOOTSTRAP, {"direction": direction, "term": term}))
     return estimates
 
 
-def clustered_p(table: pd.DataFrame, bootstrap: Bootstrap) -> dict[tuple[str, str], float]:
-    """By direction and term, a two-sided p-value that takes only different people to be
-    independent. It is never less than one draw can show."""
-    return {
-        (each["direction"], each["term"]): max(
-            2 * (1 - each.summary["p_direction"]), 1 / bootstrap.size
+def clustered_p(table: pd.DataFrame) -> np.ndarray:
+    """P-values of each direction's terms that take only different people to be independent."""
+    p_values = []
+    for _, rows in directions(table):
+        sums = _sums(design_of("paper").clustered(rows))
+        variance = jackknife(least_squares, sums.total, sums.by_cluster).diagonal()
+        variance = variance + sum(
+            v.diagonal().clip(0) for v in crossed_covariances(least_squares, sums)
         )
-        for each in resampled(table, bootstrap, people=True)
-    }
+        t = least_squares(sums.total) / np.sqrt(np.where(variance > 0, variance, np.nan))
+        p_values.append(2 * stats.t.sf(np.abs(t), np.count_nonzero(sums.by_cluster[:, 0, 0]) - 1))
+    return np.concatenate(p_values)
+
+
+def _sums(rows: pd.DataFrame) -> Sums:
+    """X'[X y] of one direction."""
+    x = design(rows)
+    return Sums.of(rows, x, np.column_stack([x, rows["similarity"]]))
 
 
 def robust_ols(table: pd.DataFrame) -> pd.DataFrame:
@@ -72,9 +78,9 @@ def bootstrap(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 def _bca(rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     x = design(rows)
     products = x[:, :, None] * np.column_stack([x, rows["similarity"]])[:, None, :]
-    by_row = pd.DataFrame(products.reshape(len(x), -1))
-    sums = by_row.groupby(pd.factorize(rows["conversation"])[0]).sum().to_numpy()
-    sums = sums.reshape(-1, *products.shape[1:])  # X'[X y] of each conversation
+    conversation = pd.factorize(rows["conversation"])[0]
+    sums = np.zeros((conversation.max() + 1, *products.shape[1:]))  # X'[X y] of each
+    np.add.at(sums, conversation, products)
     with warnings.catch_warnings(action="ignore"):  # a term that cannot vary gets NaN
         found = stats.bootstrap(
             (np.arange(len(sums)),),

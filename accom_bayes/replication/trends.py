@@ -7,11 +7,10 @@ from scipy import stats
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.classical import t_interval
 from accom_bayes.inference.clusters import Sums
-from accom_bayes.inference.estimate import BOOTSTRAP, COLUMNS, summarise
-from accom_bayes.inference.regression import Regression
 from accom_bayes.pairs.designs import design_of
 from accom_bayes.pairs.gaps import directions
 from accom_bayes.plan import DEFAULT_SEED
+from accom_bayes.questions.cell_means import cell_means
 from accom_bayes.replication.robust import by_conversation
 
 
@@ -20,14 +19,12 @@ def own_rows(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def means_by_turn(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
-    """The mean of a column at each direction and turn. One cluster alone has no interval."""
-    mean, bootstrap, means = Regression("mean", column), Bootstrap(DEFAULT_SEED), []
-    rows = design_of("matched").clustered(rows)
-    for (direction, turn), part in rows.groupby(["direction", "turn"], observed=True):
-        draws = mean.draws(part, bootstrap, fewest=2)
-        summary = {"estimate": part[column].mean()} if draws is None else summarise(draws)
-        means.append({"direction": direction, "turn": turn, **summary})
-    return pd.DataFrame(means, columns=["direction", "turn", *COLUMNS]).assign(method=BOOTSTRAP)
+    """The mean of a column at each direction and turn, with its 95% interval."""
+    means = {
+        direction: cell_means(part, column, "turn", Bootstrap(DEFAULT_SEED))
+        for direction, part in directions(design_of("matched").clustered(rows))
+    }
+    return pd.concat(means, names=["direction", "turn"]).reset_index()
 
 
 def conversation_slopes(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:

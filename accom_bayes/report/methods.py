@@ -187,7 +187,7 @@ def _model(fit: Fit) -> list[str]:
     )
     said.append(
         f"Posteriors were sampled by nutpie's No-U-Turn sampler {how} (seed {fit.seed}) and "
-        f"checked with ArviZ (Martin et al., 2026): {fit.diagnostics}. We report posterior means and "
-        "equal-tailed 95% intervals."
+        f"checked with ArviZ (Martin et al., 2026): {fit.diagnostics}. We report posterior "
+        "means and equal-tailed 95% intervals."
     )
     return said

@@ -87,13 +87,17 @@ def agrees_with_lme4():
 
         names = ["direction|conversation_sigma", "direction:turn_c|conversation_sigma"]
         expected = [*lme4["group_sds"]]
-        if "sigma" in fit.posterior:  # lme4 has one residual sd for both directions
+        if (
+            "sigma" in fit.idata["posterior"].dataset
+        ):  # lme4 has one residual sd for both directions
             names.append("sigma")
             expected.append(lme4["sigma"])
         if lme4["correlations"]:  # lme4 lists them by column
             names.append("correlation")
             expected += [lme4["correlations"][i] for i in (0, 1, 3, 2, 4, 5)]
-        spread = np.hstack([fit.posterior[n].values.reshape(beta.shape[1], -1) for n in names])
+        spread = np.hstack(
+            [fit.idata["posterior"].dataset[n].values.reshape(beta.shape[1], -1) for n in names]
+        )
         assert (abs(spread.mean(axis=0) - expected) < 0.6 * spread.std(axis=0)).all()
 
         own = fit.conversations().effects.query("direction == 'user' and term == 'beta1'")

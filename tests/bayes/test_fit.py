@@ -51,8 +51,10 @@ def test_a_moderator_is_recovered_and_can_be_contrasted(simulated):
     truth = [0.08, 0.18, 0.03, 0.03]
     assert (abs(cells["estimate"] - truth) < 3.5 * cells["sd"]).all()
     contrast = fit.contrast("code", "advice", by="topic", where={"direction": "model"})
-    expected = fit.posterior["direction:topic"].sel(
-        {"direction:topic_dim": ["model, code", "model, advice"]}
+    expected = (
+        fit.idata["posterior"]
+        .dataset["direction:topic"]
+        .sel({"direction:topic_dim": ["model, code", "model, advice"]})
     )
     np.testing.assert_allclose(contrast.draws["beta1"], expected.values.reshape(-1, 2) @ [1, -1])
     assert "the pair's beta1 is higher for “code” than for “advice”" in contrast.sentence
@@ -72,7 +74,7 @@ def test_beta1_means_the_same_however_the_formula_is_written(table, fit):
 def test_a_prior_combines_with_the_data_as_the_conjugate_formula_says(table):
     prior = {"Intercept": {"dist": "Normal", "mu": -0.02, "sigma": 0.01}}
     fit = ab.Model(table, formula=["gap ~ 1"], priors=prior).fit(seed=1)
-    y, sigma = gaps(table)["gap"], float(fit.posterior["sigma"].mean())
+    y, sigma = gaps(table)["gap"], float(fit.idata["posterior"].dataset["sigma"].mean())
     precision = len(y) / sigma**2 + 0.01**-2
     expected = (y.sum() / sigma**2 - 0.02 * 0.01**-2) / precision
     assert fit.summary()["estimate"][0] == pytest.approx(expected, abs=0.15 * precision**-0.5)
@@ -119,7 +121,7 @@ def test_a_run_that_has_not_converged_is_never_a_result(table):
         model.fit(seed=1, draws=20, tune=20, retries=0)
     assert az.ess(failure.value.trace, var_names=["direction"])["direction"].max() < 400
     retried = model.fit(seed=1, draws=20, tune=100)
-    assert retried.diagnostics.converged and retried.posterior.sizes["draw"] >= 500
+    assert retried.diagnostics.converged and retried.idata["posterior"].dataset.sizes["draw"] >= 500
 
 
 def test_a_contrast_gives_a_ratio_only_where_its_denominator_is_clear_of_zero():

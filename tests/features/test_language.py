@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from accom_bayes.pairs.clustered import clustered
-from helpers import long_table
+from helpers import clustered, long_table
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError

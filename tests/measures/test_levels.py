@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import analysis, long_table, needs_model
+from accom_bayes.pairs.choices import first_choices, scores
+from helpers import analysis, clustered, long_table, needs_model
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
@@ -16,8 +17,6 @@ from accom_bayes.features.bags import Structures
 from accom_bayes.features.forms import form_choices, read_forms
 from accom_bayes.features.languages import FOLDER
 from accom_bayes.features.parsing import Parser
-from accom_bayes.pairs.choices import first_choices, scores
-from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps
 
 

@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import analysis, long_table
+from helpers import analysis, clustered, long_table
 
 import accom_bayes as ab
-from accom_bayes.pairs import about
-from accom_bayes.pairs.clustered import clustered
+from accom_bayes.pairs import Provenance
 from accom_bayes.pairs.gaps import centre_turns, gaps
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.splice import rotate
@@ -41,7 +40,7 @@ def test_every_turn_is_used_by_default_and_the_paper_keeps_its_own():
     turns = simulate_turns(WORLDS["uneven"], 30, turns=300, seed=1)
     table, replies = long_table(turns, uptake=False), (turns.partner >= 0).sum()
     assert table["turn"].max() == turns.turn.max() > 100
-    assert about(table)["pairs"] > 0.99 * replies
+    assert Provenance.of(table).pairs > 0.99 * replies
     for paper in ({"baseline": "paper"}, {"model": "paper", "baseline": "matched"}):
         assert set(long_table(turns, uptake=False, **paper)["turn"]) == set(range(1, 11))
     said = analysis(turns, turns="1-10", seed=1, uptake=False).fit.result().sentences
@@ -65,8 +64,8 @@ def test_one_persons_many_chats_keep_their_pairs_however_many_others_there_are(o
     size = 100 + others
     turns = simulate_turns(World(heavy=100.5 / size, heavy_users=1), size, turns=4, seed=others)
     table = long_table(turns, uptake=False)
-    assert about(table)["pairs"] >= 0.99 * 7 * size
-    assert about(table)["people_given"] == (others < 9)
+    assert Provenance.of(table).pairs >= 0.99 * 7 * size
+    assert Provenance.of(table).people_given == (others < 9)
 
 
 def test_one_persons_chats_are_said_to_be_about_that_person():
@@ -80,7 +79,7 @@ def test_a_users_formula_keeps_conversations_and_gains_people():
     table = long_table(simulate_turns(WORLDS["nested"], 60, turns=4, seed=1), uptake=False)
     model = ab.Model(table, formula="gap ~ direction + age + (1 | conversation)")
     assert model.spec.formula == "gap ~ direction + age + (1 | conversation) + (1 | cluster)"
-    assert model.engine == "collapsed" and "People repeat, so" in model.rows.about["notes"][-1]
+    assert model.engine == "collapsed" and "People repeat, so" in model.rows.provenance.notes[-1]
     own = "gap ~ direction + (1 | cluster)"
     assert ab.Model(table, formula=own).spec.formula == own
 
@@ -147,4 +146,6 @@ def test_a_direction_in_which_nothing_varies_is_left_out_and_counted():
     table = long_table(simulate_turns(World(), 12, seed=1), uptake=False)
     table.loc[table["direction"] == "user", "similarity"] = 1.0
     model = ab.Model(table)
-    assert model.estimands.directions == ["model"] and 120 in model.rows.about["left_out"].values()
+    assert (
+        model.estimands.directions == ["model"] and 120 in model.rows.provenance.left_out.values()
+    )

@@ -6,15 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from accom_bayes.pairs.clustered import clustered
-from helpers import cut_monologues, long_table, measure_turns
+from helpers import clustered, cut_monologues, long_table, measure_turns
 
 import accom_bayes as ab
 from accom_bayes.features import FunctionWords, extract
 from accom_bayes.features.content import net_of_content
 from accom_bayes.features.own_words import OwnWords, own_words
 from accom_bayes.features.reader import Reader
-from accom_bayes.pairs import about
+from accom_bayes.pairs import Provenance
 from accom_bayes.pairs.gaps import centre_turns, gaps
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import WORLDS
@@ -136,7 +135,7 @@ def test_a_script_in_a_fixed_order_gets_a_reason_and_no_uptake():
         .isna()
         .all()
     )
-    assert "script" in about(table)["why_no_score"]["uptake"]
+    assert "script" in Provenance.of(table).why_no_score["uptake"]
 
 
 def test_early_endings_do_not_make_the_gap_rise():
@@ -160,9 +159,9 @@ def test_strangers_share_the_corpus_the_model_and_what_is_named(column):
     turns = replace(turns, conversations=turns.conversations.rename(columns={"task": column}))
     table = long_table(turns, within="task" if column == "task" else None)
     assert z(table, "gap", "beta1").abs().max() < NOISE
-    assert about(table)["within"] == [column]
+    assert Provenance.of(table).within == [column]
     published = long_table(turns, baseline="paper")
-    assert z(published, "gap", "beta1").min() > 5 and about(published)["within"] == []
+    assert z(published, "gap", "beta1").min() > 5 and Provenance.of(published).within == []
 
 
 def test_files_of_one_conversation_each_are_one_corpus():
@@ -183,7 +182,7 @@ def test_speakers_without_roles_get_uptake_and_a_reason_for_no_net_uptake():
     messages = ab.simulate("nothing", 20, turns=9, seed=1)[["conversation", "text"]]
     table = ab.similarities(ab.read(messages.assign(speaker=np.tile([*"abc"], 120))))
     assert table["uptake"].notna().any() and table["net_uptake"].isna().all()
-    assert "two different roles" in about(table)["why_no_score"]["net_uptake"]
+    assert "two different roles" in Provenance.of(table).why_no_score["net_uptake"]
 
 
 def test_content_words_explain_following_in_topic_but_not_in_style():
@@ -225,4 +224,4 @@ def test_a_turn_with_a_lone_code_fence_is_left_out_of_uptake_and_counted():
     messages.loc[32, "text"] += " ```x = 1```"
     table = ab.similarities(ab.read(messages))
     assert gaps(whole)["uptake"].count() - gaps(table)["uptake"].count() == 5
-    assert 3 * 20 + 5 in ab.Model(table, "uptake").rows.about["left_out"].values()
+    assert 3 * 20 + 5 in ab.Model(table, "uptake").rows.provenance.left_out.values()

@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 import statsmodels.formula.api as smf
-from helpers import long_table
+from helpers import clustered, long_table
 
-from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps, least_squares
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import WORLDS, World

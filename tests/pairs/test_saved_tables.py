@@ -6,7 +6,7 @@ from helpers import long_table
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
-from accom_bayes.pairs import about, load_table, save_table
+from accom_bayes.pairs import Provenance, load_table, save_table
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +22,7 @@ def table():
 def test_a_saved_table_equals_the_loaded_one(table, tmp_path, name):
     save_table(table, tmp_path / name)
     loaded = load_table(tmp_path / name)
-    assert about(loaded) == about(table)
+    assert Provenance.of(loaded) == Provenance.of(table)
     pd.testing.assert_frame_equal(loaded.astype(object), table.astype(object), check_exact=True)
 
 

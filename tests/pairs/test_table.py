@@ -9,11 +9,12 @@ from helpers import measure_turns
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.pairs import about
+from accom_bayes.pairs import Provenance
 from accom_bayes.pairs.blocks import blocks
+from accom_bayes.pairs.designs import planned_pairs
+from accom_bayes.pairs.expectation import additive_expectation
 from accom_bayes.pairs.gaps import gaps
-from accom_bayes.pairs.matching import additive_expectation
-from accom_bayes.pairs.pairs import Pairs
+from accom_bayes.pairs.matching import SAME_POSITION
 from accom_bayes.pairs.paper import draw_anywhere
 from accom_bayes.plan import Plan
 
@@ -109,11 +110,11 @@ def test_only_drawn_baselines_use_the_seed(messages, baseline, seeded):
 
 def test_bands_share_a_position_and_never_part_turns_of_one_length(messages):
     turns = measure_turns(ab.read(messages))
-    pairs = Pairs.planned(turns, Plan())
-    replies = pairs.reply
+    pairs = planned_pairs(turns, Plan())
+    replies, cell = pairs.reply, SAME_POSITION.cells(pairs)
     found = [
         replies[block.members[block.band == band]]
-        for block in blocks(pairs, turns.fingerprint, by_length=True)
+        for block in blocks(pairs, cell, turns.fingerprint, nearby=False, by_length=True)
         for band in np.unique(block.band)
     ]
     assert sorted(np.concatenate(found)) == sorted(replies)
@@ -130,14 +131,14 @@ def test_a_persons_other_conversations_are_not_strangers(messages):
     turns = measure_turns(corpus)
     who = messages.groupby("conversation")["user_id"].first()[corpus.conversations["conversation"]]
     who = who.to_numpy()[turns.conversation]
-    pairs = Pairs.planned(turns, Plan())
+    pairs = planned_pairs(turns, Plan())
     replies, each = pairs.reply, np.arange(len(pairs))[:, None]
     apart = pairs.strangers(each, replies, pairs.source)
     assert (apart == (who[replies, None] != who[replies])).all()
     drawn = draw_anywhere(pairs, np.random.default_rng(0))
     assert (who[drawn] != who[replies]).all()
     model = ab.Model(ab.similarities(corpus))
-    assert model.rows.about["clusters"] == messages["user_id"].nunique() == 29
+    assert model.rows.provenance.clusters == messages["user_id"].nunique() == 29
     assert model.matrices.nested == ["conversation", "cluster"] and model.engine == "collapsed"
 
 
@@ -145,7 +146,7 @@ def test_every_reply_is_a_pair_or_is_counted(messages):
     corpus = ab.read(messages.drop(columns="user_id"))
     table = ab.similarities(corpus, turns="2-3")
     assert table["pair"].nunique() == 40 * 2 * 2
-    assert about(table)["left_out"] == {"pairs outside turns 2-3": 40 * 9 - 160}
+    assert Provenance.of(table).left_out == {"pairs outside turns 2-3": 40 * 9 - 160}
     assert set(table["is_within"].groupby(table["pair"]).sum()) == {1}
 
 
@@ -153,7 +154,7 @@ def test_an_exact_duplicate_counts_once(messages):
     copy = messages[messages["conversation"] == "simulated-30"].assign(conversation="again")
     table = ab.similarities(ab.read(pd.concat([messages, copy])))
     assert table["conversation"].nunique() == 40
-    assert [n for why, n in about(table)["left_out"].items() if "duplicate" in why] == [1]
+    assert [n for why, n in Provenance.of(table).left_out.items() if "duplicate" in why] == [1]
 
 
 def test_an_extractor_of_ones_own(messages):

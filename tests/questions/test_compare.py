@@ -2,14 +2,13 @@
 
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
 from helpers import analysis
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
-from accom_bayes.questions.pairing import Pairing, coupled
+from accom_bayes.questions.pairing import Pairing
 
 QUICK = {"seed": 1, "effort": {"chains": 2}}
 
@@ -87,15 +86,6 @@ def test_people_are_paired_by_id_and_a_greeting_pairs_no_one():
         arms.append(analysis(ab.read(messages)))
     found = Pairing.of(arms, [arm.table for arm in arms])
     assert (found.shared, found.by) == (15, ["a participant"])
-
-
-def test_coupled_draws_keep_their_values():
-    rng = np.random.default_rng(0)
-    a, b = rng.normal(size=(2, 20_000))
-    found = coupled(a, b, 0.6, rng)
-    assert sorted(found) == sorted(b) and np.corrcoef(a, found)[0, 1] == pytest.approx(
-        0.6, abs=0.02
-    )
 
 
 @pytest.mark.parametrize("sizes", [(20, 40), (40, 20)])

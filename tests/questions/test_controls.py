@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import clustered
 
 import accom_bayes as ab
 from accom_bayes.errors import TooLittleData
-from accom_bayes.pairs.clustered import clustered
 from accom_bayes.pairs.gaps import centre_turns, gaps
 from accom_bayes.questions.controls import Ladder
 from accom_bayes.simulation.counts import simulate_turns

@@ -61,7 +61,7 @@ def test_a_formulas_covariates_reach_uptake_and_blanks_are_counted(aged):
     fit = ab.Model(table, formula=formula).fit(seed=1)
     found = fit.coefficients().set_index("term")["verdict"]
     assert found["direction:age[model]"] == found["uptake: direction:age[model]"] == "positive"
-    assert fit.left_out["pairs with no age"] == 21
+    assert fit.terms.provenance.left_out["pairs with no age"] == 21
 
 
 def test_groups_of_turns_have_uptake_but_no_net_uptake(tmp_path):

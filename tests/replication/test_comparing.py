@@ -9,40 +9,9 @@ from helpers import long_table
 
 import accom_bayes as ab
 from accom_bayes.errors import TooLittleData
-from accom_bayes.questions.pooling import pool, pooled
 from accom_bayes.report.paper_figures import category_effects, group_effects
 from accom_bayes.simulation.counts import simulate_turns
 from accom_bayes.simulation.worlds import World
-
-
-def test_pooled_intervals_cover_effects_drawn_from_the_prior():
-    rng, covered, errors = np.random.default_rng(0), [], []
-    sd = np.geomspace(0.1, 1, 10)
-    for _ in range(100):
-        truth = rng.normal(rng.normal(), abs(rng.normal(0, 0.5)), 10)
-        seen = rng.normal(truth, sd)
-        draws, weights = pool(seen, sd, rng)
-        lower, upper = np.quantile(draws[:2000], [0.025, 0.975], axis=0)
-        covered.append((lower < truth) & (truth < upper))
-        errors.append([draws.mean(axis=0) - truth, seen - truth])
-        assert weights @ seen == pytest.approx(draws.mean(axis=0), abs=0.03)
-    assert np.mean(covered) == pytest.approx(0.95, abs=0.025)
-    pooled_error, own_error = np.square(errors).mean(axis=(0, 2))
-    assert pooled_error < 0.6 * own_error
-
-
-def test_pooling_respects_scale_and_shrinks_the_placebo_alike():
-    d = np.array([0.3, 0.1, 0.0, -0.1, 0.2])
-
-    def pooled_d(scale):
-        values = {"estimate": d * scale, "placebo": d * scale, "sd": 0.1 * scale, "scale": scale}
-        rows = pd.DataFrame({"direction": "user", "term": "beta1", "category": [*"abcde"]} | values)
-        return pooled(rows, np.random.default_rng(0))[["estimate", "placebo"]].div(scale, axis=0)
-
-    found = pooled_d(np.geomspace(1e-4, 1, 5))
-    pd.testing.assert_frame_equal(found, pooled_d(np.ones(5)))
-    assert 0.1 < found["estimate"][0] < 0.29
-    assert found["placebo"].tolist() == pytest.approx(found["estimate"], abs=0.003)
 
 
 def test_uptake_is_found_only_where_it_was_planted_and_an_absent_category_is_named(quick):

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.regression.mixed_linear_model import MixedLMParams
 
-from accom_bayes.pairs.clustered import solve
+from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.pairs.gaps import gaps
 from accom_bayes.replication import descriptives, robust, trends, variants
 from accom_bayes.replication.equation import equation_one
@@ -41,7 +41,7 @@ def test_our_solver_does_at_least_as_well_on_mixedlms_own_criterion(user, slopes
     model = smf.mixedlm(FORMULA, rows, groups=rows["cluster"], re_formula=varying)
     peer = model.fit(reml=True, method="powell")
     # Powell stops short of the maximum near a boundary, so variances are compared by likelihood.
-    solved = reml(model.endog, model.exog, model.exog_re, robust.clusters(rows))
+    solved = reml(model.endog, model.exog, model.exog_re, pd.factorize(rows["conversation"])[0])
     relative = solved.covariance / solved.residual + 1e-9 * np.eye(model.k_re)
     reached = model.loglike(MixedLMParams.from_components(solved.beta, cov_re=relative))
     assert peer.llf - 1e-4 < reached < peer.llf + 0.1
@@ -96,8 +96,8 @@ def test_both_bootstraps_resample_whole_conversations(user):
     found = robust.bootstrap(rows, rng)
     assert_allclose(found["estimate"], usual["estimate"])
     assert_allclose(found["sd"], usual["sd"], rtol=0.1)
-    draws = solve(robust.reweighted(robust.cluster_sums(rows), rng))
-    assert_allclose(draws.std(axis=0), usual["sd"], rtol=0.1)
+    bayesian = [each.summary["sd"] for each in robust.resampled(rows, Bootstrap(0))]
+    assert_allclose(bayesian, usual["sd"][[1, 3]], rtol=0.1)
 
 
 def test_slopes_match_polyfit_and_scipys_t_test(user):
@@ -115,8 +115,10 @@ def test_slopes_match_polyfit_and_scipys_t_test(user):
 def test_bands_are_t_intervals_that_widen_when_people_repeat(user):
     rows = trends.own_rows(user).query("turn == 3")
     peer = stats.ttest_1samp(rows["similarity"], 0).confidence_interval()
-    assert_allclose(trends.means_by_turn(rows)[["lower", "upper"]].iloc[0], peer)
-    assert_allclose(trends.means_by_turn(pd.concat([rows] * 5))[["lower", "upper"]].iloc[0], peer)
+    once, repeated = (trends.means_by_turn(each).iloc[0] for each in (rows, pd.concat([rows] * 5)))
+    monte_carlo_error = 0.043 * rows["similarity"].sem()  # of an end, with 4,000 draws
+    assert_allclose([once["lower"], once["upper"]], peer, atol=3 * monte_carlo_error)
+    assert_allclose([repeated["lower"], repeated["upper"]], [once["lower"], once["upper"]])
 
 
 def test_survivorship_correlates_length_with_own_partner_similarity(user):
@@ -125,7 +127,7 @@ def test_survivorship_correlates_length_with_own_partner_similarity(user):
     means = trends.length_and_similarity(user, lengths)
     r = mean.corr(lengths)
     assert trends.survivorship(means)["estimate"].item() == pytest.approx(r)
-    draws = trends.correlation_draws(means, np.random.default_rng(0))
+    draws = trends.correlation_draws(means, Bootstrap(0))
     assert draws.mean() == pytest.approx(r, abs=0.02)
     assert draws.std() == pytest.approx((1 - r**2) / np.sqrt(60), rel=0.3)
     assert trends.survivorship(means.assign(length=20))["estimate"].isna().all()

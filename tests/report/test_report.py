@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
-from accom_bayes.analysis import Analysis
+from accom_bayes.analysis import analysis_of
 from accom_bayes.errors import TooLittleData
 from accom_bayes.questions.controls import Ladder
 from accom_bayes.report import answer, page
@@ -137,7 +137,7 @@ def test_a_forum_with_lasting_pairs_gets_the_coordination_section(tmp_path, roug
 
 
 def test_a_short_answer_says_when_a_control_disagrees_with_it(corpus):
-    study = Study(Analysis.of(corpus, {"seed": 1}), None)
+    study = Study(analysis_of(corpus, {"seed": 1}), None)
 
     def leads(*doubted):
         study.done["ladder"] = Ladder("", {}, facts={"doubted": doubted})
@@ -204,7 +204,7 @@ def test_a_bad_plan_is_refused(corpus, tmp_path, text, says):
 def test_a_size_is_ranked_among_the_reference_values_only_under_the_defaults():
     chats = ab.read(ab.simulate("model-adapts", 40, turns=6, seed=1))
     usual, windowed = (
-        answer.sizes(Study(Analysis.of(chats, {"seed": 1, "turns": turns}).vary(uptake=False)))
+        answer.sizes(Study(analysis_of(chats, {"seed": 1, "turns": turns}).vary(uptake=False)))
         for turns in ("all", "1-4")
     )
     sims = ab.similarities(chats).query("direction == 'model'")
