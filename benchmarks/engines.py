@@ -102,17 +102,17 @@ def further_fits():
     turns = simulate_turns(WORLDS["both-adapt"], PAPER_SIZE, seed=1)
     ab.Model(ab.similarities(turns)).fit(seed=1)
     options = [{"measure": name} for name in turns.features.names]
-    found = {"alone": [], "with uptake": []}
+    timings = {"alone": [], "with uptake": []}
     for chosen in [*options, {"turns": "1-5"}, {"turns": "4-10"}]:
         table = ab.similarities(turns, **chosen)
-        for name, seconds in found.items():
+        for name, seconds in timings.items():
             start, used = perf_counter(), process_time()
             ab.Model(table).fit(seed=1, uptake=name != "alone")
             seconds.append((perf_counter() - start, process_time() - used))
-    return found
+    return timings
 
 
-def apart(function, *arguments, cache=None, **keywords):
+def in_new_process(function, *arguments, cache=None, **keywords):
     """Call one of the functions above in a new process, and add that process's time and memory."""
     call = json.dumps([function.__name__, arguments, keywords])
     caches = {"NUMBA_CACHE_DIR": cache, "PYTENSOR_FLAGS": f"base_compiledir={cache}"}
@@ -137,16 +137,20 @@ def show(label, run):
 def table(folder, conversations, keep=1.0):
     path = f"{folder}/{conversations}-{keep}.parquet"
     if not Path(path).exists():
-        apart(write_table, path, conversations, keep)
+        in_new_process(write_table, path, conversations, keep)
     return path
 
 
 def peer(folder):
     path = table(folder, PAPER_SIZE)
     for state in ("empty", "warm"):
-        theirs = show(f"Bambi, {state} caches", apart(stock_bambi, path, cache=f"{folder}/bambi"))
+        theirs = show(
+            f"Bambi, {state} caches", in_new_process(stock_bambi, path, cache=f"{folder}/bambi")
+        )
         for name, correlated in {"same model": False, "correlated": True}.items():
-            ours = apart(collapsed, path, correlated=correlated, cache=f"{folder}/{correlated}")
+            ours = in_new_process(
+                collapsed, path, correlated=correlated, cache=f"{folder}/{correlated}"
+            )
             show(f"collapsed, {name}", ours)
             rate = ours["ess"] / ours["sampling"] / (theirs["ess"] / theirs["sampling"])
             share = ours["process"] / theirs["process"]
@@ -156,9 +160,9 @@ def peer(folder):
 
 
 def further(_):
-    found = apart(further_fits)
+    timings = in_new_process(further_fits)
     for name in ("alone", "with uptake"):
-        clock, cpu = zip(*found[name], strict=True)
+        clock, cpu = zip(*timings[name], strict=True)
         print(
             f"Further fits, {name}: median {median(clock):.2f} s (CPU {median(cpu):.2f}), "
             f"most {max(clock):.2f} s (CPU {max(cpu):.2f}); target 2"
@@ -167,7 +171,7 @@ def further(_):
 
 def scale(folder):
     small, large = (
-        show(f"{n:,} conversations", apart(collapsed, table(folder, n)))
+        show(f"{n:,} conversations", in_new_process(collapsed, table(folder, n)))
         for n in (PAPER_SIZE, LARGE)
     )
     fitting = [run["building"] + run["sampling"] for run in (small, large)]
@@ -179,7 +183,7 @@ def scale(folder):
 
 def irregular(folder):
     for n in (250, 1000, 4000):
-        run = apart(collapsed, table(folder, n, keep=0.7), formula=IRREGULAR)
+        run = in_new_process(collapsed, table(folder, n, keep=0.7), formula=IRREGULAR)
         show(f"{n:,} irregular conversations", run)
         print(f"  {run['fit cpu'] / n * 1000:.1f} ms of CPU a conversation, from table to fit")
 

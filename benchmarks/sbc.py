@@ -71,7 +71,7 @@ def simulate(rng, levels):
 
 
 def ranks(args):
-    found = []
+    by_fit = []
     for seed in range(args.fits):
         rng = np.random.default_rng(seed)
         truth, table = simulate(rng, args.levels)
@@ -83,18 +83,18 @@ def ranks(args):
         }
         effects = {f: u[:, 0] for f, u in model.backend.effects(posterior, "mu", rng).items()}
         draws |= {"own effect": effects["conversation"], "team's effect": effects.get("team")}
-        found.append(
+        by_fit.append(
             {
                 f"{name}[{i}]": rank
                 for name, value in truth.items()
                 for i, rank in enumerate((draws[name] < value).sum(axis=0))
             }
         )
-    found = pd.DataFrame(found)
-    counts = found.apply(lambda rank: np.bincount(rank * BINS // RANKS, minlength=BINS)).T
+    true_ranks = pd.DataFrame(by_fit)
+    counts = true_ranks.apply(lambda rank: np.bincount(rank * BINS // RANKS, minlength=BINS)).T
     counts["p"] = stats.chisquare(counts, axis=1).pvalue
     print(counts.round(3).to_string())
-    least, inside = counts["p"].min(), found.stack().between(5, RANKS - 6).mean()
+    least, inside = counts["p"].min(), true_ranks.stack().between(5, RANKS - 6).mean()
     print(f"{args.fits} fits. Least of {len(counts)} p-values for uniform ranks: {least:.3f}.")
     print(f"90% intervals held the truth {inside:.1%} of the time.")
     return least * len(counts) > 0.01
@@ -109,15 +109,15 @@ def widths(args):
     sides = {first: [1, 0], second: [0, 1], f"{second} - {first}": [-1, 1]}
     errors = ols.t_test(np.kron(np.eye(2), [*sides.values()])).sd
     rows = pd.MultiIndex.from_product([["beta1", "beta3"], sides])
-    found = pd.DataFrame({"clustered error": errors}, rows)
+    ratios = pd.DataFrame({"clustered error": errors}, rows)
     models = {"paired": {}, "uncorrelated": {"correlated": False}, "joint": {"spec": "joint"}}
     for name, options in models.items():
         fit = ab.Model(table, **options).fit(seed=1, uptake=False)
         draws = [fit.draws(first), fit.draws(second), fit.contrast(second, first).draws]
-        found[name] = [d[term].std() for term in ("beta1", "beta3") for d in draws] / errors
+        ratios[name] = [d[term].std() for term in ("beta1", "beta3") for d in draws] / errors
     print(f"Posterior sd as a multiple of that error, {pairs['cluster'].nunique()} conversations:")
-    print(found.round(dict.fromkeys(models, 2)).to_string())
-    return (abs(found[["paired", "joint"]] - 1) <= 0.15).all(axis=None)
+    print(ratios.round(dict.fromkeys(models, 2)).to_string())
+    return (abs(ratios[["paired", "joint"]] - 1) <= 0.15).all(axis=None)
 
 
 if __name__ == "__main__":

@@ -64,6 +64,11 @@ class Definition:
         """The `bambi.Model` with the same formula and priors, and nothing correlated."""
         return self._bambi_engine.stock
 
+    @property
+    def pymc(self) -> Any:
+        """The `pymc.Model` whose posterior is sampled, under either engine."""
+        return self._bambi_engine.specification
+
     @cached_property
     def residuals(self) -> Residuals:
         """Not the Bambi engine's own, whose import is slow."""

@@ -16,7 +16,7 @@ from accom_bayes.errors import SpecError
 ROW_WISE = ("C", "S", "T", "I", "log", "log1p", "exp", "sqrt", "abs")
 WHOLE_COLUMN = ("center", "scale", "standardize", "bs", "poly")
 
-_GROUP = re.compile(r"\|\s*([^()|]+?)\s*\)")
+_GROUPING_FACTOR = re.compile(r"\|\s*([^()|]+?)\s*\)")
 # A bracket after any other kind of token is a call.
 _BEFORE_PLAIN_BRACKET = {
     *("TILDE", "PLUS", "MINUS", "STAR", "STAR_STAR", "COLON", "PIPE", "COMMA", "EQUAL"),
@@ -75,12 +75,13 @@ def predictors(formula: str) -> set[str]:
 
 
 def factors(formula: str) -> list[str]:
+    """The grouping factors, in order of appearance."""
     return list(dict.fromkeys(term.factor.name for term in describe(formula).group_terms))
 
 
 def regroup(formula: str, names: dict[str, str]) -> str:
     """The formula with grouping factors renamed."""
-    return _GROUP.sub(lambda match: f"| {names.get(match[1], match[1])})", formula)
+    return _GROUPING_FACTOR.sub(lambda match: f"| {names.get(match[1], match[1])})", formula)
 
 
 def simplify(formula: str, *, one_direction: bool, one_turn: bool) -> str:
@@ -96,15 +97,17 @@ def simplify(formula: str, *, one_direction: bool, one_turn: bool) -> str:
 
 
 def common_part(formula: str) -> str:
+    """The formula without its group terms."""
     return f"{formula.partition('~')[0].strip()} ~ {side(describe(formula).common_terms)}"
 
 
 def group_terms(formula: str, factor: str) -> list[Any]:
+    """The parsed terms that vary by `factor`: those left of the bar in `(... | factor)`."""
     return [term.expr for term in describe(formula).group_terms if term.factor.name == factor]
 
 
 def side(terms: list[Any], *, one_direction: bool = False, one_turn: bool = False) -> str:
-    """Parsed terms as text again, simplified."""
+    """Parsed terms as a right-hand side such as `0 + a + a:b`, less what `simplify` removes."""
     names = []
     for term in terms:
         parts = [c.name for c in getattr(term, "components", [])]
@@ -115,4 +118,5 @@ def side(terms: list[Any], *, one_direction: bool = False, one_turn: bool = Fals
 
 
 def _quote(name: str) -> str:
+    """In backticks, unless it is a plain name or a call."""
     return name if name.isidentifier() or name.endswith(")") else f"`{name}`"

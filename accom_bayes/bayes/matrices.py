@@ -15,6 +15,7 @@ from accom_bayes.errors import SpecError
 
 NAMESPACE = {name: getattr(np, name) for name in ("log", "log1p", "exp", "sqrt", "abs")}
 MEAN, CORRELATION = "mu", "correlation"
+CORRELATION_DIM = f"{CORRELATION}_dim"
 
 
 @dataclass(frozen=True)
@@ -22,15 +23,20 @@ class Term:
     """One term under the name, and with the dimension, that Bambi gives it."""
 
     name: str
-    labels: list[str]
-    dim: str | None
-    columns: slice
-    factor: str | None = None
+    labels: list[str]  # one for each column
+    dim: str | None  # the dimension of those labels; None if the term is a single number
+    columns: slice  # of its predictor's `x`, or for a group term of `z`
+    factor: str | None = None  # what a group term is grouped by
 
     @property
     def variable(self) -> str:
         """In the posterior: its coefficients, or for a group term their sd."""
         return f"{self.name}_sigma" if self.factor else self.name
+
+    @property
+    def coords(self) -> dict[str, list[str]]:
+        """The labels of `variable`, by dimension. A single number has none."""
+        return {self.dim: self.labels} if self.dim else {}
 
     @property
     def group_dim(self) -> str:
@@ -42,7 +48,14 @@ class Term:
 
 
 class Predictor:
-    """One formula: `x` has the common columns and `z` each group term's, for one group."""
+    """One formula's linear predictor: x beta, plus z times the effects of the row's groups.
+
+    Attributes
+    ----------
+    x : (distinct row, coefficient) columns of the common terms.
+    z : (distinct row, effect) columns of the group terms, as they are within any one group.
+    common, group : the terms whose columns those are.
+    """
 
     def __init__(self, formula: str, rows: pd.DataFrame, prefix: str = "") -> None:
         # With every row in one group, formulae codes group terms as Bambi does, in few columns.
@@ -82,7 +95,7 @@ class Predictor:
 
     @property
     def correlated(self) -> tuple[np.ndarray, np.ndarray]:
-        """The pairs of columns of `z` that can be: those of one factor, below the diagonal."""
+        """The pairs of effects that can correlate: those of one factor, below the diagonal."""
         return np.nonzero(np.tril(self.factors[:, None] == self.factors, -1))  # type: ignore[return-value]
 
     @property
@@ -114,7 +127,19 @@ class Predictor:
 
 
 class ModelMatrices:
-    """`distinct` holds each combination of predictors once; `row` maps the data's rows to it."""
+    """A model's data as arrays. Row i of the data has the design `mean.x[row[i]]`.
+
+    Attributes
+    ----------
+    frame : the data, one row for each value of the response.
+    y, conversation : (row,) the response, and the conversation's number.
+    distinct : a table with each combination of the predictors' values once.
+    row : (row,) its row of `distinct`.
+    weight : (distinct row,) how many rows of data have it.
+    predictors : by parameter, for each that has a formula. `mean` is the first.
+    groups : by grouping factor, each row's group, numbered from 0 in order of appearance.
+    pair : (row,) the pair's number; None if the data have none, or if a formula groups by it.
+    """
 
     def __init__(self, spec: Spec, frame: pd.DataFrame) -> None:
         used = {name for formula in spec.formulas for name in text.predictors(formula)}
@@ -127,7 +152,7 @@ class ModelMatrices:
             )
         columns = sorted(used | {"direction", "turn", "turn_c", "is_within"})
         if any(text.calls(formula) & set(text.WHOLE_COLUMN) for formula in spec.formulas):
-            self.row = np.arange(len(frame))
+            self.row = np.arange(len(frame))  # such a transform must see every row
         else:
             self.row = _combinations(frame, columns)
         example = np.empty(self.row.max() + 1, dtype=int)
@@ -159,13 +184,18 @@ class ModelMatrices:
     def nested(self) -> list[str]:
         """Up to two of the mean's factors, the first within the second: those to integrate out.
 
-        They are in line with conversations, where they can be, so that an exchange stays whole.
+        Where a formula groups by conversation, they contain conversations or lie within them, so
+        that an exchange's two rows stay in one group.
         """
         factors = sorted(dict.fromkeys(self.mean.factors), key=lambda f: -self.groups[f].max())
-        factors = [f for f in factors if f != "direction"] or factors  # whose effects are reported
+        # The effects of `direction` are reported, so they are sampled if anything else is there.
+        factors = [f for f in factors if f != "direction"] or factors
         if "conversation" in factors:
-            talk = "conversation"
-            factors = [f for f in factors if self._lies_in(f, talk) or self._lies_in(talk, f)]
+            factors = [
+                f
+                for f in factors
+                if self._lies_in(f, "conversation") or self._lies_in("conversation", f)
+            ]
         return factors[:1] + [f for f in factors[1:] if self._lies_in(factors[0], f)][:1]
 
     @property
@@ -174,13 +204,20 @@ class ModelMatrices:
         return [f for f in dict.fromkeys(self.mean.factors) if f not in self.nested]
 
     def _lies_in(self, inner: str, outer: str) -> bool:
+        """Whether each group of `inner` is within one group of `outer`."""
         lies_in = np.empty(self.groups[inner].max() + 1, int)
         lies_in[self.groups[inner]] = self.groups[outer]
         return bool((lies_in[self.groups[inner]] == self.groups[outer]).all())
 
     @property
     def smallest_group(self) -> np.ndarray:
+        """(row,) its group in the innermost factor, or its conversation if there is none."""
         return self.groups[self.nested[0]] if self.nested else self.conversation
+
+    def finest_factor(self, parameter: str) -> str:
+        """Of the factors in this parameter's formula, the one with the most groups."""
+        factors = dict.fromkeys(self.predictors[parameter].factors)
+        return str(max(factors, key=lambda factor: self.groups[factor].max()))
 
     def labels(self, factor: str) -> list[str]:
         """Its groups, as Bambi names them."""
@@ -208,6 +245,14 @@ def stacked(posterior: Any, terms: list[Term]) -> np.ndarray:
     size = posterior.sizes["chain"] * posterior.sizes["draw"]
     parts = [posterior[term.variable].values.reshape(size, -1) for term in terms]
     return np.hstack([np.empty((size, 0)), *parts])
+
+
+def group_design(values: np.ndarray, group: np.ndarray) -> sparse.csr_array:
+    """The (row, group x column) matrix that has each row's `values` under its own group."""
+    width = values.shape[1]
+    rows, columns = np.nonzero(values)
+    shape = (len(values), (group.max() + 1) * width)
+    return sparse.csr_array((values[rows, columns], (rows, group[rows] * width + columns)), shape)
 
 
 def _combinations(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy import special, stats
 import accom_bayes as ab
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes.engines.families import NUMPY, log_densities
-from accom_bayes.bayes.engines.whitening import whitened
+from accom_bayes.bayes.engines.whitening_op import whitened
 from accom_bayes.errors import SpecError
 from accom_bayes.plan import Effort
 from accom_bayes.simulation.counts import simulate_turns
@@ -89,7 +89,7 @@ def test_loaded_fits_equal_the_saved_ones(both, bounded_fit, same_fit, tmp_path)
 def test_bambi_is_chosen_where_it_is_needed_and_the_reason_is_shown(table, options, because):
     model = ab.Model(table, **options)
     assert model.engine == "bambi" and because in repr(model)
-    for graph in (model.bambi.backend.model, model.backend.model.backend.model):
+    for graph in (model.bambi.backend.model, model.backend.sampled_model, model.pymc):
         assert {term.variable for term in model.matrices.terms} <= set(graph.named_vars)
 
 
@@ -224,7 +224,7 @@ def test_bounded_beta3_equals_an_average_over_simulated_conversations(bounded_fi
 def test_a_run_that_nearly_converged_is_kept_and_joined_by_more_chains(table, monkeypatch):
     engine, seeds = ab.Model(table, family="t").backend, []
 
-    def run(model, effort, seed, bar):
+    def run(model, effort, seed, from_pymc):
         seeds.append(seed)
         shape = (effort.chains, effort.draws)
         values = np.random.default_rng(seed).normal(size=shape) + np.array([[0.0], [0.26]]) * (
@@ -237,7 +237,7 @@ def test_a_run_that_nearly_converged_is_kept_and_joined_by_more_chains(table, mo
     monkeypatch.setattr("accom_bayes.bayes.engines.bambi.run_nutpie", run)
     monkeypatch.setattr(type(engine), "_variables", ["nu"])
     monkeypatch.setattr(
-        "accom_bayes.bayes.engines.bambi._nearly", lambda found: found.max_rhat < 1.015
+        "accom_bayes.bayes.engines.bambi._nearly_converged", lambda found: found.max_rhat < 1.015
     )
     found = engine.sample(1, Effort(draws=20_000)).diagnostics
     assert found.converged and (found.chains, found.draws) == (4, 20_000) and len(set(seeds)) == 2

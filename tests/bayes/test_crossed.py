@@ -53,7 +53,7 @@ def dense(model, values):
     v = np.where(np.eye(len(rows)), 1, r * same("conversation", "turn", "is_within"))
     v *= np.outer(sigma, sigma)
     if "pair" in rows:  # strangers' = slope * gap + its own noise; own partner's = that + gap
-        slope = -model.residuals.mix[1, model.residuals.other * own + np.arange(len(own)) * ~own]
+        slope = model.residuals.slope
         mix = same("pair") * np.where(own, (slope + own)[:, None], 1)
         v = mix @ v @ mix.T
     residual, log_prior = matrices.y - linear(matrices.mean), 0.0
@@ -132,7 +132,7 @@ def test_joint_is_as_sure_of_the_gap_as_paired_where_rows_share_their_reply(simu
         joint.model.backend.predict(joint.thinned(2), np.random.default_rng(0), new_groups=True)
     )
     seen, made = (
-        (y - y[joint.model.residuals.other]).std() for y in (joint.model.matrices.y, again)
+        (y - y[joint.model.residuals.other_row]).std() for y in (joint.model.matrices.y, again)
     )
     assert made == pytest.approx(seen, rel=0.1)
 

@@ -61,8 +61,12 @@ def dense(model, values):
     log_prior = 0.0
     for name, given in model.spec.priors.items():
         if "|" in name:
-            gamma = stats.gamma(given["sigma"]["alpha"], 0, 1 / np.array(given["sigma"]["beta"]))
-            log_prior += gamma.logpdf(named[f"{name}_sigma"]).sum()
+            given = given["sigma"]
+            if given["dist"] == "Gamma":
+                of_sd = stats.gamma(given["alpha"], 0, 1 / np.array(given["beta"]))
+            else:
+                of_sd = stats.halfnorm(0, given["sigma"])
+            log_prior += of_sd.logpdf(named[f"{name}_sigma"]).sum()
         else:
             log_prior += stats.norm(given["mu"], given["sigma"]).logpdf(named[name]).sum()
     return matrices.y - matrices.mean.x[matrices.row] @ beta, v, (prior, shared), log_prior

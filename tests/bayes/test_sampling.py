@@ -1,7 +1,11 @@
+import copy
+
 import numpy as np
 import pytest
 import xarray as xr
 
+from accom_bayes.bayes.engines import native
+from accom_bayes.bayes.engines.nutpie_adapter import receive, reply
 from accom_bayes.bayes.engines.sampling import Diagnostics, Run, sample_density, until_converged
 from accom_bayes.errors import ConvergenceError
 from accom_bayes.plan import Effort
@@ -9,17 +13,63 @@ from accom_bayes.plan import Effort
 GOOD = Diagnostics(1.0, 900, 900, 0, 4, 1000)
 
 
+class Normal(native.NamedArrays):
+    mean: native.Floats1
+    precision: native.Floats2
+
+
+normal_at = native.reader(Normal)
+
+
+@native.compiled
+def log_normal(x, data):
+    total, gradient = 0.0, np.zeros(len(x))
+    for i in range(len(x)):
+        for j in range(len(x)):
+            gradient[i] -= data.precision[i, j] * (x[j] - data.mean[j])
+        total += gradient[i] * (x[i] - data.mean[i]) / 2
+    return total, gradient
+
+
+def entry(size, position, gradient, value, address):
+    x, data_address = receive(size, position, address)
+    total, d_x = log_normal(x, normal_at(data_address))
+    return reply(total, d_x, value, gradient, address)
+
+
+class NormalDensity:
+    entry = staticmethod(entry)
+
+    def __init__(self, mean, covariance):
+        self.data = Normal(mean=mean, precision=np.linalg.inv(covariance))
+        self.start, self.n_whitened = np.zeros(len(mean)), len(mean)
+
+    def __call__(self, x):
+        return log_normal(x, self.data)
+
+
+def test_named_arrays_refuse_a_missing_field_and_the_wrong_number_of_axes():
+    with pytest.raises(TypeError, match="fields: precision"):
+        Normal(mean=[0])
+    with pytest.raises(TypeError, match="precision needs 2 axes"):
+        Normal(mean=[0], precision=[1])
+
+
+def test_a_copy_of_named_arrays_reads_its_own_values():
+    original = Normal(mean=[1], precision=[[4]])
+    copied = copy.deepcopy(original)
+    original.mean[0] = 3
+    assert [log_normal(np.zeros(1), data)[0] for data in (original, copied)] == [-18, -2]
+
+
 def test_a_known_normal_is_recovered():
     mean, covariance = np.array([3.0, -1.0]), np.array([[4, 0.19], [0.19, 0.01]])
-    precision = np.linalg.inv(covariance)
-
-    def density(x):
-        return -0.5 * (x - mean) @ precision @ (x - mean), -precision @ (x - mean)
+    density = NormalDensity(mean, covariance)
 
     def label(x):
         return xr.Dataset({"x": (("chain", "draw", "i"), x)})
 
-    draws = sample_density(density, np.zeros(2), label, 0, Effort()).posterior["x"].values
+    draws = sample_density(density, label, 0, Effort()).posterior["x"].values
     draws = draws.reshape(-1, 2)
     assert (draws.mean(axis=0) - mean) / np.sqrt(np.diag(covariance)) == pytest.approx(0, abs=0.1)
     assert np.cov(draws.T) == pytest.approx(covariance, rel=0.12)

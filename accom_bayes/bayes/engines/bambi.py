@@ -22,7 +22,9 @@ from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.engines import graph
 from accom_bayes.bayes.engines.engine import Engine
 from accom_bayes.bayes.engines.families import LINKS
-from accom_bayes.bayes.engines.sampling import Diagnostics, Run, run_nutpie, until_converged
+from accom_bayes.bayes.engines.nutpie_adapter import run_nutpie
+from accom_bayes.bayes.engines.sampling import Diagnostics, Run, until_converged
+from accom_bayes.bayes.engines.whitening import Whitening
 from accom_bayes.bayes.matrices import MEAN, NAMESPACE
 from accom_bayes.bayes.priors import Prior
 from accom_bayes.errors import SpecError
@@ -43,14 +45,25 @@ class Bambi(Engine):
         return {name: _prior(name, prior) for name, prior in self.spec.priors.items()}
 
     @cached_property
-    def model(self) -> Any:
-        """The model that is sampled: Bambi's of the common terms, with `graph`'s additions."""
+    def specification(self) -> pm.Model:
+        """The model as it is defined, whichever engine samples it."""
+        return self._pymc_model(graph.plain_normals)
 
-        def response(name: str, *, observed: Any, dims: Any, **given: Any) -> Any:
-            return graph.add_response(self, name, given)
+    @cached_property
+    def sampled_model(self) -> pm.Model:
+        """The same, with the group effects in coordinates that are easier to sample."""
+        return self._pymc_model(Whitening(self).standard_normals)
 
+    def _pymc_model(self, standard_normals: graph.StandardNormals) -> pm.Model:
+        """Bambi's model of the common terms, with `graph`'s effects and likelihood."""
+
+        def response(name: str, *, observed: Any, dims: Any, **common: Any) -> Any:
+            return graph.add_response(self, name, common, standard_normals)
+
+        # With identity links, Bambi hands over each X beta as it is.
         family = self._family(response, dict.fromkeys(LINKS[self.spec.family], "identity"))
-        return self._built([*map(text.common_part, self.spec.formulas)], family, grouped=False)
+        formulas = [text.common_part(formula) for formula in self.spec.formulas]
+        return self._bambi_model(formulas, family, grouped=False).backend.model
 
     @cached_property
     def stock(self) -> Any:
@@ -61,10 +74,8 @@ class Bambi(Engine):
             for t in matrices.terms
             if t.factor
         ]
-        needed, free = (
-            8 * (sum(cells) + 2 * max(cells, default=0)),
-            psutil.virtual_memory().available,
-        )
+        needed = 8 * (sum(cells) + 2 * max(cells, default=0))
+        free = psutil.virtual_memory().available
         if needed > free:
             raise SpecError(
                 f"Bambi would need about {needed / 1e9:.0f} GB for its rows-by-groups matrices and "
@@ -73,9 +84,10 @@ class Bambi(Engine):
         family: Any = self.spec.family
         if family == bounded.NAME:
             family = self._family(_bounded_variable, LINKS[family])
-        return self._built(self.spec.formulas, family, grouped=True)
+        return self._bambi_model(self.spec.formulas, family, grouped=True)
 
     def _family(self, dist: Any, links: dict[str, str]) -> Any:
+        """A Bambi family whose response `dist` adds, with the default priors of Bambi's own."""
         name = self.spec.family
         likelihood = bambi.Likelihood(f"our_{name}", params=list(links), parent=MEAN, dist=dist)
         family = _Family(name, likelihood, links)
@@ -84,16 +96,15 @@ class Bambi(Engine):
         family.set_default_priors(theirs.default_priors)
         return family
 
-    def _built(self, formulas: list[str], family: Any, *, grouped: bool) -> Any:
+    def _bambi_model(self, formulas: list[str], family: Any, *, grouped: bool) -> Any:
+        """`grouped` is whether the formulas still have their group terms."""
         priors: dict[str, Any] = {}
         remaining = self.check_priors()
         for parameter, predictor in self.matrices.predictors.items():
             own = priors if parameter == MEAN else priors.setdefault(parameter, {})
+            prefix = "" if parameter == MEAN else f"{parameter}_"
             for term in (*predictor.common, *predictor.group):
-                prior, prefix = (
-                    remaining.pop(term.name),
-                    "" if parameter == MEAN else f"{parameter}_",
-                )
+                prior = remaining.pop(term.name)
                 if grouped or not term.factor:
                     own[term.name.removeprefix(prefix)] = prior
         try:
@@ -114,15 +125,17 @@ class Bambi(Engine):
     def sample(self, seed: int, effort: Effort) -> Run:
         log.info("Compiling and sampling with Bambi, which can take minutes.")
         # Not `bambi.Model.fit`, which would compile again for each retry.
-        compiled = nutpie.compile_pymc_model(self.model.backend.model, var_names=self._variables)
+        compiled = nutpie.compile_pymc_model(self.sampled_model, var_names=self._variables)
 
         first, runs = EFFORT.but(**effort.model_dump(exclude_unset=True)), list[Run]()
 
         def attempt(effort: Effort) -> Run:
             """Draws are costly here, so where they only fell short, more chains join them."""
-            joins = len(runs) == 1 and _nearly(runs[0].diagnostics)
+            joins = len(runs) == 1 and _nearly_converged(runs[0].diagnostics)
             effort = first if joins else effort
-            posterior, stats = run_nutpie(compiled, effort, seed + len(runs) * 2**32, bar=True)
+            posterior, stats = run_nutpie(
+                compiled, effort, seed + len(runs) * 2**32, from_pymc=True
+            )
             parts = [posterior[self._variables], stats]
             if joins:
                 pairs = zip((runs[-1].posterior, runs[-1].stats), parts, strict=True)
@@ -134,7 +147,7 @@ class Bambi(Engine):
         return until_converged(attempt, first)
 
     def prior(self, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        model, effects = self.model.backend.model, {t.name for t in self.matrices.terms if t.factor}
+        model, effects = self.sampled_model, {t.name for t in self.matrices.terms if t.factor}
         names = [name for name in self._variables if name not in effects]
         # Compiling would take far longer than the random draws themselves.
         drawn = pm.draw([model[name] for name in names], draws, rng, mode="FAST_COMPILE")
@@ -152,24 +165,22 @@ class Bambi(Engine):
         matrices = self.matrices
         first = np.unique(matrices.smallest_group, return_index=True)[1]
         size = posterior.sizes["chain"] * posterior.sizes["draw"]
-        found = np.zeros((size, len(first), len(matrices.mean.factors)))
+        effects = np.zeros((size, len(first), len(matrices.mean.factors)))
         for factor in matrices.nested:
             own = matrices.effects(posterior, factor)[:, matrices.groups[factor][first]]
-            found[..., matrices.mean.factors == factor] = own
-        yield np.arange(len(first)), found
+            effects[..., matrices.mean.factors == factor] = own
+        yield np.arange(len(first)), effects
 
     @property
     def _variables(self) -> list[str]:
         """What a posterior keeps: nothing that has a value for each row, and no helper."""
-        names = (rv.name for rv in self.model.backend.model.unobserved_RVs)
+        names = (rv.name for rv in self.sampled_model.unobserved_RVs)
         return [name for name in names if name not in self.matrices.predictors and name[0] != "_"]
 
 
-def _nearly(found: Diagnostics) -> bool:
+def _nearly_converged(run: Diagnostics) -> bool:
     """Whether more chains would do. R-hat falls only if each is long enough by itself."""
-    return (
-        not found.divergences and found.max_rhat < 1.015 and found.min_ess_bulk > 200 * found.chains
-    )
+    return not run.divergences and run.max_rhat < 1.015 and run.min_ess_bulk > 200 * run.chains
 
 
 def _bounded_variable(name: str, *, observed: Any, dims: Any = None, **parameters: Any) -> Any:

@@ -6,19 +6,28 @@ from functools import cached_property
 
 import numpy as np
 import xarray as xr
-from scipy import sparse
 
-from accom_bayes.bayes.engines import conditional, residuals
-from accom_bayes.bayes.engines.crossed import Crossed
-from accom_bayes.bayes.engines.density import CONSTANT_SIGMA, Density, prior_rows
+from accom_bayes.bayes.engines import conditional
+from accom_bayes.bayes.engines.crossed import CrossedProducts
+from accom_bayes.bayes.engines.density import Density
 from accom_bayes.bayes.engines.engine import Engine
+from accom_bayes.bayes.engines.kernel import SAMPLED
+from accom_bayes.bayes.engines.kernel_priors import CONSTANT_SIGMA, KernelPriors, kernel_priors
+from accom_bayes.bayes.engines.residuals import part_weights
 from accom_bayes.bayes.engines.sampling import Run, sample_density
 from accom_bayes.bayes.engines.statistics import MAX_CLASSES, Statistics, residual_classes
-from accom_bayes.bayes.matrices import CORRELATION, MEAN, ModelMatrices, Term, stacked
+from accom_bayes.bayes.matrices import (
+    CORRELATION,
+    CORRELATION_DIM,
+    MEAN,
+    ModelMatrices,
+    Term,
+    stacked,
+)
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.plan import Effort
 
-_MANY = 200  # sampled effects, beyond which their sds mix slowly and a retry is likely
+_MANY_SAMPLED_EFFECTS = 200  # beyond which their sds mix slowly and a retry is likely
 
 
 def obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
@@ -26,12 +35,13 @@ def obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
     if why := likelihood_obstacle(spec, matrices):
         return why
     for term in _terms(matrices):
-        if prior_rows(term, spec.priors[term.name]) is None:
+        if kernel_priors(term, spec.priors[term.name]) is None:
             return f"the prior for {term.name!r} needs PyMC"
     return None
 
 
 def likelihood_obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
+    """Why the group effects cannot be integrated out, if they cannot, whatever the priors."""
     if spec.family != "gaussian":
         return f"the family is {spec.family}"
     if any(p.group for name, p in matrices.predictors.items() if name != MEAN):
@@ -42,6 +52,7 @@ def likelihood_obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
 
 
 def _terms(matrices: ModelMatrices) -> list[Term]:
+    """Those with a prior, in the order of the density's parameters."""
     sigma = (
         matrices.predictors["sigma"].common if "sigma" in matrices.predictors else [CONSTANT_SIGMA]
     )
@@ -50,52 +61,59 @@ def _terms(matrices: ModelMatrices) -> list[Term]:
 
 class Collapsed(Engine):
     @cached_property
-    def data(self) -> Statistics:
+    def statistics(self) -> Statistics:
         return Statistics(self.matrices, self.residuals)
 
     @cached_property
+    def _crossed_products(self) -> CrossedProducts:
+        return CrossedProducts(self.statistics)
+
+    @cached_property
     def density(self) -> Density:
-        rows = [prior_rows(term, self.spec.priors[term.name]) for term in _terms(self.matrices)]
+        by_term = [kernel_priors(t, self.spec.priors[t.name]) for t in _terms(self.matrices)]
+        priors = KernelPriors.joined([each for each in by_term if each is not None])
         lkj = self.spec.lkj if self.spec.correlated else None
-        return Density(self.data, [row for row in rows if row is not None], lkj)
+        return Density(self.statistics, self._crossed_products, priors, lkj)
 
     def sample(self, seed: int, effort: Effort) -> Run:
-        density = self.density
-        if len(density.start) - density.few > _MANY and "draws" not in effort.model_fields_set:
+        many = self._crossed_products.size > _MANY_SAMPLED_EFFECTS
+        if many and "draws" not in effort.model_fields_set:
             effort = effort.but(draws=2 * effort.draws)
-        return sample_density(
-            density, density.start, lambda x: self.labelled(density.constrain(x)), seed, effort
-        )
+        density = self.density
+        return sample_density(density, lambda x: self.labelled(density.constrain(x)), seed, effort)
 
     def prior(self, draws: int, rng: np.random.Generator) -> xr.Dataset:
         return self.labelled(self.density.draw_prior(draws, rng)[None])
 
     def labelled(self, draws: np.ndarray) -> xr.Dataset:
         """(chain, draw, parameter) values under Bambi's names."""
-        matrices, terms = self.matrices, _terms(self.matrices)
-        if self.density.lkj:
-            pairs = matrices.mean.correlation_labels
-            terms.append(Term(CORRELATION, pairs, f"{CORRELATION}_dim", slice(0, 0)))
-        terms += [Term(name, ["0"], None, slice(0, 0)) for name in self.residuals.names]
-        entries = [(term.variable, {term.dim: term.labels} if term.dim else {}) for term in terms]
-        entries += [
-            (t.name, ({t.dim: t.labels} if t.dim else {}) | {t.group_dim: matrices.labels(factor)})
-            for factor in matrices.crossed
-            for t in matrices.mean.group
-            if t.factor == factor
-        ]
-        variables, at = {}, 0
-        coords: dict[str, object] = {"chain": range(draws.shape[0]), "draw": range(draws.shape[1])}
-        for name, dims in entries:
-            if at < draws.shape[-1]:  # the prior has no sampled effects
-                shape = [*map(len, dims.values())]
-                values = draws[..., at : (at := at + math.prod(shape))]
-                variables[name] = (
-                    ["chain", "draw", *dims],
-                    values.reshape(*draws.shape[:2], *shape),
-                )
-                coords |= dims
+        n_chains, n_draws, n_parameters = draws.shape
+        coords: dict[str, object] = {"chain": range(n_chains), "draw": range(n_draws)}
+        variables, start = {}, 0
+        for name, dims in self._variables():
+            if start == n_parameters:  # draws of the prior stop before the sampled effects
+                break
+            shape = [len(labels) for labels in dims.values()]
+            stop = start + math.prod(shape)
+            values = draws[..., start:stop].reshape(n_chains, n_draws, *shape)
+            variables[name] = (["chain", "draw", *dims], values)
+            coords |= dims
+            start = stop
         return xr.Dataset(variables, coords)
+
+    def _variables(self) -> Iterator[tuple[str, dict[str, list[str]]]]:
+        """Each variable's name and its labels by dimension, in the density's order."""
+        matrices = self.matrices
+        for term in _terms(matrices):
+            yield term.variable, term.coords
+        if self.density.has_correlations:
+            yield CORRELATION, {CORRELATION_DIM: matrices.mean.correlation_labels}
+        for name in self.residuals.names:
+            yield name, {}
+        for factor in matrices.crossed:
+            for term in matrices.mean.group:
+                if term.factor == factor:
+                    yield term.name, term.coords | {term.group_dim: matrices.labels(factor)}
 
     def group_effects(
         self, posterior: xr.Dataset, rng: np.random.Generator
@@ -104,50 +122,56 @@ class Collapsed(Engine):
 
         The columns of crossed factors hold 0.
         """
-        inside = self.data.level < 2
-        for part in self._parts(posterior):
-            by_level = np.stack(part.draw(rng), axis=2)
-            yield part.groups, by_level[:, :, self.data.level * inside, self.data.column] * inside
+        level, column = self.statistics.effect_level, self.statistics.effect_column
+        integrated = level < SAMPLED
+        for batch in self._batches(posterior):
+            by_level = np.stack(batch.draw(rng), axis=2)
+            yield batch.groups, by_level[:, :, level * integrated, column] * integrated
 
     def effects(
         self, posterior: xr.Dataset, parameter: str, rng: np.random.Generator
     ) -> dict[str, np.ndarray]:
-        matrices, found = self.matrices, self._crossed(posterior, parameter)
+        matrices, by_factor = self.matrices, self._sampled_effects(posterior, parameter)
         if parameter == MEAN and matrices.nested:
             groups, drawn = zip(*self.group_effects(posterior, rng), strict=True)
-            every = np.concatenate(drawn, axis=1)[:, np.argsort(np.concatenate(groups))]
+            by_smallest = np.concatenate(drawn, axis=1)[:, np.argsort(np.concatenate(groups))]
             for factor in matrices.nested:
-                member = np.empty(matrices.groups[factor].max() + 1, int)
-                member[matrices.groups[factor]] = matrices.smallest_group
-                found[factor] = every[:, member][..., matrices.mean.factors == factor]
-        return found
+                a_member = np.empty(matrices.groups[factor].max() + 1, int)
+                a_member[matrices.groups[factor]] = matrices.smallest_group
+                by_factor[factor] = by_smallest[:, a_member][..., matrices.mean.factors == factor]
+        return by_factor
 
     def log_likelihood(self, posterior: xr.Dataset) -> np.ndarray:
-        """(draw, group) log density of each largest nested group, its effects integrated out."""
+        """(draw, group) log density of each largest nested group, its effects integrated out.
+
+        That is its log density with those effects at 0, plus (b'Pb - log|M|) / 2 for each level.
+        """
         matrices = self.matrices
         unit = matrices.groups[matrices.nested[-1]] if matrices.nested else matrices.conversation
-        gain = np.hstack([part.log_gain() for part in self._parts(posterior)])
-        return self.log_density(posterior, unit, self._crossed) + gain
+        gain = np.hstack([batch.log_gain() for batch in self._batches(posterior)])
+        return self.log_density(posterior, unit, self._sampled_effects) + gain
 
-    def _crossed(self, posterior: xr.Dataset, parameter: str, *_: object) -> dict[str, np.ndarray]:
+    def _sampled_effects(
+        self, posterior: xr.Dataset, parameter: str, rng: object = None
+    ) -> dict[str, np.ndarray]:
+        """`effects`, for the crossed factors alone."""
         factors = self.matrices.crossed if parameter == MEAN else []
         return {factor: self.matrices.effects(posterior, factor) for factor in factors}
 
-    @cached_property
-    def _zc(self) -> list[sparse.csr_array]:
-        """Not the density's, which a fit by Bambi lacks."""
-        return Crossed(self.data, 1).zc if self.matrices.crossed else []
-
-    def _parts(self, posterior: xr.Dataset) -> Iterator[conditional.Part]:
-        matrices, data = self.matrices, self.data
+    def _batches(self, posterior: xr.Dataset) -> Iterator[conditional.Batch]:
+        """It needs no `density`, so it also serves a Gaussian fit by the Bambi engine."""
+        matrices, statistics = self.matrices, self.statistics
         beta = stacked(posterior, matrices.mean.common)
-        c = np.column_stack([data.offset - beta, np.ones(len(beta))])
-        r = np.column_stack([self.correlations(posterior), np.zeros(len(beta))])
-        weight = residuals.factors(r)[data.role, :, data.angle].T
-        precision = weight / residual_sd(matrices, posterior, data.sigma_design) ** 2
-        sampled = [u.mT.reshape(len(c), -1) for u in self._crossed(posterior, MEAN).values()]
-        u = np.hstack([c[:, :0], *sampled])
-        return conditional.parts(data, c, precision, matrices.mean.root(posterior), self._zc, u)
+        size = len(beta)
+        c = np.column_stack([statistics.offset - beta, np.ones(size)])
+        sampled = self._sampled_effects(posterior, MEAN).values()
+        u = np.hstack([np.empty((size, 0)), *(each.mT.reshape(size, -1) for each in sampled)])
+        # A class of ROWS points at correlation 0, so there must be one.
+        correlations = np.column_stack([self.correlations(posterior), np.zeros(size)])
+        weight = part_weights(correlations)[statistics.class_part, :, statistics.class_correlation]
+        w = weight.T / residual_sd(matrices, posterior, statistics.sigma_design) ** 2
+        root = matrices.mean.root(posterior)
+        return conditional.batches(statistics, self._crossed_products.zc, c, u, w, root)
 
 
 def residual_sd(matrices: ModelMatrices, posterior: xr.Dataset, x: np.ndarray | None) -> np.ndarray:

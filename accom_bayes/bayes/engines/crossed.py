@@ -1,117 +1,114 @@
 """Factors that cross the integrated ones. Their effects u are sampled, at a cost linear in rows.
 
-Three changes of variable make that easy, and none changes the model. An effect is centred as far
-as its `evidence` pins it down. A factor with few groups is turned to the axes along which the data
-inform it. And the coefficients are sheared, so that they take up the effects' mean.
+The mean gains the term Cu, where C has a column for each group of each such effect.
 """
 
 import numpy as np
 from scipy import sparse
 
+from accom_bayes.bayes.engines.kernel import SAMPLED
 from accom_bayes.bayes.engines.statistics import Statistics
+from accom_bayes.bayes.matrices import group_design
 
-_FEW = 64  # groups, up to which a factor is turned
-_ICC = 0.1  # about; only the sampler's speed depends on it
+_MOST_ROTATED = 64  # groups, up to which an effect is rotated
+_ICC = 0.1  # a guess at the intraclass correlation; only the sampler's speed depends on it
 
 
-class Crossed:
-    """C has a column for each group of each sampled effect, from that effect's `starts` on.
+class CrossedProducts:
+    """C, and its cross products for each class of `Statistics`.
 
-    By class of rows: `zc` is Z'C with a row for each group and column, `xc` [X y]'C and `cc` C'C.
+    groups      for each sampled effect, in order of level, each row's group
+    blocks      for each sampled effect, its (row, group) columns of C
+    size        the length of u
+    zc          for each class, Z'C, whose rows are (group, q) flattened
+    cc          for each class, C'C
+    xyc         (class, p + 1, u) [X y]'C
     """
 
-    def __init__(self, data: Statistics, sigma: float) -> None:
-        matrices, (classes, q, width) = data.matrices, data.zxy.shape[1:]
-        effects = np.flatnonzero(data.level >= 2)
-        effects = effects[np.argsort(data.level[effects], kind="stable")]
-        groups = [matrices.groups[factor] for factor in matrices.mean.factors[effects]]
-        sizes = [0] * (len(data.level) - len(effects)) + [g.max() + 1 for g in groups]
-        self.effects, self.starts = effects, np.cumsum([0, *sizes])
-        total = self.starts[-1]
-        self.zc = [sparse.csr_array((len(data.zxy) * q, total))] * classes
-        self.cc = [sparse.csr_array((total, total))] * classes
-        self.xc, self.shear = np.zeros((classes, width, total)), np.zeros((width - 1, total))
-        self.evidence, self.turn = np.zeros(total), sparse.coo_array((total, total))
-        if not total:
-            return
-        parts = [
-            spread(data.effects[data.row][:, [i]], g) for i, g in zip(effects, groups, strict=True)
+    def __init__(self, data: Statistics) -> None:
+        matrices, level = data.matrices, data.effect_level
+        effects = [i for i in np.argsort(level, kind="stable") if level[i] >= SAMPLED]
+        self.groups = [matrices.groups[matrices.mean.factors[i]] for i in effects]
+        self.blocks = [
+            group_design(data.effect_design[:, [i]][data.row], group)
+            for i, group in zip(effects, self.groups, strict=True)
         ]
-        c, z = sparse.hstack(parts, format="csr"), spread(data.z[data.row], data.group)
+        self.size = sum(block.shape[1] for block in self.blocks)
+        if not effects:
+            n_groups, n_classes, q, xy_width = data.zxy.shape
+            self.zc = [sparse.csr_array((n_groups * q, 0))] * n_classes
+            self.cc = [sparse.csr_array((0, 0))] * n_classes
+            self.xyc = np.zeros((n_classes, xy_width, 0))
+            return
+        c, z = sparse.hstack(self.blocks, format="csr"), group_design(data.z[data.row], data.group)
         xy = np.column_stack([data.x[data.row], data.y])
-        weighted = [w @ c for w in _classes(data)]
-        self.zc, self.cc = ([sparse.csr_array(m.T @ wc) for wc in weighted] for m in (z, c))
-        self.xc = np.stack([xy.T @ wc for wc in weighted])
-        self._ease(data, xy[:, :-1] / sigma, [part / sigma for part in parts], groups)
+        weighted = [w @ c for w in _class_matrices(data)]
+        self.zc = [sparse.csr_array(z.T @ wc) for wc in weighted]
+        self.cc = [sparse.csr_array(c.T @ wc) for wc in weighted]
+        self.xyc = np.stack([xy.T @ wc for wc in weighted])
 
-    def _ease(
-        self,
-        data: Statistics,
-        x: np.ndarray,
-        parts: list[sparse.csr_array],
-        groups: list[np.ndarray],
-    ) -> None:
-        shears, turns, evidence = [], [], []
-        for c, group in zip(parts, groups, strict=True):
-            _, cell, size = np.unique(
+
+class CrossedCoordinates:
+    """The coordinates z in which u is sampled. They ease sampling, and do not change the model.
+
+        u = sd * rotation @ (z / sqrt(1 + sd^2 information))        beta = coordinate - shear @ u
+
+    information     (u,) about how precisely the data fix each effect. The effect is centred where
+                    this is large and non-centred where it is small, so neither has a funnel.
+    rotation        (u, u) for an effect with few groups, to the eigenvectors of its information
+    shear           (p, u) the regression of C on X, so that the coefficients' coordinates take up
+                    the effects' mean and are nearly independent of them
+    """
+
+    def __init__(self, data: Statistics, products: CrossedProducts, sigma: float) -> None:
+        self.sizes = [block.shape[1] for block in products.blocks]
+        if not self.sizes:
+            self.shear, self.information = np.zeros((len(data.offset), 0)), np.zeros(0)
+            self.rotation = sparse.coo_array((0, 0))
+            return
+        x, shears, rotations, informations = data.x[data.row] / sigma, [], [], []
+        for block, group in zip(products.blocks, products.groups, strict=True):
+            # Rows that share both this group and an integrated one count for less.
+            _, cell, cell_size = np.unique(
                 group * len(data.zxy) + data.group, return_inverse=True, return_counts=True
             )
-            weight = sparse.diags_array(1 / (1 + _ICC * size[cell]))
+            c, weight = block / sigma, sparse.diags_array(1 / (1 + _ICC * cell_size[cell]))
             xc, cc = x.T @ (weight @ c), c.T @ weight @ c
-            shears.append(np.linalg.lstsq(x.T @ (weight @ x), xc)[0])
-            told, axes = cc.diagonal(), sparse.eye_array(c.shape[1])
-            if c.shape[1] <= _FEW:
-                told, axes = np.linalg.eigh(cc.toarray() - xc.T @ shears[-1])
-            evidence.append(np.maximum(told, 0))
-            turns.append(sparse.coo_array(axes))
-        self.shear, self.evidence = np.hstack(shears), np.concatenate(evidence)
-        self.turn = sparse.block_diag(turns, format="coo")
+            shear = np.linalg.lstsq(x.T @ (weight @ x), xc)[0]
+            information, axes = cc.diagonal(), sparse.eye_array(c.shape[1])
+            if c.shape[1] <= _MOST_ROTATED:
+                information, axes = np.linalg.eigh(cc.toarray() - xc.T @ shear)
+            shears.append(shear)
+            informations.append(np.maximum(information, 0))
+            rotations.append(sparse.coo_array(axes))
+        self.shear, self.information = np.hstack(shears), np.concatenate(informations)
+        self.rotation = sparse.block_diag(rotations, format="coo")
 
-    def arrays(self, item: np.ndarray, q: int) -> list[np.ndarray]:
-        """For the kernel, where `item` is each group's place among its items."""
-        zc, cc = _entries(self.zc), _entries(self.cc)
-        group, column = np.divmod(zc[0][:, 0], max(q, 1))
-        zc[0][:, 0] = column * len(item) + item[group]
-        turn = [np.column_stack(self.turn.coords), self.turn.data]
-        return [self.starts, self.evidence, *turn, self.shear, np.concatenate(self.xc), *zc, *cc]
+    def effects(self, z: np.ndarray, sd: np.ndarray, cholesky: np.ndarray) -> np.ndarray:
+        """(draw, u) effects, from the sampled effects' sds and their correlations' factor.
 
-    def values(self, z: np.ndarray, sd: np.ndarray, unit: np.ndarray) -> np.ndarray:
-        """(draw, effect) u, from the last sds and the Cholesky factor of their correlations."""
-        sizes = np.diff(self.starts)[-len(self.effects) :]
-        normal = (z / np.sqrt(1 + sd.repeat(sizes, axis=1) ** 2 * self.evidence)) @ self.turn.T
-        normals = np.split(normal, np.cumsum(sizes)[:-1], axis=1)
+        `z` is (draw, u), `sd` is (draw, effect) and `cholesky` is (draw, effect, effect).
+        """
+        shrink = 1 / np.sqrt(1 + sd.repeat(self.sizes, axis=1) ** 2 * self.information)
+        normals = np.split((shrink * z) @ self.rotation.T, np.cumsum(self.sizes)[:-1], axis=1)
+        loadings = sd[:, :, None] * cholesky
         return np.hstack(
             [
-                sum((sd[:, i] * unit[:, i, j])[:, None] * normals[j] for j in np.flatnonzero(row))
-                for i, row in enumerate(unit.any(axis=0))
+                sum(loadings[:, i, j, None] * normals[j] for j in np.flatnonzero(loads_on))
+                for i, loads_on in enumerate(cholesky.any(axis=0))
             ]
         )
 
 
-def spread(values: np.ndarray, group: np.ndarray) -> sparse.csr_array:
-    """Each row's values in the columns of its own group."""
-    rows, columns = np.nonzero(values)
-    at, shape = group[rows] * values.shape[1] + columns, (group.max() + 1) * values.shape[1]
-    return sparse.csr_array((values[rows, columns], (rows, at)), (len(values), shape))
-
-
-def _classes(data: Statistics) -> list[sparse.csr_array]:
-    """What each class adds to the (row, row) precision, before its weight."""
+def _class_matrices(data: Statistics) -> list[sparse.csr_array]:
+    """Each class's (row, row) matrix W_k, of ones and zeros."""
     every = np.arange(len(data.y))
-    parts = [(data.kind[data.row], every, every)]
-    for (a, b), k in zip(data.residuals.exchanges, data.exchange_classes, strict=True):
-        parts += [(k[0], a, a), (k[1], b, b), (k[2], a, b), (k[2], b, a)]
-    kind, *at = np.hstack(parts)
-    return [
-        sparse.csr_array(
-            (np.ones(np.sum(kind == k)), [i[kind == k] for i in at]), (len(every),) * 2
-        )
-        for k in range(len(data.role))
-    ]
-
-
-def _entries(by_class: list[sparse.csr_array]) -> list[np.ndarray]:
-    """(entry, 2) rows and columns; the values; and where each class's end."""
-    each = [matrix.tocoo() for matrix in by_class]
-    at = np.hstack([np.array(m.coords, np.int64) for m in each]).T
-    return [at, np.hstack([m.data for m in each]), np.cumsum([0, *(m.nnz for m in each)])]
+    entries = [(data.row_class[data.row], every, every)]
+    for (u, v), (of_u, of_v, of_product) in zip(
+        data.residuals.exchanges, data.exchange_classes, strict=True
+    ):
+        entries += [(of_u, u, u), (of_v, v, v), (of_product, u, v), (of_product, v, u)]
+    entry_class, row, column = np.hstack(entries)
+    masks = (entry_class == k for k in range(len(data.class_part)))
+    shape = (len(every), len(every))
+    return [sparse.csr_array((np.ones(m.sum()), (row[m], column[m])), shape) for m in masks]

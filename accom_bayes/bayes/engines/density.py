@@ -1,169 +1,229 @@
-"""A design and its priors as the unconstrained density that the collapsed engine samples."""
-
-from typing import Any
+"""Statistics and priors as the unconstrained density that the collapsed engine samples."""
 
 import numpy as np
+from scipy import sparse
 
 from accom_bayes.bayes.engines import kernel
-from accom_bayes.bayes.engines.crossed import Crossed
-from accom_bayes.bayes.engines.items import items
-from accom_bayes.bayes.engines.native import Packed
+from accom_bayes.bayes.engines.compression import compress
+from accom_bayes.bayes.engines.crossed import CrossedCoordinates, CrossedProducts
+from accom_bayes.bayes.engines.kernel_priors import KernelPriors
 from accom_bayes.bayes.engines.statistics import Statistics
-from accom_bayes.bayes.matrices import Term
-from accom_bayes.bayes.priors import Prior
-
-# PyMC's distributions as the kernel's three: family, the argument (or fixed value) that fills
-# each of its slots, and whether the support is positive.
-KNOWN: dict[str, tuple[int, tuple[str | float, ...], bool]] = {
-    "Normal": (kernel.NORMAL, ("mu", "sigma", 0), False),
-    "StudentT": (kernel.STUDENT, ("mu", "sigma", "nu"), False),
-    "Cauchy": (kernel.STUDENT, ("alpha", "beta", 1), False),
-    "HalfNormal": (kernel.NORMAL, (0, "sigma", 0), True),
-    "HalfStudentT": (kernel.STUDENT, (0, "sigma", "nu"), True),
-    "HalfCauchy": (kernel.STUDENT, (0, "beta", 1), True),
-    "Exponential": (kernel.GAMMA, (1, "lam", 0), True),
-    "Gamma": (kernel.GAMMA, ("alpha", "beta", 0), True),
-}
-CONSTANT_SIGMA = Term("sigma", ["0"], None, slice(0, 1))
-
-
-def prior_rows(term: Term, prior: Prior) -> np.ndarray | None:
-    """(column, [family, three arguments]) for the kernel, or None if it lacks this prior."""
-    if term.factor:
-        if (prior["dist"], prior.get("mu", 0)) != ("Normal", 0):
-            return None
-        prior = prior["sigma"]
-    if prior["dist"] not in KNOWN:
-        return None
-    family, slots, positive = KNOWN[prior["dist"]]
-    given = {"mu": 0} | prior
-    values: list[Any] = [given.get(slot) if isinstance(slot, str) else slot for slot in slots]
-    if (
-        positive != (term.factor is not None or term is CONSTANT_SIGMA)
-        or set(prior) - {"dist", *slots}
-        or any(value is None or isinstance(value, dict) for value in values)
-    ):
-        return None
-    return np.column_stack([np.broadcast_to(v, len(term.labels)) for v in (family, *values)])
 
 
 class Density:
-    """Calling it gives the log posterior and its gradient.
+    """Calling it gives the log posterior and its gradient, at the coordinates x.
 
-    Parameters come in the order of `terms`, then the correlations below the diagonal, those of the
-    residuals, and last any sampled effects. All but those are the first `few` coordinates.
+    The coordinates, and the parameters that `constrain` makes of them, come in this order:
+
+        coefficients, terms of the residual sd, sds of effects, correlations of effects (below the
+        diagonal), residual correlations, and last any sampled effects
+
+    Among parameters, effects are in the formula's order. Among coordinates they are sorted by
+    level, and within it by how well the data determine them. That makes the partial correlations
+    nearly independent, and LKJ is the same prior in any order.
     """
 
     entry = staticmethod(kernel.entry)
 
-    def __init__(self, data: Statistics, priors: list[np.ndarray], lkj: float | None) -> None:
-        p, s, q = len(data.offset), data.sigma_design.shape[1], len(data.level)
-        self._sds = slice(p + s, p + s + q)
-        self._correlated = data.matrices.mean.correlated
-        self.lkj = lkj if len(self._correlated[0]) else None
-        self._exchanges = np.array([rows.shape[1] for rows in data.residuals.exchanges], float)
-        self._eta, plain = float(lkj or 1), data.role == kernel.PLAIN
-        squares, rows, sigma_design = (
-            data.squares[plain],
-            data.rows[plain],
-            data.sigma_design[plain],
-        )
-        sigma = np.sqrt(np.maximum(squares[:, -1, -1] / rows, 1e-6 * data.y.var()))
-        self.crossed = Crossed(data, sigma.mean())
-        sizes = [data.matrices.groups[factor].max() + 1 for factor in data.matrices.mean.factors]
-        groups = np.where(data.level < 2, data.size.sum(), sizes)
-        zz = np.bincount(data.row) @ data.effects**2 / groups + 1e-12
+    def __init__(
+        self,
+        statistics: Statistics,
+        products: CrossedProducts,
+        priors: KernelPriors,
+        lkj: float | None,
+    ) -> None:
+        """`lkj` is None for a model in which nothing is correlated."""
+        self._priors = priors
+        rows, columns = statistics.matrices.mean.correlated
+        self.has_correlations = lkj is not None and len(rows) > 0
+        self._correlated = (rows, columns) if self.has_correlations else (rows[:0], columns[:0])
 
-        # Each coordinate is centred on a quick estimate and scaled by about its standard error.
-        table = np.zeros((p + s + q, 3))
-        information = np.einsum("kii,k->i", squares[:, :p, :p], sigma**-2)
-        table[:p, kernel.OFFSET] = data.offset
-        self.priors = np.concatenate(priors)
-        table[:p, kernel.SCALE] = (information + self.priors[:p, 2] ** -2) ** -0.5
-        table[p : p + s, kernel.OFFSET] = np.linalg.lstsq(sigma_design, np.log(sigma))[0]
-        table[p : p + s, kernel.SCALE] = (2 * rows @ sigma_design**2 + 1) ** -0.5
-        if "sigma" not in data.matrices.predictors:
-            table[p, kernel.TRANSFORM] = kernel.EXP
-        # Softplus bends at the smallest sd that the data could detect: on a log scale, the wall
-        # that a variance near zero meets above it is steep enough to cause divergences.
-        table[self._sds, kernel.TRANSFORM] = kernel.SOFTPLUS
-        detectable = sigma.mean() / np.sqrt(zz) * (2 / groups) ** 0.25
-        family, first, second, _ = self.priors[self._sds].T
-        expected = np.where(family == kernel.GAMMA, first / second, second)
-        table[self._sds, kernel.SCALE] = np.minimum(detectable, expected * 1e3) / 2
+        guess = _Guess(statistics)
+        self._crossed = CrossedCoordinates(statistics, products, guess.sigma.mean())
+        self._effect_order = guess.effect_order()
+        first_sd = len(priors.family) - len(self._effect_order)
+        self._sds = slice(first_sd, len(priors.family))
+        self._partials = slice(self._sds.stop, self._sds.stop + len(self._correlated[0]))
+        self.n_whitened = self._partials.stop + len(statistics.residuals.exchanges)
+        self._parameter_order = np.r_[:first_sd, first_sd + self._effect_order]
 
-        # Partial correlations are nearly independent if the best-determined effects come first.
-        # LKJ is the same prior in any order.
-        signal = (data.zxy[..., -1][:, plain].sum(axis=1) ** 2).mean(axis=0)
-        signal = np.r_[signal, 0][data.column] / zz * (data.level < 2)
-        self._order = order = np.lexsort([-signal, data.level])
-        self._back = np.r_[: p + s, p + s + np.argsort(order)]
-        self._table = np.hstack([table, self.priors])[np.argsort(self._back)]
-        level = data.level[order]
-        rank, width = np.arange(q) - np.searchsorted(level, level), np.bincount(level)[level]
-        self._places = np.column_stack([level, data.column[order], rank, width])
-        few = items(data)
-        self.data = Packed(
-            *(self._table, self._eta, self._exchanges, self._places, data.role, data.angle),
-            *(data.sigma_design, data.rows * plain, data.squares, data.zz.transpose(1, 2, 3, 0)),
-            *(data.size, few.values.transpose(1, 3, 2, 0), few.pattern, few.links, few.outer_size),
-            *(few.owner, few.outer_pattern, *self.crossed.arrays(few.place, data.z.shape[1])),
+        self.data = kernel.Data(
+            **self._parameter_arrays(guess),
+            **self._effect_arrays(statistics),
+            **self._sum_arrays(statistics, products),
+            lkj=lkj or 1,
+            n_partial=len(self._correlated[0]),
+            n_exchanges=[rows.shape[1] for rows in statistics.residuals.exchanges],
         )
-        self._end = p + s + q + (rank.sum() if self.lkj else 0)
-        self.few = self._end + len(self._exchanges)
-        self.start = np.zeros(self.few + self.crossed.starts[-1])
+        self.start = np.zeros(self.n_whitened + products.size)
         self.start[self._sds] = 2
 
     def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
-        return kernel.log_posterior(x, self.data.header)
+        return kernel.log_posterior(x, self.data)
 
     def constrain(self, x: np.ndarray) -> np.ndarray:
-        shape, x = x.shape, x.reshape(-1, x.shape[-1])
-        transform, offset, scale = self._table[:, :3].T
-        plain = x[:, : len(scale)]
-        values = offset + scale * plain
-        bent = plain - np.logaddexp(0, -plain) ** 2
-        values[:, self._sds] = (scale * np.logaddexp(0, bent))[:, self._sds]
-        values[:, transform == kernel.EXP] = np.exp(values[:, transform == kernel.EXP])
-        unit = self._cholesky(np.tanh(x[:, len(scale) : self._end]))
-        residual = np.tanh(x[:, self._end : self.few] / np.sqrt(self._exchanges + 1))
-        u = x[:, self.few :]
-        if last := len(self.crossed.effects):
-            u = self.crossed.values(u, values[:, -last:], unit[:, -last:, -last:])
-            values[:, : len(self.crossed.shear)] -= u @ self.crossed.shear.T
-        parts = [values[:, self._back], self._correlations(unit), residual, u]
+        """(..., parameter) values of (..., coordinate) ones: the kernel's maps, for many draws."""
+        shape, x, data = x.shape, x.reshape(-1, x.shape[-1]), self.data
+        values = data.offset + data.scale * x[:, : self._sds.stop]
+        bent = x[:, self._sds] - np.logaddexp(0, -x[:, self._sds]) ** 2
+        values[:, self._sds] = data.scale[self._sds] * np.logaddexp(0, bent)
+        logged = data.transform == kernel.EXP
+        values[:, logged] = np.exp(values[:, logged])
+        cholesky = self._cholesky(np.tanh(x[:, self._partials]))
+        angles = x[:, self._partials.stop : self.n_whitened]
+        residual_correlations = np.tanh(angles / np.sqrt(data.n_exchanges + 1))
+        u = x[:, self.n_whitened :]
+        if n_sampled := len(self._crossed.sizes):
+            last = slice(-n_sampled, None)
+            u = self._crossed.effects(u, values[:, last], cholesky[:, last, last])
+            values[:, : len(data.shear)] -= u @ data.shear.T
+        values = values[:, np.argsort(self._parameter_order)]
+        parts = [values, self._correlations(cholesky), residual_correlations, u]
         return np.hstack(parts).reshape(shape)
 
     def draw_prior(self, size: int, rng: np.random.Generator) -> np.ndarray:
-        """(size, parameter) draws, laid out as `constrain` does, but for sampled effects."""
-        columns = []
-        for (family, first, second, nu), transform in zip(
-            self.priors, self._table[:, kernel.TRANSFORM], strict=True
-        ):
-            if family == kernel.GAMMA:
-                columns.append(rng.gamma(first, 1 / second, size))
-                continue
-            noise = rng.normal(size=size) if family == kernel.NORMAL else rng.standard_t(nu, size)
-            columns.append(first + second * (noise if transform == kernel.LINEAR else abs(noise)))
-        if self.lkj:
-            _, _, rank, width = self._places.T
-            row, column = np.nonzero(np.arange(len(rank)) < rank[:, None])
-            shape = self.lkj + (width[row] - 2 - column) / 2
+        """(size, parameter) draws, laid out as by `constrain`, but with no sampled effects."""
+        data, parts = self.data, [self._priors.draw(size, rng)]
+        if self.has_correlations:
+            row, column = np.nonzero(np.arange(len(data.effect_rank)) < data.effect_rank[:, None])
+            shape = data.lkj + (data.level_width[row] - 2 - column) / 2
             partial = 2 * rng.beta(shape, shape, (size, len(shape))) - 1
-            columns += list(self._correlations(self._cholesky(partial)).T)
-        columns += [2 * rng.beta(self._eta, self._eta, size) - 1 for _ in self._exchanges]
-        return np.column_stack(columns)
+            parts.append(self._correlations(self._cholesky(partial)))
+        parts += [2 * rng.beta(data.lkj, data.lkj, size) - 1 for _ in data.n_exchanges]
+        return np.column_stack(parts)
 
     def _cholesky(self, partial: np.ndarray) -> np.ndarray:
-        level = self._places[:, 0]
-        z = np.tile(np.eye(len(level)), (len(partial), 1, 1))
-        if self.lkj:
-            z[:, *np.nonzero(np.tril(level[:, None] == level, -1))] = partial
-            z[..., 1:] *= np.cumprod(np.sqrt(1 - z[..., :-1] ** 2), axis=-1)
-        return z
+        """(draw, effect, effect) factor of the correlations, from the partial correlations."""
+        level = self.data.effect_level
+        cholesky = np.tile(np.eye(len(level)), (len(partial), 1, 1))
+        if self.has_correlations:
+            cholesky[:, *np.nonzero(np.tril(level[:, None] == level, -1))] = partial
+            cholesky[..., 1:] *= np.cumprod(np.sqrt(1 - cholesky[..., :-1] ** 2), axis=-1)
+        return cholesky
 
-    def _correlations(self, unit: np.ndarray) -> np.ndarray:
-        rows, columns = (
-            np.argsort(self._order)[i if self.lkj else i[:0]] for i in self._correlated
-        )
-        return (unit @ unit.mT)[:, rows, columns]
+    def _correlations(self, cholesky: np.ndarray) -> np.ndarray:
+        """(draw, correlation), in the formula's order."""
+        rows, columns = (np.argsort(self._effect_order)[i] for i in self._correlated)
+        return (cholesky @ cholesky.mT)[:, rows, columns]
+
+    # The fields of `kernel.Data`, which says what each holds.
+
+    def _parameter_arrays(self, guess: "_Guess") -> dict[str, np.ndarray]:
+        transform, offset, scale = guess.coordinates(self._priors)
+        arrays = {
+            "transform": transform,
+            "offset": offset,
+            "scale": scale,
+            "prior_family": self._priors.family,
+            "prior_location": self._priors.location,
+            "prior_scale": self._priors.scale,
+            "prior_shape": self._priors.shape,
+        }
+        return {name: values[self._parameter_order] for name, values in arrays.items()}
+
+    def _effect_arrays(self, statistics: Statistics) -> dict[str, np.ndarray]:
+        level, crossed = statistics.effect_level[self._effect_order], self._crossed
+        n_integrated = len(level) - len(crossed.sizes)
+        return {
+            "effect_level": level,
+            "effect_column": statistics.effect_column[self._effect_order],
+            "effect_rank": np.arange(len(level)) - np.searchsorted(level, level),
+            "level_width": np.bincount(level)[level],
+            "u_start": np.cumsum([0] * (1 + n_integrated) + crossed.sizes),
+            "information": crossed.information,
+            "shear": crossed.shear,
+            "rotation_row": crossed.rotation.row,
+            "rotation_column": crossed.rotation.col,
+            "rotation_value": crossed.rotation.data,
+        }
+
+    @staticmethod
+    def _sum_arrays(statistics: Statistics, products: CrossedProducts) -> dict[str, np.ndarray]:
+        groups = compress(statistics)
+        zc = _sparse_entries("zc", products.zc)
+        group, column = np.divmod(zc["zc_row"], max(statistics.z.shape[1], 1))
+        zc["zc_row"] = column * len(groups.position) + groups.position[group]
+        return {
+            "class_part": statistics.class_part,
+            "class_correlation": np.array(statistics.class_correlation),
+            "class_rows": statistics.class_rows,
+            "sigma_design": statistics.sigma_design,
+            "xy_xy": statistics.xy_xy,
+            "zz": statistics.zz.transpose(1, 2, 3, 0),
+            "zxy": groups.zxy.transpose(1, 3, 2, 0),
+            "pattern": groups.pattern,
+            "pattern_size": statistics.pattern_size,
+            "outer_group": groups.outer_group,
+            "outer_pattern": groups.outer_pattern,
+            "outer_pattern_size": groups.outer_pattern_size,
+            "member_of": groups.member_of,
+            "member_pattern": groups.member_pattern,
+            "member_count": groups.member_count,
+            "xyc": products.xyc,
+            **zc,
+            **_sparse_entries("cc", products.cc),
+        }
+
+
+def _sparse_entries(name: str, by_class: list[sparse.csr_array]) -> dict[str, np.ndarray]:
+    matrices = [matrix.tocoo() for matrix in by_class]
+    return {
+        f"{name}_row": np.concatenate([matrix.row for matrix in matrices], dtype=np.int64),
+        f"{name}_column": np.concatenate([matrix.col for matrix in matrices]),
+        f"{name}_value": np.concatenate([matrix.data for matrix in matrices]),
+        f"{name}_start": np.cumsum([0, *(matrix.nnz for matrix in matrices)]),
+    }
+
+
+class _Guess:
+    """Quick estimates that place the coordinates. A poor one costs time, and never accuracy.
+
+    sigma       for each class of ROWS, the sd of its least-squares residuals
+    n_groups    (effect,) about how many groups have it
+    zz          (effect,) its column's sum of squares in a typical group
+    """
+
+    def __init__(self, statistics: Statistics) -> None:
+        self._statistics, matrices = statistics, statistics.matrices
+        self._of_rows = statistics.class_part == kernel.ROWS
+        self._integrated = statistics.effect_level < kernel.SAMPLED
+        squares = statistics.xy_xy[self._of_rows, -1, -1]
+        variance = squares / statistics.class_rows[self._of_rows]
+        self.sigma = np.sqrt(np.maximum(variance, 1e-6 * statistics.y.var()))
+        sizes = [matrices.groups[factor].max() + 1 for factor in matrices.mean.factors]
+        self.n_groups = np.where(self._integrated, len(statistics.pattern), sizes)
+        self.zz = np.bincount(statistics.row) @ statistics.effect_design**2 / self.n_groups + 1e-12
+
+    def effect_order(self) -> np.ndarray:
+        """By level, and within an integrated level from the largest mean (z'y)^2 / z'z down."""
+        statistics = self._statistics
+        zy = statistics.zxy[..., -1][:, self._of_rows].sum(axis=1)
+        by_column = np.r_[(zy**2).mean(axis=0), 0]  # so that there is a column 0 if Z has none
+        signal = by_column[statistics.effect_column] / self.zz * self._integrated
+        return np.lexsort([-signal, statistics.effect_level])
+
+    def coordinates(self, priors: KernelPriors) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each parameter's transform, offset and scale: about its estimate and standard error."""
+        statistics, of_rows = self._statistics, self._of_rows
+        sigma_design, n_rows = statistics.sigma_design[of_rows], statistics.class_rows[of_rows]
+        p, size = len(statistics.offset), len(priors.family)
+        sigma_terms = slice(p, p + sigma_design.shape[1])
+        sds = slice(sigma_terms.stop, size)
+        transform, offset, scale = np.full(size, kernel.LINEAR), np.zeros(size), np.zeros(size)
+
+        information = np.einsum("kii,k->i", statistics.xy_xy[of_rows, :p, :p], self.sigma**-2)
+        offset[:p] = statistics.offset
+        scale[:p] = (information + priors.scale[:p] ** -2) ** -0.5
+
+        offset[sigma_terms] = np.linalg.lstsq(sigma_design, np.log(self.sigma))[0]
+        scale[sigma_terms] = (2 * n_rows @ sigma_design**2 + 1) ** -0.5
+        if "sigma" not in statistics.matrices.predictors:
+            transform[sigma_terms] = kernel.EXP
+
+        # Softplus bends at the smallest sd that the data could detect: on a log scale, the wall
+        # that a variance near zero meets above it is steep enough to cause divergences.
+        transform[sds] = kernel.SOFTPLUS
+        detectable = self.sigma.mean() / np.sqrt(self.zz) * (2 / self.n_groups) ** 0.25
+        expected = priors.scale * np.where(priors.family == kernel.GAMMA, priors.shape, 1)
+        scale[sds] = np.minimum(detectable, expected[sds] * 1e3) / 2
+        return transform, offset, scale

@@ -13,8 +13,11 @@ from scipy import special
 from accom_bayes.bayes import bounded
 from accom_bayes.bayes.engines.residuals import Residuals
 from accom_bayes.bayes.matrices import MEAN
+from accom_bayes.bayes.priors import ON_DATA_SCALE
 
-# Those of Bambi's that suit a continuous response and whose `mu` is its mean, and one of ours.
+# Each family's parameters, with their links.
+# The families are those of Bambi's that suit a continuous response and whose `mu` is its mean,
+# and one of ours.
 LINKS = {
     "gaussian": {MEAN: "identity", "sigma": "log"},
     "t": {MEAN: "identity", "sigma": "log", "nu": "log"},
@@ -28,7 +31,8 @@ NUMPY = SimpleNamespace(
 )
 _SHIFT = 6  # from which three terms of Stirling's series are right to 2e-9
 
-type Pieces = list[tuple[np.ndarray, Any]]
+# Terms of the log likelihood: some rows, and what each of them adds.
+type LogTerms = list[tuple[np.ndarray, Any]]
 
 
 def linked(xp: Any, link: str, value: Any) -> Any:
@@ -37,60 +41,105 @@ def linked(xp: Any, link: str, value: Any) -> Any:
 
 
 def log_densities(
-    xp: Any, family: str, y: np.ndarray, eta: dict[str, Any], residuals: Residuals, r: Any
-) -> Pieces:
-    """Rows, each with a part of its log density. An exchange's goes to the first of its two."""
+    xp: Any,
+    family: str,
+    y: np.ndarray,
+    eta: dict[str, Any],
+    residuals: Residuals,
+    correlations: Any,
+) -> LogTerms:
+    """The log likelihood, as terms that add up. An exchange's goes to the first of its two rows.
+
+    `eta` has each parameter on the scale of its link: (row,) values, or one for all rows.
+    `correlations` has a value for each of `residuals.names`.
+    """
+    if family in ON_DATA_SCALE:
+        return _gaussian_or_t(xp, family, y, eta, residuals, correlations)
+    return _beta_or_inflated(xp, family, y, eta)
+
+
+def _at(values: Any, rows: np.ndarray, n_rows: int) -> Any:
+    return values[rows] if np.ndim(values) and len(rows) < n_rows else values
+
+
+def _gaussian_or_t(
+    xp: Any,
+    family: str,
+    y: np.ndarray,
+    eta: dict[str, Any],
+    residuals: Residuals,
+    correlations: Any,
+) -> LogTerms:
+    """A row alone is univariate, and an exchange's two rows are bivariate.
+
+    With z = (y - mu) / sigma, each density depends on the squared Mahalanobis distance: z^2 for a
+    row alone, and z1^2 + (z2 - r z1)^2 / (1 - r^2) for an exchange with correlation r.
+    """
     every = np.arange(len(y))
-
-    def at(name: str, rows: np.ndarray) -> Any:
-        return eta[name][rows] if np.ndim(eta[name]) and len(rows) < len(y) else eta[name]
-
-    if "kappa" in eta:
-        edge, inside = np.flatnonzero((y == 0) | (y == 1)), np.flatnonzero((y > 0) & (y < 1))
-        kappa = xp.exp(at("kappa", inside))
-        pieces = [(inside, _beta(xp, y[inside], xp.sigmoid(at(MEAN, inside)) * kappa, kappa))]
-        if family == bounded.NAME:
-            pieces.append((every, -xp.softplus(np.where((y == 0) | (y == 1), -1, 1) * eta["zoi"])))
-            pieces.append((edge, -xp.softplus((1 - 2 * y[edge]) * at("coi", edge))))
-        return pieces
-
     z = residuals.apart(y - eta[MEAN]) * xp.exp(-eta["sigma"])
     alone = np.delete(every, np.hstack([every[:0], *map(np.ravel, residuals.exchanges)]))
-    squares = [(alone, 1, z[alone] ** 2)]
-    pieces = [(every, np.zeros(len(y)) - eta["sigma"])]
-    for (first, second), each in zip(residuals.exchanges, r, strict=True):
-        rest = 1 - each**2
-        squares.append((first, 2, z[first] ** 2 + (z[second] - each * z[first]) ** 2 / rest))
-        pieces.append((first, np.zeros(len(first)) - xp.log(rest) / 2))
-    for rows, k, square in squares:
+    distances = [(alone, 1, z[alone] ** 2)]  # rows, dimension, squared distance
+    terms = [(every, np.zeros(len(y)) - eta["sigma"])]
+    for (first, second), r in zip(residuals.exchanges, correlations, strict=True):
+        unshared = 1 - r**2
+        distances.append((first, 2, z[first] ** 2 + (z[second] - r * z[first]) ** 2 / unshared))
+        terms.append((first, np.zeros(len(first)) - xp.log(unshared) / 2))
+    for rows, k, square in distances:
         if family == "gaussian":
-            pieces.append((rows, -(square + k * math.log(2 * math.pi)) / 2))
+            terms.append((rows, -(square + k * math.log(2 * math.pi)) / 2))
             continue
-        nu = xp.exp(at("nu", rows))
+        nu = xp.exp(_at(eta["nu"], rows, len(y)))
         constant = xp.gammaln((nu + k) / 2) - xp.gammaln(nu / 2) - k / 2 * xp.log(nu * math.pi)
-        pieces.append((rows, constant - (nu + k) / 2 * xp.log1p(square / nu)))
-    return pieces
+        terms.append((rows, constant - (nu + k) / 2 * xp.log1p(square / nu)))
+    return terms
+
+
+def _beta_or_inflated(xp: Any, family: str, y: np.ndarray, eta: dict[str, Any]) -> LogTerms:
+    """Between 0 and 1, y is Beta(mu kappa, (1 - mu) kappa).
+
+    If inflated, y is exactly 0 or 1 with probability zoi, and then 1 with probability coi.
+    """
+    at_edge = (y == 0) | (y == 1)
+    edge, inside = np.flatnonzero(at_edge), np.flatnonzero((y > 0) & (y < 1))
+    kappa = xp.exp(_at(eta["kappa"], inside, len(y)))
+    mu = xp.sigmoid(_at(eta[MEAN], inside, len(y)))
+    terms = [(inside, _beta(xp, y[inside], mu * kappa, kappa))]
+    if family == bounded.NAME:  # log sigmoid(x) = -softplus(-x)
+        terms.append((np.arange(len(y)), -xp.softplus(np.where(at_edge, -1, 1) * eta["zoi"])))
+        terms.append((edge, -xp.softplus((1 - 2 * y[edge]) * _at(eta["coi"], edge, len(y)))))
+    return terms
 
 
 def _beta(xp: Any, y: np.ndarray, a: Any, kappa: Any) -> Any:
-    """Stirling's series, whose gradient is several times quicker than that of `gammaln`."""
+    """The log density of Beta(a, kappa - a).
+
+    It takes log Gamma(x) as log Gamma(x + 6) - log(x (x + 1) ... (x + 5)), the first by Stirling's
+    series, whose gradient is several times quicker than that of `gammaln`.
+    """
     total, ratio = (a - 1) * np.log(y) + (kappa - a - 1) * np.log1p(-y), 1.0
     for x, sign in ((a, -1), (kappa - a, -1), (kappa, 1)):
-        far = x + _SHIFT
-        series = (1 / 12 - (1 / 360 - 1 / 1260 / far**2) / far**2) / far
-        total += sign * ((far - 0.5) * xp.log(far) - far + series + math.log(2 * math.pi) / 2)
+        shifted = x + _SHIFT
+        series = (1 / 12 - (1 / 360 - 1 / 1260 / shifted**2) / shifted**2) / shifted
+        total += sign * (
+            (shifted - 0.5) * xp.log(shifted) - shifted + series + math.log(2 * math.pi) / 2
+        )
         rising = math.prod(x + i for i in range(_SHIFT))
         ratio = ratio * rising if sign < 0 else ratio / rising
     return total + xp.log(ratio)
 
 
 def draw(
-    family: str, eta: dict[str, Any], residuals: Residuals, r: np.ndarray, rng: np.random.Generator
+    family: str,
+    eta: dict[str, Any],
+    residuals: Residuals,
+    correlations: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
+    """One (row,) response. Under Student's t, an exchange's two rows share their scale."""
     values = {name: INVERSES[link](eta[name]) for name, link in LINKS[family].items()}
     if "kappa" in values:
         return bounded.random(**{"zoi": 0, "coi": 0} | values, rng=rng)
-    noise = residuals.noise(len(values[MEAN]), r, rng)
+    noise = residuals.noise(len(values[MEAN]), correlations, rng)
     if family == "t":
         scale = np.sqrt(values["nu"] / rng.chisquare(values["nu"], len(noise)))
         for first, second in residuals.exchanges:

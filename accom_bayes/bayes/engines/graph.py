@@ -1,8 +1,18 @@
-"""What we add to a Bambi model of the common terms: its group effects, and its likelihood.
+"""The model in PyMC. Bambi builds the common terms, and this adds group effects and the likelihood.
 
-Bambi's own group effects are independent, and take a dense matrix of rows by groups.
+For each parameter of the family that has a formula, the linear predictor is
+
+    eta = X beta + sum over factors of z' u[group]
+    u[group] = diag(sd) cholesky(correlation) e[group]        e ~ Normal(0, I)
+
+The correlations of the mean's effects, and those of residuals, have LKJ priors. `families` has the
+likelihood. Bambi's own group effects would be independent, in a dense matrix of rows by groups.
+
+A variable whose name starts with `_` is a means to another, and is not kept in a posterior.
 """
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,96 +21,122 @@ import pytensor.tensor as pt
 from pytensor import sparse as pt_sparse
 from scipy import sparse
 
-from accom_bayes.bayes.engines import families, pilot
-from accom_bayes.bayes.engines.crossed import spread
+from accom_bayes.bayes.engines import families
 from accom_bayes.bayes.engines.engine import Engine
-from accom_bayes.bayes.engines.whitening import whitened
-from accom_bayes.bayes.matrices import CORRELATION, MEAN, Predictor
+from accom_bayes.bayes.matrices import (
+    CORRELATION,
+    CORRELATION_DIM,
+    MEAN,
+    Predictor,
+    Term,
+    group_design,
+)
+from accom_bayes.bayes.priors import Prior
 
-_SHARED = 3  # about how far smaller groups' effects dilute what is known of a larger one
+
+@dataclass(frozen=True)
+class FactorEffects:
+    """One factor's effects on one parameter, before they have values."""
+
+    parameter: str
+    factor: str
+    z: np.ndarray  # (row, effect)
+    group: np.ndarray  # (row,)
+    sd: Any  # (effect,)
+    root: Any  # (effect, effect) Cholesky factor of their covariance
+    eta: Any  # (row,) the common terms and the larger factors' effects
+
+    @property
+    def name(self) -> str:
+        return f"_{self.parameter}|{self.factor}"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """(group, effect)"""
+        return self.group.max() + 1, self.z.shape[1]
 
 
-def add_response(engine: Engine, name: str, given: dict[str, Any]) -> Any:
-    """`given` has each parameter's common part, or the parameter itself if it has no formula."""
+type StandardNormals = Callable[[FactorEffects], Any]
+
+
+def plain_normals(effects: FactorEffects) -> Any:
+    """The e of the equation, as it stands. `whitening` has the coordinates that are sampled."""
+    return pm.Normal(effects.name, 0, 1, shape=effects.shape)
+
+
+def add_response(
+    engine: Engine, name: str, common: dict[str, Any], standard_normals: StandardNormals
+) -> Any:
+    """`common` has each parameter's X beta, or the parameter itself if it has no formula."""
     spec, matrices, eta = engine.spec, engine.matrices, {}
-    rough = pilot.pseudo_data(spec, matrices, engine.residuals) if matrices.groups else {}
     for parameter, link in families.LINKS[spec.family].items():
         if parameter not in matrices.predictors:
-            eta[parameter] = families.linked(pt, link, given[parameter])
+            eta[parameter] = families.linked(pt, link, common[parameter])
         elif matrices.predictors[parameter].group:
-            eta[parameter] = _with_groups(
-                engine,
-                parameter,
-                given[parameter],
-                *rough.get(parameter, (0 * matrices.y, matrices.y)),
-            )
+            eta[parameter] = _with_effects(engine, parameter, common[parameter], standard_normals)
         else:
-            eta[parameter] = given[parameter]
-    r = [
+            eta[parameter] = common[parameter]
+    correlations = [  # in two dimensions, LKJ is a beta on (-1, 1)
         pm.Deterministic(each, 2 * pm.Beta(f"_{each}", spec.lkj, spec.lkj) - 1)
         for each in engine.residuals.names
     ]
-    pieces = families.log_densities(pt, spec.family, matrices.y, eta, engine.residuals, r)
-    return pm.Potential(name, sum(values.sum() for rows, values in pieces if len(rows)))
+    terms = families.log_densities(pt, spec.family, matrices.y, eta, engine.residuals, correlations)
+    return pm.Potential(name, sum(values.sum() for rows, values in terms if len(rows)))
 
 
-def _with_groups(
-    engine: Engine, parameter: str, eta: Any, weight: np.ndarray, target: np.ndarray
+def _with_effects(
+    engine: Engine, parameter: str, eta: Any, standard_normals: StandardNormals
 ) -> Any:
-    """Effects are sampled as departures from about where the rest of the model puts them."""
+    """`eta` plus each factor's effects. The factor with the smallest groups comes last."""
     spec, matrices = engine.spec, engine.matrices
-    predictor, model = matrices.predictors[parameter], pm.modelcontext(None)
+    predictor = matrices.predictors[parameter]
     sd = pt.concatenate([_sd(term, spec.priors[term.name]["sigma"]) for term in predictor.group])
     root = pt.diag(sd)
     if spec.correlated and parameter == MEAN and len(predictor.correlated[0]):
-        root = sd[:, None] * _cholesky(predictor, spec.lkj)
-    smallest = pilot.smallest(matrices, parameter)
-    for factor in sorted(dict.fromkeys(predictor.factors), key=lambda f: f == smallest):
+        root = sd[:, None] * _correlation_cholesky(predictor, spec.lkj)
+    finest = matrices.finest_factor(parameter)
+    for factor in sorted(dict.fromkeys(predictor.factors), key=lambda f: f == finest):
         own = np.flatnonzero(predictor.factors == factor)
-        columns, group = predictor.z[matrices.row][:, own], matrices.groups[factor]
-        z = spread(pilot.as_modelled(columns, parameter, engine.residuals), group)
-        a, part = pilot.blocks(z, weight, len(own)), root[np.ix_(own, own)]
-        free = pm.Flat(f"_{parameter}|{factor}", shape=a.shape[:2])
-        if factor == smallest:
-            rest = target - pilot.as_modelled(eta, parameter, engine.residuals)
-            b = _times(z.T * weight, rest).reshape(a.shape[:2])
-            square = a.reshape(len(a), -1) @ pt.linalg.kron(part, part) + np.eye(len(own)).ravel()
-            normal, volume = whitened(square.reshape(a.shape), b @ part, free)
-        else:
-            scale = pt.sqrt(1 + sd[own] ** 2 * a.diagonal(0, 1, 2) / _SHARED)
-            normal, volume = free / scale, pt.log(scale)
-        pm.Potential(f"_{free.name}", -(normal**2).sum() / 2 - volume.sum())
-        u = normal @ part.T
-        for term in (term for term in predictor.group if term.factor == factor):
-            model.add_coord(term.group_dim, matrices.labels(factor))
-            at = np.searchsorted(own, np.r_[term.columns] if term.dim else term.columns.start)
-            pm.Deterministic(
-                term.name, u[:, at].T, dims=[*filter(None, [term.dim]), term.group_dim]
-            )
-        eta = eta + _times(spread(columns, group), u.ravel())
+        z, group = predictor.z[matrices.row][:, own], matrices.groups[factor]
+        effects = FactorEffects(parameter, factor, z, group, sd[own], root[np.ix_(own, own)], eta)
+        u = standard_normals(effects) @ effects.root.T
+        for term in predictor.group:
+            if term.factor == factor:
+                pm.modelcontext(None).add_coord(term.group_dim, matrices.labels(factor))
+                at = np.searchsorted(own, np.r_[term.columns] if term.dim else term.columns.start)
+                pm.Deterministic(term.name, u[:, at].T, dims=[*term.coords, term.group_dim])
+        eta = eta + sparse_dot(group_design(z, group), u.ravel())
     return eta
 
 
-def _times(matrix: sparse.sparray, vector: Any) -> Any:
+def sparse_dot(matrix: sparse.sparray, vector: Any) -> Any:
     constant = pt_sparse.as_sparse_variable(sparse.csr_matrix(matrix))
     return pt_sparse.structured_dot(constant, vector[:, None])[:, 0]
 
 
-def _sd(term: Any, prior: dict[str, Any]) -> Any:
-    if term.dim:
-        pm.modelcontext(None).add_coord(term.dim, term.labels)
+def _sd(term: Term, prior: Prior) -> Any:
+    """(column,) sds of a group term."""
+    pm.modelcontext(None).add_coords(term.coords)
     arguments = {key: np.asarray(value, float) for key, value in prior.items() if key != "dist"}
     return getattr(pm, prior["dist"])(term.variable, **arguments, dims=term.dim).ravel()
 
 
-def _cholesky(predictor: Predictor, lkj: float) -> Any:
-    """Of each factor's correlations. Under LKJ the partial correlations are independent betas."""
-    same, (rows, columns) = predictor.factors[:, None] == predictor.factors, predictor.correlated
-    shape = lkj + (same.sum(axis=1) - 2 - np.tril(same, -1).sum(axis=1))[columns] / 2
-    size, partial = len(same), 2 * pm.Beta(f"_{CORRELATION}", shape, shape) - 1
-    below = pt.zeros((size, size))[rows, columns].set(partial)
-    rest = pt.exp(pt.log1p(-(below**2)) @ np.triu(np.ones((size, size)), 1) / 2)
-    unit = (below + np.eye(size)) * rest
-    pm.modelcontext(None).add_coord(dim := f"{CORRELATION}_dim", predictor.correlation_labels)
-    pm.Deterministic(CORRELATION, (unit @ unit.T)[rows, columns], dims=dim)
-    return unit
+def _correlation_cholesky(predictor: Predictor, lkj: float) -> Any:
+    """(effect, effect) Cholesky factor of the correlations, with an LKJ prior for each factor.
+
+    Under LKJ the partial correlations rho are independent. In column j of a factor with k effects,
+    counting from 0, (rho + 1) / 2 is Beta(s, s) with s = lkj + (k - 2 - j) / 2. Then
+
+        cholesky[i, j] = rho[i, j] prod_{m < j} sqrt(1 - rho[i, m]^2)        rho = 1 on the diagonal
+    """
+    same_factor = predictor.factors[:, None] == predictor.factors
+    size, (rows, columns) = len(same_factor), predictor.correlated
+    k, j = same_factor.sum(axis=1)[columns], np.tril(same_factor, -1).sum(axis=1)[columns]
+    shape = lkj + (k - 2 - j) / 2
+    partial = 2 * pm.Beta(f"_partial_{CORRELATION}", shape, shape) - 1
+    rho = pt.zeros((size, size))[rows, columns].set(partial)
+    earlier_columns = np.triu(np.ones((size, size)), 1)
+    cholesky = (rho + np.eye(size)) * pt.exp(pt.log1p(-(rho**2)) @ earlier_columns / 2)
+    pm.modelcontext(None).add_coord(CORRELATION_DIM, predictor.correlation_labels)
+    pm.Deterministic(CORRELATION, (cholesky @ cholesky.T)[rows, columns], dims=CORRELATION_DIM)
+    return cholesky

@@ -1,72 +1,515 @@
 """The log posterior of a Gaussian model whose group effects are integrated out, and its gradient.
 
-One compiled function serves every such model, and Numba keeps it on disk, so the wait for
-compilation comes once. For a group, with W its residual precisions and r = y - X beta:
+    y = X beta + Z v + C u + noise        v ~ Normal(0, Sigma) in each group
+
+`model.pymc` is the same model with nothing integrated out. For a group, with W the precision of
+its noise and r = y - X beta - Cu, integrating over v gives
 
     A = Z'WZ    b = Z'Wr    Sigma = L L'    M = I + L'AL    P = L M^-1 L'
     -2 log p(y) = n log(2 pi) - log|W| + r'Wr + log|M| - b'Pb
 
-Groups with the same Z'Z form one pattern and share M. Small matrices carry the pattern as their
-last axis, so the innermost loops run over patterns and vectorise.
+and v given y is Normal(Pb, P). Where groups lie within larger ones, those add a log|M| - b'Pb of
+their own. The effects u of any further factors are sampled: see `crossed`.
 
-Where groups lie within larger ones, those add log|M| - b'Pb of their own. With G = I - PA, a larger
-group's A is the sum of its members' AG, and its b the sum of their G'b.
+`log_posterior` takes the steps in order, and then takes them in reverse for the gradient. A name
+`d_thing` is the derivative of the log posterior in `thing`, and a step adds to any that it is
+passed. Small matrices carry the pattern as their last axis, so the innermost loops vectorise.
 
-The effects u of any further factors are sampled, and r is then y - X beta - Cu: see `crossed`.
-All of it is in one file, since Numba renews its cache only when the file of a function changes.
+One compiled function serves every such model, and Numba keeps it on disk, so the wait for
+compilation comes once. It is one file, since Numba renews its cache only when that file changes.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from accom_bayes.bayes.engines.native import (
-    compiled,
-    floats,
-    floats2,
-    floats4,
-    ints,
-    ints2,
-    received,
-    returned,
-)
+from accom_bayes.bayes.engines import native
+from accom_bayes.bayes.engines.native import Floats1, Floats2, Floats3, Floats4, Indices, Ints, step
+from accom_bayes.bayes.engines.nutpie_adapter import receive, reply
 
-# Columns of the table that has one row for each parameter other than a correlation.
-TRANSFORM, OFFSET, SCALE, FAMILY, FIRST, SECOND, THIRD = range(7)
-LINEAR, SOFTPLUS, EXP = range(3)
-NORMAL, STUDENT, GAMMA = range(3)
-PLAIN, SQUARED, CROSSED = range(3)  # a class of rows; see `residuals`
+LINEAR, SOFTPLUS, EXP = range(3)  # from a coordinate to its parameter
+NORMAL, STUDENT, GAMMA = range(3)  # a prior's family
+ROWS, SQUARES, PRODUCTS = range(3)  # what a class of the noise's precision sums: see `residuals`
+INNER, OUTER, SAMPLED = range(3)  # an effect's level; each sampled factor has one from SAMPLED up
+_AB, _AT_B, _A_BT = range(3)  # which factor of a matrix product is transposed
 
 
-@compiled
+class Data(native.NamedArrays):
+    """A model and its data. There are p coefficients, and Z has q columns."""
+
+    # By parameter: the coefficients, the terms of the residual sd, and then each effect's sd.
+    transform: Ints  # LINEAR, SOFTPLUS or EXP
+    offset: Floats1  # for a coefficient, the least-squares estimate that was taken off y
+    scale: Floats1
+    prior_family: Ints  # NORMAL, STUDENT or GAMMA
+    prior_location: Floats1
+    prior_scale: Floats1
+    prior_shape: Floats1  # Student's degrees of freedom, or the gamma's shape
+
+    # By effect, which is a column of a group term, sorted by level.
+    effect_level: Ints
+    effect_column: Ints  # of Z
+    effect_rank: Ints  # how many effects of its level come before it
+    level_width: Ints  # how many effects its level has
+
+    lkj: native.Float  # the shape of the LKJ prior on every correlation
+    n_partial: native.Int  # partial correlations among effects; 0 if they are independent
+    n_exchanges: Floats1  # (residual correlation,) how many exchanges have it
+
+    # W is a weighted sum of fixed matrices, one for each class: see `statistics`.
+    class_part: Ints  # ROWS, SQUARES or PRODUCTS
+    class_correlation: Ints  # which residual correlation is in its weight, unless it is ROWS
+    class_rows: Floats1  # how many rows of data it has; 0 unless it is ROWS
+    sigma_design: Floats2  # (class, term of the residual sd)
+    xy_xy: Floats3  # (class, p + 1, p + 1) [X y]'[X y]
+
+    # Groups with the same Z'Z form a pattern. They may be pseudo-groups: see `compression`.
+    zz: Floats4  # (class, q, q, pattern) Z'Z
+    zxy: Floats4  # (class, p + 1, q, group) [X y]'Z
+    pattern: Ints  # (group,)
+    pattern_size: Floats1  # (pattern,) how many real groups have it
+
+    # The larger groups. All are empty where there is one level.
+    outer_group: Ints  # (group,) the larger one that it lies in
+    outer_pattern: Ints  # (larger group,)
+    outer_pattern_size: Floats1  # (outer pattern,) how many real larger groups have it
+    # A larger group of pattern `member_of[n]` has `member_count[n]` groups of `member_pattern[n]`.
+    member_of: Ints
+    member_pattern: Ints
+    member_count: Floats1
+
+    # The sampled effects u. Effect i has u[u_start[i] : u_start[i + 1]], one for each group.
+    u_start: Ints
+    information: Floats1  # (u,) about how precisely the data fix each rotated effect
+    shear: Floats2  # (p, u)
+    xyc: Floats3  # (class, p + 1, u) [X y]'C
+    # Sparse matrices as (row, column, value). Class k's entries are start[k] to start[k + 1].
+    rotation_row: Indices
+    rotation_column: Indices
+    rotation_value: Floats1
+    zc_row: Indices  # of Z'C: a place in the flattened (q, group) array b
+    zc_column: Indices
+    zc_value: Floats1
+    zc_start: Indices
+    cc_row: Indices  # of C'C
+    cc_column: Indices
+    cc_value: Floats1
+    cc_start: Indices
+
+
+_data_at = native.reader(Data)
+
+
+def entry(size: int, position: Any, gradient: Any, value: Any, address: int) -> int:
+    """What nutpie calls."""
+    x, data_address = receive(size, position, address)
+    total, d_x = log_posterior(x, _data_at(data_address))
+    return reply(total, d_x, value, gradient, address)
+
+
+@native.compiled
+def log_posterior(x: np.ndarray, data: Data) -> tuple[float, np.ndarray]:
+    """The log posterior, up to a constant, and its gradient.
+
+    `x` is unconstrained. It holds the parameters of `Data`, the partial correlations of effects
+    row by row, the residual correlations, and last the coordinates z of any sampled effects.
+    """
+    first_partial = len(data.transform)
+    first_sd = first_partial - len(data.effect_level)
+    first_angle = first_partial + data.n_partial
+    first_z = first_angle + len(data.n_exchanges)
+    partials, angles, z = x[first_partial:first_angle], x[first_angle:first_z], x[first_z:]
+    d_x, d_value = np.zeros(len(x)), np.zeros(first_partial)
+    d_partials, d_angles = d_x[first_partial:first_angle], d_x[first_angle:first_z]
+
+    # From coordinates to parameters, with their Jacobians and priors.
+    total, value, value_slope = _constrain(x, data, d_x)
+    sd, d_sd = value[first_sd:], d_value[first_sd:]
+    log_lkj, cholesky, cholesky_slope = _correlation_cholesky(partials, data, d_partials)
+    log_prior_z, sampled = _sampled_effects(z, sd, cholesky, data)
+    _shear_coefficients(value, sampled.u, data)
+    total += log_lkj + log_prior_z + _log_priors(value, data, d_value)
+
+    # The likelihood: log|W|, then the integral over each level, and then r'Wr.
+    log_normaliser, w, w_slope = _noise_precision(value, angles, data, d_angles)
+    c = _residual_combination(value, data)
+    a, b = _group_sums(w, c, sampled.u, data)
+    d_loadings = np.zeros(cholesky.shape)
+    log_gain, d_a, d_b = _integrate_effects(a, b, sd, cholesky, data, d_loadings)
+    d_w = np.zeros(len(w))
+    total += log_normaliser + log_gain + _residual_squares(w, c, data, d_w, d_value)
+
+    # Back to the coordinates.
+    _group_sums_gradient(w, c, d_a, d_b, data, d_w, d_value)
+    if len(z):
+        d_u = np.zeros(len(z))
+        total += _sampled_likelihood(sampled.u, w, c, d_b, data, d_u, d_w, d_value)
+        _shear_gradient(d_value, data, d_u)
+        _sampled_effects_gradient(
+            z, sd, cholesky, sampled, d_u, data, d_loadings, d_sd, d_x[first_z:]
+        )
+    _noise_precision_gradient(value, w, w_slope, d_w, data, d_value, d_angles)
+    _loadings_gradient(partials, sd, cholesky, cholesky_slope, d_loadings, data, d_sd, d_partials)
+    for i in range(first_partial):
+        d_x[i] += d_value[i] * value_slope[i]
+    return total, d_x
+
+
+# Parameters and their priors
+
+
+@step
 def _softplus(x: float) -> float:
     return max(x, 0.0) + math.log1p(math.exp(-abs(x)))
 
 
-@compiled
-def _product(a: np.ndarray, b: np.ndarray, flip: int) -> np.ndarray:
-    """For each pattern: a b if `flip` is 0, a' b if it is 1, a b' if it is 2."""
+@step
+def _constrain(x: np.ndarray, data: Data, d_x: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log Jacobian, each parameter's value, and that value's slope in its coordinate.
+
+        LINEAR      offset + scale x
+        EXP         exp(offset + scale x)
+        SOFTPLUS    scale softplus(x - softplus(-x)^2)
+
+    The square shortens the left tail, which would be long under a prior that peaks at 0.
+    """
+    size = len(data.transform)
+    log_jacobian, value, slope = 0.0, np.zeros(size), np.zeros(size)
+    for i in range(size):
+        scale = data.scale[i]
+        value[i], slope[i] = data.offset[i] + scale * x[i], scale
+        if data.transform[i] == SOFTPLUS:
+            below = _softplus(-x[i])
+            sigmoid = math.exp(-x[i] - below)  # of -x
+            bent, bent_slope = x[i] - below * below, 1 + 2 * below * sigmoid
+            soft = _softplus(bent)
+            value[i], slope[i] = scale * soft, scale * math.exp(bent - soft) * bent_slope
+            log_jacobian += bent - soft + math.log(bent_slope)
+            bent_curvature = -2 * sigmoid * (sigmoid + below * (1 - sigmoid))
+            d_x[i] += math.exp(-soft) * bent_slope + bent_curvature / bent_slope
+        elif data.transform[i] == EXP:
+            log_jacobian += value[i]
+            d_x[i] += scale
+            value[i] = math.exp(value[i])
+            slope[i] = scale * value[i]
+    return log_jacobian, value, slope
+
+
+@step
+def _log_priors(value: np.ndarray, data: Data, d_value: np.ndarray) -> float:
+    """Without their constants, so that a half-normal is a normal, and likewise for Student's t."""
+    total = 0.0
+    for i in range(len(value)):
+        scale, shape = data.prior_scale[i], data.prior_shape[i]
+        t = (value[i] - data.prior_location[i]) / scale
+        if data.prior_family[i] == NORMAL:
+            total -= 0.5 * t * t
+            d_value[i] -= t / scale
+        elif data.prior_family[i] == STUDENT:
+            total -= 0.5 * (shape + 1) * math.log1p(t * t / shape)
+            d_value[i] -= (shape + 1) * t / (shape + t * t) / scale
+        else:
+            total += (shape - 1) * math.log(value[i]) - t
+            d_value[i] += (shape - 1) / value[i] - 1 / scale
+    return total
+
+
+@step
+def _correlation_cholesky(
+    partials: np.ndarray, data: Data, d_partials: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The log LKJ prior with its Jacobian, the correlations' Cholesky factor, and its slopes.
+
+    Row i is effect i's, and column j is the effect of rank j in the same level. With the partial
+    correlations rho = tanh(partials):
+
+        cholesky[i, j] = rho[i, j] prod_{k < j} sqrt(1 - rho[i, k]^2)        rho = 1 on the diagonal
+
+    Under LKJ each (rho + 1) / 2 is an independent Beta(s, s), with s = lkj + (width - 2 - j) / 2.
+    `slope[i, j]` is that of `cholesky[i, j]` in its own coordinate.
+    """
+    effects = len(data.effect_rank)
+    cholesky, slope = np.zeros((effects, effects)), np.zeros((effects, effects))
+    total, at = 0.0, 0
+    for i in range(effects):
+        rank, remaining = data.effect_rank[i], 1.0
+        for j in range(rank if len(partials) else 0):
+            rho, sech = math.tanh(partials[at]), 1.0 / math.cosh(partials[at])
+            shape = data.lkj + 0.5 * (data.level_width[i] - 2 - j)
+            total += 2 * shape * math.log(sech)
+            d_partials[at] -= 2 * shape * rho
+            cholesky[i, j], slope[i, j] = rho * remaining, sech * sech * remaining
+            remaining *= sech
+            at += 1
+        cholesky[i, rank] = remaining
+    return total, cholesky, slope
+
+
+@step
+def _loadings_gradient(
+    partials: np.ndarray,
+    sd: np.ndarray,
+    cholesky: np.ndarray,
+    cholesky_slope: np.ndarray,
+    d_loadings: np.ndarray,
+    data: Data,
+    d_sd: np.ndarray,
+    d_partials: np.ndarray,
+) -> None:
+    """Back through the loadings sd[i] cholesky[i, j] of each effect on standard normals."""
+    at = 0
+    for i in range(len(sd)):
+        rank = data.effect_rank[i]
+        later = 0.0  # from the columns after j, which shrink as rho[i, j] grows
+        for j in range(rank, -1, -1):
+            if len(partials) and j < rank:
+                direct = d_loadings[i, j] * cholesky_slope[i, j]
+                d_partials[at + j] += sd[i] * (direct - math.tanh(partials[at + j]) * later)
+            later += d_loadings[i, j] * cholesky[i, j]
+        d_sd[i] += later
+        at += rank
+
+
+@step
+def _covariance_root(level: int, sd: np.ndarray, cholesky: np.ndarray, data: Data) -> np.ndarray:
+    """A level's (q, q) L: each effect's loadings, in the row of its column of Z."""
+    q = data.zz.shape[1]
+    root = np.zeros((q, q))
+    for i in range(len(sd)):
+        if data.effect_level[i] == level:
+            for j in range(data.effect_rank[i] + 1):
+                root[data.effect_column[i], j] = sd[i] * cholesky[i, j]
+    return root
+
+
+@step
+def _covariance_root_gradient(
+    level: int, d_root: np.ndarray, data: Data, d_loadings: np.ndarray
+) -> None:
+    for i in range(len(d_loadings)):
+        if data.effect_level[i] == level:
+            for j in range(data.effect_rank[i] + 1):
+                d_loadings[i, j] += d_root[data.effect_column[i], j]
+
+
+# The noise
+
+
+@step
+def _noise_precision(
+    value: np.ndarray, angles: np.ndarray, data: Data, d_angles: np.ndarray
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """(log|W| - n log(2 pi)) / 2, each class's weight in W, and that weight's slope in its angle.
+
+    A residual correlation that n exchanges share is tanh(t), with t = angle / sqrt(n + 1). Then
+
+        w sigma^2 = 1 for ROWS,  sinh(t)^2 for SQUARES,  -sinh(t) cosh(t) for PRODUCTS
+
+    It adds n log cosh(t) to log|W| / 2. Its LKJ prior and Jacobian, -2 lkj log cosh(t), are
+    included here.
+    """
+    total, sinh, cosh = 0.0, np.zeros(len(angles)), np.zeros(len(angles))
+    for i in range(len(angles)):
+        unit = 1.0 / math.sqrt(data.n_exchanges[i] + 1.0)
+        power = data.n_exchanges[i] - 2 * data.lkj
+        sinh[i], cosh[i] = math.sinh(unit * angles[i]), math.cosh(unit * angles[i])
+        total += power * math.log(cosh[i])
+        d_angles[i] += unit * power * sinh[i] / cosh[i]
+
+    p, sigma_design = len(data.shear), data.sigma_design
+    w, w_slope = np.zeros(len(sigma_design)), np.zeros(len(sigma_design))
+    for k in range(len(w)):
+        log_sigma = 0.0
+        if data.transform[p] == EXP:  # sigma has no formula, and is itself the parameter
+            log_sigma = math.log(value[p])
+        else:
+            for j in range(sigma_design.shape[1]):
+                log_sigma += sigma_design[k, j] * value[p + j]
+        total -= data.class_rows[k] * (log_sigma + 0.5 * math.log(2 * math.pi))
+        precision = math.exp(-2 * log_sigma)
+        if data.class_part[k] == ROWS:
+            w[k] = precision
+            continue
+        i = data.class_correlation[k]
+        if data.class_part[k] == SQUARES:
+            factor, slope = sinh[i] * sinh[i], 2 * sinh[i] * cosh[i]
+        else:
+            factor, slope = -sinh[i] * cosh[i], -sinh[i] * sinh[i] - cosh[i] * cosh[i]
+        w[k] = precision * factor
+        w_slope[k] = precision * slope / math.sqrt(data.n_exchanges[i] + 1.0)
+    return total, w, w_slope
+
+
+@step
+def _noise_precision_gradient(
+    value: np.ndarray,
+    w: np.ndarray,
+    w_slope: np.ndarray,
+    d_w: np.ndarray,
+    data: Data,
+    d_value: np.ndarray,
+    d_angles: np.ndarray,
+) -> None:
+    p, sigma_design = len(data.shear), data.sigma_design
+    for k in range(len(w)):
+        if data.class_part[k] != ROWS:
+            d_angles[data.class_correlation[k]] += w_slope[k] * d_w[k]
+        d_log_sigma = -data.class_rows[k] - 2 * w[k] * d_w[k]
+        if data.transform[p] == EXP:
+            d_value[p] += d_log_sigma / value[p]
+        else:
+            for j in range(sigma_design.shape[1]):
+                d_value[p + j] += d_log_sigma * sigma_design[k, j]
+
+
+# Sums over rows
+
+
+@step
+def _residual_combination(value: np.ndarray, data: Data) -> np.ndarray:
+    """c = (offset - beta, 1), so that the residual is r = [X y] c - Cu."""
+    p = len(data.shear)
+    c = np.zeros(p + 1)
+    for i in range(p):
+        c[i] = data.offset[i] - value[i]
+    c[p] = 1.0
+    return c
+
+
+@step
+def _residual_squares(
+    w: np.ndarray, c: np.ndarray, data: Data, d_w: np.ndarray, d_value: np.ndarray
+) -> float:
+    """-r'Wr / 2 at u = 0, which is the sum over classes of -w c'[X y]'[X y]c / 2."""
+    xy_xy, total = data.xy_xy, 0.0
+    for k in range(len(w)):
+        for j in range(len(c)):
+            with_residual = 0.0
+            for i in range(len(c)):
+                with_residual += xy_xy[k, j, i] * c[i]
+            total -= 0.5 * w[k] * c[j] * with_residual
+            d_w[k] -= 0.5 * c[j] * with_residual
+            if j < len(c) - 1:
+                d_value[j] += w[k] * with_residual
+    return total
+
+
+@step
+def _group_sums(
+    w: np.ndarray, c: np.ndarray, u: np.ndarray, data: Data
+) -> tuple[np.ndarray, np.ndarray]:
+    """A = Z'WZ as (q, q, pattern), and b = Z'W([X y] c - Cu) as (q, group)."""
+    zz, zxy = data.zz, data.zxy
+    zc_row, zc_column, zc_value = data.zc_row, data.zc_column, data.zc_value
+    q, patterns, groups = zz.shape[1], zz.shape[3], zxy.shape[3]
+    a, b = np.zeros((q, q, patterns)), np.zeros((q, groups))
+    flat_b = b.reshape(b.size)
+    for k in range(len(w)):
+        weight = w[k]
+        for i in range(q):
+            for j in range(q):
+                for g in range(patterns):
+                    a[i, j, g] += weight * zz[k, i, j, g]
+            for j in range(len(c)):
+                both = weight * c[j]
+                for n in range(groups):
+                    b[i, n] += both * zxy[k, j, i, n]
+        for m in range(data.zc_start[k], data.zc_start[k + 1]):
+            flat_b[zc_row[m]] -= weight * zc_value[m] * u[zc_column[m]]
+    return a, b
+
+
+@step
+def _group_sums_gradient(
+    w: np.ndarray,
+    c: np.ndarray,
+    d_a: np.ndarray,
+    d_b: np.ndarray,
+    data: Data,
+    d_w: np.ndarray,
+    d_value: np.ndarray,
+) -> None:
+    """Back through `_group_sums`, but for its term in u, which `_sampled_likelihood` takes."""
+    zz, zxy = data.zz, data.zxy
+    q, patterns, groups = zz.shape[1], zz.shape[3], zxy.shape[3]
+    for k in range(len(w)):
+        d_weight = 0.0
+        for j in range(len(c)):
+            d_both = 0.0
+            for i in range(q):
+                for n in range(groups):
+                    d_both += zxy[k, j, i, n] * d_b[i, n]
+            d_weight += c[j] * d_both
+            if j < len(c) - 1:
+                d_value[j] -= w[k] * d_both
+        for i in range(q):
+            for j in range(q):
+                for g in range(patterns):
+                    d_weight += d_a[i, j, g] * zz[k, i, j, g]
+        d_w[k] += d_weight
+
+
+# The integral over group effects
+
+
+class _Level(NamedTuple):
+    """What integrating out one level's effects gives, with the derivatives of its `log_gain`."""
+
+    log_gain: float  # the sum over groups of (b'Pb - log|M|) / 2
+    covariance: np.ndarray  # (q, q, pattern) P
+    d_a: np.ndarray  # (q, q, pattern)
+    d_b: np.ndarray  # (q, group)
+    d_root: np.ndarray  # (q, q)
+
+
+@step
+def _integrate_effects(
+    a: np.ndarray,
+    b: np.ndarray,
+    sd: np.ndarray,
+    cholesky: np.ndarray,
+    data: Data,
+    d_loadings: np.ndarray,
+) -> tuple[float, np.ndarray, np.ndarray]:
+    """The sum of (b'Pb - log|M|) / 2 over the groups of each level, and its d/dA and d/db."""
+    root = _covariance_root(INNER, sd, cholesky, data)
+    inner = _integrate_level(a, b, root, data.pattern_size, data.pattern)
+    log_gain = inner.log_gain
+    if len(data.outer_pattern):
+        outer_root = _covariance_root(OUTER, sd, cholesky, data)
+        outer = _integrate_outer_level(a, b, inner, root, outer_root, data)
+        log_gain += outer.log_gain
+        _covariance_root_gradient(OUTER, outer.d_root, data, d_loadings)
+    _covariance_root_gradient(INNER, inner.d_root, data, d_loadings)
+    return log_gain, inner.d_a, inner.d_b
+
+
+@step
+def _product(a: np.ndarray, b: np.ndarray, form: int) -> np.ndarray:
+    """For each pattern: ab, a'b or ab', as `form` says."""
     q, _, patterns = a.shape
     out = np.zeros((q, q, patterns))
     for i in range(q):
         for j in range(q):
             for k in range(q):
-                a0, a1 = (k, i) if flip == 1 else (i, k)
-                b0, b1 = (j, k) if flip == 2 else (k, j)
+                a0, a1 = (k, i) if form == _AT_B else (i, k)
+                b0, b1 = (j, k) if form == _A_BT else (k, j)
                 for g in range(patterns):
                     out[i, j, g] += a[a0, a1, g] * b[b0, b1, g]
     return out
 
 
-@compiled
-def _invert(m: np.ndarray, size: np.ndarray) -> float:
-    """Replace each m by (I + m)^-1, and return the sum of `size` times log|I + m|.
+@step
+def _invert_identity_plus(m: np.ndarray, size: np.ndarray) -> float:
+    """Replace each pattern's m by (I + m)^-1, and return the sum of `size` times log|I + m|.
 
     Gauss-Jordan needs no pivoting here: every eigenvalue is at least 1.
     """
     q, _, patterns = m.shape
-    determinant, factor = np.zeros(patterns) + 1.0, np.zeros(patterns)
+    determinant, factor = np.zeros(patterns), np.zeros(patterns)
+    for g in range(patterns):
+        determinant[g] = 1.0
     for k in range(q):
         for g in range(patterns):
             pivot = m[k, k, g] + 1.0
@@ -90,375 +533,237 @@ def _invert(m: np.ndarray, size: np.ndarray) -> float:
     return total
 
 
-@compiled
-def _level(
+@step
+def _integrate_level(
     a: np.ndarray, b: np.ndarray, root: np.ndarray, size: np.ndarray, pattern: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """One level's (b'Pb - log|M|) / 2, then P, Pb, and the derivatives in A (times -2) and in L."""
+) -> _Level:
+    """One level, whose L is `root`. For a pattern of n groups, with S the sum of their bb':
+
+    H = L M^-1    V = S H    E = n H + P V
+    d/db = Pb     d/dA = -E L' / 2     d/dL = V - A E
+    """
     q, _, patterns = a.shape
-    each = np.zeros((q, q, patterns))
+    roots = np.zeros((q, q, patterns))
     for i in range(q):
         for j in range(q):
             for g in range(patterns):
-                each[i, j, g] = root[i, j]
-    zero: Any = np.int64(0)  # one compiled `_product`, where literals would make three
-    inverse = _product(each, _product(a, each, zero), zero + 1)
-    total = -0.5 * _invert(inverse, size)
-    h = _product(each, inverse, zero)
-    covariance = _product(h, each, zero + 2)
-    effect, scatter = np.zeros(b.shape), np.zeros((q, q, patterns))
+                roots[i, j, g] = root[i, j]
+    inverse = _product(roots, _product(a, roots, _AB), _AT_B)
+    log_gain = -0.5 * _invert_identity_plus(inverse, size)
+    h = _product(roots, inverse, _AB)
+    covariance = _product(h, roots, _A_BT)
+    d_b, scatter = np.zeros(b.shape), np.zeros((q, q, patterns))
     for i in range(q):
         for j in range(q):
             for n in range(len(pattern)):
-                effect[i, n] += covariance[i, j, pattern[n]] * b[j, n]
+                d_b[i, n] += covariance[i, j, pattern[n]] * b[j, n]
                 scatter[i, j, pattern[n]] += b[i, n] * b[j, n]
         for n in range(len(pattern)):
-            total += 0.5 * b[i, n] * effect[i, n]
+            log_gain += 0.5 * b[i, n] * d_b[i, n]
 
-    # With V = sum(b b') L M^-1 and E = n L M^-1 + P V:  d/dL = V - A E  and  d/dA = -E L' / 2.
-    v = _product(scatter, h, zero)
-    e = _product(covariance, v, zero)
+    v = _product(scatter, h, _AB)
+    e = _product(covariance, v, _AB)
     for i in range(q):
         for j in range(q):
             for g in range(patterns):
-                e[i, j, g] += size[g] * h[i, j, g]
-    ae, d_root = _product(a, e, zero), np.zeros((q, q))
+                e[i, j, g] = -0.5 * (e[i, j, g] + size[g] * h[i, j, g])  # now -E / 2
+    ae, d_root = _product(a, e, _AB), np.zeros((q, q))
     for i in range(q):
         for j in range(q):
             for g in range(patterns):
-                d_root[i, j] += v[i, j, g] - ae[i, j, g]
-    return total, covariance, effect, _product(e, each, zero + 2), d_root
+                d_root[i, j] += v[i, j, g] + 2 * ae[i, j, g]
+    return _Level(log_gain, covariance, _product(e, roots, _A_BT), d_b, d_root)
 
 
-@compiled
-def _outer_level(
+@step
+def _integrate_outer_level(
     a: np.ndarray,
     b: np.ndarray,
-    covariance: np.ndarray,
-    roots: np.ndarray,
-    pattern: np.ndarray,
-    links: np.ndarray,
-    size: np.ndarray,
-    owner: np.ndarray,
-    outer_pattern: np.ndarray,
-    el: np.ndarray,
-    d_roots: np.ndarray,
-) -> tuple[float, np.ndarray]:
-    """What the larger groups add, and its derivative in `b`. It adds to `el` and `d_roots`."""
+    inner: _Level,
+    inner_root: np.ndarray,
+    outer_root: np.ndarray,
+    data: Data,
+) -> _Level:
+    """The larger groups' level. It adds to the three derivatives of `inner`.
+
+    With G = I - PA, a larger group's A is the sum of its members' AG, and its b that of their G'b.
+    Going back, let D sum the larger groups' d/dA by inner pattern, and H their d/db times b'. Then
+
+        d/dA = G (D G' - H P)        d/dSigma = -AG (D AG + H G), made symmetric
+    """
+    pattern, outer_group, covariance = data.pattern, data.outer_group, inner.covariance
+    member_of, member_pattern, count = data.member_of, data.member_pattern, data.member_count
     q, _, patterns = a.shape
-    zero: Any = np.int64(0)
-    g = _product(covariance, a, zero)
+    g = _product(covariance, a, _AB)
     for i in range(q):
         for j in range(q):
             for n in range(patterns):
                 g[i, j, n] = (i == j) - g[i, j, n]
-    ag = _product(a, g, zero)
-    outer_a, outer_b = np.zeros((q, q, len(size))), np.zeros((q, len(outer_pattern)))
+    ag = _product(a, g, _AB)
+    outer_a = np.zeros((q, q, len(data.outer_pattern_size)))
+    outer_b = np.zeros((q, len(data.outer_pattern)))
     for i in range(q):
         for j in range(q):
-            for n in range(links.shape[1]):
-                outer_a[i, j, links[1, n]] += links[2, n] * ag[i, j, links[0, n]]
-            for n in range(len(owner)):
-                outer_b[i, owner[n]] += g[j, i, pattern[n]] * b[j, n]
-    total, _, effect, outer_el, d_root = _level(outer_a, outer_b, roots[1], size, outer_pattern)
+            for n in range(len(count)):
+                outer_a[i, j, member_of[n]] += count[n] * ag[i, j, member_pattern[n]]
+            for n in range(len(pattern)):
+                outer_b[i, outer_group[n]] += g[j, i, pattern[n]] * b[j, n]
+    outer = _integrate_level(
+        outer_a, outer_b, outer_root, data.outer_pattern_size, data.outer_pattern
+    )
 
-    # With E the larger groups' -2 d/dA and H the sum of their effects times b', by pattern:
-    # -2 d/dA = G (E G' + 2 H P)  and  d/dSigma = AG (E AG / 2 - H G), both made symmetric.
-    e, h, d_b = np.zeros(a.shape), np.zeros(a.shape), np.zeros(b.shape)
+    d_a, d_b, d_outer_a, d_outer_b = inner.d_a, inner.d_b, outer.d_a, outer.d_b
+    d, h = np.zeros(a.shape), np.zeros(a.shape)
     for i in range(q):
         for j in range(q):
-            d_roots[1, i, j] = d_root[i, j]
-            for n in range(links.shape[1]):
-                e[i, j, links[0, n]] += links[2, n] * outer_el[i, j, links[1, n]]
-            for n in range(len(owner)):
-                h[i, j, pattern[n]] += 2 * effect[i, owner[n]] * b[j, n]
-                d_b[i, n] += g[i, j, pattern[n]] * effect[j, owner[n]]
-    for_a, hp = _product(e, g, zero + 2), _product(h, covariance, zero)
-    for_sigma, hg = _product(e, ag, zero), _product(h, g, zero)
+            for n in range(len(count)):
+                d[i, j, member_pattern[n]] += count[n] * d_outer_a[i, j, member_of[n]]
+            for n in range(len(pattern)):
+                h[i, j, pattern[n]] += d_outer_b[i, outer_group[n]] * b[j, n]
+                d_b[i, n] += g[i, j, pattern[n]] * d_outer_b[j, outer_group[n]]
+    for_a, hp = _product(d, g, _A_BT), _product(h, covariance, _AB)
+    for_sigma, hg = _product(d, ag, _AB), _product(h, g, _AB)
     for i in range(q):
         for j in range(q):
             for n in range(patterns):
-                for_a[i, j, n] += hp[i, j, n]
-                for_sigma[i, j, n] -= hg[i, j, n]
-    for_a, for_sigma = _product(g, for_a, zero), _product(ag, for_sigma, zero)
+                for_a[i, j, n] -= hp[i, j, n]
+                for_sigma[i, j, n] += hg[i, j, n]
+    for_a, for_sigma = _product(g, for_a, _AB), _product(ag, for_sigma, _AB)
+    d_root = inner.d_root
     for i in range(q):
         for j in range(q):
-            d_sigma = 0.0
+            twice_d_sigma = 0.0
             for n in range(patterns):
-                el[i, j, n] += for_a[i, j, n]
-                d_sigma += 0.5 * (for_sigma[i, j, n] + for_sigma[j, i, n])
+                d_a[i, j, n] += for_a[i, j, n]
+                twice_d_sigma -= for_sigma[i, j, n] + for_sigma[j, i, n]
             for k in range(q):
-                d_roots[0, i, k] += d_sigma * roots[0, j, k]
-    return total, d_b
+                d_root[i, k] += twice_d_sigma * inner_root[j, k]
+    return outer
 
 
-@compiled
+# Sampled effects: `crossed` has the reasons for their coordinates
+
+
+class _Sampled(NamedTuple):
+    """Each has a value for every group of every sampled effect."""
+
+    u: np.ndarray
+    normal: np.ndarray  # the standard normals behind u
+    shrink: np.ndarray  # what z is multiplied by
+
+
+@step
 def _sampled_effects(
-    z: np.ndarray, sd: np.ndarray, unit: np.ndarray, places: np.ndarray, data: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray, np.ndarray]:
-    """The log prior of `z`, the effects u, the standard normals behind them, and z's scale."""
-    starts, evidence, turn, share = ints(data[0]), floats(data[1]), ints2(data[2]), floats(data[3])
-    total, u, normal, scale = 0.0, np.zeros(len(z)), np.zeros(len(z)), np.zeros(len(z))
-    for i in range(len(places)):
-        for e in range(starts[i], starts[i + 1]):
-            scale[e] = 1 / math.sqrt(1 + sd[i] ** 2 * evidence[e])
-            total += math.log(scale[e]) - 0.5 * (scale[e] * z[e]) ** 2
-    for n in range(len(share)):
-        normal[turn[n, 0]] += share[n] * scale[turn[n, 1]] * z[turn[n, 1]]
-    for i in range(len(places)):
-        for j in range(places[i, 2] + 1):
-            for g in range(starts[i + 1] - starts[i]):
-                u[starts[i] + g] += sd[i] * unit[i, j] * normal[starts[i - places[i, 2] + j] + g]
-    return total, u, normal, scale
+    z: np.ndarray, sd: np.ndarray, cholesky: np.ndarray, data: Data
+) -> tuple[float, _Sampled]:
+    """The log prior of z with its Jacobian, and the effects.
+
+    shrink = 1 / sqrt(1 + sd^2 information)        normal = rotation (shrink z)
+    u[effect i] = sd[i] sum_j cholesky[i, j] normal[effect of rank j in the same level]
+    """
+    start, information = data.u_start, data.information
+    row, column, rotation = data.rotation_row, data.rotation_column, data.rotation_value
+    total, u, normal, shrink = 0.0, np.zeros(len(z)), np.zeros(len(z)), np.zeros(len(z))
+    for i in range(len(sd)):
+        for e in range(start[i], start[i + 1]):
+            shrink[e] = 1 / math.sqrt(1 + sd[i] ** 2 * information[e])
+            total += math.log(shrink[e]) - 0.5 * (shrink[e] * z[e]) ** 2
+    for n in range(len(rotation)):
+        normal[row[n]] += rotation[n] * shrink[column[n]] * z[column[n]]
+    for i in range(len(sd)):
+        rank = data.effect_rank[i]
+        for j in range(rank + 1):
+            own, source = start[i], start[i - rank + j]
+            for g in range(start[i + 1] - own):
+                u[own + g] += sd[i] * cholesky[i, j] * normal[source + g]
+    return total, _Sampled(u, normal, shrink)
 
 
-@compiled
-def _sampled_gradient(
+@step
+def _sampled_effects_gradient(
     z: np.ndarray,
     sd: np.ndarray,
-    unit: np.ndarray,
-    places: np.ndarray,
-    data: np.ndarray,
-    normal: np.ndarray,
-    scale: np.ndarray,
+    cholesky: np.ndarray,
+    sampled: _Sampled,
     d_u: np.ndarray,
-    d_rows: np.ndarray,
+    data: Data,
+    d_loadings: np.ndarray,
     d_sd: np.ndarray,
     d_z: np.ndarray,
 ) -> None:
-    """Back through `_sampled_effects`, adding to the last three."""
-    starts, evidence, turn, share = ints(data[0]), floats(data[1]), ints2(data[2]), floats(data[3])
-    d_normal = np.zeros(len(z))
-    for i in range(len(places)):
-        for j in range(places[i, 2] + 1):
-            first = starts[i - places[i, 2] + j]
-            for g in range(starts[i + 1] - starts[i]):
-                d_rows[i, j] += d_u[starts[i] + g] * normal[first + g]
-                d_normal[first + g] += d_u[starts[i] + g] * sd[i] * unit[i, j]
-    for n in range(len(share)):
-        d_z[turn[n, 1]] += share[n] * d_normal[turn[n, 0]]
-    for i in range(len(places)):
-        for e in range(starts[i], starts[i + 1]):
-            d_z[e] = (d_z[e] - scale[e] * z[e]) * scale[e]
-            d_sd[i] -= (d_z[e] * z[e] + 1) * sd[i] * evidence[e] * scale[e] ** 2
+    """Back through `_sampled_effects`. `d_z` must start at 0."""
+    start, information = data.u_start, data.information
+    row, column, rotation = data.rotation_row, data.rotation_column, data.rotation_value
+    normal, shrink, d_normal = sampled.normal, sampled.shrink, np.zeros(len(z))
+    for i in range(len(sd)):
+        rank = data.effect_rank[i]
+        for j in range(rank + 1):
+            own, source = start[i], start[i - rank + j]
+            for g in range(start[i + 1] - own):
+                d_loadings[i, j] += d_u[own + g] * normal[source + g]
+                d_normal[source + g] += d_u[own + g] * sd[i] * cholesky[i, j]
+    for n in range(len(rotation)):
+        d_z[column[n]] += rotation[n] * d_normal[row[n]]
+    for i in range(len(sd)):
+        for e in range(start[i], start[i + 1]):
+            d_z[e] = (d_z[e] - shrink[e] * z[e]) * shrink[e]
+            d_sd[i] -= (d_z[e] * z[e] + 1) * sd[i] * information[e] * shrink[e] ** 2
 
 
-@compiled
-def _sampled_likelihood(
-    u: np.ndarray, c: np.ndarray, w: np.ndarray, d_b: np.ndarray, data: np.ndarray, d_w: np.ndarray
-) -> tuple[float, np.ndarray, np.ndarray]:
-    """What u adds to -r'Wr / 2, and the derivatives in u and c. It adds to `d_w`."""
-    zc_at, zc, zc_ends = ints2(data[6]).view(np.uint64), floats(data[7]), ints(data[8])
-    cc_at, cc, cc_ends = ints2(data[9]).view(np.uint64), floats(data[10]), ints(data[11])
-    xc, flat = floats2(data[5]), d_b.reshape(d_b.size)
-    total, d_u, d_c = 0.0, np.zeros(len(u)), np.zeros(len(c))
-    for k in range(len(w) if len(u) else 0):  # unsigned places spare Numba's test for negative ones
-        own, with_groups, weight = 0.0, 0.0, w[k]
-        for j in range(len(c)):
-            row, product, both = xc[k * len(c) + j], 0.0, weight * c[j]
-            for e in range(len(u)):
-                product += row[e] * u[e]
-            for e in range(len(u)):
-                d_u[e] += both * row[e]
-            own += c[j] * product
-            d_c[j] += weight * product
-        for n in range(np.uint64(cc_ends[k]), np.uint64(cc_ends[k + 1])):
-            product = cc[n] * u[cc_at[n, 0]]
-            own -= 0.5 * u[cc_at[n, 1]] * product
-            d_u[cc_at[n, 1]] -= weight * product
-        for n in range(np.uint64(zc_ends[k]), np.uint64(zc_ends[k + 1])):
-            product = zc[n] * flat[zc_at[n, 0]]
-            with_groups -= u[zc_at[n, 1]] * product
-            d_u[zc_at[n, 1]] -= weight * product
-        total += weight * own
-        d_w[k] += own + with_groups
-    return total, d_u, d_c
-
-
-@compiled
-def log_posterior(x: np.ndarray, data: np.ndarray) -> tuple[float, np.ndarray]:
-    """Up to the priors' constants. `data` is the header of what `Density` packs.
-
-    `x` is unconstrained: coefficients, the residual sd's terms, group sds, any partial
-    correlations on the atanh scale, row by row, then the residuals', and last any sampled effects.
-    `places` has each sd's level, its column of Z, its rank in that level, and the level's width.
-    """
-    table, lkj, exchanges = floats2(data[0]), floats(data[1])[0], floats(data[2])
-    places, role, angle_of = ints2(data[3]), ints(data[4]), ints(data[5])
-    sigma_design, rows, squares = floats2(data[6]), floats(data[7]), floats4(data[8])
-    zz, size, items, pattern = floats4(data[9]), floats(data[10]), floats4(data[11]), ints(data[12])
-    links, outer_size = ints2(data[13]), floats(data[14])
-    owner, outer_pattern, crossing = ints(data[15]), ints(data[16]), data[17:]
-    shear, zc_at = floats2(crossing[4]), ints2(crossing[6]).view(np.uint64)
-    zc, zc_ends = floats(crossing[7]), ints(crossing[8])
-
-    classes, q, _, patterns = zz.shape
-    p, s, count = squares.shape[1] - 1, sigma_design.shape[1], items.shape[-1]
-    plain, sampled = p + s + len(places), len(x) - shear.shape[1]
-    gradient = np.zeros(len(x))
-    value, slope, d_value = np.zeros(plain), np.zeros(plain), np.zeros(plain)
-
-    total = 0.0
-    for i in range(plain):
-        scale = table[i, SCALE]
-        value[i], slope[i] = table[i, OFFSET] + scale * x[i], scale
-        if table[i, TRANSFORM] == SOFTPLUS:
-            # Of x - softplus(-x)^2, so that a prior that peaks at 0 has no long left tail.
-            below = _softplus(-x[i])
-            left, bent = math.exp(-x[i] - below), x[i] - below * below
-            soft, steep = _softplus(bent), 1 + 2 * below * left
-            value[i], slope[i] = scale * soft, scale * math.exp(bent - soft) * steep
-            total += bent - soft + math.log(steep)
-            gradient[i] = math.exp(-soft) * steep - 2 * left * (left + below * (1 - left)) / steep
-        elif table[i, TRANSFORM] == EXP:
-            total += value[i]
-            gradient[i] = scale
-            value[i] = math.exp(value[i])
-            slope[i] = scale * value[i]
-
-    # The correlations' Cholesky factor. Under LKJ the partial correlations are independent betas.
-    correlated, shape2 = sampled > plain + len(exchanges), (len(places), len(places))
-    unit, d_unit, d_rows = np.zeros(shape2), np.zeros(shape2), np.zeros(shape2)
-    roots, d_roots = np.zeros((2, q, q)), np.zeros((2, q, q))
-    at = plain
-    for i in range(len(places)):
-        level, column, rank, width = places[i, 0], places[i, 1], places[i, 2], places[i, 3]
-        rest = 1.0
-        for j in range(rank if correlated else 0):
-            z, shape = math.tanh(x[at]), lkj + 0.5 * (width - 2 - j)
-            sech = 1.0 / math.cosh(x[at])
-            total += 2 * shape * math.log(sech)
-            gradient[at] = -2 * shape * z
-            unit[i, j], d_unit[i, j] = z * rest, sech * sech * rest
-            rest *= sech
-            at += 1
-        unit[i, rank] = rest
-        for j in range(rank + 1 if level < 2 else 0):
-            roots[level, column, j] = value[p + s + i] * unit[i, j]
-
-    sds = value[p + s :]
-    gained, u, normal, spread = _sampled_effects(x[sampled:], sds, unit, places, crossing)
-    total += gained
-    for i in range(p):
+@step
+def _shear_coefficients(value: np.ndarray, u: np.ndarray, data: Data) -> None:
+    """beta = value - shear u, in place. Its Jacobian is 1."""
+    shear = data.shear
+    for i in range(len(shear)):
         for e in range(len(u)):
             value[i] -= shear[i, e] * u[e]
 
-    for i in range(plain):
-        first, second, nu = table[i, FIRST], table[i, SECOND], table[i, THIRD]
-        t = (value[i] - first) / second
-        if table[i, FAMILY] == NORMAL:
-            total -= 0.5 * t * t
-            d_value[i] = -t / second
-        elif table[i, FAMILY] == STUDENT:
-            total -= 0.5 * (nu + 1) * math.log1p(t * t / nu)
-            d_value[i] = -(nu + 1) * t / (nu + t * t) / second
-        else:
-            total += (first - 1) * math.log(value[i]) - second * value[i]
-            d_value[i] = (first - 1) / value[i] - second
 
-    # Each correlation of residuals is the tanh of an angle, with the LKJ prior too.
-    angles = np.zeros((3, len(exchanges)))
-    step, sinh, cosh = angles[0], angles[1], angles[2]
-    for i in range(len(exchanges)):
-        step[i] = 1.0 / math.sqrt(exchanges[i] + 1.0)
-        sinh[i], cosh[i] = math.sinh(step[i] * x[at + i]), math.cosh(step[i] * x[at + i])
-        total += (exchanges[i] - 2 * lkj) * math.log(cosh[i])
-        gradient[at + i] = step[i] * (exchanges[i] - 2 * lkj) * sinh[i] / cosh[i]
-
-    # The residual is [X y] c.
-    c, w, w_angle = np.zeros(p + 1), np.zeros(classes), np.zeros(classes)
-    for i in range(p + 1):
-        c[i] = table[i, OFFSET] - value[i] if i < p else 1.0
-    constant_sigma = table[p, TRANSFORM] == EXP
-    a, b = np.zeros((q, q, patterns)), np.zeros((q, count))
-    for k in range(classes):
-        log_sigma = 0.0
-        for j in range(s):
-            log_sigma += math.log(value[p]) if constant_sigma else sigma_design[k, j] * value[p + j]
-        w[k] = math.exp(-2 * log_sigma)
-        if role[k] != PLAIN:
-            sh, ch = sinh[angle_of[k]], cosh[angle_of[k]]
-            w_angle[k] = w[k] * (2 * sh * ch if role[k] == SQUARED else -sh * sh - ch * ch)
-            w[k] *= sh * sh if role[k] == SQUARED else -sh * ch
-        total -= rows[k] * (log_sigma + 0.5 * math.log(2 * math.pi))
-        for i in range(q):
-            for j in range(q):
-                for g in range(patterns):
-                    a[i, j, g] += w[k] * zz[k, i, j, g]
-            for j in range(p + 1):
-                weight = w[k] * c[j]
-                for n in range(count):
-                    b[i, n] += weight * items[k, j, i, n]
-        flat, weight = b.reshape(b.size), w[k]
-        for m in range(np.uint64(zc_ends[k]), np.uint64(zc_ends[k + 1])):
-            flat[zc_at[m, 0]] -= weight * zc[m] * u[zc_at[m, 1]]
-
-    gained, covariance, effect, el, d_root = _level(a, b, roots[0], size, pattern)
-    total += gained
-    for i in range(q):
-        for j in range(q):
-            d_roots[0, i, j] = d_root[i, j]
-    if len(outer_size):
-        gained, d_b = _outer_level(
-            a, b, covariance, roots, pattern, links, outer_size, owner, outer_pattern, el, d_roots
-        )
-        total += gained
-        for i in range(q):
-            for n in range(count):
-                effect[i, n] += d_b[i, n]
-
-    d_weights = np.zeros(classes)
-    gained, d_u, d_c = _sampled_likelihood(u, c, w, effect, crossing, d_weights)
-    total += gained
-    for k in range(classes):
-        d_w = d_weights[k]
-        for j in range(p + 1):
-            fitted, explained = 0.0, 0.0
-            for i in range(p + 1):
-                fitted += squares[k, j, i, 0] * c[i]
-            for i in range(q):
-                for n in range(count):
-                    explained += items[k, j, i, n] * effect[i, n]
-            total -= 0.5 * w[k] * c[j] * fitted
-            d_w += c[j] * (explained - 0.5 * fitted)
-            if j < p:
-                d_value[j] += w[k] * (fitted - explained)
-        for i in range(q):
-            for j in range(q):
-                for g in range(patterns):
-                    d_w -= 0.5 * el[i, j, g] * zz[k, i, j, g]
-        if role[k] != PLAIN:
-            gradient[at + angle_of[k]] += step[angle_of[k]] * w_angle[k] * d_w
-        d_log_sigma = -rows[k] - 2 * w[k] * d_w
-        for j in range(s):
-            d_value[p + j] += d_log_sigma * (1 / value[p] if constant_sigma else sigma_design[k, j])
-
-    for i in range(p):
-        d_value[i] -= d_c[i]
-        for e in range(len(u)):
+@step
+def _shear_gradient(d_value: np.ndarray, data: Data, d_u: np.ndarray) -> None:
+    shear = data.shear
+    for i in range(len(shear)):
+        for e in range(len(d_u)):
             d_u[e] -= shear[i, e] * d_value[i]
-    d_sds, d_z = d_value[p + s :], gradient[sampled:]
-    _sampled_gradient(
-        x[sampled:], sds, unit, places, crossing, normal, spread, d_u, d_rows, d_sds, d_z
-    )
-
-    at = plain
-    for i in range(len(places)):
-        level, column, rank = places[i, 0], places[i, 1], places[i, 2]
-        sd, later = value[p + s + i], 0.0
-        for j in range(rank, -1, -1):
-            d = d_roots[level, column, j] if level < 2 else d_rows[i, j]
-            if correlated and j < rank:
-                gradient[at + j] += sd * (d * d_unit[i, j] - math.tanh(x[at + j]) * later)
-            later += d * unit[i, j]
-        d_value[p + s + i] += later
-        at += rank
-
-    for i in range(plain):
-        gradient[i] += d_value[i] * slope[i]
-    return total, gradient
 
 
-def entry(size: int, position: Any, gradient: Any, value: Any, data: Any) -> int:
-    x, header = received(size, position, data)
-    return returned(log_posterior(x, header), gradient, value, data)
+@step
+def _sampled_likelihood(
+    u: np.ndarray,
+    w: np.ndarray,
+    c: np.ndarray,
+    d_b: np.ndarray,
+    data: Data,
+    d_u: np.ndarray,
+    d_w: np.ndarray,
+    d_value: np.ndarray,
+) -> float:
+    """What u adds to -r'Wr / 2: the sum over classes of w (c'[X y]'Cu - u'C'Cu / 2).
+
+    It also goes back through the term -w Z'Cu of b.
+    """
+    xyc, flat_d_b, total = data.xyc, d_b.reshape(d_b.size), 0.0
+    cc_row, cc_column, cc_value = data.cc_row, data.cc_column, data.cc_value
+    zc_row, zc_column, zc_value = data.zc_row, data.zc_column, data.zc_value
+    for k in range(len(w)):
+        quadratic, through_b, weight = 0.0, 0.0, w[k]
+        for j in range(len(c)):
+            product, both = 0.0, weight * c[j]
+            for e in range(len(u)):
+                product += xyc[k, j, e] * u[e]
+            for e in range(len(u)):
+                d_u[e] += both * xyc[k, j, e]
+            quadratic += c[j] * product
+            if j < len(c) - 1:
+                d_value[j] -= weight * product
+        for n in range(data.cc_start[k], data.cc_start[k + 1]):
+            product = cc_value[n] * u[cc_row[n]]
+            quadratic -= 0.5 * u[cc_column[n]] * product
+            d_u[cc_column[n]] -= weight * product
+        for n in range(data.zc_start[k], data.zc_start[k + 1]):
+            product = zc_value[n] * flat_d_b[zc_row[n]]
+            through_b -= u[zc_column[n]] * product
+            d_u[zc_column[n]] -= weight * product
+        total += weight * quadratic
+        d_w[k] += quadratic + through_b
+    return total

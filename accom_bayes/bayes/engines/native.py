@@ -1,17 +1,14 @@
-"""A compiled density that nutpie calls without Python, so that its chains run side by side.
+"""Numba's settings, and named arrays that compiled code reaches through one pointer.
 
-nutpie hands it one pointer. That leads to a header, with the address and shape of each array.
+nutpie passes a density a single pointer for all of its data. `NamedArrays` lets the density read
+`data.zz` all the same, as if it had been given a dataclass.
 """
 
-import math
-from collections.abc import Callable
-from functools import cache
-from types import SimpleNamespace
-from typing import Any
+from typing import Annotated, Any, ClassVar, get_args
 
 import numpy as np
-from numba import carray, cfunc, njit, types
-from numba.extending import intrinsic
+from numba import extending, from_dtype, njit, types
+from numba.core.typing.templates import AttributeTemplate
 
 
 def _can_cache() -> bool:
@@ -23,129 +20,133 @@ def _can_cache() -> bool:
     return True
 
 
-_CACHE = _can_cache()
-compiled = njit(cache=_CACHE, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
-_DOUBLES = types.CPointer(types.double)
-_DENSITY = types.int64(types.uint64, _DOUBLES, _DOUBLES, _DOUBLES, types.voidptr)
-_DRAW = types.int64(types.uint64, types.uint64, _DOUBLES, _DOUBLES, types.voidptr)
+CACHE = _can_cache()
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+# For a function that Python calls. It is kept on disk, with all the steps that it uses.
+compiled = njit(cache=CACHE, nogil=True, **_OPTIONS)
+# For a step of such a function. It needs no wrapper for Python, and so compiles sooner. One
+# that is called both by a `compiled` function and by another step is compiled twice.
+step = extending.register_jitable(**_OPTIONS)
+
+# What a field of `NamedArrays` can be: its element type, and its number of axes.
+Float = Annotated[float, np.float64, 0]
+Floats1 = Annotated[np.ndarray, np.float64, 1]
+Floats2 = Annotated[np.ndarray, np.float64, 2]
+Floats3 = Annotated[np.ndarray, np.float64, 3]
+Floats4 = Annotated[np.ndarray, np.float64, 4]
+Int = Annotated[int, np.int64, 0]
+Ints = Annotated[np.ndarray, np.int64, 1]
+Indices = Annotated[np.ndarray, np.uint64, 1]  # unsigned, so Numba need not test for negative ones
+
+_MOST_AXES = 4
 
 
-class Packed:
-    """Arrays of up to four axes, which `header` points into for as long as this lives."""
+class NamedArrays:
+    """A subclass declares its fields as a dataclass does, with the types above.
 
-    def __init__(self, *arrays: Any) -> None:
-        whole = [np.asarray(a).dtype.kind in "iub" for a in arrays]
-        self._arrays = [
-            np.array(a, np.int64 if w else float, order="C", ndmin=1)
-            for a, w in zip(arrays, whole, strict=True)
-        ]
-        self.header = np.array(
-            [[a.ctypes.data, *a.shape, 1, 1, 1][:5] for a in self._arrays], np.int64
-        )
-
-
-def _as_pointer(_: Any, address: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
-
-    return types.voidptr(address), build
-
-
-_pointer: Any = intrinsic(_as_pointer)
-
-
-@compiled
-def floats(row: np.ndarray) -> np.ndarray:
-    return carray(_pointer(row[0]), row[1], np.float64)
-
-
-@compiled
-def floats2(row: np.ndarray) -> np.ndarray:
-    return carray(_pointer(row[0]), (row[1], row[2]), np.float64)
-
-
-@compiled
-def floats4(row: np.ndarray) -> np.ndarray:
-    return carray(_pointer(row[0]), (row[1], row[2], row[3], row[4]), np.float64)
-
-
-@compiled
-def ints(row: np.ndarray) -> np.ndarray:
-    return carray(_pointer(row[0]), row[1], np.int64)
-
-
-@compiled
-def ints2(row: np.ndarray) -> np.ndarray:
-    return carray(_pointer(row[0]), (row[1], row[2]), np.int64)
-
-
-@compiled
-def received(size: int, position: Any, data: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The point that the sampler means, and the header of the density's own data."""
-    header, z = carray(data, (3, 5), np.int64), carray(position, size)
-    x, mode, scale = np.empty(size), floats(header[1]), floats2(header[2])
-    for i in range(size):
-        x[i] = mode[i] if i < len(mode) else z[i]
-    for i in range(len(mode)):
-        for j in range(len(mode)):
-            x[i] += scale[i, j] * z[j]
-    return x, ints2(header[0])
-
-
-@compiled
-def returned(found: tuple[float, np.ndarray], gradient: Any, value: Any, data: Any) -> int:
-    """0, or 1 where the density is not finite, which the sampler counts as a divergence."""
-    scale, (total, slope) = floats2(carray(data, (3, 5), np.int64)[2]), found
-    out, finite = carray(gradient, len(slope)), math.isfinite(total)
-    for i in range(len(slope)):
-        out[i] = 0.0 if i < len(scale) else slope[i]
-        finite &= math.isfinite(slope[i])
-    for i in range(len(scale)):
-        for j in range(len(scale)):
-            out[j] += slope[i] * scale[i, j]
-    value[0] = total
-    return 0 if finite else 1
-
-
-def _copy(size: int, _: int, position: Any, out: Any, data: Any) -> int:
-    for i in range(size):
-        out[i] = position[i]
-    return 0
-
-
-@cache
-def _callable(function: Callable[..., int]) -> Any:
-    return cfunc(_DRAW if function is _copy else _DENSITY, cache=_CACHE)(function)
-
-
-def model(
-    entry: Callable[..., int],
-    data: Packed,
-    size: int,
-    start: Callable[[int], np.ndarray],
-    mode: np.ndarray,
-    scale: np.ndarray,
-) -> Any:
-    """A nutpie model of the one variable `x`, whose first coordinates are whitened.
-
-    `entry` passes its arguments through `received`, a density and `returned`.
+    `address` is that of `table`, which has a row for each field: where its values are, and then its
+    shape. It is valid for as long as this object lives.
     """
-    from nutpie.compile_pymc import CompiledPyMCModel
 
-    outer = Packed(data.header, mode, scale)
-    return CompiledPyMCModel(
-        compiled_logp_func=_callable(entry),
-        compiled_expand_func=_callable(_copy),
-        initial_point_func=start,
-        user_data=outer.header,
-        logp_func=SimpleNamespace(alive=(outer, data)),
-        expand_func=None,
-        shared_data={},
-        shared_var_keys={},
-        n_expanded=size,
-        shape_info=(["x"], [slice(0, size)], [(size,)]),
-        dims={},
-        _n_dim=size,
-        _shapes={"x": (size,)},
-        _coords={},
+    _numba_type_: ClassVar["_Pointer"]
+
+    def __init_subclass__(cls) -> None:
+        fields = tuple((name, *get_args(hint)[1:]) for name, hint in cls.__annotations__.items())
+        cls._numba_type_ = _Pointer(cls.__name__, fields)
+
+    def __init__(self, **values: Any) -> None:
+        fields = self._numba_type_.fields
+        if differ := set(values) ^ {name for name, _, _ in fields}:
+            raise TypeError(f"Missing or unknown fields: {', '.join(sorted(differ))}")
+        self.table = np.zeros((len(fields), 1 + _MOST_AXES), np.int64)
+        for row, (name, dtype, axes) in zip(self.table, fields, strict=True):
+            array = np.array(values[name], dtype, order="C")
+            if array.ndim != axes:
+                raise TypeError(f"{name} needs {axes} axes, and has {array.ndim}")
+            setattr(self, name, array)
+            row[: 1 + axes] = array.ctypes.data, *array.shape
+        self.address = self.table.ctypes.data
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A copy, or one that was pickled, has its arrays at other addresses."""
+        NamedArrays.__init__(self, **{name: state[name] for name, _, _ in self._numba_type_.fields})
+
+
+def reader(kind: type[NamedArrays]) -> Any:
+    """A function for compiled code, which takes an `address` and gives the arrays that it names."""
+
+    def at(_: Any, address: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return context.cast(builder, arguments[0], address, types.int64)
+
+        return kind._numba_type_(address), build
+
+    return extending.intrinsic(at)
+
+
+# The rest teaches Numba the type, through its extension API: how it is held, how it comes from
+# Python, what type each attribute has, and how to load one.
+
+
+class _Pointer(types.Type):
+    """Numba's type for a subclass of `NamedArrays`. Its value is the table's address."""
+
+    def __init__(self, name: str, fields: tuple[Any, ...]) -> None:
+        self.fields = fields
+        super().__init__(name)
+
+    @property
+    def key(self) -> Any:
+        return self.name, self.fields
+
+    def field(self, name: str) -> tuple[int, Any]:
+        """Its row of the table, and its type."""
+        row = [field[0] for field in self.fields].index(name)
+        _, dtype, axes = self.fields[row]
+        element = from_dtype(np.dtype(dtype))
+        return row, types.Array(element, axes, "C") if axes else element
+
+
+@extending.register_model(_Pointer)
+class _HeldAsInteger(extending.models.PrimitiveModel):
+    def __init__(self, manager: Any, pointer: _Pointer) -> None:
+        super().__init__(manager, pointer, manager.lookup(types.int64).get_value_type())
+
+
+@extending.unbox(_Pointer)
+def _from_python(_: _Pointer, arrays: Any, c: Any) -> Any:
+    address = c.pyapi.object_getattr_string(arrays, "address")
+    value = c.unbox(types.int64, address)
+    c.pyapi.decref(address)
+    return value
+
+
+@extending.infer_getattr
+class _FieldTypes(AttributeTemplate):
+    key = _Pointer
+
+    def generic_resolve(self, pointer: _Pointer, name: str) -> Any:  # type: ignore[override]
+        return pointer.field(name)[1]
+
+
+@extending.lower_getattr_generic(_Pointer)
+def _load_field(context: Any, builder: Any, pointer: _Pointer, address: Any, name: str) -> Any:
+    row, kind = pointer.field(name)
+    table = builder.inttoptr(address, address.type.as_pointer())
+
+    def cell(column: int) -> Any:
+        return builder.load(builder.gep(table, [address.type(row * (1 + _MOST_AXES) + column)]))
+
+    if not isinstance(kind, types.Array):
+        return builder.load(builder.inttoptr(cell(0), context.get_data_type(kind).as_pointer()))
+    shape = [cell(1 + axis) for axis in range(kind.ndim)]
+    item_size = address.type(kind.dtype.bitwidth // 8)
+    strides = [item_size]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    array = context.make_array(kind)(context, builder)
+    values = builder.inttoptr(cell(0), array.data.type)
+    context.populate_array(
+        array, data=values, shape=shape, strides=strides, itemsize=item_size, meminfo=None
     )
+    return array._getvalue()

@@ -1,35 +1,46 @@
-"""Running nutpie until it has converged, or saying that it has not."""
+"""Sampling until the chains have converged, or saying that they have not."""
 
-import ctypes
 import logging
-import math
-import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
-import psutil
-import pyarrow as pa
 import xarray as xr
 from scipy import optimize
 
-from accom_bayes import progress
-from accom_bayes.bayes.engines import native
+from accom_bayes.bayes.engines.native import NamedArrays
+from accom_bayes.bayes.engines.nutpie_adapter import native_model, run_nutpie
 from accom_bayes.errors import ConvergenceError
 from accom_bayes.plan import Effort
 
 log = logging.getLogger(__name__)
 
-type Density = Callable[[np.ndarray], tuple[float, np.ndarray]]
-
 MAX_RHAT = 1.01
 MIN_ESS = 400
-_STATS = ["diverging", "energy", "depth", "n_steps", "step_size"]
+
+
+class CompiledDensity(Protocol):
+    """An unconstrained log density whose coordinates are very roughly of unit scale."""
+
+    @property
+    def data(self) -> NamedArrays: ...
+
+    @property
+    def entry(self) -> Callable[..., int]:
+        """What nutpie calls: see `native_model`."""
+
+    start: np.ndarray  # where the search for the mode starts
+    n_whitened: int  # how many of the first coordinates to whiten, which costs their square
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log density and its gradient."""
 
 
 @dataclass(frozen=True)
 class Diagnostics:
+    """The worst of each diagnostic over the parameters. `draws` is the length of one chain."""
+
     max_rhat: float
     min_ess_bulk: float
     min_ess_tail: float
@@ -58,6 +69,8 @@ class Diagnostics:
 
 @dataclass(frozen=True)
 class Run:
+    """One run of the sampler: its draws, its statistics by draw, and their diagnostics."""
+
     posterior: xr.Dataset
     stats: xr.Dataset
     diagnostics: Diagnostics
@@ -79,14 +92,14 @@ class Run:
         posterior = posterior.assign({n: v.astype("float32") for n, v in effects.items()})
         draws = np.concatenate([v.values.reshape(*shape, -1) for v in variables], axis=-1)
         with np.errstate(all="ignore"):  # a stuck chain gives NaN, which fails every check
-            found = Diagnostics(
+            diagnostics = Diagnostics(
                 float(np.max(array_stats.rhat(draws, **axes))),
                 float(np.min(array_stats.ess(draws, method="bulk", **axes))),
                 float(np.min(array_stats.ess(draws, method="tail", prob=(0.05, 0.95), **axes))),
                 int(stats["diverging"].sum()),
                 *shape,
             )
-        return cls(posterior, stats, found)
+        return cls(posterior, stats, diagnostics)
 
     @property
     def idata(self) -> xr.DataTree:
@@ -95,137 +108,64 @@ class Run:
 
 def worst(several: Iterable[Diagnostics]) -> dict[str, Any]:
     """The least favourable value of each diagnostic."""
-    each = [found.to_dict() for found in several]
-    high = ("max_rhat", "divergences")
-    return {name: (max if name in high else min)(d[name] for d in each) for name in each[0]}
+    each = [diagnostics.to_dict() for diagnostics in several]
+    worse_if_high = ("max_rhat", "divergences")
+    return {
+        name: (max if name in worse_if_high else min)(d[name] for d in each) for name in each[0]
+    }
 
 
 def until_converged(attempt: Callable[[Effort], Run], effort: Effort) -> Run:
     """Repeat `attempt` with more draws or smaller steps until its diagnostics pass."""
-    while not (found := (run := attempt(effort)).diagnostics).converged:
+    while True:
+        run = attempt(effort)
+        diagnostics = run.diagnostics
+        if diagnostics.converged:
+            return run
         if effort.retries <= 0:
             raise ConvergenceError(
-                f"The sampler did not converge ({found}; a result needs R-hat at most {MAX_RHAT}, "
-                f"ESS at least {MIN_ESS} and no divergence). Ask for more draws or a higher "
-                "target_accept, drop group slopes from the formula, or give tighter priors.",
+                f"The sampler did not converge ({diagnostics}; a result needs R-hat at most "
+                f"{MAX_RHAT}, ESS at least {MIN_ESS} and no divergence). Ask for more draws or a "
+                "higher target_accept, drop group slopes from the formula, or give tighter priors.",
                 run.idata,
             )
-        log.info("Not converged yet (%s): sampling again.", found)
+        log.info("Not converged yet (%s): sampling again.", diagnostics)
         effort = effort.but(retries=effort.retries - 1)
-        if found.divergences:
+        if diagnostics.divergences:
             effort = effort.but(target_accept=1 - (1 - effort.target_accept) / 4)
-        if not found.mixed:
+        if not diagnostics.mixed:
             effort = effort.but(draws=max(2 * effort.draws, 500), tune=2 * effort.tune)
-    return run
-
-
-def run_nutpie(
-    model: Any, effort: Effort, seed: int, *, threaded: bool = True, bar: bool = False
-) -> tuple[xr.Dataset, xr.Dataset]:
-    """The posterior and the sampler's statistics, from one run of a compiled model."""
-    import nutpie
-
-    raw = getattr(model, "shape_info", [None])[0] == ["x"]  # as `native.model` makes them
-    # Blocking, nutpie would swallow Ctrl-C and return the draws so far.
-    sampler = nutpie.sample(
-        model,
-        **effort.model_dump(exclude={"retries"}),
-        cores=min(effort.chains, psutil.cpu_count() or 1) if threaded else 1,
-        seed=seed,
-        save_warmup=False,
-        blocking=False,
-        return_raw_trace=raw,
-        progress_bar=bar and progress.shown(),
-    )
-    try:
-        trace = sampler.wait()
-    except BaseException:
-        sampler.cancel()
-        raise
-    if raw:
-        return _from_arrow(effort.draws, *trace.get_arrow_trace())
-    posterior, stats = (trace[group].to_dataset() for group in ("posterior", "sample_stats"))
-    return posterior.drop_attrs(), stats[_STATS].drop_attrs()
-
-
-def _from_arrow(size: int, draws: list[Any], stats: list[Any]) -> tuple[xr.Dataset, xr.Dataset]:
-    """Quicker than nutpie's own conversion, which also builds the warm-up's tables."""
-    draws, stats = ([pa.record_batch(chain)[-size:] for chain in each] for each in (draws, stats))
-    x = [chain["x"].flatten().to_numpy().reshape(size, -1) for chain in draws]
-    axes = {"chain": range(len(x)), "draw": range(size)}
-    kept = {name: ([*axes], np.stack([chain[name] for chain in stats])) for name in _STATS}
-    return xr.Dataset({"x": ([*axes, "coordinate"], np.stack(x))}, axes), xr.Dataset(kept, axes)
-
-
-def compiled(density: Any, size: int, spread: float, mode: np.ndarray, scale: np.ndarray) -> Any:
-    """A density as a nutpie model of the one variable `x`, whose chains start within `spread`.
-
-    It is sampled at `mode + scale @ x`. One with an `entry` runs without Python, and only its
-    first coordinates need be whitened.
-    """
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    def start(seed: int) -> np.ndarray:
-        return np.random.default_rng(seed).uniform(-spread, spread, size)
-
-    if hasattr(density, "entry"):
-        return native.model(density.entry, density.data, size, start, mode, scale)
-
-    def whitened(z: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = density(mode + scale.dot(z))
-        return value, gradient.dot(scale) if math.isfinite(value) else np.zeros_like(z)
-
-    def for_this_thread() -> Density:
-        _keep_thread_state()
-        return whitened
-
-    kept = ([np.dtype("float64")], [(size,)], ["x"])
-    return from_pyfunc(
-        size, for_this_thread, lambda *_: lambda x: {"x": x}, *kept, make_initial_point_fn=start
-    )
 
 
 def sample_density(
-    density: Density,
-    start: np.ndarray,
-    label: Callable[[np.ndarray], xr.Dataset],
-    seed: int,
-    effort: Effort,
+    density: CompiledDensity, label: Callable[[np.ndarray], xr.Dataset], seed: int, effort: Effort
 ) -> Run:
-    """Sample an unconstrained density whose coordinates are very roughly of unit scale.
+    """Sample until converged, in coordinates that are whitened at the mode.
 
     `label` maps (chain, draw, coordinate) to the parameters that are checked and returned.
     """
-    few = getattr(density, "few", len(start))
+    start, n_whitened = density.start, density.n_whitened
 
-    def of_few(x: np.ndarray) -> tuple[float, np.ndarray]:
-        value, gradient = density(np.r_[x, start[few:]] if few < len(start) else x)
-        return value, gradient[:few]
+    def with_the_rest_fixed(x: np.ndarray) -> tuple[float, np.ndarray]:
+        value, gradient = density(np.concatenate([x, start[n_whitened:]]))
+        return value, gradient[:n_whitened]
 
-    mode, scale = _laplace(of_few, start[:few])
-    model = compiled(density, len(start), 2, mode, scale)
+    mode, scale = _laplace(with_the_rest_fixed, start[:n_whitened])
+    model = native_model(density.entry, density.data, len(start), 2, (mode, scale))
 
     def attempt(effort: Effort) -> Run:
-        posterior, stats = run_nutpie(model, effort, seed, threaded=hasattr(density, "entry"))
+        posterior, stats = run_nutpie(model, effort, seed)
         x = posterior["x"].values
-        x[..., :few] = mode + x[..., :few] @ scale.T
+        x[..., :n_whitened] = mode + x[..., :n_whitened] @ scale.T
         return Run.of(label(x), stats)
 
     return until_converged(attempt, effort)
 
 
-def _keep_thread_state() -> None:
-    """Stop Python from building and freeing a state for nutpie's thread at every gradient.
-
-    Without this a fit takes over twice as long, and nutpie has no setting for it. The price is
-    about 20 kB a thread, until exit.
-    """
-    if threading.current_thread() is not threading.main_thread():
-        ctypes.pythonapi.PyGILState_Ensure()
-
-
-def _laplace(density: Density, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The mode and a square root of the covariance there.
+def _laplace(
+    density: Callable[[np.ndarray], tuple[float, np.ndarray]], start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mode, and a square root of the covariance of the Laplace approximation there.
 
     Sampling in those coordinates needs few steps a draw and little tuning. It is a linear change
     of variables, so a poor approximation costs time and never accuracy.
