@@ -19,13 +19,12 @@ import polars as pl
 from audit.commands import EFFORT
 
 import accom_bayes as ab
-from accom_bayes.analysis import start
+from accom_bayes.analysis import analysis_of
 from accom_bayes.bayes.spec import load_spec, score_spec
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.languages import language
 from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.pairs import Turns
-from accom_bayes.plan import Plan
 from accom_bayes.simulation.splice import splice
 
 CLOSED = ("ADP", "AUX", "CCONJ", "DET", "PART", "PRON", "SCONJ")
@@ -99,7 +98,7 @@ def treebank(path: Path) -> str:
 @cache
 def chats(name: str, data: Path) -> Turns:
     if name != "mixed":
-        return start(ab.read(data / CHATS[name]), Plan()).turns
+        return analysis_of(ab.read(data / CHATS[name]), {}).turns
     # Partners who share nothing but their language, and a pipeline that is not told which.
     parts = []
     for file in (*CHATS.values(), "switchboard.tar.gz"):
@@ -116,7 +115,7 @@ def chats(name: str, data: Path) -> Turns:
                 }
             )
         )
-    return start(ab.read(pd.concat(parts)), Plan()).turns
+    return analysis_of(ab.read(pd.concat(parts)), {}).turns
 
 
 def placebos(data: Path, corpora: int) -> str:

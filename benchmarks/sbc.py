@@ -17,7 +17,9 @@ import statsmodels.formula.api as smf
 from scipy import stats
 
 import accom_bayes as ab
+from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.pairs.gaps import centre_turns, gaps
+from accom_bayes.plan import Effort
 
 CONVERSATIONS, TURNS, RANKS, BINS = 25, 6, 100, 10
 SIDES = np.array(["user", "model"])
@@ -77,7 +79,7 @@ def ranks(args):
         truth, table = simulate(rng, args.levels)
         more = {"formula": f"{FORMULA} + (0 + direction | team)", "priors": PRIORS | MORE}
         model = ab.Model(table, **(more if args.levels else {"priors": PRIORS}))
-        posterior = model.fit(seed, uptake=False, draws=500).thinned(RANKS - 1)
+        posterior = Posterior.sampled(model, seed, Effort(draws=500)).thinned(RANKS - 1)
         draws = {
             name: variable.values.reshape(RANKS - 1, -1) for name, variable in posterior.items()
         }

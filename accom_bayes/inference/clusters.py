@@ -52,10 +52,14 @@ class Sums:
         groups = [rows[columns].to_numpy(np.int64) for columns in factors]
         # Any large multiplier serves to give a group in a cluster a number of its own.
         intersections = [np.where(group < 0, -1, group + 1_000_003 * cluster) for group in groups]
+
+        def sums(numbers: np.ndarray, most: int) -> np.ndarray:
+            return products_by_group(left, right, np.where(numbers < 0, -1, numbers % most))
+
         return cls(
-            _products(left, right, cluster, MOST_CLUSTERS),
-            tuple(_products(left, right, each, _MOST_GROUPS) for each in groups),
-            tuple(_products(left, right, each, _MOST_GROUPS) for each in intersections),
+            sums(cluster, MOST_CLUSTERS),
+            tuple(sums(each, _MOST_GROUPS) for each in groups),
+            tuple(sums(each, _MOST_GROUPS) for each in intersections),
         )
 
     @property
@@ -70,14 +74,15 @@ class Sums:
         )
 
 
-def _products(left: np.ndarray, right: np.ndarray, numbers: np.ndarray, most: int) -> np.ndarray:
-    """(number, i, j). A row counts for each of its (row, k) `numbers` that is not negative."""
-    row, place = np.nonzero(numbers >= 0)
-    number = numbers[row, place] % most
-    shape = (number.max(initial=0) + 1, len(numbers))
-    return np.stack(
-        [sparse.coo_array((column[row], (number, row)), shape) @ right for column in left.T], axis=1
-    )
+def products_by_group(left: np.ndarray, right: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """(group, i, j) sums of the products of (row, i) `left` and (row, j) `right`.
+
+    `groups` is (row,) or (row, k). A row counts for each of its groups that is not negative.
+    """
+    groups = groups.reshape(len(groups), -1)
+    row, place = np.nonzero(groups >= 0)
+    at, shape = (groups[row, place], row), (groups.max(initial=0) + 1, len(groups))
+    return np.stack([sparse.coo_array((each[row], at), shape) @ right for each in left.T], axis=1)
 
 
 def _added(first: np.ndarray, second: np.ndarray) -> np.ndarray:

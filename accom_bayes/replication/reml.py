@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import optimize
 
-from accom_bayes.pairs.clustered import products_by_group
+from accom_bayes.inference.clusters import products_by_group
 
 # A random effect's sd below this share of the residual's counts as zero.
 _BOUNDARY = 1e-3

@@ -9,7 +9,7 @@ from scipy import stats
 from accom_bayes.bayes.contrasts import GAP_TERMS
 from accom_bayes.inference.bootstrap import Bootstrap, crossed_covariances, jackknife
 from accom_bayes.inference.classical import cluster_robust
-from accom_bayes.inference.clusters import PEOPLE, Sums
+from accom_bayes.inference.clusters import PEOPLE, Sums, products_by_group
 from accom_bayes.inference.estimate import BOOTSTRAP, COLUMNS, Estimate
 from accom_bayes.inference.regression import Regression, least_squares
 from accom_bayes.pairs.designs import design_of
@@ -77,10 +77,8 @@ def bootstrap(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
 
 def _bca(rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     x = design(rows)
-    products = x[:, :, None] * np.column_stack([x, rows["similarity"]])[:, None, :]
     conversation = pd.factorize(rows["conversation"])[0]
-    sums = np.zeros((conversation.max() + 1, *products.shape[1:]))  # X'[X y] of each
-    np.add.at(sums, conversation, products)
+    sums = products_by_group(x, np.column_stack([x, rows["similarity"]]), conversation)
     with warnings.catch_warnings(action="ignore"):  # a term that cannot vary gets NaN
         found = stats.bootstrap(
             (np.arange(len(sums)),),

@@ -46,7 +46,7 @@ def bounded_fit(short_turns):
 
 
 def test_the_engines_agree_within_monte_carlo_error(both):
-    names = list(both[1].posterior.data_vars)
+    names = list(both[1].idata["posterior"].dataset.data_vars)
     a, b = (az.summary(fit.idata, var_names=names, round_to="none") for fit in both)
     assert list(a.index) == list(b.index) and len(a) == 21
     for statistic in ("mean", "sd"):
@@ -188,7 +188,7 @@ def test_bounded_reports_on_the_similarity_scale(short_turns, bounded_fit):
 
 
 def test_bounded_beta3_equals_an_average_over_simulated_conversations(bounded_fit):
-    draw = bounded_fit.posterior.isel(chain=0, draw=0)
+    draw = bounded_fit.idata["posterior"].dataset.isel(chain=0, draw=0)
     turn = bounded_fit.model.rows.frame.query("direction == 'model'")["turn_c"].to_numpy()
     names = [f"direction{s}|conversation[model]" for s in ("", ":is_within", ":turn_c")]
     r = draw["correlation"].to_series()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import parameters
 from scipy import stats
 
 import accom_bayes as ab
@@ -107,7 +108,7 @@ def test_a_crossed_factor_is_recovered_and_widens_the_mean(simulated, same_fit, 
     u = np.random.default_rng(0).normal(0, 0.1, 12)
     table["similarity"] += u[table["few"]] * table["is_within"]
     fit = ab.Model(table, formula=f"gap ~ {BOTH} + ({BOTH} | conversation) + (1 | few)").fit(1)
-    found = fit.posterior["1|few"].mean(["chain", "draw"]).values
+    found = fit.idata["posterior"].dataset["1|few"].mean(["chain", "draw"]).values
     assert np.corrcoef(found, u[table["few"].unique()])[0, 1] > 0.97
     assert fit.draws("user")["beta1"].std() == pytest.approx(u.std(ddof=1) / 12**0.5, rel=0.3)
     spread = fit.ppc().statistics.query("statistic == 'sd'")
@@ -129,7 +130,7 @@ def test_joint_is_as_sure_of_the_gap_as_paired_where_rows_share_their_reply(simu
             assert abs(ours[term].mean() - theirs[term].mean()) < 0.3 * theirs[term].std()
     assert "as independent" not in " ".join(joint.result().notes)
     again = next(
-        joint.model.backend.predict(joint.thinned(2), np.random.default_rng(0), new_groups=True)
+        joint.model.backend.predict(parameters(joint, 2), np.random.default_rng(0), new_groups=True)
     )
     seen, made = (
         (y - y[joint.model.residuals.other_row]).std() for y in (joint.model.matrices.y, again)

@@ -3,6 +3,7 @@
 import arviz as az
 import numpy as np
 import pytest
+from helpers import parameters
 from scipy import stats
 from scipy.linalg import block_diag
 
@@ -166,7 +167,7 @@ def test_group_effects_come_from_the_exact_conditional(table):
 
 
 def test_own_effects_are_the_dense_conditional_means_under_their_own_ids(fit, table):
-    rows, posterior = fit.model.rows.frame, fit.thinned(800)
+    rows, posterior = fit.model.rows.frame, parameters(fit, 800)
     names = ["direction", "direction:turn_c", "sigma_direction"]
     names += ["direction|conversation_sigma", "direction:turn_c|conversation_sigma", "correlation"]
     own, spread = [], []
@@ -221,13 +222,15 @@ def test_shared_noise_in_an_exchange_is_found_replicated_and_narrows_contrasts(s
         1
     )
     truth = 0.15**2 / np.sqrt((0.15**2 + 0.1**2) * (0.15**2 + 0.15**2))
-    assert fit.posterior["residual_correlation"].mean() == pytest.approx(truth, abs=0.05)
+    assert fit.idata["posterior"].dataset["residual_correlation"].mean() == pytest.approx(
+        truth, abs=0.05
+    )
     # The shared part cancels in a difference of slopes, over turns whose squares sum to 17.5.
     error = np.sqrt((0.1**2 + 0.15**2) / (300 * 17.5))
     assert fit.contrast("model", "user").draws["beta3"].std() == pytest.approx(error, rel=0.15)
 
     engine = fit.model.backend
-    again = next(engine.predict(fit.thinned(2), np.random.default_rng(0), new_groups=True))
+    again = next(engine.predict(parameters(fit, 2), np.random.default_rng(0), new_groups=True))
     seen, made = (
         np.std(np.diff(y[engine.residuals.exchanges[0]], axis=0))
         for y in (fit.model.matrices.y, again)

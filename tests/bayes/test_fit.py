@@ -6,9 +6,10 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
-from accom_bayes.bayes.contrasts import Effects, compare
+from accom_bayes.bayes.contrasts import compare
 from accom_bayes.bayes.priors import widened
 from accom_bayes.errors import ConvergenceError, InputError
+from accom_bayes.inference.estimate import NUTS, Estimate
 from accom_bayes.pairs.gaps import gaps
 
 
@@ -128,9 +129,8 @@ def test_a_contrast_gives_a_ratio_only_where_its_denominator_is_clear_of_zero():
     noise = np.linspace(-1, 1, 1001)
     first = {"beta1": 4 + 0 * noise, "beta3": 0.1 * noise}
     second = {"beta1": 2 + noise, "beta3": 0 * noise + 0.05 * noise[::-1]}
-    table = compare(
-        Effects("a", first, {}, {}), Effects("b", second, {}, {}), {"beta1": 1.5}
-    ).table.set_index("term")
+    sides = ([Estimate(d, NUTS, {"term": t}) for t, d in each.items()] for each in (first, second))
+    table = compare(*sides, ("a", "b"), {"beta1": 1.5}).table.set_index("term")
     assert table.loc["beta1", ["estimate", "ratio"]].tolist() == pytest.approx([2, 2])
     assert table.loc["beta1", "p_in_rope"] == pytest.approx(0.25, abs=0.002)
     assert np.isnan(table.loc["beta3", "ratio"])
