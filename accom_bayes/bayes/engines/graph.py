@@ -9,6 +9,7 @@ The correlations of the mean's effects, and those of residuals, have LKJ priors.
 likelihood. Bambi's own group effects would be independent, in a dense matrix of rows by groups.
 
 A variable whose name starts with `_` is a means to another, and is not kept in a posterior.
+Nor are Bambi's variables for the parameters that have a formula, such as `mu`, which hold X beta.
 """
 
 from collections.abc import Callable

@@ -5,7 +5,7 @@ For a normal with precision M = CC' and mean M^-1 t, standard normals z become t
     C'^-1 (C^-1 t + z)
 
 M is (group, width, width), and t and z are (group, width). PyTensor's own batched Cholesky factors
-take four times as long as all the remainder of a gradient's algebra.
+take four times as long as all the rest of a gradient's algebra.
 """
 
 from typing import Any
@@ -20,7 +20,7 @@ from accom_bayes.bayes.engines.native import compiled
 
 @compiled
 def _forward(m: np.ndarray, t: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The effects, entry group's log|C|, and for the gradient C^-1 and C^-1 t."""
+    """The effects, each group's log|C|, and for the gradient C^-1 and C^-1 t."""
     groups, width = t.shape
     effects, log_det, solved_t = np.zeros(t.shape), np.ones(groups), np.zeros(t.shape)
     c, inverse = np.zeros((width, width)), np.zeros(m.shape)
@@ -53,12 +53,8 @@ def _backward(
 ) -> tuple[np.ndarray, ...]:
     """The derivatives in M, t and z."""
     groups, width = z.shape
-    d_m, d_t, d_z, row = (
-        np.zeros(inverse.shape),
-        np.zeros(z.shape),
-        np.zeros(z.shape),
-        np.zeros(width),
-    )
+    d_m, d_t, d_z = np.zeros(inverse.shape), np.zeros(z.shape), np.zeros(z.shape)
+    row = np.zeros(width)
     for g in range(groups):
         for i in range(width):
             for j in range(i + 1):
@@ -80,6 +76,8 @@ def _backward(
 
 
 class _WhiteningOp(Op):
+    """`_forward`, or with `backward` its gradient."""
+
     __props__ = ("backward",)
 
     def __init__(self, backward: bool) -> None:
@@ -107,6 +105,6 @@ register_funcify_default_op_cache_key(_WhiteningOp)(_implementation)
 
 
 def whitened(m: Any, t: Any, z: Any) -> tuple[Any, Any]:
-    """The effects, and entry group's log|C|."""
+    """The effects, and each group's log|C|."""
     effects, log_det, *_ = _WhiteningOp(backward=False).make_node(m, t, z).outputs
     return effects, log_det
