@@ -8,6 +8,7 @@ import json
 import mmap
 import re
 import struct
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,8 @@ _APART = (
 
 
 def table_record(record: Record, table: pd.DataFrame) -> Record:
-    """The record of a saved table, which may have none."""
+    """The record as it was saved with this table, which may be empty."""
+    record = {name: value for name, value in deepcopy(record).items() if name != "format_version"}
     directions, ids = (map(str, table[name].unique()) for name in ("direction", "conversation"))
     # Before 0.3.0, labels and ids that we made up were not recorded as such.
     inferred: Record = {
@@ -105,4 +107,4 @@ def _add_placebo_column(data: Any, placebos: list[list[Any]]) -> None:
         if direction in directions and pd.notna(value):
             rows = codes == directions.index(direction)
             column[rows] += value * (data["turn_c"].values[rows] if term == "beta3" else 1)
-    data["placebo"] = (data["direction"].dims, column)
+    data["placebo"] = xr.Variable(data["direction"].dims, column)

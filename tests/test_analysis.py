@@ -12,8 +12,8 @@ import pytest
 from helpers import analysis, long_table
 
 import accom_bayes as ab
-from accom_bayes import analysis as steps
 from accom_bayes import measures
+from accom_bayes.analysis import corpus_stage as steps
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.pairs import Provenance, load_table, save_table
 from accom_bayes.pairs.gaps import gaps, one_measure

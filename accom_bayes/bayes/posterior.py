@@ -16,6 +16,7 @@ from accom_bayes.inference.clusters import Sums
 from accom_bayes.inference.estimate import BOOTSTRAP, Estimate, on_one_axis
 from accom_bayes.inference.joint import conditional, widened
 from accom_bayes.inference.pooling import pooled
+from accom_bayes.inference.regression import random_effects_weights
 from accom_bayes.plan import Effort
 
 GROWTH, GROWTH_TERM = "pair_growth", "growth_term"  # in a posterior: a variable, and its dimension
@@ -126,13 +127,16 @@ def _scores(model: Definition, resampled: Resampled, rng: np.random.Generator) -
 def _widened(model: Definition, draws: xr.Dataset) -> xr.Dataset:
     """The common coefficients, allowing for the person in each reply whom no cluster stands for.
 
-    A row's influence on them, by least squares, is (X'X)^-1 x e.
+    A row's influence on them is (X'WX)^-1 x w e, by least squares with weights like the model's.
     """
     matrices, terms = model.matrices, model.matrices.mean.common
     x = matrices.mean.x[matrices.row]
-    projection = x @ np.linalg.pinv(x.T @ x, hermitian=True)
-    influence = projection * (matrices.y - x @ (projection.T @ matrices.y))[:, None]
-    sums = Sums.of(model.rows.frame, np.ones((len(x), 1)), influence)
+    residual = matrices.y - x @ np.linalg.lstsq(x, matrices.y)[0]
+    ones, cluster = np.ones(len(x)), model.rows.frame["cluster"].to_numpy()
+    weighted = x * random_effects_weights(residual, ones, ones, cluster)[:, None]
+    projection = weighted @ np.linalg.pinv(weighted.T @ x, hermitian=True)
+    influence = projection * (residual - x @ (projection.T @ residual))[:, None]
+    sums = Sums.of(model.rows.frame, ones[:, None], influence)
     values = widened(stacked(draws, terms), lambda totals: totals[..., 0, :], sums)
     return draws.assign(
         {

@@ -24,11 +24,14 @@ type Cell = tuple[str, str]  # a direction and a term
 REGRESSIONS = {
     each.term: each
     for each in (
-        Regression("beta0", "between", random_effects=True),
-        Regression("beta1", "gap", random_effects=True),
-        Regression("beta2", "between", ["turn_c"], random_effects=True),
-        Regression("beta3", "gap", ["turn_c"], random_effects=True),
-        *(Regression(each, each, weights="precision", random_effects=True) for each in EVERY_SCORE),
+        Regression("beta0", "between", varying="intercepts"),
+        Regression("beta1", "gap", varying="intercepts"),
+        Regression("beta2", "between", ["turn_c"], varying="slopes"),
+        Regression("beta3", "gap", ["turn_c"], varying="slopes"),
+        *(
+            Regression(each, each, weights="precision", varying="intercepts")
+            for each in EVERY_SCORE
+        ),
     )
 }
 _TERMS_OF = {"gap": ("beta1", "beta3"), "similarity": ("beta0", "beta1", "beta2", "beta3")}

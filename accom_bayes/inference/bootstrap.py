@@ -11,7 +11,7 @@ As it stands, that is too narrow: at 10 clusters its 95% interval misses about 1
 takes the clusters' spread as known, and each cluster pulls the estimate toward itself. So the
 deviations are rescaled to the cluster jackknife's error (CRV3), and given the tails of Student's t:
 
-    draw = theta + sign * (theta* - mean theta*) / sd(theta*) * se * sqrt(nu / chi2(nu))
+    draw = theta + sign * (theta* - theta) / rms(theta* - theta) * se * sqrt(nu / chi2(nu))
 
 For the mean of equal clusters that is the usual t interval. `nu` is one less than the effective
 number of clusters, which is fewer where they are unequal (Kish, 1965). The sign is random: a
@@ -64,13 +64,14 @@ class Bootstrap:
             statistic(np.tensordot(weights, sums.by_cluster, (0, 0)))
             for weights in self._weights(len(sums.by_cluster))
         ]
-        deviations = np.concatenate(weighted)[: self.size]
-        deviations = deviations - deviations.mean(axis=0)
+        value = statistic(sums.total)
+        deviations = np.concatenate(weighted)[: self.size] - value
         variance, freedom = _error(statistic, sums, information)
-        scale = np.maximum(np.sqrt(variance), least_sd) / np.maximum(deviations.std(axis=0), 1e-300)
+        typical = np.sqrt(np.maximum((deviations**2).mean(axis=0), 1e-300))
+        scale = np.maximum(np.sqrt(variance), least_sd) / typical
         tails = [_t_factors(self.seed, self.size, float(f"{nu:.2g}")) for nu in freedom]
         deviations *= scale * np.column_stack(tails)
-        return statistic(sums.total) + deviations - deviations.mean(axis=0)
+        return value + deviations - deviations.mean(axis=0)
 
     def _weights(self, clusters: int) -> Iterator[np.ndarray]:
         """(cluster, draw) weights, a block of draws at a time."""

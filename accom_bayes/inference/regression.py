@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -28,8 +29,8 @@ class Regression:
     contrast : weights on the first predictors' slopes. By default, the term is the first slope.
     fixed_effects : columns, each combination of which has its own level.
     crossed_with : a column of numbers whose groups, too, may each have errors of their own.
-    random_effects : weigh clusters as a hierarchical model would, so that where they truly differ
-        a large one counts little more than a small one. It takes at most one predictor.
+    varying : `intercepts` or `slopes`, to weigh the clusters as a hierarchical model of those
+        would. Where they truly differ, a large cluster then counts little more than a small one.
     rare : never take the error to be below the classical one. If rare events chance not to
         coincide, the residuals show none of their variance.
     negligible : the size of the term that counts as none.
@@ -48,7 +49,7 @@ class Regression:
     fixed_effects: Sequence[str] = ()
     weights: str | None = None
     crossed_with: str | None = None
-    random_effects: bool = False
+    varying: Literal["intercepts", "slopes"] | None = None
     rare: bool = False
     negligible: float | None = None
 
@@ -81,8 +82,9 @@ class Regression:
         y, x, weight, leverage = self._arrays(rows)
         contrast = np.r_[self.contrast, np.zeros(x.shape[1] - len(self.contrast))]
         cluster = pd.factorize(rows["cluster"])[0]
-        if self.random_effects:
-            weight = weight * _random_effects_weights(y, x[:, 0], weight, cluster)
+        if self.varying:
+            column = x[:, 0] if self.varying == "slopes" else np.ones(len(y))
+            weight = weight * random_effects_weights(y, column, weight, cluster)
         inverse = np.linalg.pinv(x.T * weight @ x, hermitian=True)
         direction = inverse @ contrast  # the term is the sum of weight * (x @ direction) * y
         amounts = np.bincount(cluster, weight * (x @ direction) ** 2)
@@ -141,12 +143,12 @@ def _shared_leverage(level: np.ndarray, cluster: np.ndarray, weight: np.ndarray)
     return np.where(own > whole * (1 - 1e-9), 0, np.minimum(own / whole, 0.9))
 
 
-def _random_effects_weights(
+def random_effects_weights(
     y: np.ndarray, x: np.ndarray, weight: np.ndarray, cluster: np.ndarray
 ) -> np.ndarray:
     """By row, 1 / (1 + tau^2 * information of its cluster / sigma^2).
 
-    The clusters' own slopes vary with tau^2, by DerSimonian and Laird's (1986) moment estimate.
+    The clusters' own slopes of `y` on `x` vary with tau^2, by DerSimonian and Laird's (1986) moment estimate.
     """
     information, products = (np.bincount(cluster, weight * x * each) for each in (x, y))
     seen = information > 0

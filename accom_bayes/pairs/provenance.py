@@ -7,6 +7,7 @@ from typing import Any, Self
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
+from accom_bayes import upgrades
 from accom_bayes.corpus.covariates import RULE
 from accom_bayes.corpus.labels import Key
 from accom_bayes.plan import Window
@@ -64,7 +65,10 @@ class Provenance(BaseModel):
 
     @staticmethod
     def of(table: pd.DataFrame) -> "Provenance":
-        return Provenance.model_validate(table.attrs.get(ATTRIBUTE, {}))
+        record = table.attrs.get(ATTRIBUTE, {})
+        if "format_version" in record:  # straight from a file, whether we or pandas read it
+            record = upgrades.table_record(record, table)
+        return Provenance.model_validate(record)
 
     def attached_to(self, table: pd.DataFrame) -> pd.DataFrame:
         """The same table, which now has this provenance."""

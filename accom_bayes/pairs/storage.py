@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow
 import pyarrow.parquet
 
-from accom_bayes import checksum, upgrades
+from accom_bayes import checksum
 from accom_bayes.corpus.labels import LONGEST
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic, check_type, is_stamped, unguard, write_csv
@@ -124,10 +124,10 @@ def load_table(path: PathLike) -> pd.DataFrame:
             table = pd.read_parquet(path, page_checksum_verification=True)
         else:
             table = _read_csv(path)
-        record = dict(table.attrs.get(ATTRIBUTE, {}))
-        version = int(record.pop("format_version", FORMAT_VERSION))
+        record = table.attrs.setdefault(ATTRIBUTE, {})
+        version = int(record.setdefault("format_version", FORMAT_VERSION))
         if version <= FORMAT_VERSION and set(REQUIRED) <= set(table):
-            Provenance.model_validate(upgrades.table_record(record, table)).attached_to(table)
+            Provenance.of(table).attached_to(table)
     except _UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(

@@ -133,7 +133,8 @@ def _scores(pairs: Pairs, measures: list[Measure], plan: Plan) -> Values:
     """The uptakes and mirroring, where the plan asks for them and the features have rates."""
     turns, stratum = pairs.turns, pairs.strata.code
     has_uptake = np.array([measure.uptake for measure in measures])
-    if not (plan.uptake and has_uptake.any() and len(pairs)) or turns.features.kind == "set":
+    wanted = plan.uptake and plan.lag == 1 and has_uptake.any()
+    if not (wanted and len(pairs)) or turns.features.kind == "set":
         return {}
     columns = [0 if measure.column is None else measure.column + 1 for measure in measures]
     scores = uptake_scores(turns, pairs.reply, stratum, any(columns))[:, columns]

@@ -56,7 +56,7 @@ def _slope(term: str, sample: Sample) -> Regression:
         ["moderator"],
         weights="precision",
         crossed_with="conversation" if sample.provenance.few_people else None,
-        random_effects=True,
+        varying="intercepts",
     )
 
 

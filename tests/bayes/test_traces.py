@@ -58,7 +58,7 @@ def test_plain_arviz_opens_it_and_it_says_how_it_was_made(saved):
     fit, path = saved
     with az.from_netcdf(path) as tree:
         summary = az.summary(tree, var_names=["beta1"], round_to="none")
-        assert tree.attrs["accom_format_version"] == 2 and tree.attrs["seed"] == 1
+        assert tree.attrs["accom_format_version"] == 3 and tree.attrs["seed"] == 1
         assert json.loads(tree.attrs["spec"])["formula"] == fit.model.spec.formula
         assert json.loads(tree.attrs["priors"]) == fit.model.spec.priors
         assert json.loads(tree.attrs["versions"])["arviz"] == az.__version__

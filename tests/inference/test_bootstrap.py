@@ -33,7 +33,7 @@ def test_the_mean_of_equal_clusters_has_the_t_interval():
     assert np.ptp(np.quantile(draws, [0.025, 0.975])) == pytest.approx(np.ptp(expected), rel=0.03)
 
 
-@pytest.mark.parametrize("regression", [MEAN, SLOPE, Regression("m", "y", random_effects=True)])
+@pytest.mark.parametrize("regression", [MEAN, SLOPE, Regression("m", "y", varying="intercepts")])
 @pytest.mark.parametrize(
     ("sizes", "between", "skewed"),
     [([10] * 10, 1, False), ([60, 30] + [5] * 8, 1, False), ([10] * 10, 0, True)],

@@ -224,4 +224,4 @@ def test_a_turn_with_a_lone_code_fence_is_left_out_of_uptake_and_counted():
     messages.loc[32, "text"] += " ```x = 1```"
     table = ab.similarities(ab.read(messages))
     assert gaps(whole)["uptake"].count() - gaps(table)["uptake"].count() == 5
-    assert 3 * 20 + 5 in ab.Model(table, "uptake").rows.provenance.left_out.values()
+    assert list(ab.Model(table, "uptake").rows.provenance.left_out.values()) == [3 * 20, 5]

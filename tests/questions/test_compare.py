@@ -8,6 +8,7 @@ from helpers import analysis
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
+from accom_bayes.pairs import load_table, save_table
 from accom_bayes.questions.pairing import Pairing
 
 QUICK = {"seed": 1, "effort": {"chains": 2}}
@@ -23,6 +24,7 @@ def logs(tmp_path_factory):
     for name, made in {
         "old": chats(0.1),
         "new": chats(0.4, seed=2),
+        "again": chats(0.1, seed=4),
         "few": chats(0.4, 10, 3)[:-40],
     }.items():
         made.assign(source="web").to_csv(folder / f"{name}.csv", index=False)
@@ -34,7 +36,8 @@ def logs(tmp_path_factory):
     [
         ("old new", "", 1, "fail"),
         ("new old", "", 0, "pass"),
-        ("old old", "--fail-above 0.001", 0, "unclear"),
+        ("old old", "--fail-above 0.001", 0, "pass"),  # paired with themselves
+        ("old again", "--fail-above 0.001", 0, "unclear"),
         ("old few", "--baseline matched", 0, "unclear"),
         ("old few", "--baseline matched --fail-unclear", 1, "unclear"),
     ],
@@ -122,9 +125,13 @@ def test_files_are_not_merged_by_a_source_field_of_their_own(logs):
     assert any("`source_`" in note for note in corpus.notes)
 
 
-def test_an_earlier_releases_uptake_is_not_compared_with_todays():
+@pytest.mark.parametrize("load", [load_table, pd.read_parquet])
+def test_an_earlier_releases_uptake_is_not_compared_with_todays(load, tmp_path):
     table = ab.similarities(ab.read(ab.simulate("model-adapts", 30, seed=1)))
-    earlier = table.drop(columns=["uptake_sd", "mirroring", "mirroring_sd"])
+    save_table(
+        table.drop(columns=["uptake_sd", "mirroring", "mirroring_sd"]), tmp_path / "a.parquet"
+    )
+    earlier = load(tmp_path / "a.parquet")
     with pytest.raises(ab.AccomError, match="A was saved by an earlier release"):
         ab.compare(earlier, table, term="uptake", fail_above=0.02)
     assert set(ab.compare(earlier, table, term="beta1").contrasts["term"]) == {"beta1"}
