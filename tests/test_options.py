@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
-from accom_bayes.bayes.trace import Trace
+from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.cli import parser
 from accom_bayes.coordination import simulate_forum
 from accom_bayes.plan import Choices, EffortKeywords
@@ -90,12 +90,12 @@ def walk(files, tmp_path, monkeypatch, rough):
         if expected and events != expected[: len(events)]:
             raise Differs
 
-    def sampled(kind, model, seed, effort):
+    def sampled(kind, model, seed, effort, *own_seed):
         note((model.matrices.y.tobytes(), repr(model), model.engine, seed, effort))
-        return real(kind, model, seed, effort)
+        return real(kind, model, seed, effort, *own_seed)
 
-    real = Trace.sampled.__func__
-    monkeypatch.setattr(Trace, "sampled", classmethod(sampled))
+    real = Posterior.sampled.__func__
+    monkeypatch.setattr(Posterior, "sampled", classmethod(sampled))
     monkeypatch.setattr("accom_bayes.features.cluster._CONNECT_SECONDS", 0.05)
     monkeypatch.setattr(
         "matplotlib.figure.Figure.savefig", lambda _, p, **k: isinstance(p, Path) and p.touch()

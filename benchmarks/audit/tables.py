@@ -101,8 +101,10 @@ def report(records: list[dict]) -> str:
         ),
         "By kind": by_kind(rows),
         f"The {_SHOWN} highest of {len(cells):,} cells": cells.head(_SHOWN),
-        "A side that alone takes 10% is named": power_of_following(rows),
-        "The range of following, and the planted share": scale_of_following(records),
-        "The release check fails": release_checks(rows),
     }
+    if "fit" in set(runs["command"]):
+        parts["A side that alone takes 10% is named"] = power_of_following(rows)
+        parts["The range of following, and the planted share"] = scale_of_following(records)
+    if "release check" in set(runs["command"]):
+        parts["The release check fails"] = release_checks(rows)
     return "\n\n".join(f"{title}\n{table.to_string()}" for title, table in parts.items())

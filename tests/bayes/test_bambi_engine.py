@@ -46,7 +46,7 @@ def bounded_fit(short_turns):
 
 
 def test_the_engines_agree_within_monte_carlo_error(both):
-    names = list(both[1].idata["posterior"].dataset.data_vars)
+    names = [name for name in both[1].idata["posterior"].data_vars if name != "pair_growth"]
     a, b = (az.summary(fit.idata, var_names=names, round_to="none") for fit in both)
     assert list(a.index) == list(b.index) and len(a) == 21
     for statistic in ("mean", "sd"):

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from accom_bayes.pairs.choices import first_choices, scores
 from helpers import analysis, clustered, long_table, needs_model
 
 import accom_bayes as ab
@@ -18,6 +17,7 @@ from accom_bayes.features.forms import form_choices, read_forms
 from accom_bayes.features.languages import FOLDER
 from accom_bayes.features.parsing import Parser
 from accom_bayes.pairs.gaps import centre_turns, gaps
+from accom_bayes.questions.forms import FORM_CHOICE, first_choices
 
 
 def chats(say, conversations=150, turns=12, seed=0):
@@ -200,7 +200,7 @@ def test_form_choice_is_least_squares_with_fixed_effects(choosing):
         raw.loc[index, "last_lean"] = earlier[-1] if len(earlier) else 0
         raw.loc[index, "usual_lean"] = earlier.sum() / (len(earlier) + 1)
     fit = smf.ols("y ~ heard + last_lean + usual_lean + C(set):C(doubling)", raw).fit()
-    assert scores(rows).mean() == pytest.approx(fit.params["heard"])
+    assert FORM_CHOICE.draws(rows, study.bootstrap).mean() == pytest.approx(fit.params["heard"])
 
 
 def test_users_can_replace_the_forms(tmp_path):

@@ -129,7 +129,8 @@ def test_survivorship_correlates_length_with_own_partner_similarity(user):
     assert trends.survivorship(means)["estimate"].item() == pytest.approx(r)
     draws = trends.correlation_draws(means, Bootstrap(0))
     assert draws.mean() == pytest.approx(r, abs=0.02)
-    assert draws.std() == pytest.approx((1 - r**2) / np.sqrt(60), rel=0.3)
+    without_one = [mean.drop(each).corr(lengths) for each in mean.index]
+    assert draws.std() == pytest.approx(np.sqrt(59 * np.var(without_one)), rel=0.05)
     assert trends.survivorship(means.assign(length=20))["estimate"].isna().all()
 
 
