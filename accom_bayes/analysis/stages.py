@@ -30,6 +30,7 @@ from accom_bayes.pairs.table import joined, long_table
 from accom_bayes.pairs.uptake import EVERY_SCORE, SCORES
 from accom_bayes.plan import DEFAULT_SEED, EXTRACTORS_OWN, MEASURING, PAPER_TURNS, ModelChoice, Plan
 
+_FEWEST_DRAWS = 1000
 _PAIRING = ("measure", "baseline", "turns", "within")
 
 
@@ -90,7 +91,9 @@ class Analysis:
 
     @property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap(self.seed)
+        """With as many draws as the plan asks of the sampler, which by default is 4,000."""
+        effort = self.plan.effort
+        return Bootstrap(self.seed, max(effort.chains * effort.draws, _FEWEST_DRAWS))
 
     @cached_property
     def spec(self) -> Spec:

@@ -40,7 +40,7 @@ def by_role(source: Source, **choices: Unpack[Choices]) -> Roles:
     """Beta1, uptake and net uptake for each replier's role (`direction`) and each `source_role`.
 
     `source` is a corpus with more than two speakers, or its long table. The keywords are those of
-    `similarities`.
+    `similarities`, with `effort`.
 
     Examples
     --------

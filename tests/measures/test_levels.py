@@ -184,6 +184,7 @@ def test_form_choice_is_least_squares_with_fixed_effects(choosing):
     study = analysis(choosing)
     choices = form_choices(study.reader)[0]
     rows = first_choices(study.turns, choices, study.plan).query("direction == 'model'")
+    rows = rows.assign(turn=study.turns.turn[rows["row"]])
     raw = rows.assign(y=choices[rows["row"], 0, rows["set"]], doubling=0)
     for index, row in rows.iterrows():
         before = choices[
