@@ -17,12 +17,6 @@ PLACEBO_NOTE = (
     "`placebo` is what the `paper` baseline gives when the partner is a stranger too, so that no "
     "one can have followed anyone. Read each estimate against it, and not only against zero."
 )
-# By what a reply is compared with: one such turn.
-AGAINST = {
-    "strangers": "a stranger's",
-    "own": "one from another conversation",
-    "local": "the partner's other turns nearby",
-}
 SIDES = ("user", "model", "opener", "responder")
 
 

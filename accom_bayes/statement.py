@@ -39,7 +39,7 @@ def unmarked(text: str) -> str:
 
 def capitalised(text: str) -> str:
     """With the capitals that had to wait."""
-    return re.sub(f"{CAPITAL_NEXT}+(.?)", lambda found: found[1].upper(), text)
+    return re.sub(f"{CAPITAL_NEXT}+(.?)", lambda match: match[1].upper(), text)
 
 
 def findings_in(sentences: Iterable[str]) -> list[Finding]:

@@ -41,7 +41,7 @@ class Answer:
         said: list[str] = []
         for start, parts in zip(openings, filter(None, questions), strict=False):
             text = Statement("; ".join(parts), *parts)
-            doubt = _DOUBT if any(found["kind"] in doubted for found in text.findings) else ""
+            doubt = _DOUBT if any(finding["kind"] in doubted for finding in text.findings) else ""
             said.append(Statement(capital(f"{start}{text}{doubt}."), text))
         return said
 
@@ -67,9 +67,9 @@ class Answer:
 
     def clauses(self) -> list[Statement]:
         """Each finding alone, without its figures."""
-        found = find(self.evidence, (*LIKENESS, *TRACKING, *FOLLOWING))
+        findings = find(self.evidence, (*LIKENESS, *TRACKING, *FOLLOWING))
         said = [
-            claim(f, baseline=self.baseline, partner=self.partner(f["direction"])) for f in found
+            claim(f, baseline=self.baseline, partner=self.partner(f["direction"])) for f in findings
         ]
         return said + [course for course in self._course() if isinstance(course, Statement)]
 
@@ -106,11 +106,11 @@ class Answer:
         figures = f"{named(row['term'])} {interval(row)}"
         if pd.notna(row.get("placebo")):
             figures += f"; strangers alone give {number(row['placebo'], signed=True)}"
-        if found := find([row], kinds):
-            if found[0]["kind"] == kinds[-1]:
+        if findings := find([row], kinds):
+            if findings[0]["kind"] == kinds[-1]:
                 figures += f"; less than {row['rope']:.2g} counts as none"
-            text = capital(claim(*found, baseline=self.baseline))
-            return Statement(f"{text} ({figures}).", *found)
+            text = capital(claim(*findings, baseline=self.baseline))
+            return Statement(f"{text} ({figures}).", *findings)
         return f"{capital(self._unclear(kinds[0], side(row['direction']) + "'s"))} ({figures})."
 
     def _unclear(self, kind: str, whose: str) -> str:
@@ -119,8 +119,8 @@ class Answer:
 
     def _alike(self) -> list[str]:
         unclear = [side(row["direction"]) for row in self._rows("beta1", UNCLEAR)]
-        found = find(self.evidence, LIKENESS)
-        parts: list[str] = [*claims_by_kind(found, len(self.sides), baseline=self.baseline)]
+        findings = find(self.evidence, LIKENESS)
+        parts: list[str] = [*claims_by_kind(findings, len(self.sides), baseline=self.baseline)]
         if unclear and parts:
             return [*parts, f"for {listed(unclear)} that is unclear"]
         return [self._unclear("alike", "the")] if unclear else parts
@@ -157,14 +157,14 @@ class Answer:
     def _course(self) -> list[str]:
         if not self._rows("growth"):
             return ["these data cannot say whether likeness grows"] if self._rows("beta3") else []
-        if not (found := find(self.evidence, COURSE)):
+        if not (findings := find(self.evidence, COURSE)):
             return [f"it is unclear whether the pair's likeness changes {_OVER}"]
         shape = " and ".join(
             f"{'rises' if row['estimate'] > 0 else 'falls'} over turns {_turns(row)}"
             for term in ("early_growth", "late_growth")
             for row in self._rows(term)
         )
-        return [claim(*found, over=_OVER, shape=shape)]
+        return [claim(*findings, over=_OVER, shape=shape)]
 
 
 def _turns(row: dict) -> str:

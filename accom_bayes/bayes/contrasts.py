@@ -213,12 +213,12 @@ def sentence(
     kinds = [kind] if kind == "sides_differ" else [kind, "no_difference"]
     if row["verdict"] == NEGLIGIBLE:
         figures += f"; less than {row['rope']:.2g} counts as none"
-    if not (found := find([difference], kinds, **labels)):
+    if not (findings := find([difference], kinds, **labels)):
         what = f"it is unclear whether {named(term)} differs between {a} and {b}"
         if row["verdict"] == NEGLIGIBLE:
             what = f"the figures for {named(term)} are practically the same for {a} and {b}"
         return capital(f"{where}{what} ({figures}).")
-    text = capital(f"{where}{claim(*found, what=named(term), group=a, versus=b)} ({figures}).")
-    if found[0]["kind"] == "sides_differ":
+    text = capital(f"{where}{claim(*findings, what=named(term), group=a, versus=b)} ({figures}).")
+    if findings[0]["kind"] == "sides_differ":
         text += " Unequal turn lengths alone can do that: it does not say who follows."
-    return Statement(text, *found)
+    return Statement(text, *findings)

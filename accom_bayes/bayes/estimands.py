@@ -101,21 +101,21 @@ class Estimands:
         weights = np.zeros((len(cells), len(distinct)))
         weights[grouped.ngroup(), np.arange(len(distinct))] = self.matrices.weight
         weights /= weights.sum(axis=1, keepdims=True)
-        found, settings = {}, {at for recipe in self.recipes.values() for at in recipe}
+        by_term, settings = {}, {at for recipe in self.recipes.values() for at in recipe}
         expected = {
             at: self._expected(posterior, at, weights) for at in settings if not self.linear
         }
         for term, recipe in self.recipes.items():
             if self.linear:
                 x, z = (weights @ columns for columns in self.columns[term])
-                found[term] = stacked(posterior, self.matrices.mean.common) @ x.T
+                by_term[term] = stacked(posterior, self.matrices.mean.common) @ x.T
                 if "direction" in cells and self.pooled:
-                    found[term] += self._own(posterior, cells["direction"], z)
+                    by_term[term] += self._own(posterior, cells["direction"], z)
             else:
-                found[term] = sum(sign * expected[at] for at, sign in recipe.items())
+                by_term[term] = sum(sign * expected[at] for at, sign in recipe.items())
             if term in ("beta2", "beta3"):
-                found[term][:, grouped[self.clock].nunique().to_numpy() == 1] = np.nan
-        return cells, found
+                by_term[term][:, grouped[self.clock].nunique().to_numpy() == 1] = np.nan
+        return cells, by_term
 
     @property
     def pooled(self) -> bool:
@@ -129,13 +129,15 @@ class Estimands:
 
     def cell(self, posterior: xr.Dataset, where: dict[str, Any]) -> dict[str, np.ndarray]:
         """Each term's draws over the rows whose predictors have these values."""
-        cells, found = self.draws(posterior, list(where))
+        cells, by_term = self.draws(posterior, list(where))
         match = np.flatnonzero((cells.astype(str) == [str(v) for v in where.values()]).all(axis=1))
         if not len(match):
             held = "; ".join(f"{n}: {', '.join(map(str, cells[n].unique()))}" for n in where)
             raise InputError(f"No rows have {where}. The values are, for {held}.")
         return {
-            t: draws[:, match[0]] for t, draws in found.items() if not np.isnan(draws[0, match[0]])
+            t: draws[:, match[0]]
+            for t, draws in by_term.items()
+            if not np.isnan(draws[0, match[0]])
         }
 
     @cached_property

@@ -107,9 +107,9 @@ def score_spec(score: str, beside: Spec | None = None, by_turn: Collection[str] 
         barred = {"turn", "turn_c", *(() if score == "uptake" else barred)}
         common, group = (
             text.side(
-                [t for t in found if t.var_names - {"", "direction"} and not t.var_names & barred]
+                [t for t in parsed if t.var_names - {"", "direction"} and not t.var_names & barred]
             )
-            for found in (
+            for parsed in (
                 text.describe(beside.formula).common_terms,
                 text.group_terms(beside.formula, "conversation"),
             )

@@ -38,7 +38,7 @@ def private_labels(
     humans = turns.loc[turns["direction"] != "model", "speaker"].unique()
     names = {name for name in (*roles, *humans) if not reads_as_role(name)}
     people = {*names, *roles, *turns.loc[turns["person"] >= 0, "speaker"].unique()}
-    found = {column: set(roles) for column in SIDES}
+    by_column = {column: set(roles) for column in SIDES}
     described = (conversations.iloc[:, 2:], covariates.values, speakers.select_dtypes("str"))
     for name, column in (item for table in described for item in table.items()):
         if column.dtype.kind in "biufM":
@@ -54,11 +54,11 @@ def private_labels(
         if private and dates.sound_readings(pl.Series(list(values))):
             continue
         too_long = (value for value in values if len(value) > LONGEST)
-        found.setdefault(str(name), set()).update(private, too_long)
-    found |= {name: found.get(covariates.own(name), set()) for name in covariates.names}
+        by_column.setdefault(str(name), set()).update(private, too_long)
+    by_column |= {name: by_column.get(covariates.own(name), set()) for name in covariates.names}
     if ids_from_files or _mention(conversations[IDS], names):
-        return numbered(found, [turns]) | {IDS: {}}
-    return numbered(found, [turns])
+        return numbered(by_column, [turns]) | {IDS: {}}
+    return numbered(by_column, [turns])
 
 
 def key_for(recorded: Iterable[Key | None], tables: Collection[pd.DataFrame]) -> Key:
@@ -66,15 +66,15 @@ def key_for(recorded: Iterable[Key | None], tables: Collection[pd.DataFrame]) ->
 
     Earlier releases took some names for roles, and the first recorded no key at all.
     """
-    found: dict[str, set[str]] = {column: set() for column in SIDES}
+    by_column: dict[str, set[str]] = {column: set() for column in SIDES}
     for key, table in zip(recorded, tables, strict=True):
         for column in SIDES:
-            found[column] |= _possible_names(_labels(table, SIDES))
+            by_column[column] |= _possible_names(_labels(table, SIDES))
         if key is None:
-            found.setdefault("source", set()).update(_labels(table, ["source"]))
+            by_column.setdefault("source", set()).update(_labels(table, ["source"]))
         for column, labels in (key or {}).items():
-            found.setdefault(column, set()).update(labels)
-    return numbered(found, tables) | ({IDS: {}} if IDS in found else {})
+            by_column.setdefault(column, set()).update(labels)
+    return numbered(by_column, tables) | ({IDS: {}} if IDS in by_column else {})
 
 
 def numbered(private: Mapping[str, Collection[str]], tables: Iterable[pd.DataFrame] = ()) -> Key:
@@ -150,8 +150,8 @@ def _possible_names(roles: Iterable[str]) -> set[str]:
 
 
 def _labels(table: pd.DataFrame, columns: Iterable[str]) -> set[str]:
-    found = (table[name].dropna().unique() for name in columns if name in table)
-    return {str(value) for values in found for value in values}
+    distinct = (table[name].dropna().unique() for name in columns if name in table)
+    return {str(value) for values in distinct for value in values}
 
 
 def _free_labels(kind: str, width: int, taken: Collection[str]) -> Iterator[str]:

@@ -29,15 +29,15 @@ def find(
     cells: dict[tuple[Any, ...], dict[str, dict[Any, Any]]] = {}
     for row in estimates if isinstance(estimates, list) else estimates.to_dict("records"):
         cells.setdefault(tuple(row[key] for key in keys), {})[row["term"]] = row
-    found = []
+    findings = []
     for name in kinds:
         for cell, rows in cells.items():
             if KINDS[name].shown_by({term: row["verdict"] for term, row in rows.items()}):
                 term = KINDS[name].term
                 numbers = {column: float(rows[term][column]) for column in _NUMBERS}
                 where = dict(zip(keys, cell, strict=True))
-                found.append({"kind": name, **where, "term": term, **labels, **numbers})
-    return found
+                findings.append({"kind": name, **where, "term": term, **labels, **numbers})
+    return findings
 
 
 def claim(*findings: Finding, **words: Any) -> Statement:

@@ -57,12 +57,12 @@ class Regression:
         self, rows: pd.DataFrame, bootstrap: Bootstrap, by: Sequence[str] = ("direction",)
     ) -> list[Estimate]:
         """One for each combination of the columns `by` that has enough clusters, as one family."""
-        found = []
+        estimates = []
         for cell, part in rows.groupby(list(by), observed=True):
             if (draws := self.draws(part, bootstrap)) is not None:
                 labels = dict(zip(by, cell, strict=True)) | {"term": self.term}
-                found.append(Estimate(draws, BOOTSTRAP, labels, self.negligible))
-        return as_family(found, by)
+                estimates.append(Estimate(draws, BOOTSTRAP, labels, self.negligible))
+        return as_family(estimates, by)
 
     def draws(
         self,

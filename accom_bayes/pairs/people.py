@@ -15,11 +15,19 @@ _OWN_BASELINE = 5
 
 @dataclass(frozen=True)
 class People:
-    """`cluster`, by conversation, joins those that share a person or a team.
+    """Who links the conversations.
 
-    Where that leaves too few clusters, the busiest people are taken as given, as a chatbot is.
-    They then join nothing, and `setting` is shared by the conversations that have the same ones.
-    `person`, by turn, is -1 for them and for the unidentified.
+    Where shared people leave too few clusters, the busiest are *taken as given*, as a chatbot is:
+    results are then about them, and they link nothing.
+
+    Attributes
+    ----------
+    cluster : (conversation,) one number for those that share a person or a team.
+    setting : (conversation,) one number for those that have the same people taken as given.
+    person : (turn,) the speaker's number; -1 for the unidentified, and for those taken as given.
+    given : how many people or teams are taken as given.
+    members : a row for each conversation and `member`: a person, or a team as a negative number.
+        `load` counts that member's conversations, and `size` their turns.
     """
 
     cluster: np.ndarray
@@ -27,7 +35,7 @@ class People:
     person: np.ndarray
     given: int
     notes: tuple[str, ...]
-    members: pd.DataFrame  # of each conversation: people, and teams as negative numbers
+    members: pd.DataFrame
 
     @classmethod
     def of(cls, conversation: np.ndarray, person: np.ndarray, team: np.ndarray) -> "People":

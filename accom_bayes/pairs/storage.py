@@ -101,10 +101,10 @@ def is_saved_table(path: PathLike) -> bool:
         return False
     try:
         parquet = file.suffix.lower() == ".parquet"
-        found = pyarrow.parquet.read_schema(file).names if parquet else pd.read_csv(file, nrows=0)
+        columns = pyarrow.parquet.read_schema(file).names if parquet else pd.read_csv(file, nrows=0)
     except _UNREADABLE:
         return is_stamped(file)  # if not, the corpus reader will say what is wrong with it
-    return {"is_within", "similarity"} <= set(found) or (not parquet and _has_record(file))
+    return {"is_within", "similarity"} <= set(columns) or (not parquet and _has_record(file))
 
 
 def _has_record(file: Path) -> bool:

@@ -170,12 +170,12 @@ class Turns:
 
     def near(self, within: Sequence[str]) -> dict[str, pd.Series]:
         """The numbers in which strangers are to be about the same."""
-        found = {}
+        quantities = {}
         for name in (name for name in within if name.startswith(ABOUT)):
             if (numbers := quantity(self.column(name.removeprefix(ABOUT)))) is None:
                 raise InputError(f"{name!r} needs numbers or dates, with three values or more.")
-            found[name] = numbers
-        return found
+            quantities[name] = numbers
+        return quantities
 
     def people_columns(self, reply: np.ndarray, source: np.ndarray) -> dict[str, np.ndarray]:
         """`PEOPLE` for these replies and the turns that they answer, which may be -1.

@@ -2,7 +2,9 @@
 
 Shared style, and a partner who mirrors the speaker, make a reply resemble the partner's last two
 turns alike. So the reply is regressed on the difference between those turns, holding their mean
-and the speaker's own history fixed.
+and the speaker's own history fixed:
+
+    reply = slope * (latest - earlier) / 2 + b * (latest + earlier) / 2 + own history + controls
 
 A speaker who takes a share `a` already has that much of the earlier turn in their own last one.
 With a weight `rho` on that, the earlier turn's weight is `-a * rho` and the slope `a * (1 + rho)`.
@@ -129,6 +131,7 @@ def regressions(
 
 
 def _scores(turns: Turns, five: np.ndarray, stratum: np.ndarray, wide: Wide | None) -> np.ndarray:
+    """(1 + categories, pair) scores from one regression, reading the `five` turns as they come."""
     controls = _Controls(turns, five, stratum)
     if wide:
         product, square, reply, share, slopes = wide.products(
@@ -162,6 +165,7 @@ def category_weights(rates: np.ndarray, weight: np.ndarray) -> np.ndarray:
 
 
 def _carried(rho: np.ndarray) -> np.ndarray:
+    """1 + rho, by which the speaker's own last turn inflates the slope."""
     return 1 + np.clip(rho, 0, 1)
 
 
@@ -174,7 +178,11 @@ def slope_scores(
 ) -> np.ndarray:
     """The least-squares slope plus each reply's influence on it, so their spread is its error.
 
-    The controls shrink residuals, which matters in small corpora; `leverage` undoes that (HC2).
+        score = slope + (product - slope * square) / mean(square) / sqrt(1 - leverage)
+
+    The arrays are (..., pair). Net of the controls, `product` is the reply times the predictor,
+    `square` the predictor squared, and `reply` the reply squared. The controls shrink residuals,
+    which matters in small corpora; `leverage` undoes that (HC2).
     """
     scale, noise = (part.mean(axis=-1, keepdims=True) for part in (square, reply))
     # Replies that a script fixes, or in a category that never occurs, leave nothing to explain.
@@ -189,7 +197,16 @@ def slope_scores(
 
 
 class _Controls:
-    """What the regressions of all categories share: weights, and the controls without rates."""
+    """What the regressions of all categories share. Every column is multiplied by `weight`.
+
+    Attributes
+    ----------
+    weight : (pair, 1) the square root of each reply's weight, which is less for short turns.
+    position : (pair,) a number for its stratum and turn.
+    leverage : (pair,) through the controls that have no rates in them.
+    mix : (pair, column, turn of the five) weights that make a category's columns from its rates in
+        the five turns: the reply, the partner's change, and then the controls with rates.
+    """
 
     def __init__(self, turns: Turns, five: np.ndarray, stratum: np.ndarray) -> None:
         reply, latest, own, earlier, older = range(5)
@@ -216,7 +233,6 @@ class _Controls:
         partner, change = (x[latest] + x[earlier]) / 2, (x[latest] - x[earlier]) / 2
         # A long turn shows its speaker's style better, so each turn's weight follows its length.
         by_length = [x[own] * trust[own], x[older] * trust[older], partner * both, change * longer]
-        # (pair, column, turn of the five): the reply, the change, and the controls with rates.
         self.mix = np.stack([x[reply], change, x[own], x[older], partner, *by_length]).transpose(
             2, 0, 1
         )
@@ -231,6 +247,7 @@ class _Controls:
         return self.mean(self.mix[:, 2:, 2])
 
     def cleared(self, columns: np.ndarray) -> np.ndarray:
+        """(pair, column) residuals from the controls that have no rates in them."""
         recurring, shared = self._recurring, self._shared
         return columns - recurring @ (recurring.T @ columns) - shared @ (shared.T @ columns)
 
@@ -244,7 +261,7 @@ def _residuals(
     """
     running, newest = _running_means(turns, five)
     own_weights = np.r_[controls.own_weights, controls.mean(controls.weight * newest)]
-    found, rho = np.empty((3, len(turns.own.pooled), five.shape[1])), []
+    residuals, rho = np.empty((3, len(turns.own.pooled), five.shape[1])), []
     for k, rate in enumerate(turns.own.rates.T):
         centre = np.average(rate[five[0]], weights=controls.trust[0] + 1e-9)
         columns = np.einsum("pct,tp->pc", controls.mix, rate[five] - centre)
@@ -252,10 +269,10 @@ def _residuals(
             np.hstack([columns, controls.weight * (running[..., k].T - centre)])
         )
         basis = _basis(columns[:, 2:])
-        found[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
-        found[2, k] = (basis**2).sum(axis=1) + controls.leverage
+        residuals[:2, k] = (columns[:, :2] - basis @ (basis.T @ columns[:, :2])).T
+        residuals[2, k] = (basis**2).sum(axis=1) + controls.leverage
         rho.append(control_slopes(columns.T @ columns) @ own_weights)
-    return found, np.array(rho)
+    return residuals, np.array(rho)
 
 
 def _recurring(

@@ -37,12 +37,12 @@ def centred_products(rates: list[sparse.csr_array], group: np.ndarray) -> np.nda
     owner, sizes = distinct // words, np.bincount(group)
     means = np.column_stack([each.sum(axis=0) / sizes[owner] for each in regrouped])
     with_means = np.stack([each @ means for each in regrouped], axis=1)
-    found = -with_means - with_means.mT
+    products = -with_means - with_means.mT
     for a, b in combinations_with_replacement(range(len(rates)), 2):
         of_means = np.bincount(owner, means[:, a] * means[:, b], len(sizes))[group]
-        found[:, a, b] += (rates[a] * rates[b]).sum(axis=1) + of_means
-        found[:, b, a] = found[:, a, b]
-    return found
+        products[:, a, b] += (rates[a] * rates[b]).sum(axis=1) + of_means
+        products[:, b, a] = products[:, a, b]
+    return products
 
 
 def control_slopes(products: np.ndarray) -> np.ndarray:
@@ -94,9 +94,9 @@ class Wide:
         total = sums.sum(axis=0)
         slopes = np.linalg.pinv(total[2:, 2:], hermitian=True) @ total[2:, :2]
         left = np.vstack([np.eye(2), -slopes])
-        found = left.T @ sums @ left
+        net = left.T @ sums @ left
         share = common / max(total[1, 1], 1e-30)
-        return found[:, 0, 1], found[:, 1, 1], found[:, 0, 0], share, control_slopes(total)
+        return net[:, 0, 1], net[:, 1, 1], net[:, 0, 0], share, control_slopes(total)
 
     def _sums(
         self, five: np.ndarray, mix: np.ndarray, cleared: Clearing, position: np.ndarray

@@ -145,8 +145,8 @@ def _with_own_interval(own: Estimate, family: int) -> Estimate:
 
 
 def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:
-    found = find(
+    findings = find(
         estimates, ("alike", "unlike", "tracks", "tracks_inversely", "follows"), ["category"]
     )
-    said = stated_across(found, "category", lambda c: CATEGORIES.get(c, c), baseline=baseline)
+    said = stated_across(findings, "category", lambda c: CATEGORIES.get(c, c), baseline=baseline)
     return [*said] or ["No single category clearly shows likeness or following."]

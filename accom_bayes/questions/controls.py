@@ -38,7 +38,7 @@ class Ladder(Result):
     def fragile(self) -> list[tuple[str, str]]:
         """The terms and directions on which some control disagrees."""
         verdicts = _by_control(self.estimates, self.facts["main"])
-        return [key for key, found in verdicts if found.nunique() > 1]
+        return [key for key, by_control in verdicts if by_control.nunique() > 1]
 
     @property
     def overall(self) -> str:
@@ -47,9 +47,9 @@ class Ladder(Result):
         if changes := [f"{named(t)} for {side(d)}" for t, d in self.fragile]:
             return f"The verdict depends on a control for {listed(changes)}."
         tested: dict[str, dict[str, None]] = {}
-        for (term, _), found in _by_control(self.estimates, main):
-            if len(found) > 1:
-                tested.setdefault(_quoted(found.index.drop(main)), {})[named(term)] = None
+        for (term, _), verdicts in _by_control(self.estimates, main):
+            if len(verdicts) > 1:
+                tested.setdefault(_quoted(verdicts.index.drop(main)), {})[named(term)] = None
         return " ".join(
             f"The verdicts on {listed(terms)} are the same with {controls}."
             for controls, terms in tested.items()
@@ -184,7 +184,7 @@ def _labelled(control: str, terms: Terms) -> list[Estimate]:
 def _by_control(estimates: pd.DataFrame, main: str) -> Iterator[tuple[Any, pd.Series]]:
     """For each term and direction of the main fit, the verdict under each control."""
     grouped = estimates.set_index("control").groupby(["term", "direction"], sort=False)["verdict"]
-    return ((key, found) for key, found in grouped if main in found)
+    return ((key, verdicts) for key, verdicts in grouped if main in verdicts)
 
 
 def _quoted(controls: Iterable[str]) -> str:
@@ -219,8 +219,8 @@ def _confirmed(each: dict[str, Terms], main: str) -> tuple[list[str], list[str]]
 def _about_lengths(estimates: pd.DataFrame, baseline: str) -> list[str]:
     said: list[str] = []
     for row in estimates[estimates["term"] == "beta1"].to_dict("records"):
-        found = find([row], ("alike", "unlike"), measure="length")
+        findings = find([row], ("alike", "unlike"), measure="length")
         text = f"{side(row['direction'])}'s replies show no clear coordination"
-        text = claim(*found, baseline=baseline) if found else text
+        text = claim(*findings, baseline=baseline) if findings else text
         said.append(Statement(f"In length, {text} ({interval(row)}).", text))
     return said

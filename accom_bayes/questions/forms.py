@@ -163,8 +163,8 @@ def _by_set(rows: pd.DataFrame, analysis: Analysis) -> list[Estimate]:
 def _sentences(evidence: pd.DataFrame) -> list[str]:
     said: list[str] = []
     for row in evidence[evidence["term"] == FORM_CHOICE.term].to_dict("records"):
-        if found := find([row], ["shares_wording"]):
-            said.append(stated(found[0], "form choice"))
+        if findings := find([row], ["shares_wording"]):
+            said.append(stated(findings[0], "form choice"))
         else:
             whose = f"{side(row['direction'])}'s"
             said.append(

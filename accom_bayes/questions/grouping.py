@@ -52,7 +52,7 @@ class Grouping:
 
 def bare(by: str) -> str:
     """The column in `C(column)`, which asks for its values as labels."""
-    return found[1] if (found := re.fullmatch(r"C\((.+)\)", by)) else by
+    return match[1] if (match := re.fullmatch(r"C\((.+)\)", by)) else by
 
 
 def in_order(labels: Iterable[str]) -> list[str]:
@@ -132,7 +132,9 @@ def _needs_ranges(numbers: pd.Series, cluster: pd.Series) -> bool:
 
 def _labelled_ranges(numbers: pd.Series, cluster: pd.Series, dated: bool) -> pd.Series:
     few = cluster.nunique() < 3 * MIN_CLUSTERS  # ties make ranges uneven, so most get some slack
-    found = ranges(numbers, cluster, MIN_CLUSTERS * (1 if few else 1.5), _RANGES)
+    range_number = ranges(numbers, cluster, MIN_CLUSTERS * (1 if few else 1.5), _RANGES)
     write = dates.day if dated else "{:g}".format
-    ends = numbers.groupby(found).agg(["min", "max"])
-    return found.map({i: " to ".join(dict.fromkeys(map(write, row))) for i, row in ends.iterrows()})
+    ends = numbers.groupby(range_number).agg(["min", "max"])
+    return range_number.map(
+        {i: " to ".join(dict.fromkeys(map(write, row))) for i, row in ends.iterrows()}
+    )

@@ -16,7 +16,7 @@ from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.inference.estimate import as_table
 from accom_bayes.inference.verdict import CLEAR
-from accom_bayes.pairs.designs import design_of_table
+from accom_bayes.pairs.designs import Design, design_of_table
 from accom_bayes.pairs.gaps import gaps, subset
 from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.table import column_name
@@ -152,8 +152,8 @@ def _fitted(
     analysis, table = grouping.analysis, grouping.table
     if grouping.by_turn:
         table = table.drop(columns=list(SCORES[1:]), errors="ignore")
-    design = design_of_table(table)
-    large = sizes["pairs" if design.nearby else "independent"] >= design.need[0]
+    design = _design_of_groups(table)
+    large = sizes["pairs" if design.few else "independent"] >= design.need[0]
     groups = {
         name: analysis.of_table(subset(table, grouping.labels == name)).vary(
             model=analysis.published_model()
@@ -169,6 +169,12 @@ def _fitted(
     return each, {name: groups[name].table for name in each}, notes
 
 
+def _design_of_groups(table: pd.DataFrame) -> Design:
+    """Where the baseline is nearby, a group needs no more than a few people do."""
+    design = design_of_table(table)
+    return replace(design, few=design.nearby)
+
+
 def _left_out(grouping: Grouping, sizes: pd.DataFrame, each: list[Terms]) -> dict[str, int]:
     table, blank = grouping.table, grouping.labels.isna()
     counts = Counter(shared := Provenance.of(table).left_out)
@@ -177,7 +183,7 @@ def _left_out(grouping: Grouping, sizes: pd.DataFrame, each: list[Terms]) -> dic
     unlabelled = blank.groupby(table["conversation"], observed=True).transform("all")
     counts[f"conversations with no {grouping.column}"] = table["conversation"][unlabelled].nunique()
     counts[f"pairs with no {grouping.column}"] = (blank & ~unlabelled).sum() // 2
-    least, unit = design_of_table(table).need
+    least, unit = _design_of_groups(table).need
     unfitted = sizes["pairs"][~sizes["fitted"]].sum()
     counts[f"pairs in groups not fitted (each needs {least} {unit})"] = unfitted
     return {why: int(n) for why, n in counts.items() if n}

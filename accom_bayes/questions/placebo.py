@@ -152,11 +152,13 @@ def _with_placebo(real: Estimate, details: dict[Any, Any]) -> Estimate:
 def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:
     said: list[str] = []
     placebos = estimates.set_index(["direction", "term"])["placebo"]
-    for found in find(estimates, ("alike", "unlike", "tracks", "tracks_inversely", "follows")):
-        ends = found["estimate"], found["lower"], found["upper"]
-        alone = within(placebos[found["direction"], found["term"]], *ends, signed=True)
-        figures = f"{named(found['term'])} {interval(found)}; splices give {alone}"
-        said.append(Statement(f"{capital(claim(found, baseline=baseline))} ({figures}).", found))
+    for finding in find(estimates, ("alike", "unlike", "tracks", "tracks_inversely", "follows")):
+        ends = finding["estimate"], finding["lower"], finding["upper"]
+        alone = within(placebos[finding["direction"], finding["term"]], *ends, signed=True)
+        figures = f"{named(finding['term'])} {interval(finding)}; splices give {alone}"
+        said.append(
+            Statement(f"{capital(claim(finding, baseline=baseline))} ({figures}).", finding)
+        )
     unclear = estimates[estimates["verdict"] == UNCLEAR]
     for known, rows in unclear.groupby(unclear["placebo"].notna()):
         why = (

@@ -57,11 +57,11 @@ def power(
             for s in progress(seeds, f"Studies of {size}")
         )
         studies = studies[(studies["direction"] == direction) & (studies["term"] == term)]
-        found = int((studies["lower"] > 0).sum())
-        lower, upper = stats.binomtest(found, corpora).proportion_ci(method="wilson")
+        detected = int((studies["lower"] > 0).sum())
+        lower, upper = stats.binomtest(detected, corpora).proportion_ci(method="wilson")
         rows.append(
             {"conversations": size, "direction": direction, "term": term, "effect": effect}
-            | {"power": found / corpora, "lower": lower, "upper": upper}
+            | {"power": detected / corpora, "lower": lower, "upper": upper}
             | {"typical_sd": studies["sd"].median()}
         )
     return Result(
@@ -108,8 +108,8 @@ def _world_with(effect: float, term: str, direction: str, turns: int, words: flo
     def excess(share: float) -> float:
         if share == 0:
             return -effect
-        found = true_effects(world(share), turns, words, uptake=term in SCORES)
-        return found[direction, term] - effect
+        effects = true_effects(world(share), turns, words, uptake=term in SCORES)
+        return effects[direction, term] - effect
 
     if excess(0.9) < 0:
         raise InputError(

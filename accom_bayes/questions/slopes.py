@@ -72,10 +72,10 @@ def sentence(row: dict[Any, Any], grouping: Grouping) -> str:
     term, column = named(row["term"]), grouping.column
     where = f"In {side(row['direction'])}'s replies"
     figures = f"slope {interval(row)}, for each {'year' if grouping.dated else 'unit'}"
-    found = find([row | {"term": "slope"}], ["changes_with"], term=row["term"], column=column)
-    if not found:
+    findings = find([row | {"term": "slope"}], ["changes_with"], term=row["term"], column=column)
+    if not findings:
         return f"{where}, it is unclear whether {term} changes with {column} ({figures})."
     what = "the pair's beta1" if row["term"] == "beta1" else term
-    changes = claim(*found, what=what, rises="rises" if row["estimate"] > 0 else "falls")
+    changes = claim(*findings, what=what, rises="rises" if row["estimate"] > 0 else "falls")
     per_sd = f"{number(row['per_sd'], signed=True)} for one sd of {number(row['one_sd'])}"
     return Statement(f"{where}, {changes} ({figures}; {per_sd}).", changes)

@@ -200,8 +200,8 @@ class _Run:
                     same_turn = self.recipe.vary(baseline="turn", turns=(first, last)).table
                     placebo = trends.slope_test(same_turn[same_turn["is_within"] == 0])
                     placebo = placebo[["direction"]].assign(placebo=placebo["estimate"])
-                    found = self._slopes(variants.without_baseline(table))
-                    self.add("slopes", found.merge(placebo, how="left"), window=name)
+                    slopes = self._slopes(variants.without_baseline(table))
+                    self.add("slopes", slopes.merge(placebo, how="left"), window=name)
 
     def _slopes(self, table: pd.DataFrame) -> pd.DataFrame:
         """The t-test of conversations' slopes, beside a model in which slopes vary."""
@@ -241,12 +241,12 @@ class _Run:
                     self.add("random_slope_variances", variances, analysis=name)
         posterior = as_table(robust.resampled(table, self.recipe.bootstrap))
         sizes = table.groupby("direction", observed=True)["conversation"].nunique().to_dict()
-        for name, found in (
+        for name, classical in (
             ("cluster bootstrap, BCa", robust.bootstrap(table, self.rng)),
             ("cluster-robust OLS", robust.robust_ols(table)),
         ):
-            found = found.assign(conversations=found["direction"].map(sizes))
-            self.add("robustness", parity.beside(_gap_terms(found), posterior), analysis=name)
+            classical = classical.assign(conversations=classical["direction"].map(sizes))
+            self.add("robustness", parity.beside(_gap_terms(classical), posterior), analysis=name)
         for name, rows in (self.windows | variants.thresholds(table)).items():
             with self.step(name):
                 self.add("robustness", self.both(rows)[0], analysis=name)
@@ -259,8 +259,8 @@ class _Run:
                 every = parity.modelled_rows(self.every.vary(seed=seed).table, self.kept)
                 overall = self.both(one_measure(every, "cosine"))[0]
                 self.add("seeds", overall, seed=seed, measure="cosine")
-                found = subsets.pooled_equations(every, fitted, self.mixedlm, self.rng)
-                for category, rows in found.items():
+                by_category = subsets.pooled_equations(every, fitted, self.mixedlm, self.rng)
+                for category, rows in by_category.items():
                     self.add("seeds", rows, seed=seed, measure=category)
         if "seeds" in self.parts:
             self.add("seed_summary", _across_seeds(pd.concat(self.parts["seeds"])))

@@ -28,11 +28,11 @@ def descriptives(turns: Turns, table: pd.DataFrame) -> pd.DataFrame:
     sides = [
         (name, kept & (turns.direction == name), len(rows)) for name, rows in directions(table)
     ]
-    found = []
+    described = []
     for name, chosen, observations in [*sides, ("together", kept, len(table))]:
         conversations = len(np.unique(turns.conversation[chosen]))
         tokens = turns.features.tokens[chosen & turns.usable]
-        found.append(
+        described.append(
             {
                 "direction": name,
                 "conversations": conversations,
@@ -43,4 +43,4 @@ def descriptives(turns: Turns, table: pd.DataFrame) -> pd.DataFrame:
                 "median_tokens": np.median(tokens),
             }
         )
-    return pd.DataFrame(found)
+    return pd.DataFrame(described)

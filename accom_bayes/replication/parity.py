@@ -158,22 +158,22 @@ def _variances(variances: pd.DataFrame, fit: Fit) -> pd.DataFrame:
 
 def _contrasts(estimates: pd.DataFrame, fit: Fit) -> pd.DataFrame:
     """The posterior of each difference between directions, with the paper's plain ratio."""
-    found = [pd.DataFrame()]
+    tables = [pd.DataFrame()]
     beta1 = estimates[estimates["term"] == "beta1"].set_index("direction")["estimate"]
     for contrast in fit.contrasts():
         table, (a, b) = contrast.table[contrast.table["term"].isin(GAP_TERMS)], contrast.names
-        found.append(
+        tables.append(
             table.assign(frequentist_ratio=table["term"].map({"beta1": beta1[a] / beta1[b]}))
         )
-    return pd.concat(found, ignore_index=True)
+    return pd.concat(tables, ignore_index=True)
 
 
 def _sentences(estimates: pd.DataFrame) -> list[str]:
-    found = []
+    said = []
     for row in estimates[estimates["term"].isin(GAP_TERMS)].to_dict("records"):
         p = "< 0.001" if row["p"] < 0.001 else f"= {row['p']:.3f}"
         text = f"{row['term'].capitalize()} for {row['direction']}: {interval(row)}, p {p}"
         if pd.notna(row.get("placebo")):
             text += f"; strangers alone give {number(row['placebo'], signed=True)}"
-        found.append(text + ".")
-    return found
+        said.append(text + ".")
+    return said

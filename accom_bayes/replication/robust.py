@@ -60,19 +60,19 @@ def _sums(rows: pd.DataFrame) -> Sums:
 
 def robust_ols(table: pd.DataFrame) -> pd.DataFrame:
     """Errors robust by conversation, with the small-sample correction of Stata and statsmodels."""
-    found = []
+    tables = []
     for direction, rows in directions(table):
         beta, sd = cluster_robust(
             rows["similarity"].to_numpy(), design(rows), pd.factorize(rows["conversation"])[0]
         )
-        found.append(wald(direction, beta, sd * np.sqrt((len(rows) - 1) / (len(rows) - len(sd)))))
-    return with_placebo(pd.concat(found).assign(method="cluster-robust OLS"), table)
+        tables.append(wald(direction, beta, sd * np.sqrt((len(rows) - 1) / (len(rows) - len(sd)))))
+    return with_placebo(pd.concat(tables).assign(method="cluster-robust OLS"), table)
 
 
 def bootstrap(table: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     """Resample conversations, and give 95% BCa intervals. Turn keeps the sample's centre."""
-    found = [_bca(rows, rng).assign(direction=d) for d, rows in directions(table)]
-    return with_placebo(pd.concat(found)[["direction", "term", *COLUMNS, "method"]], table)
+    tables = [_bca(rows, rng).assign(direction=d) for d, rows in directions(table)]
+    return with_placebo(pd.concat(tables)[["direction", "term", *COLUMNS, "method"]], table)
 
 
 def _bca(rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
@@ -80,7 +80,7 @@ def _bca(rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
     conversation = pd.factorize(rows["conversation"])[0]
     sums = products_by_group(x, np.column_stack([x, rows["similarity"]]), conversation)
     with warnings.catch_warnings(action="ignore"):  # a term that cannot vary gets NaN
-        found = stats.bootstrap(
+        resampling = stats.bootstrap(
             (np.arange(len(sums)),),
             lambda drawn: least_squares(
                 np.tensordot(np.bincount(drawn, minlength=len(sums)), sums, 1)
@@ -89,7 +89,11 @@ def _bca(rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
             batch=100,
             rng=rng,
         )
-    values = (least_squares(sums.sum(axis=0)), found.standard_error, *found.confidence_interval)
+    values = (
+        least_squares(sums.sum(axis=0)),
+        resampling.standard_error,
+        *resampling.confidence_interval,
+    )
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True))).assign(
         term=TERMS[: sums.shape[1]], method="BCa bootstrap"
     )

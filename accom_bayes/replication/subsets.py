@@ -25,16 +25,16 @@ def check_categories(analysis: Analysis, *, mixedlm: bool = True) -> Result:
     """
     analysis = analysis.of_table(analysis.vary(measure="categories", uptake=False).table)
     result = by_category(analysis.vary(model="paper"), terms=GAP_TERMS)
-    parts, found, failed = by_measure(analysis.table), [], []
+    parts, tables, failed = by_measure(analysis.table), [], []
     for category, posterior in result.estimates.groupby("category", sort=False):
         rows = modelled_rows(parts[str(category)], posterior["direction"])
         equation = equation_one(rows, mixedlm=mixedlm)
         both = beside(equation.estimates, posterior).dropna(subset="posterior")
         shrunk = posterior.filter(["direction", "term", "placebo"])
         both = both.merge(shrunk.rename(columns={"placebo": "posterior_placebo"}))
-        found.append(both.assign(category=category))
+        tables.append(both.assign(category=category))
         failed += [f"{category}: {note}" for note in unconverged(equation.variances)]
-    estimates = labels_first(pd.concat(found, ignore_index=True))
+    estimates = labels_first(pd.concat(tables, ignore_index=True))
     tests = estimates.groupby("term")["p"].transform("size")
     estimates.insert(8, "p_bonferroni", np.minimum(estimates["p"] * tests, 1))
     note = (
@@ -78,14 +78,14 @@ def check_groups(analysis: Analysis, column: str) -> Result:
         plan = analysis.full_plan()
         analysis = analysis.of_turns(analysis.vary(uptake=False).turns).vary(baseline=plan.baseline)
     result = by_group(analysis.vary(model="paper"), column, uptake=False)
-    found, notes = [], []
+    tables, notes = [], []
     for group, posterior in result.estimates.groupby("group", sort=False):
         equation = equation_one(
             modelled_rows(result.similarities[str(group)], posterior["direction"])
         )
-        found.append(labelled(compared(equation.estimates, posterior), group))
+        tables.append(labelled(compared(equation.estimates, posterior), group))
         notes += [f"{group}: {note}" for note in unconverged(equation.variances)]
-    estimates = judged(pd.concat(found, ignore_index=True), len(found))
+    estimates = judged(pd.concat(tables, ignore_index=True), len(tables))
     notes.append("`estimate` to `p` are from statsmodels' mixedlm; contrasts are posteriors.")
     return replace(
         result,

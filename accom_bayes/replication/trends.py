@@ -40,18 +40,18 @@ def conversation_slopes(rows: pd.DataFrame, column: str = "similarity") -> pd.Da
 
 def slope_test(rows: pd.DataFrame, column: str = "similarity") -> pd.DataFrame:
     """The one-sample t-test of those slopes, and the share that are positive."""
-    found = []
+    tests = []
     for direction, part in directions(conversation_slopes(rows, column)):
         slopes = part["slope"].dropna()
         mean, sd, df = slopes.mean(), slopes.sem(), len(slopes) - 1
         t = mean / sd if sd > 0 else np.nan
-        found.append(
+        tests.append(
             {"direction": direction, "term": "slope", **t_interval(mean, sd, df)}
             | {"t": t, "df": df, "p": 2 * stats.t.sf(abs(t), df)}
             | {"share_positive": (slopes > 0).mean(), "without_slope": len(part) - len(slopes)}
             | {"method": "t-test"}
         )
-    return pd.DataFrame(found)
+    return pd.DataFrame(tests)
 
 
 def length_and_similarity(table: pd.DataFrame, lengths: pd.Series) -> pd.DataFrame:
@@ -63,16 +63,16 @@ def length_and_similarity(table: pd.DataFrame, lengths: pd.Series) -> pd.DataFra
 
 def survivorship(means: pd.DataFrame) -> pd.DataFrame:
     """Pearson's correlation of the two; blank where every conversation is as long as the next."""
-    found = []
+    tests = []
     for direction, rows in directions(means):
         row: dict[str, object] = {"direction": direction, "term": "r", "conversations": len(rows)}
         if len(rows) > 3 and rows[["length", "similarity"]].nunique().min() > 1:
             test = stats.pearsonr(rows["length"], rows["similarity"])
             lower, upper = test.confidence_interval()
             row |= {"estimate": test.statistic, "lower": lower, "upper": upper, "p": test.pvalue}
-        found.append(row)
+        tests.append(row)
     columns = ["direction", "term", "conversations", "estimate", "lower", "upper", "p"]
-    return pd.DataFrame(found, columns=columns).assign(method="Pearson")
+    return pd.DataFrame(tests, columns=columns).assign(method="Pearson")
 
 
 def correlation_draws(means: pd.DataFrame, bootstrap: Bootstrap) -> np.ndarray:

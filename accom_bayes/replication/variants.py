@@ -30,12 +30,12 @@ def from_turn_zero(analysis: Analysis) -> pd.DataFrame:
 def windows(table: pd.DataFrame, window: Window) -> dict[str, pd.DataFrame]:
     """Sections 4.3 and 4.7.3, from `from_turn_zero`: turn 0 alone, from 0, and less either end."""
     first, last = window
-    found = {}
+    tables = {}
     for a, b in dict.fromkeys([(0, 0), (0, last), (first, last - 1), (first + 1, last)]):
         rows = table[table["turn"].between(a, b)]
         if (a, b) != window and len(rows):
-            found[f"turn {a}" if a == b else f"turns {a}-{b}"] = rows
-    return found
+            tables[f"turn {a}" if a == b else f"turns {a}-{b}"] = rows
+    return tables
 
 
 def thresholds(table: pd.DataFrame) -> dict[str, pd.DataFrame]:

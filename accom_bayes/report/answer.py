@@ -83,8 +83,8 @@ def evidence(study: Study) -> Section:
     answer, wording = terms.in_words(), study.done.get("wording")
     rows = pd.concat([answer.evidence, *([wording.estimates] if wording else [])])
     tested = set(zip(rows["term"], rows["direction"], strict=True))
-    found = find(answer.evidence, GRADES) + (wording.findings if wording else [])
-    shown = {(finding["kind"], finding["direction"]) for finding in found}
+    findings = find(answer.evidence, GRADES) + (wording.findings if wording else [])
+    shown = {(finding["kind"], finding["direction"]) for finding in findings}
 
     def grade(kind: str, term: str, direction: str) -> str:
         if (kind, direction) in shown:

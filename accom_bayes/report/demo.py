@@ -30,16 +30,18 @@ def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
     result = write_report(
         start(read(chats), plan), folder, seed=seed, banner=planted, overwrite=overwrite
     )
-    found = result.estimates.join(true_effects(world).rename("planted"), on=["direction", "term"])
-    found.insert(2, "planted", found.pop("planted"))
-    inside = found["planted"].between(found["lower"], found["upper"])
+    estimates = result.estimates.join(
+        true_effects(world).rename("planted"), on=["direction", "term"]
+    )
+    estimates.insert(2, "planted", estimates.pop("planted"))
+    inside = estimates["planted"].between(estimates["lower"], estimates["upper"])
     return Result(
         "Demo on simulated conversations",
-        {"estimates": found},
+        {"estimates": estimates},
         [planted, *result.facts["answer"]],
         [
             "`planted` is each term's value in a very large corpus from the same simulation. It "
-            f"lies inside {inside.sum()} of the {len(found)} intervals.",
+            f"lies inside {inside.sum()} of the {len(estimates)} intervals.",
             f"The chats are in {chats}. Open the report: {result.facts['page']}",
         ],
         facts=result.facts | {"simulated": True, "left_out": result.left_out},

@@ -81,7 +81,7 @@ _PANELS = {"beta1": _likeness, "uptake": _following}
 def posteriors(fit: Fit) -> Figure:
     """Beta1, beta3 and uptake by direction, above the differences between directions."""
     draws = {direction: fit.draws(direction) for direction in fit.directions}
-    terms = [term for term in style.TERMS if any(term in found for found in draws.values())]
+    terms = [term for term in style.TERMS if any(term in by_term for by_term in draws.values())]
     hues = style.colours(fit.directions)
     pairs = fit.contrasts() if len(hues) <= _MOST_CONTRASTED else []
     size = (max(3.5 * len(terms), 5), 2.9 + 1.9 * len(pairs))

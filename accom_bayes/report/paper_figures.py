@@ -92,18 +92,18 @@ def rate_over_turns(rates: pd.DataFrame, category: str = "i") -> Figure:
 
 def battery_figures(battery: Battery) -> dict[str, Figure]:
     """Every figure that a battery has the numbers for, by file name."""
-    tables, found = battery.tables, {}
+    tables, figures = battery.tables, {}
     if battery.syntax is not None:
-        found["figure_1_syntax"] = trajectories(battery.syntax)
-    found["figure_2_function_words"] = trajectories(battery.similarities)
-    found["figure_3_directions"] = static_effects(battery)
+        figures["figure_1_syntax"] = trajectories(battery.syntax)
+    figures["figure_2_function_words"] = trajectories(battery.similarities)
+    figures["figure_3_directions"] = static_effects(battery)
     if "categories" in tables:
-        found["figure_4_categories"] = category_effects(tables["categories"])
-    found["figure_5_slopes"] = slope_distributions(battery.similarities)
+        figures["figure_4_categories"] = category_effects(tables["categories"])
+    figures["figure_5_slopes"] = slope_distributions(battery.similarities)
     if "groups" in tables:
-        found["figure_6_groups"] = group_effects(tables["groups"])
+        figures["figure_6_groups"] = group_effects(tables["groups"])
     first = tables["rates_by_turn"]["category"].iloc[0]
-    return found | {"rate_over_turns": rate_over_turns(tables["rates_by_turn"], first)}
+    return figures | {"rate_over_turns": rate_over_turns(tables["rates_by_turn"], first)}
 
 
 def _measure(table: pd.DataFrame) -> str:

@@ -64,20 +64,20 @@ class Recipe(Checked):
     def load(cls, path: PathLike) -> "Recipe":
         protect([path])
         try:
-            found = cls(**json.loads(Path(path).expanduser().read_text(encoding="utf-8-sig")))
+            recipe = cls(**json.loads(Path(path).expanduser().read_text(encoding="utf-8-sig")))
         except (ValueError, TypeError, InputError) as error:
             raise InputError(f"{path} is not a report's {FILE}: {error}") from None
-        if found.format > FORMAT:
-            raise InputError(f"{path} has plan format {found.format}: upgrade accom_bayes.")
-        if barred := {*_PRIVATE, *_OF_THIS_MACHINE} & set(found.choices):
+        if recipe.format > FORMAT:
+            raise InputError(f"{path} has plan format {recipe.format}: upgrade accom_bayes.")
+        if barred := {*_PRIVATE, *_OF_THIS_MACHINE} & set(recipe.choices):
             raise InputError(f"{path} sets `{min(barred)}`, which only you may give, as an option.")
-        return found
+        return recipe
 
     @property
     def read_with(self) -> dict[str, Any]:
         """Keywords for `read`. None of them names a file."""
-        found = {name: self.reading[name] for name in _READING if name in self.reading}
-        return found | ({"silence": float(found["silence"])} if "silence" in found else {})
+        keywords = {name: self.reading[name] for name in _READING if name in self.reading}
+        return keywords | ({"silence": float(keywords["silence"])} if "silence" in keywords else {})
 
     def applied(self, source: Any, given: Plan) -> Plan:
         """Its choices, under any that are `given` now."""

@@ -265,15 +265,15 @@ def lasting_pairs(study: Study) -> Section:
 
 
 def predictive(study: Study) -> Section:
-    found = study.fit.ppc(seed=study.analysis.seed)
+    checked = study.fit.ppc(seed=study.analysis.seed)
     caption = (
         "The data (black) against data replicated from the posterior (colour). Real values are "
         "usually more peaked than a Gaussian; beta1 and beta3 rest on the means in the lower row."
     )
     return Section(
-        found.sentences,
-        {"predictive_check": (found.plot(), caption)},
-        {"predictive_check": found.statistics},
+        checked.sentences,
+        {"predictive_check": (checked.plot(), caption)},
+        {"predictive_check": checked.statistics},
     )
 
 

@@ -55,11 +55,11 @@ def rotate(turns: Turns, rng: np.random.Generator) -> Turns:
 
 def _moved(turns: Turns, source: np.ndarray) -> Turns:
     """Each turn with the words of its `source`, or unused where that is -1."""
-    found, source = source >= 0, np.maximum(source, 0)
+    has_source, source = source >= 0, np.maximum(source, 0)
     features = turns.features
     return replace(
         turns,
-        usable=found & turns.usable[source],
+        usable=has_source & turns.usable[source],
         measured=replace(features, values=features.values[source], tokens=features.tokens[source]),
         own_words=turns.own_words and turns.own_words.take(source),
     )
