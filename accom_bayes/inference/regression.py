@@ -148,7 +148,8 @@ def random_effects_weights(
 ) -> np.ndarray:
     """By row, 1 / (1 + tau^2 * information of its cluster / sigma^2).
 
-    The clusters' own slopes of `y` on `x` vary with tau^2, by DerSimonian and Laird's (1986) moment estimate.
+    The clusters' own slopes of `y` on `x` have the variance tau^2, by DerSimonian and Laird's
+    (1986) moment estimate.
     """
     information, products = (np.bincount(cluster, weight * x * each) for each in (x, y))
     seen = information > 0
