@@ -18,8 +18,9 @@ number of clusters, which is fewer where they are unequal (Kish, 1965). The sign
 chance outlier moves the estimate and skews the draws the same way, and would pass for an effect.
 
 A crossed factor adds the covariance of rows that share a group but no cluster, as in two-way
-clustering (Cameron, Gelbach and Miller, 2011). Its degrees of freedom enter as in Satterthwaite's
-approximation.
+clustering (Cameron, Gelbach and Miller, 2011). It has deviations of its own, from weights for its
+groups, so it cancels in a difference only as far as both estimates have the same groups. Its
+degrees of freedom enter as in Satterthwaite's approximation.
 """
 
 from collections.abc import Callable, Iterator
@@ -65,24 +66,39 @@ class Bootstrap:
             for weights in self._weights(len(sums.by_cluster))
         ]
         value = statistic(sums.total)
+        (clustered, *crossed), freedom = _error(statistic, sums, information)
+        floor = np.square(least_sd) - sum(crossed)
         deviations = np.concatenate(weighted)[: self.size] - value
-        variance, freedom = _error(statistic, sums, information)
-        typical = np.sqrt(np.maximum((deviations**2).mean(axis=0), 1e-300))
-        scale = np.maximum(np.sqrt(variance), least_sd) / typical
+        deviations = _rescaled(deviations, np.maximum(clustered, floor))
+        for factor, variance in enumerate(crossed):
+            deviations += _rescaled(self._crossed_deviations(statistic, sums, factor), variance)
         tails = [_t_factors(self.seed, self.size, float(f"{nu:.2g}")) for nu in freedom]
-        deviations *= scale * np.column_stack(tails)
+        deviations *= np.column_stack(tails)
         return value + deviations - deviations.mean(axis=0)
 
-    def _weights(self, clusters: int) -> Iterator[np.ndarray]:
-        """(cluster, draw) weights, a block of draws at a time."""
+    def _crossed_deviations(self, statistic: Statistic, sums: Sums, factor: int) -> np.ndarray:
+        """(draw, quantity) sums over a factor's groups, of a random multiple of each one's pull."""
+        groups = sums.crossing(factor)
+        pulls = statistic(sums.total) - statistic(sums.total - groups)
+        weights = self._weights(len(groups), factor + 1)
+        return np.concatenate([(each - 1).T @ pulls for each in weights])[: self.size]
+
+    def _weights(self, clusters: int, stream: int = 0) -> Iterator[np.ndarray]:
+        """(cluster, draw) weights, a block of draws at a time. Streams are independent."""
         for block in range(-(-self.size // _BLOCK)):
             # Rounded up, so that estimates with nearly as many clusters share one array.
-            yield _exponentials(self.seed, block, 1 << (clusters - 1).bit_length())[:clusters]
+            rounded = 1 << (clusters - 1).bit_length()
+            yield _exponentials(self.seed, stream, block, rounded)[:clusters]
 
 
-@lru_cache(maxsize=12)
-def _exponentials(seed: int, block: int, clusters: int) -> np.ndarray:
-    return np.random.default_rng([seed, 1, block]).standard_exponential((clusters, _BLOCK))
+def _rescaled(deviations: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    return deviations * np.sqrt(variance / np.maximum((deviations**2).mean(axis=0), 1e-300))
+
+
+@lru_cache(maxsize=16)
+def _exponentials(seed: int, stream: int, block: int, clusters: int) -> np.ndarray:
+    rng = np.random.default_rng([seed, 1, block, stream])
+    return rng.standard_exponential((clusters, _BLOCK))
 
 
 @lru_cache(maxsize=256)
@@ -96,27 +112,48 @@ def _t_factors(seed: int, size: int, freedom: float) -> np.ndarray:
 
 def jackknife(statistic: Statistic, total: np.ndarray, parts: np.ndarray) -> np.ndarray:
     """(quantity, quantity) covariance, from leaving out each of the (part, ...) sums in turn."""
+    moves = _moves(statistic, total, parts)
+    return moves.T @ moves * (1 - 1 / max(len(moves), 1))
+
+
+def _moves(statistic: Statistic, total: np.ndarray, parts: np.ndarray) -> np.ndarray:
+    """(part, quantity) changes from leaving out each part that has any rows."""
     parts = parts[parts.reshape(len(parts), -1).any(axis=1)]
-    moves = statistic(total - parts) - statistic(total)
-    return moves.T @ moves * (1 - 1 / max(len(parts), 1))
+    return statistic(total - parts) - statistic(total)
 
 
 def crossed_covariances(statistic: Statistic, sums: Sums) -> Iterator[np.ndarray]:
     """What each crossed factor adds to the clusters' covariance. By chance it can be negative."""
-    total = sums.total
-    for groups, intersections in zip(sums.by_group, sums.by_intersection, strict=True):
-        yield jackknife(statistic, total, groups) - jackknife(statistic, total, intersections)
+    for parts in zip(sums.by_group, sums.by_intersection, strict=True):
+        groups, intersections = (_moves(statistic, sums.total, each) for each in parts)
+        yield groups.T @ groups - intersections.T @ intersections
 
 
 def _error(statistic: Statistic, sums: Sums, information: Statistic) -> tuple[np.ndarray, ...]:
-    """Each quantity's variance, and its degrees of freedom."""
-    covariances = [jackknife(statistic, sums.total, sums.by_cluster)]
-    covariances += crossed_covariances(statistic, sums)
-    variances = np.array([each.diagonal() for each in covariances]).clip(0)  # (source, quantity)
+    """(source, quantity) variances, the clusters' first; and (quantity,) degrees of freedom."""
+    clustered = jackknife(statistic, sums.total, sums.by_cluster).diagonal()
+    crossed = [
+        added.diagonal() + clustered * _share_crossed(information, sums, factor)
+        for factor, added in enumerate(crossed_covariances(statistic, sums))
+    ]
+    variances = np.array([clustered, *crossed]).clip(0)
     degrees = [_degrees(information(parts)) for parts in (sums.by_cluster, *sums.by_group)]
-    total = variances.sum(axis=0)
-    shares = variances / np.maximum(total, 1e-300)
-    return total, 1 / np.maximum((shares**2 / degrees).sum(axis=0), 1e-6)
+    shares = variances / np.maximum(variances.sum(axis=0), 1e-300)
+    return variances, 1 / np.maximum((shares**2 / degrees).sum(axis=0), 1e-6)
+
+
+def _share_crossed(information: Statistic, sums: Sums, factor: int) -> np.ndarray:
+    """The share of all pairs of rows that are in one of the factor's groups but in two clusters.
+
+    Residuals are taken from the estimate, so the product of any two falls short of their covariance
+    by the estimate's variance. A sum of such products therefore lacks this share of that variance.
+    """
+    groups, intersections = (
+        (information(each[factor]) ** 2).sum(axis=0)
+        for each in (sums.by_group, sums.by_intersection)
+    )
+    total = information(sums.by_cluster).sum(axis=0)
+    return (groups - intersections).clip(0) / np.maximum(total**2, 1e-300)
 
 
 def _degrees(information: np.ndarray) -> np.ndarray:

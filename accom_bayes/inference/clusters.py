@@ -66,6 +66,19 @@ class Sums:
     def total(self) -> np.ndarray:
         return self.by_cluster.sum(axis=0)
 
+    def crossing(self, factor: int) -> np.ndarray:
+        """A factor's `by_group`, with 0 for the groups that lie within one cluster.
+
+        Such a group has the very sums of its one intersection, and its cluster allows for it.
+        """
+        groups, intersections = (
+            np.abs(each[factor]).reshape(len(each[factor]), -1).sum(axis=1)
+            for each in (self.by_group, self.by_intersection)
+        )
+        crossing = self.by_group[factor].copy()
+        crossing[np.isin(groups, intersections)] = 0
+        return crossing
+
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(
             _added(self.by_cluster, other.by_cluster),

@@ -72,11 +72,7 @@ class Strangers:
     one_turn: ClassVar[str] = "a stranger's"
     others: ClassVar[str] = "strangers"
     tokeniser: ClassVar[str] = "default"
-    matchings: ClassVar[tuple[Matching, ...]] = (
-        matching.SAME_POSITION,
-        matching.SAME_ROLE,
-        matching.SAME_SPEAKERS,
-    )
+    matchings: ClassVar[tuple[Matching, ...]] = (matching.SAME_POSITION, matching.SAME_ROLE)
     shares_corpus: ClassVar[bool] = True  # whether strangers have the same corpus and AI model
 
     @property

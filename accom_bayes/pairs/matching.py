@@ -13,6 +13,7 @@ import pandas as pd
 
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.pairs import Pairs
+from accom_bayes.pairs.turns import Turns
 
 END_EXCHANGES = 2  # at each end of a conversation, that are taken for greetings and farewells
 _EARLY, _GROWTH = 22, 1.25  # from this position on, those within this ratio are pooled
@@ -69,11 +70,18 @@ def _same_role(pairs: Pairs) -> np.ndarray:
     turns = pairs.turns
     cell = combined(
         pairs.strata.whoever_is_given[pairs.reply],
-        turns.direction.codes[pairs.reply],
+        _shared_role(turns)[pairs.reply],
         _own_turn(pairs),
         np.minimum(turns.position[pairs.reply], _EARLY),
     )
     return _by_turns_left(pairs, cell)
+
+
+def _shared_role(turns: Turns) -> np.ndarray:
+    """By turn, a number for its role. Those that are just one person's label count as one role."""
+    holders = pd.Series(turns.person).groupby(turns.direction.codes)
+    personal = (holders.transform("nunique") == 1) & (turns.person >= 0)
+    return np.where(personal, 0, turns.direction.codes + 1)
 
 
 def _own_turn(pairs: Pairs) -> np.ndarray:

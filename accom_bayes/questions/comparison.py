@@ -28,6 +28,7 @@ from accom_bayes.statement import Statement
 
 # What a release check watches, unless it is told.
 WATCHED_TERMS = ("uptake", MIRRORING)
+_WHEN_CUT = "in replies cut to equal lengths"
 _MEANING = (
     "Uptake is of the last turn, and mirroring of all that the partner has said. Both leave out "
     "runs of five words that a reply copies; beta1 shows quoting too. Beta1, beta3 and mirroring "
@@ -138,7 +139,9 @@ def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool)
                 text = contrasts.sentence(
                     each.row(), contrast.names, contrast.directions, measure=part.measure
                 )
-                said.append(Statement(f"`{part.measure}`: {text}" if several else text, text))
+                scope = [f"`{part.measure}`"] * several + [_WHEN_CUT] * any(part.cut)
+                whole = f"{capital(', '.join(scope))}: {text}" if scope else text
+                said.append(Statement(whole, text))
                 if randomised and new == old and each["term"] == "uptake":
                     said += _adapts(each, new, part, arms.names)
     table = pd.concat(rows, ignore_index=True)

@@ -45,6 +45,18 @@ def at_equal_lengths(
     ]
 
 
+def were_cut(whole: Arms, compared: Arms, direction: str | None) -> tuple[bool, ...]:
+    """For each arm, whether that side's replies have fewer words as they are compared."""
+
+    def words(table: pd.DataFrame) -> int:
+        return table.loc[table["direction"] == direction, "focal_tokens"].sum()
+
+    return tuple(
+        after is not before and bool(words(after) < words(before))
+        for before, after in zip(whole.tables, compared.tables, strict=True)
+    )
+
+
 def lengths_differ(arms: Arms, direction: str) -> bool:
     """From the tables, which is all that there is where an arm is a saved one."""
     if any("focal_tokens" not in table for table in arms.tables):

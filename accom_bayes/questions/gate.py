@@ -26,12 +26,14 @@ class Watched:
 
     Where replies were cut to equal lengths, `uncut_rise` is that of whole ones. Cutting favours
     the arm that is cut, if its openings are unlike the other's whole replies, so both must fail.
+    If B's are the `longer`, `rise` has not seen their ends, so both must also pass.
     """
 
     measure: str
     term: str
     rise: Estimate | None
     uncut_rise: Estimate | None
+    longer: bool
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,7 @@ class Gate:
 
     def _undecided(self, rows: list[dict[str, Any]]) -> str:
         why = "the data are too few to tell"
-        if any(row.get("only_when_cut") for row in rows):
+        if any(row.get("disagree") for row in rows):
             why = "whole replies, and those cut to equal lengths, disagree on"
         return (
             f"{why} whether {side(self.direction)}'s replies show a rise of more than "
@@ -96,10 +98,13 @@ class Gate:
         above, above_uncut = (
             each.verdict_at(1 - 2 * _RISK / checks) == POSITIVE for each in (excess, uncut)
         )
-        below = excess.verdict_at(1 - 2 * _RISK) == NEGATIVE
-        verdict = POSITIVE if above and above_uncut else NEGATIVE if below else UNCLEAR
-        row |= {"probability": float((excess.draws > 0).mean()), "verdict": verdict}
-        return row | watched.rise.summary | {"only_when_cut": above and not above_uncut}
+        to_pass = [excess, uncut] if watched.longer else [excess]
+        below = [each.verdict_at(1 - 2 * _RISK) == NEGATIVE for each in to_pass]
+        verdict = POSITIVE if above and above_uncut else NEGATIVE if all(below) else UNCLEAR
+        probability = max(float((each.draws > 0).mean()) for each in to_pass)
+        disagree = (above and not above_uncut) or (below[0] and not all(below))
+        row |= {"probability": probability, "verdict": verdict, "disagree": disagree}
+        return row | watched.rise.summary
 
 
 def _what(rows: list[dict[str, Any]]) -> str:

@@ -13,7 +13,7 @@ from accom_bayes.inference.estimate import Estimate
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.questions.arms import Arms
-from accom_bayes.questions.equal_lengths import at_equal_lengths, lengths_differ
+from accom_bayes.questions.equal_lengths import at_equal_lengths, lengths_differ, were_cut
 from accom_bayes.questions.gate import Watched
 from accom_bayes.sentences import side
 
@@ -25,7 +25,7 @@ class Part:
     """One term, or both of the gap's, in each of the `arms`; or its `failure`, saying why not.
 
     Where replies were cut to equal lengths, it holds for the `only` side that was cut, and `uncut`
-    may have the same part on whole replies.
+    may have the same part on whole replies. `cut` says whether each arm's were.
     """
 
     measure: str
@@ -35,6 +35,7 @@ class Part:
     failure: str = ""
     only: str | None = None
     uncut: "Part | None" = None
+    cut: tuple[bool, ...] = (False, False)
 
     @classmethod
     def of(
@@ -65,7 +66,8 @@ class Part:
 
     def watched(self) -> Watched:
         """For a part of one direction."""
-        return Watched(self.measure, str(self.term), self._rise(), (self.uncut or self)._rise())
+        rises = self._rise(), (self.uncut or self)._rise()
+        return Watched(self.measure, str(self.term), *rises, longer=self.cut[1])
 
     def _rise(self) -> Estimate | None:
         """B minus A, less what strangers alone give."""
@@ -103,7 +105,8 @@ class Inputs:
                 uptakes = term == "uptake" and (randomised or not (gated or len(terms) == 1))
                 part = Part.of(arms, term, name, uptakes)
                 uncut = Part.of(whole, term, name) if gated and analyses else None
-                yield replace(part, only=name if any(cut.values()) else None, uncut=uncut)
+                only = name if any(cut.values()) else None
+                yield replace(part, only=only, uncut=uncut, cut=were_cut(whole, arms, name))
 
     def unequal(self, direction: str | None) -> list[str]:
         """A saved table has no text to cut."""

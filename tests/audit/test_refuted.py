@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
+from accom_bayes.pairs.provenance import Provenance
 from benchmarks.audit.commands import COMMANDS, FIT
 from benchmarks.audit.texts import Texts
 from benchmarks.audit.worlds import World
@@ -79,6 +80,31 @@ def test_real_replies_that_only_stop_sooner_pass_and_do_not_adapt(real_chats):
 def test_real_replies_that_are_only_less_thinned_do_not_fail(real_chats):
     thinned, whole = corpus_of(real_chats, lambda words: words[::3]), corpus_of(real_chats)
     assert not ab.compare(thinned, whole, fail_above=0.02).failed
+
+
+def test_a_rise_in_the_ends_of_longer_replies_does_not_pass(real_chats):
+    def with_closing(chat):
+        return [
+            turn + chat[place - 1][::2][: len(turn) // 3] if place % 2 else turn
+            for place, turn in enumerate(chat)
+        ]
+
+    longer = [with_closing([turn[:60] for turn in chat]) for chat in real_chats]
+    before = corpus_of([[turn[:60] for turn in chat] for chat in real_chats])
+    result = ab.compare(before, corpus_of(longer), fail_above=0.02)
+    assert result.facts["gate"]["status"] != "pass"
+    assert all("cut to equal lengths" in text for text in result.sentences if "the same" in text)
+
+
+def test_replies_without_strangers_are_counted_and_get_no_other_baseline():
+    """Nearby turns in their place gave false likeness, a false fall and false group differences."""
+    messages = ab.simulate("nothing", 60, turns=20, seed=1)
+    number = pd.factorize(messages["conversation"])[0]
+    table = ab.similarities(
+        ab.read(messages.assign(site=np.where(number < 20, 0, number // 2))), within="site"
+    )
+    assert set(table["site"]) == {0}
+    assert Provenance.of(table).left_out["pairs with too few strangers to compare with"] > 700
 
 
 def test_a_stimulus_that_one_side_answers_first_is_held_fixed_by_within(real_chats):

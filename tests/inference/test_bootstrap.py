@@ -100,6 +100,19 @@ def test_both_people_are_allowed_for():
     assert one / truth < 0.8
 
 
+def test_crossed_people_do_not_cancel_between_groups_that_share_only_their_clusters():
+    """Each of 10 tutors has the same 12 students, of whom half are in each group."""
+    rng, bootstrap = np.random.default_rng(9), Bootstrap(1, 1000)
+    tutor, student = np.divmod(np.arange(120), 12)
+    rows = pd.DataFrame({"cluster": tutor, PEOPLE[0]: tutor, PEOPLE[1]: 10 + student})
+    variances = []
+    for _ in range(200):
+        y = 3 * rng.normal(size=10)[tutor] + rng.normal(size=12)[student] + rng.normal(size=120)
+        a, b = (MEAN.draws(rows.assign(y=y)[student % 2 == k], bootstrap) for k in (0, 1))
+        variances.append((np.diff(np.quantile(a - b, [0.16, 0.84]))[0] / 2) ** 2)
+    assert np.mean(variances) == pytest.approx(2 / 6 + 2 / 60, rel=0.3)
+
+
 def test_a_models_draws_are_widened_by_the_design_effect():
     rng = np.random.default_rng(7)
     rows = round_robin(rng, 200, 2000)
