@@ -12,11 +12,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from accom_bayes.bayes import bounded
-from accom_bayes.bayes import formula as text
-from accom_bayes.bayes.engines.families import INVERSES, LINKS
-from accom_bayes.bayes.matrices import MEAN, ModelMatrices, stacked
-from accom_bayes.bayes.priors import ON_DATA_SCALE
+from accom_bayes.bayes.expectation import expected_response, is_linear, predictors_of_mean
+from accom_bayes.bayes.matrices import ModelMatrices, stacked
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
 from accom_bayes.pairs.uptake import EVERY_SCORE
@@ -38,18 +35,15 @@ _RECIPES: dict[str, dict[str, Recipe]] = {
         "beta3": {(1, 0.5): 1, (0, 0.5): -1, (1, -0.5): -1, (0, -0.5): 1},
     },
 }
-_NODES = 15
 _MAX_CELLS = 1000
 
 
 class Estimands:
     def __init__(self, spec: Spec, matrices: ModelMatrices) -> None:
         self.spec, self.matrices = spec, matrices
-        self.linear = spec.family in ON_DATA_SCALE
+        self.linear = is_linear(spec)
         self.directions = list(matrices.distinct["direction"].cat.categories)
-        shaping = ("zoi", "coi") if spec.family == bounded.NAME else ()
-        formulas = [f for f in spec.auxiliary if f.partition("~")[0].strip() in shaping]
-        used = {name for f in (spec.formula, *formulas) for name in text.predictors(f)}
+        used = predictors_of_mean(spec)
         self._used = sorted(used)
         self.clock = "turn" if "turn" in used else "turn_c"
         # A term that the formula fixes at zero is not an estimate.
@@ -169,19 +163,4 @@ class Estimands:
         code = rows.groupby(self._used, observed=True).ngroup() if self._used else [0] * len(rows)
         rows = rows.iloc[np.unique(code, return_index=True)[1]]
         weights = pd.DataFrame(weights.T).groupby(np.asarray(code)).sum().to_numpy()
-        names = (MEAN, "zoi", "coi") if self.spec.family == bounded.NAME else (MEAN,)
-        means = [self._parameter(posterior, name, rows) for name in names]
-        return (bounded.mean(*means) if self.spec.family == bounded.NAME else means[0]) @ weights
-
-    def _parameter(self, posterior: xr.Dataset, name: str, rows: pd.DataFrame) -> np.ndarray:
-        if name not in self.matrices.predictors:
-            return posterior[name].values.reshape(-1, 1)
-        predictor = self.matrices.predictors[name]
-        (x, z), root = predictor.at(rows), predictor.root(posterior)
-        centre = stacked(posterior, predictor.common) @ x.T
-        outer = (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)
-        spread = np.sqrt(np.maximum((root @ root.mT).reshape(len(root), -1) @ outer.T, 0))
-        nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES if predictor.group else 1)
-        inverse = INVERSES[LINKS[self.spec.family][name]]
-        each = zip(nodes, weights / weights.sum(), strict=True)
-        return np.asarray(sum(weight * inverse(centre + spread * node) for node, weight in each))
+        return expected_response(self.spec, self.matrices, posterior, rows) @ weights
