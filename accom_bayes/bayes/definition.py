@@ -8,15 +8,17 @@ from accom_bayes.bayes.engines.families import LINKS
 from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS, Residuals
 from accom_bayes.bayes.estimands import DIRECTION, TERMS, Estimands
 from accom_bayes.bayes.matrices import CORRELATION, ModelMatrices
-from accom_bayes.bayes.priors import format_prior, resolve_priors
+from accom_bayes.bayes.priors import format_prior, resolve_priors, with_correlation_prior
 from accom_bayes.bayes.rows import Rows
-from accom_bayes.bayes.spec import Spec
+from accom_bayes.bayes.spec import ORDINAL, Spec
 from accom_bayes.errors import SpecError
 from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.inference.estimate import NUTS
 
 if TYPE_CHECKING:
     from accom_bayes.bayes.engines.bambi import Bambi
+
+NOT_AS_PUBLISHED = "paper, not as published"  # the label of that spec under another baseline
 
 
 class Definition:
@@ -25,6 +27,8 @@ class Definition:
         if spec.family not in LINKS:
             raise SpecError(f"Unknown family {spec.family!r}. Use one of: {', '.join(LINKS)}.")
         others = list(LINKS[spec.family])[1:]
+        if spec.family == ORDINAL and spec.auxiliary:
+            raise SpecError("An ordinal family takes one formula.")
         if unknown := set(list(self.matrices.predictors)[1:]) - set(others):
             raise SpecError(f"The {spec.family} family has no parameter {unknown.pop()!r}.")
         taken = {
@@ -40,6 +44,11 @@ class Definition:
         if clash := taken & {term.name for term in self.matrices.terms}:
             raise SpecError(f"A trace has its own {min(clash)!r}: rename that column.")
         constants = [name for name in others if name not in self.matrices.predictors]
+        asks_correlation = CORRELATION in spec.priors
+        if asks_correlation:
+            spec = with_correlation_prior(spec)
+        if spec.name == "paper" and spec.published and rows.provenance.baseline != "paper":
+            spec = spec.but(name=NOT_AS_PUBLISHED)
         spec = spec.but(priors=resolve_priors(spec, self.matrices, constants))
         self._obstacle = collapsed.obstacle(spec, self.matrices)
         if engine == "collapsed" and self._obstacle:
@@ -48,6 +57,8 @@ class Definition:
         self.spec = spec
         if self._obstacle:
             self._bambi_engine.check_priors()
+        if asks_correlation and not self._correlations:
+            raise SpecError(f"There is a prior for {CORRELATION!r}, but this model has none.")
 
     @cached_property
     def backend(self) -> "collapsed.Collapsed | Bambi":
@@ -101,17 +112,34 @@ class Definition:
     def engine_line(self) -> str:
         return f"{self.engine} engine" + (f", because {self._obstacle}" if self._obstacle else "")
 
+    @property
+    def departure(self) -> str | None:
+        """A warning, if this is the paper's spec on a table that was not made by its recipe."""
+        if self.spec.name != NOT_AS_PUBLISHED:
+            return None
+        return (
+            "This is not the paper's recipe: it is the paper's equation on a table with the "
+            f"`{self.rows.provenance.baseline}` baseline, so its estimates cannot be set beside "
+            'the published ones. To replicate those, make the table with baseline="paper" '
+            "(--baseline paper)."
+        )
+
+    @property
+    def _correlations(self) -> list[str]:
+        """The variables that have the LKJ prior."""
+        of_effects = self.spec.correlated and len(self.matrices.mean.correlated[0]) > 0
+        return [*[CORRELATION] * of_effects, *self.residuals.names]
+
     def __repr__(self) -> str:
         data, lkj = self.rows.provenance, f"LKJ(eta={self.spec.lkj:g})"
         priors = [f"{name} ~ {format_prior(prior)}" for name, prior in self.spec.priors.items()]
-        if self.spec.correlated and len(self.matrices.mean.correlated[0]):
-            priors.append(f"correlation ~ {lkj}")
-        priors += [f"{name} ~ {lkj}" for name in self.residuals.names]
+        priors += [f"{name} ~ {lkj}" for name in self._correlations]
         return "\n".join(
             [
                 f"Model `{self.spec.name}`: {self.spec.family} family, {self.engine_line}",
                 f"Data: {data.pairs:,} pairs in {data.conversations:,} conversations, "
                 f"measure {data.measure}, baseline {data.baseline}",
+                *filter(None, [self.departure]),
                 "Formula:",
                 *(f"  {formula}" for formula in self.spec.formulas),
                 "Priors:",

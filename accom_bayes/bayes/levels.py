@@ -19,7 +19,7 @@ def adapted(spec: Spec, frame: pd.DataFrame, local: bool) -> tuple[Spec, list[st
     """The spec, and notes on what was changed."""
     one_direction, one_turn = frame["direction"].nunique() == 1, not frame["turn_c"].any()
     formulas = [
-        text.simplify(" ".join(f.split()), one_direction=one_direction, one_turn=one_turn)
+        text.simplify(text.one_line(f), one_direction=one_direction, one_turn=one_turn)
         for f in spec.formulas
     ]
     notes = []
@@ -110,5 +110,5 @@ def _for_short_conversations(formula: str, frame: pd.DataFrame) -> str:
         if shared and len(pairs) == pairs[factor].nunique():
             kept = "0"
         changed |= kept != text.side(terms)
-        parts += [f"({kept} | {factor})"] if kept != "0" else []
+        parts += [text.group(kept, factor)] if kept != "0" else []
     return " + ".join(parts) if changed else formula

@@ -1,5 +1,6 @@
 """Design matrices for a spec, with no rows-by-groups matrix and no row stored twice."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -7,26 +8,37 @@ from typing import Any
 import formulae
 import numpy as np
 import pandas as pd
+from formulae.environment import Environment
+from formulae.transforms import TRANSFORMS
 from scipy import sparse
 
 from accom_bayes.bayes import formula as text
-from accom_bayes.bayes.spec import Spec
+from accom_bayes.bayes.names import storable_name, written_name
+from accom_bayes.bayes.scope import CODINGS, LISTED, NO_SCOPE, ROW_WISE, Scope
+from accom_bayes.bayes.smooths import Smooth
+from accom_bayes.bayes.spec import ORDINAL, Spec
 from accom_bayes.errors import SpecError
 
-NAMESPACE = {name: getattr(np, name) for name in ("log", "log1p", "exp", "sqrt", "abs")}
 MEAN, CORRELATION = "mu", "correlation"
 CORRELATION_DIM = f"{CORRELATION}_dim"
 
 
 @dataclass(frozen=True)
 class Term:
-    """One term under the name, and with the dimension, that Bambi gives it."""
+    """One term under the name, and with the dimension, that Bambi gives it, but for any `/`."""
 
     name: str
     labels: list[str]  # one for each column
     dim: str | None  # the dimension of those labels; None if the term is a single number
     columns: slice  # of its predictor's `x`, or for a group term of `z`
     factor: str | None = None  # what a group term is grouped by
+    smooth: Smooth | None = None  # the basis of an `hsgp`, whose term is named for its weights
+
+    @property
+    def kernel_variables(self) -> dict[str, str]:
+        """In the posterior: the `sigma` and `ell` of an `hsgp`."""
+        stem = self.name.removesuffix("_weights")
+        return {name: f"{stem}_{name}" for name in ("sigma", "ell")} if self.smooth else {}
 
     @property
     def variable(self) -> str:
@@ -40,11 +52,12 @@ class Term:
 
     @property
     def group_dim(self) -> str:
-        return f"{self.factor}__factor_dim"
+        return storable_name(f"{self.factor}__factor_dim")
 
     @property
     def column_names(self) -> list[str]:
-        return [f"{self.name}[{label}]" for label in self.labels] if self.dim else [self.name]
+        name = written_name(self.name)
+        return [f"{name}[{label}]" for label in self.labels] if self.dim else [name]
 
 
 class Predictor:
@@ -54,30 +67,44 @@ class Predictor:
     ----------
     x : (distinct row, coefficient) columns of the common terms.
     z : (distinct row, effect) columns of the group terms, as they are within any one group.
-    common, group : the terms whose columns those are.
+    common, group : the terms whose columns those are. Those of `hsgp` come last in `common`.
+    plain : the parsed common terms that formulae builds, which are all but those of `hsgp`.
     """
 
-    def __init__(self, formula: str, rows: pd.DataFrame, prefix: str = "") -> None:
+    def __init__(
+        self,
+        formula: str,
+        rows: pd.DataFrame,
+        prefix: str = "",
+        scope: Scope = NO_SCOPE,
+        *,
+        ordinal: bool = False,
+    ) -> None:
+        """If `ordinal`, categories are coded as if there were an intercept, and there is none."""
+        scope.check(formula)
+        self._prefix, self._scope, self._ordinal = prefix, scope, ordinal
+        self.plain, self._smooths = _plain_terms_and_smooths(formula)
         # With every row in one group, formulae codes group terms as Bambi does, in few columns.
-        self._prefix = prefix
         self._stand_ins = {f: f"one_group_{i}" for i, f in enumerate(text.factors(formula))}
-        right = text.regroup(formula, self._stand_ins).partition("~")[2]
+        right = self.right_side(formula, self._stand_ins)
         try:
             self._matrices = formulae.design_matrices(
-                right, self._grouped(rows), "error", extra_namespace=NAMESPACE
+                right, self._grouped(rows), "error", env=Environment([scope.namespace])
             )
+            common, group = self._matrices.common, self._matrices.group
+            self.x, self.z = self._columns(common, group, rows)
         except Exception as error:  # formulae's errors share no base
             raise SpecError(f"Cannot build {formula!r} from this table: {error}") from error
-        common, group = self._matrices.common, self._matrices.group
-        if common is None:
-            raise SpecError(f"{formula!r} needs a term that is common to all groups.")
-        self.x, self.z = _dense(common, len(rows)), _dense(group, len(rows))
+        if not self.x.shape[1]:
+            but = ", besides the intercept that its thresholds replace" * ordinal
+            raise SpecError(f"{formula!r} needs a term that is common to all groups{but}.")
         if not (np.isfinite(self.x).all() and np.isfinite(self.z).all()):
             raise SpecError(f"{formula!r} gives values that are not finite (the log of 0?).")
-        self.common = [
-            _term(prefix + name, term, f"{prefix}{name}_dim", common.slices[name])
-            for name, term in common.terms.items()
-        ]
+        self._each_level = _each_level(formula, rows)
+        if text.calls(formula) - set(LISTED):
+            self._check_row_wise(formula, rows)
+
+        self.common = self._common_terms()
         real = {stand_in: factor for factor, stand_in in self._stand_ins.items()}
         self.group = []
         for name, term in group.terms.items() if group else ():
@@ -87,6 +114,48 @@ class Predictor:
                     f"{expr}|{factor}", term.expr, f"{expr}__expr_dim", group.slices[name], factor
                 )
             )
+
+    def right_side(self, formula: str, renamed: dict[str, str]) -> str:
+        """The formula's terms but for `hsgp`, one by one, and with some factors renamed.
+
+        Left to expand `a/b` or `(a + b)*c` itself, formulae would have several terms share a
+        column's coding, and then give the wrong labels, and wrong values for new data.
+        """
+        common = text.side(self.plain)
+        groups = [
+            text.group(text.side([term.expr]), renamed.get(term.factor.name, term.factor.name))
+            for term in text.describe(formula).group_terms
+        ]
+        return " + ".join(["1" + common[1:] if self._ordinal else common, *groups])
+
+    def _common_terms(self) -> list[Term]:
+        matrix, terms, start = self._matrices.common, [], 0
+        for name, term in list(matrix.terms.items())[self._ordinal :] if matrix else ():
+            own = matrix.slices[name]
+            columns, name = slice(start, start + own.stop - own.start), self._prefix + name
+            terms.append(_term(name, term, f"{name}_dim", columns))
+            start = columns.stop
+        for call in self._smooths:
+            smooth, name = call.stateful_transform, storable_name(f"{self._prefix}{call}_weights")
+            columns = slice(start, start + len(smooth.labels))
+            terms.append(Term(name, smooth.labels, f"{name}_dim", columns, smooth=smooth))
+            start = columns.stop
+        return terms
+
+    def _check_row_wise(self, formula: str, rows: pd.DataFrame) -> None:
+        """A function that centres its argument, say, would undo the shift in turn that is beta3."""
+        for some in (slice(1), slice(len(rows) // 2, None)):
+            try:
+                again = np.hstack(self.at(rows.iloc[some]))
+                same = np.allclose(again, np.hstack([self.x[some], self.z[some]]))
+            except Exception:  # the user's own code
+                same = False
+            if not same:
+                raise SpecError(
+                    f"In {formula!r}, a function's value for one row depends on the other rows, so "
+                    "it has none at new values. Use center() or scale(), or add it to the table "
+                    "as a column."
+                )
 
     @property
     def factors(self) -> np.ndarray:
@@ -116,11 +185,23 @@ class Predictor:
 
     def at(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
         """`x` and `z` for other values of the predictors."""
-        x, z = (
-            _dense(m and m.evaluate_new_data(self._grouped(rows)), len(rows))
-            for m in (self._matrices.common, self._matrices.group)
+        size = len(rows)
+        if self._each_level is not None:
+            rows = pd.concat([rows, self._each_level], ignore_index=True)
+        common, group = (
+            matrix and matrix.evaluate_new_data(self._grouped(rows))
+            for matrix in (self._matrices.common, self._matrices.group)
         )
-        return x, z
+        x, z = self._columns(common, group, rows)
+        return x[:size], z[:size]
+
+    def _columns(
+        self, common: Any, group: Any, rows: pd.DataFrame
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`x` and `z`, from formulae's two matrices for these rows."""
+        x = _dense(common, len(rows))[:, self._ordinal :]
+        bases = [_evaluated(call, rows, self._scope) for call in self._smooths]
+        return np.hstack([x, *bases]) if bases else x, _dense(group, len(rows))
 
     def _grouped(self, rows: pd.DataFrame) -> pd.DataFrame:
         return rows.assign(**dict.fromkeys(self._stand_ins.values(), 0))
@@ -133,6 +214,7 @@ class ModelMatrices:
     ----------
     frame : the data, one row for each value of the response.
     y, conversation : (row,) the response, and the conversation's number.
+    case_weights : (row,) what multiplies each row's log density; None unless they were given.
     distinct : a table with each combination of the predictors' values once.
     row : (row,) its row of `distinct`.
     weight : (distinct row,) how many rows of data have it.
@@ -142,7 +224,7 @@ class ModelMatrices:
     """
 
     def __init__(self, spec: Spec, frame: pd.DataFrame) -> None:
-        used = {name for formula in spec.formulas for name in text.predictors(formula)}
+        used = spec.columns
         if spec.response in used:
             raise SpecError(f"{spec.response!r} is the response, so it cannot also predict.")
         if labels := used & {"conversation", "cluster", "stretch", "pair"}:
@@ -151,7 +233,7 @@ class ModelMatrices:
                 f"{name!r} is a label, not a quantity: group by it, as in (1 | {name})."
             )
         columns = sorted(used | {"direction", "turn", "turn_c", "is_within"})
-        if any(text.calls(formula) & set(text.WHOLE_COLUMN) for formula in spec.formulas):
+        if any(text.calls(formula) - set(ROW_WISE) for formula in spec.formulas):
             self.row = np.arange(len(frame))  # such a transform must see every row
         else:
             self.row = _combinations(frame, columns)
@@ -161,13 +243,17 @@ class ModelMatrices:
         self.weight = np.bincount(self.row)
         self.y = frame[spec.response].to_numpy(float)
         self.conversation = frame["conversation"].to_numpy()
-        self.frame, self.mean = frame, Predictor(spec.formula, self.distinct)
+        self.frame = frame
+        self.mean = Predictor(
+            spec.formula, self.distinct, scope=spec.scope, ordinal=spec.family == ORDINAL
+        )
+        self.case_weights = _case_weights(spec, frame) if spec.weighted else None
         self.predictors = {MEAN: self.mean}
         for formula in spec.auxiliary:
-            name = formula.partition("~")[0].strip()
+            name = text.left_side(formula)
             if name in self.predictors:
                 raise SpecError(f"There are two formulas for {name!r}.")
-            self.predictors[name] = Predictor(formula, self.distinct, f"{name}_")
+            self.predictors[name] = Predictor(formula, self.distinct, f"{name}_", spec.scope)
         self.groups = {
             factor: _combinations(frame, factor.split(":"))
             for formula in spec.formulas
@@ -255,6 +341,47 @@ def group_design(values: np.ndarray, group: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((values[rows, columns], (rows, group[rows] * width + columns)), shape)
 
 
+def _plain_terms_and_smooths(formula: str) -> tuple[list[Any], list[Any]]:
+    """The parsed common terms but for `hsgp`; and the calls of that, each free to keep a state."""
+    parsed, plain, smooths = text.describe(formula), [], []
+    for term in parsed.common_terms:
+        parts = getattr(term, "components", [])
+        if [text.callee(part) for part in parts] == ["hsgp"]:
+            smooths.append(deepcopy(parts[0].call))
+        else:
+            plain.append(term)
+    if "hsgp" in text.calls(text.side([*plain, *(term.expr for term in parsed.group_terms)])):
+        raise SpecError(f"In {formula!r}, hsgp must stand alone. For a curve a group, give it by=.")
+    if "offset" in text.calls(formula):
+        raise SpecError("There is no offset(): give the term a narrow prior about 1.")
+    return plain, smooths
+
+
+def _each_level(formula: str, rows: pd.DataFrame) -> pd.DataFrame | None:
+    """Rows with every level of what `C` and its like code, since they refuse data that lack one."""
+    parts = text.predicting(text.describe(formula))
+    coding = [part for part in parts if text.calls(part.source) & set(CODINGS)]
+    columns = {name for part in coding for name in text.variables(part) if name in rows}
+    return rows.drop_duplicates(sorted(columns)) if columns else None
+
+
+def _evaluated(call: Any, rows: pd.DataFrame, scope: Scope) -> Any:
+    return call.eval(rows, Environment([{"hsgp": Smooth}, TRANSFORMS, scope.namespace]))
+
+
+def _case_weights(spec: Spec, frame: pd.DataFrame) -> np.ndarray:
+    call = deepcopy(text.weights(spec.formula))
+    try:
+        weights = np.full(len(frame), _evaluated(call, frame, spec.scope), dtype=float)
+    except Exception as error:  # formulae's errors share no base
+        raise SpecError(f"Cannot read the weights of {spec.formula!r}: {error}") from error
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise SpecError(
+            f"The weights of {spec.formula!r} must be finite, from 0 up, and not all 0."
+        )
+    return weights
+
+
 def _combinations(frame: pd.DataFrame, columns: list[str]) -> np.ndarray:
     """A code for each combination of the columns' values, in order of first appearance."""
     codes = np.zeros(len(frame), dtype=np.int64)
@@ -275,4 +402,7 @@ def _term(name: str, term: Any, dim: str, columns: slice, factor: str | None = N
     width = columns.stop - columns.start
     categorical = any(c.kind == "categoric" for c in getattr(term, "components", []))
     labels = [str(label) for label in (term.levels if categorical else range(width))]
-    return Term(name, labels, dim if categorical or width > 1 else None, columns, factor)
+    has_dim = categorical or width > 1
+    return Term(
+        storable_name(name), labels, storable_name(dim) if has_dim else None, columns, factor
+    )

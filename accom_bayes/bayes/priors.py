@@ -1,19 +1,21 @@
 """Priors as plain data, ``{"dist": "Normal", "mu": 0, "sigma": 1}``, under Bambi's term names."""
 
+import re
 from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 
-from accom_bayes.bayes.matrices import MEAN, ModelMatrices, Predictor, Term
-from accom_bayes.bayes.spec import Spec
+from accom_bayes.bayes.matrices import CORRELATION, MEAN, ModelMatrices, Predictor, Term
+from accom_bayes.bayes.names import storable_name
+from accom_bayes.bayes.spec import ORDINAL, SHIFTED, THRESHOLD, Spec
 from accom_bayes.errors import SpecError
 
 type Prior = dict[str, Any]
 
 ON_DATA_SCALE = ("gaussian", "t")
 _WIDTH = 2.5
-_POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b")
+_POSITIVE = ("sigma", "nu", "lam", "alpha", "beta", "b", "eta")
 _SIGNED = ("Normal", "StudentT", "Cauchy", "Laplace", "Logistic", "Flat")
 
 
@@ -24,24 +26,59 @@ def resolve_priors(spec: Spec, matrices: ModelMatrices, constants: list[str]) ->
     """
     centre = float(matrices.y.mean()) if spec.response == "similarity" else 0.0
     spread = float(np.sqrt(np.mean((matrices.y - centre) ** 2)))
-    scales = {}
-    if spec.family in ON_DATA_SCALE:
-        scales = {MEAN: (centre, _WIDTH * spread, spread), "sigma": (np.log(spread), 1.0, 1.0)}
+    units = {"sigma": 1} if spec.family in ON_DATA_SCALE else SHIFTED.get(spec.family, {})
+    scales = {name: (power * np.log(spread), 1.0, 1.0) for name, power in units.items()}
+    if units:
+        scales[MEAN] = (centre, _WIDTH * spread, spread)
     priors: dict[str, Prior] = {}
     for name, predictor in matrices.predictors.items():
         priors |= _defaults(predictor, matrices.weight, *scales.get(name, (0.0, _WIDTH, 1.0)))
-    if scales and "sigma" in constants:
-        priors["sigma"] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
+    for name in constants:
+        if spec.family in ON_DATA_SCALE and name == "sigma":
+            priors[name] = {"dist": "HalfStudentT", "nu": 4, "sigma": _rounded(spread)}
+        elif name in units:
+            priors[name] = {"dist": "LogNormal", "mu": _rounded(scales[name][0]), "sigma": 1}
 
-    terms = {term.name: term for term in matrices.terms}
-    known = [*terms, *constants]
-    for name, prior in _by_term(spec.priors, matrices).items():
-        if name not in known:
-            close = get_close_matches(name, known, n=1)
-            hint = f" Did you mean {close[0]!r}?" if close else ""
-            raise SpecError(f"Unknown prior {name!r}.{hint} This model has: {', '.join(known)}.")
+    terms = {term.name: term for term in matrices.terms if not term.smooth}
+    if spec.family == ORDINAL:  # with Bambi's prior
+        terms[THRESHOLD] = thresholds = threshold_term(matrices)
+        steps = np.linspace(-2, 2, len(thresholds.labels)).round(2)
+        priors[THRESHOLD] = {"dist": "Normal", "mu": _rounded(steps), "sigma": 1}
+    known = list(dict.fromkeys([*priors, *constants]))
+    for given, prior in _by_term(spec.priors, matrices).items():
+        name = _known_name(given, known)
         priors[name] = _checked(name, as_data(prior), terms.get(name))
     return priors
+
+
+def threshold_term(matrices: ModelMatrices) -> Term:
+    """An ordinal model's thresholds, under Bambi's names."""
+    count = len(np.unique(matrices.y)) - 1
+    return Term(THRESHOLD, [*map(str, range(count))], f"{THRESHOLD}_dim", slice(count))
+
+
+def with_correlation_prior(spec: Spec) -> Spec:
+    """With any prior on `correlation` moved to `lkj`, which every correlation has."""
+    priors = dict(spec.priors)
+    prior = as_data(priors.pop(CORRELATION))
+    _check_arguments(CORRELATION, prior, 1)
+    if prior["dist"] not in ("LKJ", "LKJCorr") or set(prior) != {"dist", "eta"}:
+        raise SpecError(f"Write the prior for {CORRELATION!r} as LKJ(eta=2), say.")
+    return spec.but(priors=priors, lkj=prior["eta"])
+
+
+def _known_name(given: str, known: list[str]) -> str:
+    """A term's name drops some of how it was written: spaces, backticks and inner brackets."""
+
+    def bare(name: str) -> str:
+        return re.sub(r"[\s`()]", "", storable_name(name)).replace('"', "'")
+
+    same = [given] if given in known else [name for name in known if bare(name) == bare(given)]
+    if len(same) != 1:
+        close = get_close_matches(given, [*known, CORRELATION], n=1)
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise SpecError(f"Unknown prior {given!r}.{hint} This model has: {', '.join(known)}.")
+    return same[0]
 
 
 def widened(priors: dict[str, Prior], factor: float) -> dict[str, Prior]:
@@ -78,6 +115,12 @@ def _defaults(
     """`common` and `group` are the scales of an indicator's coefficient and group sd."""
     priors: dict[str, Prior] = {}
     for term in predictor.common:
+        if term.smooth:  # Bambi's, which are for inputs and a response of unit size
+            sigma, ell = term.kernel_variables.values()
+            priors[sigma] = {"dist": "Exponential", "lam": _rounded(1 / group)}
+            length = _rounded(2 * term.smooth.extent)
+            priors[ell] = {"dist": "InverseGamma", "alpha": 3, "beta": length}
+            continue
         x = predictor.x[:, term.columns]
         is_level = not priors and np.allclose(x.sum(axis=1), 1)
         sigma = _rounded(common / _typical(x, weight))
@@ -106,16 +149,25 @@ def _rounded(values: Any) -> Any:
 def _by_term(
     given: dict[str, Any], matrices: ModelMatrices, parameter: str = MEAN
 ) -> dict[str, Any]:
-    """Flatten Bambi's nesting by parameter and its `common` and `group_specific` shorthands."""
+    """Flatten Bambi's nested priors, and its shorthands `common` and `group_specific`."""
     predictor = matrices.predictors[parameter]
     many = {"common": predictor.common, "group_specific": predictor.group}
-    flat = {t.name: given[k] for k in many if k in given for t in many[k] if t.name != "Intercept"}
+    flat = {
+        term.name: given[kind]
+        for kind in many.keys() & given.keys()
+        for term in many[kind]
+        if term.name != "Intercept" and not term.smooth
+    }
+    prefix = "" if parameter == MEAN else f"{parameter}_"
     for name, prior in given.items():
-        if name in matrices.predictors and isinstance(prior, dict) and "dist" not in prior:
+        nested = isinstance(prior, dict) and "dist" not in prior
+        if nested and name in matrices.predictors:
             flat |= _by_term(prior, matrices, name)
+        elif nested and name.startswith("hsgp"):
+            flat |= {f"{prefix}{name}_{key}": value for key, value in prior.items()}
         elif name not in many:
-            flat[name if parameter == MEAN else f"{parameter}_{name}"] = prior
-    return {name.replace(" | ", "|"): prior for name, prior in flat.items()}
+            flat[prefix + name] = prior
+    return flat
 
 
 def as_data(prior: Any) -> Any:

@@ -9,7 +9,7 @@ from accom_bayes.bayes import bounded, levels, noise
 from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.engines.residuals import links_pairs
 from accom_bayes.bayes.sample import Sample, SampleProvenance, nothing_varies
-from accom_bayes.bayes.spec import Spec
+from accom_bayes.bayes.spec import ORDINAL, Spec
 from accom_bayes.corpus import dates
 from accom_bayes.corpus.labels import present
 from accom_bayes.errors import SpecError
@@ -18,6 +18,7 @@ from accom_bayes.pairs.gaps import KEEP
 from accom_bayes.pairs.uptake import EVERY_SCORE
 
 RESPONSES = ("gap", "similarity", *EVERY_SCORE)
+_MOST_LEVELS = 25  # of an ordinal response
 _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
 
 
@@ -32,8 +33,7 @@ class Rows:
 
 def sample_for(table: pd.DataFrame, spec: Spec) -> Sample:
     """The pairs of a one-measure table that the spec can model."""
-    for formula in spec.formulas:
-        text.describe(formula)
+    spec.check_calls()
     if spec.response not in RESPONSES:
         raise SpecError(f"The response must be one of {', '.join(RESPONSES)}: {spec.formula!r}.")
     columns = _predictors(spec) | _factors(spec)
@@ -69,7 +69,8 @@ def prepare(table: pd.DataFrame, sample: Sample, spec: Spec) -> tuple[Rows, Spec
 
 
 def _predictors(spec: Spec) -> set[str]:
-    return {name for formula in spec.formulas for name in text.predictors(formula)}
+    """The columns that predict, or that give the weights."""
+    return spec.columns | text.weighting(spec.formula)
 
 
 def _factors(spec: Spec) -> set[str]:
@@ -101,7 +102,7 @@ def _columns(frame: pd.DataFrame, spec: Spec) -> tuple[pd.DataFrame, list[str]]:
             notes.append(f"In the formula, {name} is in days since its earliest value.")
         else:
             columns[name] = pd.Categorical(column).remove_unused_categories().rename_categories(str)
-    if spec.family == bounded.NAME:
+    if spec.family in (bounded.NAME, ORDINAL):
         columns[spec.response] = columns[spec.response].round(12)  # a cosine of 1, give or take
     return pd.DataFrame(columns, copy=False), notes
 
@@ -111,5 +112,10 @@ def _check_response(y: pd.Series, spec: Spec, pairs: pd.DataFrame) -> None:
         raise nothing_varies(pairs)
     if spec.family == bounded.NAME and not y.between(0, 1).all():
         raise SpecError("A bounded model needs raw similarities from 0 to 1: use baseline `drawn`.")
+    if spec.family == ORDINAL and y.nunique() > _MOST_LEVELS:
+        raise SpecError(
+            f"An ordinal response has at most {_MOST_LEVELS} values, and {spec.response} has "
+            f"{y.nunique():,}. Round it, or use another family."
+        )
     if spec.family == "beta" and not y.between(0, 1, inclusive="neither").all():
         raise SpecError("A beta model cannot hold values of 0 or 1: use the `bounded` spec.")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from accom_bayes.bayes import formula as text
+from accom_bayes.bayes.scope import NO_SCOPE, Scope
 from accom_bayes.errors import SpecError
 from accom_bayes.output import PathLike, protect
 from accom_bayes.plan import Checked, ModelChoice
@@ -17,9 +18,18 @@ from accom_bayes.plan import Checked, ModelChoice
 _PACKAGE = Path(__file__).parents[1]
 _FOLDER = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
 
+# Families that are `mu` plus noise, which `engines.shifted` describes. For each other parameter,
+# the power of the response's unit that it is in.
+SHIFTED = {
+    "laplace": {"b": 1},
+    "asymmetriclaplace": {"b": -1, "kappa": 0},
+    "exgaussian": {"sigma": 1, "nu": 1},
+}
+ORDINAL, THRESHOLD = "cumulative", "threshold"
+
 
 class Spec(Checked):
-    """`name` is only a label."""
+    """`name` is only a label. `scope` is what the formulas take from a script: no file has it."""
 
     refusal = SpecError
 
@@ -32,6 +42,7 @@ class Spec(Checked):
     correlated: bool = True
     lkj: float = Field(default=1.0, gt=0)
     priors: dict[str, Any] = {}
+    scope: Scope = Field(default_factory=lambda: NO_SCOPE, exclude=True, repr=False)
 
     @property
     def formulas(self) -> list[str]:
@@ -39,11 +50,20 @@ class Spec(Checked):
 
     @property
     def response(self) -> str:
-        return self.formula.partition("~")[0].strip()
+        return text.response(self.formula)
+
+    @property
+    def weighted(self) -> bool:
+        return text.weights(self.formula) is not None
+
+    @property
+    def columns(self) -> set[str]:
+        """Those of the table that predict any parameter, other than as grouping factors."""
+        return {name for formula in self.formulas for name in self.scope.columns(formula)}
 
     @property
     def terms(self) -> str:
-        return " ".join(self.formula.partition("~")[2].split())
+        return text.one_line(self.formula.partition("~")[2])
 
     @property
     def published(self) -> bool:
@@ -58,6 +78,19 @@ class Spec(Checked):
     def usual(self) -> bool:
         """Whether its terms are those of a spec that we ship, and not a user's own."""
         return any(self.terms == spec.terms for spec in shipped().values())
+
+    def check_calls(self) -> None:
+        for formula in self.formulas:
+            self.scope.check(formula)
+
+    def check_can_be_saved(self) -> None:
+        """A file holds formulas as text, and opening it must run no one's code."""
+        if taken := ", ".join(sorted(self.scope.names)):
+            raise SpecError(
+                f"This fit cannot be saved: its formula takes {taken} from your script, and a "
+                "file holds no code. Add what that computes to the table as a column, and fit "
+                "again. `fit.idata.to_netcdf(path)` writes the draws alone."
+            )
 
 
 @cache
@@ -76,18 +109,30 @@ def load_spec(source: Spec | PathLike) -> Spec:
     return shipped().get(str(source)) or _read(Path(source))
 
 
-def chosen_spec(choice: ModelChoice) -> Spec:
+def chosen_spec(choice: ModelChoice, scope: Scope | None = None) -> Spec:
+    """`scope` is for the choice's own formulas. Without one, they keep to the list of calls."""
     spec = load_spec(choice.spec or "paired")
+    spec.check_calls()
     if choice.family is not None:
-        kept = spec.auxiliary if choice.family in (spec.family, "t") else []
-        spec = spec.but(family=choice.family, auxiliary=kept)
+        spec = spec.but(family=choice.family, auxiliary=_auxiliary_for(choice.family, spec))
+    if scope and scope.names:
+        spec = spec.but(scope=Scope(spec.scope.names | scope.names))
     if isinstance(choice.formula, str):
         spec = spec.but(name="custom", formula=choice.formula)
     elif choice.formula:
         spec = spec.but(name="custom", formula=choice.formula[0], auxiliary=choice.formula[1:])
     if choice.correlated is not None:
         spec = spec.but(correlated=choice.correlated)
+    spec.check_calls()
     return spec.but(priors=spec.priors | choice.priors)
+
+
+def _auxiliary_for(family: str, spec: Spec) -> list[str]:
+    """Under another family. A skew that the directions shared would pull their means together."""
+    if family in (spec.family, "t"):
+        return spec.auxiliary
+    by_direction = any("direction" in text.predictors(each) for each in spec.auxiliary)
+    return [f"{name} ~ 0 + direction" for name in SHIFTED.get(family, ()) if by_direction]
 
 
 def score_spec(score: str, beside: Spec | None = None, by_turn: Collection[str] = ()) -> Spec:
@@ -115,6 +160,7 @@ def score_spec(score: str, beside: Spec | None = None, by_turn: Collection[str] 
             )
         )
         terms = f"0 + direction{common[1:]} + (0 + direction{group[1:]} | conversation)"
+        spec = spec.but(scope=beside.scope)
     return spec.but(formula=f"{score} ~ {terms}")
 
 

@@ -233,7 +233,7 @@ def test_a_run_that_nearly_converged_is_kept_and_joined_by_more_chains(table, mo
         stats = xr.Dataset({"diverging": (("chain", "draw"), np.zeros(shape, bool))})
         return xr.Dataset({"nu": (("chain", "draw"), values)}), stats
 
-    monkeypatch.setattr("nutpie.compile_pymc_model", lambda *_, **__: None)
+    monkeypatch.setattr("accom_bayes.bayes.engines.bambi.compile_pymc", lambda *_: None)
     monkeypatch.setattr("accom_bayes.bayes.engines.bambi.run_nutpie", run)
     monkeypatch.setattr(type(engine), "_variables", ["nu"])
     monkeypatch.setattr(

@@ -1,6 +1,6 @@
 """The two ways to sample a model: with its group effects integrated out, or through Bambi.
 
-the model       graph (in PyMC), families, residuals
+the model       graph (in PyMC), families (with shifted and ordinal), residuals
 both engines    engine (predictions), sampling (convergence), nutpie_adapter, native (Numba)
 collapsed       statistics, crossed -> compression -> density, kernel_priors -> kernel;
                 and conditional, which draws the integrated effects afterwards

@@ -6,15 +6,15 @@ Bambi is imported here and nowhere else, and this module only when a model needs
 import inspect
 import logging
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import bambi
 import numpy as np
-import nutpie
 import pandas as pd
 import psutil
 import pymc as pm
+import pytensor.tensor as pt
 import xarray as xr
 
 from accom_bayes.bayes import bounded
@@ -22,11 +22,13 @@ from accom_bayes.bayes import formula as text
 from accom_bayes.bayes.engines import graph
 from accom_bayes.bayes.engines.engine import Engine
 from accom_bayes.bayes.engines.families import LINKS
-from accom_bayes.bayes.engines.nutpie_adapter import run_nutpie
+from accom_bayes.bayes.engines.nutpie_adapter import compile_pymc, run_nutpie
 from accom_bayes.bayes.engines.sampling import Diagnostics, Run, until_converged
 from accom_bayes.bayes.engines.whitening import Whitening
-from accom_bayes.bayes.matrices import MEAN, NAMESPACE
+from accom_bayes.bayes.matrices import MEAN
+from accom_bayes.bayes.names import storable_name, written_name
 from accom_bayes.bayes.priors import Prior
+from accom_bayes.bayes.spec import ORDINAL, THRESHOLD
 from accom_bayes.errors import SpecError
 from accom_bayes.plan import Effort
 
@@ -61,14 +63,24 @@ class Bambi(Engine):
             return graph.add_response(self, name, common, standard_normals)
 
         # With identity links, Bambi hands over each X beta as it is.
-        family = self._family(response, dict.fromkeys(LINKS[self.spec.family], "identity"))
-        formulas = [text.common_part(formula) for formula in self.spec.formulas]
-        return self._bambi_model(formulas, family, grouped=False).backend.model
+        links = {name: "identity" for name in LINKS[self.spec.family] if name != THRESHOLD}
+        priors, formulas = self._nested_priors(grouped=False), []
+        for parameter, predictor in self.matrices.predictors.items():
+            terms = text.side(predictor.plain)
+            if self.spec.family == ORDINAL or terms == "0":  # an intercept that is fixed at 0
+                terms = "1" + terms[1:]
+                zero = bambi.Prior("Zero", auto_scale=False, dist=lambda name: pt.zeros(()))
+                priors.setdefault(parameter, {})["Intercept"] = zero
+            formulas.append(f"{self.spec.response if parameter == MEAN else parameter} ~ {terms}")
+        family = self._family(response, links)
+        return self._bambi_model(formulas, family, priors, self.matrices.frame).backend.model
 
     @cached_property
     def stock(self) -> Any:
         """As Bambi alone would have it: independent effects, and independent residuals."""
-        matrices = self.matrices
+        matrices, spec = self.matrices, self.spec
+        if any(term.smooth for term in matrices.terms):
+            raise SpecError("Bambi's own hsgp does not run on this PyMC: use `model.pymc`.")
         cells = [
             len(matrices.y) * (matrices.groups[t.factor].max() + 1.0)
             for t in matrices.terms
@@ -81,42 +93,63 @@ class Bambi(Engine):
                 f"Bambi would need about {needed / 1e9:.0f} GB for its rows-by-groups matrices and "
                 f"{free / 1e9:.0f} GB are free. `fit` needs none of them."
             )
-        family: Any = self.spec.family
+        family: Any = spec.family
+        frame, priors = matrices.frame, self._nested_priors(grouped=True)
         if family == bounded.NAME:
             family = self._family(_bounded_variable, LINKS[family])
-        return self._bambi_model(self.spec.formulas, family, grouped=True)
+        elif family == ORDINAL:  # whose `mu` Bambi calls `p`
+            frame = frame.assign(**{spec.response: pd.Categorical(matrices.y, ordered=True)})
+            priors["p"] = priors.pop(MEAN)
+            priors[THRESHOLD] = _prior(THRESHOLD, spec.priors[THRESHOLD])
+            priors[THRESHOLD].update(transform=pm.distributions.transforms.ordered)
+        formulas = []
+        for formula, predictor in zip(spec.formulas, matrices.predictors.values(), strict=True):
+            terms = predictor.right_side(formula, {})
+            terms = "0" + terms[1:] if family == ORDINAL else terms  # or Bambi warns of it
+            formulas.append(f"{text.left_side(formula)} ~ {terms}")
+        return self._bambi_model(formulas, family, priors, frame)
 
     def _family(self, dist: Any, links: dict[str, str]) -> Any:
         """A Bambi family whose response `dist` adds, with the default priors of Bambi's own."""
         name = self.spec.family
         likelihood = bambi.Likelihood(f"our_{name}", params=list(links), parent=MEAN, dist=dist)
         family = _Family(name, likelihood, links)
-        like = "beta" if name == bounded.NAME else name
-        theirs = bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=like).family
-        family.set_default_priors(theirs.default_priors)
+        if name != ORDINAL:
+            like = "beta" if name == bounded.NAME else name
+            theirs = bambi.Model("y ~ 1", pd.DataFrame({"y": [0.2, 0.4, 0.9]}), family=like).family
+            family.set_default_priors(theirs.default_priors)
         return family
 
-    def _bambi_model(self, formulas: list[str], family: Any, *, grouped: bool) -> Any:
-        """`grouped` is whether the formulas still have their group terms."""
-        priors: dict[str, Any] = {}
-        remaining = self.check_priors()
+    def _nested_priors(self, *, grouped: bool) -> dict[str, Any]:
+        """Those of what Bambi builds, by parameter. That includes group terms if `grouped`."""
+        flat = self.check_priors()
+        priors = {n: flat[n] for n in LINKS[self.spec.family] if n in flat and n != THRESHOLD}
         for parameter, predictor in self.matrices.predictors.items():
-            own = priors if parameter == MEAN else priors.setdefault(parameter, {})
             prefix = "" if parameter == MEAN else f"{parameter}_"
-            for term in (*predictor.common, *predictor.group):
-                prior = remaining.pop(term.name)
-                if grouped or not term.factor:
-                    own[term.name.removeprefix(prefix)] = prior
+            priors[parameter] = {
+                written_name(term.name.removeprefix(prefix)): flat[term.name]
+                for term in (*predictor.common, *(predictor.group if grouped else ()))
+                if not term.smooth
+            }
+        return priors
+
+    def _bambi_model(
+        self, formulas: list[str], family: Any, priors: dict[str, Any], frame: pd.DataFrame
+    ) -> Any:
+        make = partial(
+            bambi.Model,
+            bambi.Formula(*formulas),
+            frame,
+            family=family,
+            priors=priors,
+            auto_scale=False,
+            center_predictors=False,
+            extra_namespace=self.spec.scope.namespace,
+        )
         try:
-            model = bambi.Model(
-                bambi.Formula(*formulas),
-                self.matrices.frame,
-                family=family,
-                priors=priors | remaining,
-                auto_scale=False,
-                center_predictors=False,
-                extra_namespace=NAMESPACE,
-            )
+            # Bambi looks names up in its caller first, where our `log` would hide a formula's.
+            model = eval("_make()", {"_make": make})
+            _alias_slashes(model)
             model.build()
         except (TypeError, ValueError, NotImplementedError) as error:
             raise SpecError(f"Bambi cannot build this model: {error}") from error
@@ -125,7 +158,7 @@ class Bambi(Engine):
     def sample(self, seed: int, effort: Effort) -> Run:
         log.info("Compiling and sampling with Bambi, which can take minutes.")
         # Not `bambi.Model.fit`, which would compile again for each retry.
-        compiled = nutpie.compile_pymc_model(self.sampled_model, var_names=self._variables)
+        compiled = compile_pymc(self.sampled_model, self._variables)
 
         first, runs = EFFORT.but(**effort.model_dump(exclude_unset=True)), list[Run]()
 
@@ -147,10 +180,12 @@ class Bambi(Engine):
         return until_converged(attempt, first)
 
     def prior(self, draws: int, rng: np.random.Generator) -> xr.Dataset:
-        model, effects = self.sampled_model, {t.name for t in self.matrices.terms if t.factor}
+        model, effects = self.specification, {t.name for t in self.matrices.terms if t.factor}
         names = [name for name in self._variables if name not in effects]
         # Compiling would take far longer than the random draws themselves.
         drawn = pm.draw([model[name] for name in names], draws, rng, mode="FAST_COMPILE")
+        if THRESHOLD in names:  # PyMC orders them only when it samples a posterior
+            drawn[names.index(THRESHOLD)].sort(axis=-1)
         return xr.Dataset(
             {
                 name: (["chain", "draw", *model.named_vars_to_dims.get(name, ())], values[None])
@@ -176,6 +211,21 @@ class Bambi(Engine):
         """What a posterior keeps: nothing that has a value for each row, and no helper."""
         names = (rv.name for rv in self.sampled_model.unobserved_RVs)
         return [name for name in names if name not in self.matrices.predictors and name[0] != "_"]
+
+
+def _alias_slashes(model: Any) -> None:
+    """Give each term with a `/` the name that it has in a trace. PyMC would refuse its own."""
+    aliases: dict[str, Any] = {
+        parameter: {
+            name: storable_name(term.name) for name, term in part.terms.items() if "/" in name
+        }
+        for parameter, part in model.conditional_parameters.items()
+    }
+    if len(aliases) == 1:  # then Bambi takes them without nesting
+        (aliases,) = aliases.values()
+    if "/" in (response := model.response_term.name):
+        aliases[response] = storable_name(response)
+    model.set_alias(aliases)
 
 
 def _nearly_converged(run: Diagnostics) -> bool:

@@ -44,6 +44,10 @@ def likelihood_obstacle(spec: Spec, matrices: ModelMatrices) -> str | None:
     """Why the group effects cannot be integrated out, if they cannot, whatever the priors."""
     if spec.family != "gaussian":
         return f"the family is {spec.family}"
+    if spec.weighted:
+        return "the rows have weights"
+    if any(term.smooth for term in matrices.terms):
+        return "the formula has hsgp"
     if any(p.group for name, p in matrices.predictors.items() if name != MEAN):
         return "sigma has group effects"
     if len(residual_classes(matrices)[0]) > MAX_CLASSES:

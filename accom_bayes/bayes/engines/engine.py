@@ -46,7 +46,9 @@ class Engine:
         """One (row,) replicate of the response for each draw, for the same groups or new ones."""
         effects = self._new_effects if new_groups else self.effects
         for eta, correlations in self._by_draw(posterior, effects, rng):
-            yield families.draw(self.spec.family, eta, self.residuals, correlations, rng)
+            yield families.draw(
+                self.spec.family, eta, self.residuals, correlations, rng, self.matrices.y
+            )
 
     def predict_prior(self, draws: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
         return self.predict(self.prior(draws, rng), rng, new_groups=True)
@@ -61,7 +63,13 @@ class Engine:
         family, y, by_draw = self.spec.family, self.matrices.y, []
         for eta, correlations in self._by_draw(posterior, effects, None):
             terms = families.log_densities(
-                families.NUMPY, family, y, eta, self.residuals, correlations
+                families.NUMPY,
+                family,
+                y,
+                eta,
+                self.residuals,
+                correlations,
+                self.matrices.case_weights,
             )
             by_draw.append(sum(np.bincount(unit[rows], v, unit.max() + 1) for rows, v in terms))
         return np.array(by_draw)
@@ -107,10 +115,10 @@ class Engine:
         effects: EffectSource,
         rng: np.random.Generator | None,
     ) -> Iterator[Any]:
-        """By draw, one parameter's (row,) eta; or a single number if it has no formula."""
+        """By draw, one parameter's (row,) eta; or its own value if it has no formula."""
         matrices = self.matrices
         if name != MEAN and name not in matrices.predictors:
-            yield from families.linked(np, link, batch[name].values.ravel())
+            yield from families.linked(np, link, batch[name].values[0])
             return
         predictor, drawn = matrices.predictors[name], effects(batch, name, rng)
         for i, beta in enumerate(stacked(batch, predictor.common)):

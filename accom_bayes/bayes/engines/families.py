@@ -11,23 +11,26 @@ import numpy as np
 from scipy import special
 
 from accom_bayes.bayes import bounded
+from accom_bayes.bayes.engines import ordinal, shifted
 from accom_bayes.bayes.engines.residuals import Residuals
 from accom_bayes.bayes.matrices import MEAN
 from accom_bayes.bayes.priors import ON_DATA_SCALE
+from accom_bayes.bayes.spec import ORDINAL, SHIFTED, THRESHOLD
 
-# Each family's parameters, with their links.
-# The families are those of Bambi's that suit a continuous response and whose `mu` is its mean,
-# and one of ours.
+# Each family's parameters, with their links. All are Bambi's but the bounded one.
 LINKS = {
     "gaussian": {MEAN: "identity", "sigma": "log"},
     "t": {MEAN: "identity", "sigma": "log", "nu": "log"},
     "beta": {MEAN: "logit", "kappa": "log"},
     bounded.NAME: {MEAN: "logit", "kappa": "log", "zoi": "logit", "coi": "logit"},
+    **{name: {MEAN: "identity"} | dict.fromkeys(others, "log") for name, others in SHIFTED.items()},
+    ORDINAL: {MEAN: "identity", THRESHOLD: "identity"},  # `mu` is the latent logistic's
 }
 INVERSES: dict[str, Any] = {"identity": lambda x: x, "log": np.exp, "logit": special.expit}
 NUMPY = SimpleNamespace(
     **{"exp": np.exp, "log": np.log, "log1p": np.log1p, "sigmoid": special.expit},
     **{"gammaln": special.gammaln, "softplus": lambda x: np.logaddexp(0, x)},
+    log_ndtr=special.log_ndtr,
 )
 _SHIFT = 6  # from which three terms of Stirling's series are right to 2e-9
 
@@ -37,6 +40,8 @@ type LogTerms = list[tuple[np.ndarray, Any]]
 
 def linked(xp: Any, link: str, value: Any) -> Any:
     """A parameter without a formula, on the scale of those with one."""
+    if link == "identity":
+        return value
     return xp.log(value) - (xp.log1p(-value) if link == "logit" else 0)
 
 
@@ -47,15 +52,22 @@ def log_densities(
     eta: dict[str, Any],
     residuals: Residuals,
     correlations: Any,
+    weights: np.ndarray | None = None,
 ) -> LogTerms:
     """The log likelihood, as terms that add up. An exchange's goes to the first of its two rows.
 
     `eta` has each parameter on the scale of its link: (row,) values, or one for all rows.
-    `correlations` has a value for each of `residuals.names`.
+    `correlations` has a value for each of `residuals.names`. `weights` multiply the rows' terms.
     """
     if family in ON_DATA_SCALE:
-        return _gaussian_or_t(xp, family, y, eta, residuals, correlations)
-    return _beta_or_inflated(xp, family, y, eta)
+        terms = _gaussian_or_t(xp, family, y, eta, residuals, correlations)
+    elif family in SHIFTED:
+        terms = [(np.arange(len(y)), shifted.log_density(xp, family, y, eta))]
+    elif family == ORDINAL:
+        terms = ordinal.log_terms(xp, y, eta[MEAN], eta[THRESHOLD])
+    else:
+        terms = _beta_or_inflated(xp, family, y, eta)
+    return terms if weights is None else [(rows, weights[rows] * each) for rows, each in terms]
 
 
 def _at(values: Any, rows: np.ndarray, n_rows: int) -> Any:
@@ -118,11 +130,9 @@ def _beta(xp: Any, y: np.ndarray, a: Any, kappa: Any) -> Any:
     """
     total, ratio = (a - 1) * np.log(y) + (kappa - a - 1) * np.log1p(-y), 1.0
     for x, sign in ((a, -1), (kappa - a, -1), (kappa, 1)):
-        shifted = x + _SHIFT
-        series = (1 / 12 - (1 / 360 - 1 / 1260 / shifted**2) / shifted**2) / shifted
-        total += sign * (
-            (shifted - 0.5) * xp.log(shifted) - shifted + series + math.log(2 * math.pi) / 2
-        )
+        large = x + _SHIFT
+        series = (1 / 12 - (1 / 360 - 1 / 1260 / large**2) / large**2) / large
+        total += sign * ((large - 0.5) * xp.log(large) - large + series + math.log(2 * math.pi) / 2)
         rising = math.prod(x + i for i in range(_SHIFT))
         ratio = ratio * rising if sign < 0 else ratio / rising
     return total + xp.log(ratio)
@@ -134,9 +144,18 @@ def draw(
     residuals: Residuals,
     correlations: np.ndarray,
     rng: np.random.Generator,
+    observed: np.ndarray | None = None,
 ) -> np.ndarray:
-    """One (row,) response. Under Student's t, an exchange's two rows share their scale."""
+    """One (row,) response. Under Student's t, an exchange's two rows share their scale.
+
+    The ordinal family needs the `observed` response, for its values.
+    """
+    if family == ORDINAL:
+        assert observed is not None
+        return ordinal.draw(eta[MEAN], eta[THRESHOLD], np.unique(observed), rng)
     values = {name: INVERSES[link](eta[name]) for name, link in LINKS[family].items()}
+    if family in SHIFTED:
+        return shifted.draw(family, values, rng)
     if "kappa" in values:
         return bounded.random(**{"zoi": 0, "coi": 0} | values, rng=rng)
     noise = residuals.noise(len(values[MEAN]), correlations, rng)

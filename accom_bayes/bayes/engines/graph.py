@@ -2,7 +2,7 @@
 
 For each parameter of the family that has a formula, the linear predictor is
 
-    eta = X beta + sum over factors of z' u[group]
+    eta = X beta + any hsgp + sum over factors of z' u[group]
     u[group] = diag(sd) cholesky(correlation) e[group]        e ~ Normal(0, I)
 
 The correlations of the mean's effects, and those of residuals, have LKJ priors. `families` has the
@@ -14,6 +14,7 @@ Nor are Bambi's variables for the parameters that have a formula, such as `mu`, 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,15 @@ from accom_bayes.bayes.matrices import (
     Term,
     group_design,
 )
-from accom_bayes.bayes.priors import Prior
+from accom_bayes.bayes.names import storable_name
+from accom_bayes.bayes.priors import Prior, threshold_term
+from accom_bayes.bayes.spec import THRESHOLD
+
+# `families.NUMPY`, in PyTensor.
+_PYTENSOR = SimpleNamespace(
+    **{name: getattr(pt, name) for name in vars(families.NUMPY) if name != "log_ndtr"},
+    log_ndtr=lambda x: pm.logcdf(pm.Normal.dist(), x),
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,8 @@ class FactorEffects:
 
     @property
     def name(self) -> str:
-        return f"_{self.parameter}|{self.factor}"
+        """Of its standard normals. nutpie makes dimensions from it, and splits those at commas."""
+        return storable_name(f"_{self.parameter}|{self.factor}").replace(",", "")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -71,17 +81,31 @@ def add_response(
     """`common` has each parameter's X beta, or the parameter itself if it has no formula."""
     spec, matrices, eta = engine.spec, engine.matrices, {}
     for parameter, link in families.LINKS[spec.family].items():
-        if parameter not in matrices.predictors:
+        if parameter == THRESHOLD:
+            eta[parameter] = _thresholds(threshold_term(matrices), spec.priors[THRESHOLD])
+        elif (predictor := matrices.predictors.get(parameter)) is None:
             eta[parameter] = families.linked(pt, link, common[parameter])
-        elif matrices.predictors[parameter].group:
-            eta[parameter] = _with_effects(engine, parameter, common[parameter], standard_normals)
         else:
-            eta[parameter] = common[parameter]
+            value = common[parameter] + np.zeros(len(matrices.y))  # an intercept is one number
+            for term in predictor.common:
+                if term.smooth:
+                    value = _with_smooth(engine, parameter, term, value, standard_normals)
+            if predictor.group:
+                value = _with_effects(engine, parameter, value, standard_normals)
+            eta[parameter] = value
     correlations = [  # in two dimensions, LKJ is a beta on (-1, 1)
         pm.Deterministic(each, 2 * pm.Beta(f"_{each}", spec.lkj, spec.lkj) - 1)
         for each in engine.residuals.names
     ]
-    terms = families.log_densities(pt, spec.family, matrices.y, eta, engine.residuals, correlations)
+    terms = families.log_densities(
+        _PYTENSOR,
+        spec.family,
+        matrices.y,
+        eta,
+        engine.residuals,
+        correlations,
+        matrices.case_weights,
+    )
     return pm.Potential(name, sum(values.sum() for rows, values in terms if len(rows)))
 
 
@@ -118,8 +142,52 @@ def sparse_dot(matrix: sparse.sparray, vector: Any) -> Any:
 def _sd(term: Term, prior: Prior) -> Any:
     """(column,) sds of a group term."""
     pm.modelcontext(None).add_coords(term.coords)
+    return _variable(term.variable, prior, dims=term.dim).ravel()
+
+
+def _variable(name: str, prior: Prior, **options: Any) -> Any:
     arguments = {key: np.asarray(value, float) for key, value in prior.items() if key != "dist"}
-    return getattr(pm, prior["dist"])(term.variable, **arguments, dims=term.dim).ravel()
+    return getattr(pm, prior["dist"])(name, **arguments, **options)
+
+
+def _thresholds(term: Term, prior: Prior) -> Any:
+    """(threshold,) values, which increase. They must start so too, and PyMC starts at `mu`."""
+    pm.modelcontext(None).add_coords(term.coords)
+    size, ordered = len(term.labels), pm.distributions.transforms.ordered
+    increasing = (np.diff(np.broadcast_to(prior.get("mu", 0), size)) > 0).all()
+    start = None if increasing else np.linspace(-2, 2, size)
+    return _variable(term.name, prior, dims=term.dim, transform=ordered, initval=start)
+
+
+def _with_smooth(
+    engine: Engine, parameter: str, term: Term, eta: Any, standard_normals: StandardNormals
+) -> Any:
+    """`eta` plus an `hsgp`, whose weights are like the independent effects of a single group."""
+    matrices, sd = engine.matrices, _smooth_sd(term, engine.spec.priors)
+    basis, group = matrices.predictors[parameter].x[:, term.columns], np.zeros_like(matrices.row)
+    effects = FactorEffects(parameter, term.name, basis[matrices.row], group, sd, pt.diag(sd), eta)
+    weights = pm.Deterministic(term.name, standard_normals(effects)[0] * sd, dims=term.dim)
+    return eta + pt.dot(basis, weights)[matrices.row]
+
+
+def _smooth_sd(term: Term, priors: dict[str, Prior]) -> Any:
+    """(column,) sds of an `hsgp`'s weights: the root of its kernel's spectral density."""
+    smooth, model, dim = term.smooth, pm.modelcontext(None), None
+    assert smooth is not None
+    model.add_coords(term.coords)
+    if smooth.levels is not None and not smooth.share_cov:
+        dim = f"{term.name.removesuffix('_weights')}_by"
+        model.add_coord(dim, [*map(str, smooth.levels)])
+    sigma, ell = (
+        _variable(name, priors[name], dims=dim) * np.ones(smooth.curves)
+        for name in term.kernel_variables.values()
+    )
+    kernel, frequencies, sds = getattr(pm.gp.cov, smooth.kernel), smooth.frequencies, []
+    for curve in range(smooth.curves):
+        spectrum = kernel(frequencies.shape[1], ls=ell[curve]).power_spectral_density(frequencies)
+        # The spectrum underflows at high frequencies, and a root has no gradient at 0.
+        sds.append(sigma[curve] * pt.sqrt(spectrum + 1e-300))
+    return pt.concatenate(sds)
 
 
 def _correlation_cholesky(predictor: Predictor, lkj: float) -> Any:

@@ -7,6 +7,7 @@ that class's fields with ours. Check this file when the range of nutpie's versio
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -20,6 +21,7 @@ from accom_bayes import progress
 from accom_bayes.bayes.engines import native
 from accom_bayes.plan import Effort
 
+_COMMA = "\N{FULLWIDTH COMMA}"
 _STATS = ["diverging", "energy", "depth", "n_steps", "step_size"]
 _DOUBLES = types.CPointer(types.double)
 _ADDRESS = types.uintp
@@ -128,12 +130,25 @@ def native_model(
     )
 
 
+def compile_pymc(model: Any, variables: list[str]) -> Any:
+    """nutpie splits the name of a dimension at its commas, so it is given a stand-in for them."""
+    import nutpie
+
+    compiled = nutpie.compile_pymc_model(model, var_names=variables)
+    dims = {
+        name: tuple(dim and dim.replace(",", _COMMA) for dim in own)
+        for name, own in compiled.dims.items()
+    }
+    coords = {dim.replace(",", _COMMA): labels for dim, labels in compiled.coords.items()}
+    return replace(compiled, dims=dims, _coords=coords)
+
+
 def run_nutpie(
     model: Any, effort: Effort, seed: int, *, from_pymc: bool = False
 ) -> tuple[xr.Dataset, xr.Dataset]:
     """The posterior and the sampler's statistics, from one run.
 
-    `model` is from `native_model`, or with `from_pymc` from `nutpie.compile_pymc_model`. Only
+    `model` is from `native_model`, or with `from_pymc` from `compile_pymc`. Only
     those take long enough for a progress bar.
     """
     import nutpie
@@ -157,6 +172,7 @@ def run_nutpie(
     if not from_pymc:
         return _from_arrow(effort.draws, *trace.get_arrow_trace())
     posterior, stats = (trace[group].to_dataset() for group in ("posterior", "sample_stats"))
+    posterior = posterior.rename({d: d.replace(_COMMA, ",") for d in posterior.dims if _COMMA in d})
     return posterior.drop_attrs(), stats[_STATS].drop_attrs()
 
 

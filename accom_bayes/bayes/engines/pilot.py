@@ -12,7 +12,7 @@ from accom_bayes.bayes.engines import families
 from accom_bayes.bayes.engines.residuals import Residuals
 from accom_bayes.bayes.matrices import MEAN, ModelMatrices, group_design
 from accom_bayes.bayes.priors import ON_DATA_SCALE
-from accom_bayes.bayes.spec import Spec
+from accom_bayes.bayes.spec import ORDINAL, SHIFTED, Spec
 
 _ROUNDS = 25
 _DAMPING = 0.7
@@ -27,6 +27,11 @@ class PseudoData(NamedTuple):
 
 def pseudo_data(spec: Spec, matrices: ModelMatrices, residuals: Residuals) -> dict[str, PseudoData]:
     """For each parameter but `nu`, by damped rounds of penalised quasi-likelihood."""
+    if spec.family == ORDINAL:  # whose effects are then sampled as plain standard normals
+        return {}
+    if spec.family in SHIFTED:  # a Laplace density has no curvature, so take a normal's
+        weight = np.full(len(matrices.y), 1 / matrices.y.var())
+        return {MEAN: PseudoData(weight, matrices.y - matrices.y.mean() + np.median(matrices.y))}
     y, independent = residuals.apart(matrices.y), Residuals(spec.but(correlated=False), matrices)
     y_scale = y.std() if spec.family in ON_DATA_SCALE else 1.0
     start = {MEAN: y.mean() * (spec.family in ON_DATA_SCALE), "sigma": np.log(y_scale), "nu": 2.0}
@@ -37,7 +42,9 @@ def pseudo_data(spec: Spec, matrices: ModelMatrices, residuals: Residuals) -> di
 
     def log_density(name: str, shift: float) -> np.ndarray:
         moved = eta | {name: eta[name] + shift}
-        terms = families.log_densities(families.NUMPY, spec.family, y, moved, independent, [])
+        terms = families.log_densities(
+            families.NUMPY, spec.family, y, moved, independent, [], matrices.case_weights
+        )
         return np.asarray(sum(np.bincount(rows, values, len(y)) for rows, values in terms))
 
     for _ in range(_ROUNDS):

@@ -34,10 +34,14 @@ RESIDUAL_CORRELATIONS = ("residual_correlation", "baseline_correlation")
 _NO_EXCHANGES = np.empty((2, 0), dtype=int)
 
 
+def _may_correlate(spec: Spec) -> bool:
+    """A weight belongs to one row, so weighted rows have independent residuals."""
+    return spec.correlated and spec.family in ON_DATA_SCALE and not spec.weighted
+
+
 def links_pairs(spec: Spec) -> bool:
     """Whether this model is one that allows for a pair's two rows sharing their reply."""
-    allowed = spec.correlated and not spec.published and spec.family in ON_DATA_SCALE
-    return allowed and spec.response == "similarity"
+    return _may_correlate(spec) and not spec.published and spec.response == "similarity"
 
 
 class Residuals:
@@ -54,7 +58,7 @@ class Residuals:
 
     def __init__(self, spec: Spec, matrices: ModelMatrices) -> None:
         self.paired, self.exchanges = False, list[np.ndarray]()
-        if spec.family not in ON_DATA_SCALE or not spec.correlated:
+        if not _may_correlate(spec):
             return
         within = matrices.distinct["is_within"].to_numpy()[matrices.row] == 1
         if matrices.pair is not None and links_pairs(spec):

@@ -32,18 +32,21 @@ class Whitening:
     def standard_normals(self, effects: FactorEffects) -> Any:
         """(group, effect) e, as a function of flat coordinates, with its prior and Jacobian.
 
-        Only the smallest groups are whitened in full. Larger ones' effects are just rescaled.
+        The smallest groups and any `hsgp` are whitened in full. Larger groups are just rescaled.
         """
         parameter, y, width = effects.parameter, self._matrices.y, effects.shape[1]
         weight, response = self._pseudo_data.get(parameter, (np.zeros(len(y)), y))
         z = group_design(pilot.as_modelled(effects.z, parameter, self._residuals), effects.group)
         a = pilot.diagonal_blocks(z, weight, width)
         free = pm.Flat(effects.name, shape=effects.shape)
-        if effects.factor == self._matrices.finest_factor(parameter):
+        is_smooth = effects.factor not in self._matrices.groups
+        if is_smooth or effects.factor == self._matrices.finest_factor(parameter):
             unexplained = response - pilot.as_modelled(effects.eta, parameter, self._residuals)
             b = sparse_dot(z.T * weight, unexplained).reshape(effects.shape)
-            # Every group's L'AL as one matrix product.
-            flat = a.reshape(len(a), -1) @ pt.linalg.kron(effects.root, effects.root)
+            if is_smooth:  # whose L is diagonal, and too large for a Kronecker product
+                flat = (pt.outer(effects.sd, effects.sd) * a[0]).ravel()
+            else:  # every group's L'AL as one matrix product
+                flat = a.reshape(len(a), -1) @ pt.linalg.kron(effects.root, effects.root)
             m = (flat + np.eye(width).ravel()).reshape(a.shape)
             normal, log_determinant = whitened(m, b @ effects.root, free)
         else:
