@@ -14,6 +14,7 @@ from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.resampling import Resampled
 from accom_bayes.bayes.rows import prepare, sample_for
+from accom_bayes.bayes.scope import Scope
 from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
 from accom_bayes.bayes.terms import with_omissions
 from accom_bayes.errors import SpecError, TooLittleData
@@ -69,9 +70,12 @@ class Model(Definition):
             correlated=correlated,
             engine=engine,
         )
-        self._table, self._given = one_measure(table, measure), chosen_spec(choice)
+        self._table = one_measure(table, measure)
+        self._given = chosen_spec(choice, Scope.of_caller(choice.formula, self._table.columns))
         self._sample = sample_for(self._table, self._given)
         super().__init__(*prepare(self._table, self._sample, self._given), choice.engine)
+        if self.departure and not isinstance(spec, Spec):  # an analysis says so in its result
+            log.warning("%s", self.departure)
         coefficients, effects = self.matrices.mean.x.shape[1], self.matrices.mean.z.shape[1]
         if coefficients > MOST_COEFFICIENTS or effects > MOST_EFFECTS:
             raise SpecError(

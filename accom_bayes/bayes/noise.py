@@ -23,7 +23,8 @@ def at_least_chance(spec: Spec, pairs: pd.DataFrame) -> Spec:
         return spec
     if any("sigma" in name for name in spec.priors) or text.factors(formula):
         return spec
-    sigma = Predictor(formula, pairs[sorted(text.predictors(formula) | {"gap"})], "sigma_")
+    columns = sorted(spec.scope.columns(formula) | {"gap"})
+    sigma = Predictor(formula, pairs[columns], "sigma_", spec.scope)
     if len(sigma.common) > 1 or not (np.isin(sigma.x, (0, 1)).all() and sigma.x.any(axis=1).all()):
         return spec
     classes = pairs.groupby(sigma.x.argmax(axis=1))

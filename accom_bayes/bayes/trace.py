@@ -13,10 +13,10 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import __version__, checksum, upgrades
-from accom_bayes.bayes import formula
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.sampling import Diagnostics
 from accom_bayes.bayes.matrices import stacked
+from accom_bayes.bayes.names import storable_name, written_name
 from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import ROWS
@@ -37,6 +37,7 @@ _LIBRARIES = ("arviz", "bambi", "formulae", "numba", "numpy", "nutpie", "pandas"
 
 def write(path: PathLike, main: Part, scores: Mapping[str, Part], overwrite: bool) -> None:
     check_type(path, ENDINGS, "a saved fit")
+    main.spec.check_can_be_saved()
     groups, records = _groups(main, ""), _record(main, "")
     for score, part in scores.items():
         groups |= _groups(part, f"{score}_")
@@ -101,6 +102,7 @@ def read(path: PathLike) -> tuple[Definition, Part, dict[str, Part]]:
 def _groups(part: Part, prefix: str) -> dict[str, xr.Dataset]:
     data = xr.Dataset()
     for name, column in part.rows.frame.items():
+        name = storable_name(name)
         if isinstance(column.dtype, pd.CategoricalDtype):
             levels = {
                 "levels": json.dumps(list(column.cat.categories)),
@@ -139,14 +141,14 @@ def _restore(tree: xr.DataTree, prefix: str) -> Part:
     columns = {}
     for group in ("observed_data", "constant_data"):
         for name, variable in tree[prefix + group].data_vars.items():
+            name = written_name(str(name))
             columns[name] = variable.values
             if "levels" in variable.attrs:
                 levels, ordered = json.loads(variable.attrs["levels"]), variable.attrs["ordered"]
                 columns[name] = pd.Categorical.from_codes(variable.values, levels, bool(ordered))
     rows = Rows(pd.DataFrame(columns), SampleProvenance.model_validate(stored("about")))
     spec = Spec(**stored("spec"), priors=stored("priors"))
-    for each in spec.formulas:
-        formula.describe(each)  # which refuses any call that a file may not make
+    spec.check_calls()
     posterior = None
     if prefix + "diagnostics" in tree.attrs or not prefix:
         names = [*_DRAWS[:2], *(name for name in _DRAWS[2:] if prefix + name in tree)]

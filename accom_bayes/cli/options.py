@@ -115,9 +115,13 @@ def _seed(text: str) -> int:
 
 
 def _prior(text: str) -> tuple[str, dict[str, Any]]:
-    name, _, call = text.partition("=")
+    # A term may hold `=` too, as `T(arm, ref='sham')` does, but a prior has only one bracket.
+    name = text.rpartition("(")[0].rpartition("=")[0]
+    call = text[len(name) + 1 :]
     dist, _, arguments = call.strip().removesuffix(")").partition("(")
     try:
+        if not name:
+            raise ValueError(text)
         return name.strip(), tomllib.loads(f"p = {{{arguments}}}")["p"] | {"dist": dist.strip()}
     except ValueError:
         raise argparse.ArgumentTypeError(

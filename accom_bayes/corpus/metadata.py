@@ -11,6 +11,7 @@ _RESERVED = {"key", "direction", "turn", "pair", "measure", "is_within", "simila
 _CANONICAL = {"language": "language", "lang": "language", "model": "model", "source": "source"}
 _NUMBER = r"^[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # not 007, nor a long id
 _NUMBER_LIKE = r"^[+-]?(\d+([,.\s]\d{3})*[,.]\d+|\d+([,.]\d+)? ?%)$"
+_CODE = r"^[A-Z]{2,5}$"  # among such as EU and APAC, NA is a place
 MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"]
 _KEY = pl.col("conversation")
 
@@ -87,7 +88,7 @@ def from_names(ids: pl.Series) -> list[pl.Series]:
 
 
 def typed(column: pl.Series) -> pl.Series:
-    """A column of text as numbers or booleans, if that is all it holds."""
+    """A column of text as numbers or booleans, if that is all it holds. `NA` is missing."""
     if column.dtype != pl.String:
         return column
     known = column.replace(MISSING, None)
@@ -97,4 +98,6 @@ def typed(column: pl.Series) -> pl.Series:
         whole = known.cast(pl.Int64, strict=False)
         return whole if whole.null_count() == known.null_count() else known.cast(pl.Float64)
     lowered = known.str.to_lowercase()
-    return lowered == "true" if lowered.is_in(["true", "false"]).all() else column
+    if lowered.is_in(["true", "false"]).all():
+        return lowered == "true"
+    return column if known.str.contains(_CODE).all() else known

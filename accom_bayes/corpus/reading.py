@@ -19,6 +19,7 @@ from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.files import NotConversations, expand, on_disk
 from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.formats import frame
+from accom_bayes.corpus.orders import restore_orders
 from accom_bayes.corpus.speakers import keyed
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike
@@ -87,7 +88,8 @@ def read(
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
-    for number, each in enumerate(_listed(metadata) if metadata is not None else (), 1):
+    described_by = _listed(metadata) if metadata is not None else []
+    for number, each in enumerate(described_by, 1):
         where, table = _table(each, f"metadata {number}", encoding)
         context.tables[where] = table
     phrases = [drop_text] if isinstance(drop_text, str) else list(drop_text or ())
@@ -116,6 +118,8 @@ def read(
     given |= {"speakers": speakers is not None, "metadata": metadata is not None}
     given |= {"person_of": bool(person_of)}  # only marked, since a side may be a name
     corpus = assemble(collector, context, whole, sample, seed or 0)
+    described = [corpus.conversations, corpus.covariates.values]
+    restore_orders([*sources, *described_by, speakers], described)
     corpus.options.update({name: value for name, value in given.items() if value})
     return corpus
 

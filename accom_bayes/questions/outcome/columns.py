@@ -48,7 +48,11 @@ class Outcome:
             raise InputError(f"The outcome {name!r} does not vary.")
         if column.dtype.kind not in "iuf":
             codes = {MIXED: 0.5} if column_name(name) in Provenance.of(pairs).by_turn else {}
-            labels = _in_order(name, sorted(set(map(str, column.dropna().unique())) - set(codes)))
+            labels = sorted(set(map(str, column.dropna().unique())) - set(codes))
+            if getattr(column.dtype, "ordered", False):
+                labels = [label for label in map(str, column.cat.categories) if label in labels]
+            else:
+                labels = _in_order(name, labels)
             codes = {label: n for n, label in enumerate(labels)} | (
                 codes if len(labels) == 2 else {}
             )
