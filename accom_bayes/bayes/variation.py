@@ -1,5 +1,7 @@
 """What a fit says about conversations: how much they vary, and each one's own effects."""
 
+from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -7,15 +9,18 @@ import pandas as pd
 import psutil
 import xarray as xr
 
+from accom_bayes import measures
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.collapsed import Collapsed, likelihood_obstacle, residual_sd
 from accom_bayes.bayes.engines.residuals import RESIDUAL_CORRELATIONS
 from accom_bayes.bayes.matrices import CORRELATION, stacked
 from accom_bayes.errors import SpecError
-from accom_bayes.inference.estimate import COLUMNS, NUTS, summarise
+from accom_bayes.inference.estimate import CI_PROB, COLUMNS, NUTS, summarise
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.results import Result
 from accom_bayes.sentences import named
+
+_ROUNDING = 1e-6  # by which a similarity may pass an end of its range
 
 
 def variances(model: Definition, posterior: xr.Dataset) -> pd.DataFrame:
@@ -78,7 +83,15 @@ def _across_directions(
     return components
 
 
+def summaries(draws: np.ndarray, ci_prob: float = CI_PROB) -> pd.DataFrame:
+    """An `Estimate`'s mean, sd and interval, for each of the many columns of (draw, quantity)."""
+    lower, upper = np.quantile(draws, [(1 - ci_prob) / 2, (1 + ci_prob) / 2], axis=0)
+    values = (draws.mean(axis=0), draws.std(axis=0, ddof=1), lower, upper)
+    return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)))
+
+
 def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generator) -> Result:
+    """Each smallest group's terms, averaged over its own rows."""
     matrices, frame = model.matrices, model.rows.frame
     if not model.estimands.linear or matrices.crossed or not matrices.nested:
         raise SpecError("Own effects need an identity link, and groups that are not crossed.")
@@ -94,7 +107,8 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
         raise SpecError("In this model neither beta1 nor beta3 varies by conversation.")
     parts = []
     positive: dict[tuple[str, str], tuple[Any, int]] = {}
-    for groups, effects in model.backend.group_effects(posterior, rng):
+    batches, notes = _effects_within_range(model, posterior, rng)
+    for groups, effects in batches:
         for direction in model.estimands.directions:
             weights = counts[groups].multiply(
                 (matrices.distinct["direction"] == direction).to_numpy()
@@ -104,10 +118,8 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
             for term, (x, z) in varying.items():
                 x, z = ((weights @ m)[present] / total[present, None] for m in (x, z))
                 draws = beta @ x.T + np.einsum("dgi,gi->dg", effects[:, present], z)
-                lower, upper = np.quantile(draws, [0.025, 0.975], axis=0)
-                summary = (draws.mean(axis=0), draws.std(axis=0, ddof=1), lower, upper)
                 labels = {unit: groups[present], "direction": direction, "term": term}
-                parts.append(pd.DataFrame(labels | dict(zip(COLUMNS, summary, strict=True))))
+                parts.append(pd.DataFrame(labels).join(summaries(draws)))
                 above, seen = positive.get((direction, term), (0, 0))
                 positive[direction, term] = (above + (draws > 0).sum(axis=1), seen + len(present))
     table = pd.concat(parts).sort_values(unit, kind="stable", ignore_index=True)
@@ -128,7 +140,49 @@ def own_effects(model: Definition, posterior: xr.Dataset, rng: np.random.Generat
         "`share_positive` counts true effects, draw by draw, and not the estimates. It rests on "
         "their being normal, and is near a half where there is no effect."
     )
-    return Result(f"Effects by {factor}", {"share_positive": shares, "effects": table}, [note])
+    tables = {"share_positive": shares, "effects": table}
+    return Result(f"Effects by {factor}", tables, [note], notes)
+
+
+def _effects_within_range(
+    model: Definition, posterior: xr.Dataset, rng: np.random.Generator
+) -> tuple[Iterator[tuple[np.ndarray, np.ndarray]], list[str]]:
+    """The groups' effects, given baselines that are cut to the measure's range; and a note.
+
+    A baseline is r + c - g: the reply's mean similarity to strangers, and its source's, less that
+    among strangers. The gap is then the pair's contribution to beta1, as a jackknife pseudo-value
+    is, so the mean gap and its sd are right. But like a pseudo-value it can leave the range: two
+    turns without function words have r = c = 0, a baseline of -g and a gap of +g. For one
+    conversation the nearest possible baseline is the better estimate, while cutting the table's
+    would bias beta1.
+    """
+    response = _response_within_range(model)
+    if not (cut := int((abs(response - model.matrices.y) > _ROUNDING).sum())):
+        return model.backend.group_effects(posterior, rng), []
+    note = f"For {cut:,} of the pairs, the baseline lies outside the measure's range."
+    if why := likelihood_obstacle(model.spec, model.matrices):
+        note += f" It is used as it is, because {why}, and may inflate a conversation's beta1."
+        return model.backend.group_effects(posterior, rng), [note]
+    matrices = copy(model.matrices)
+    matrices.y = response
+    engine = Collapsed(model.spec, matrices)
+    engine.residuals = model.residuals
+    return engine.group_effects(posterior, rng), [f"{note} Here the nearest end takes its place."]
+
+
+def _response_within_range(model: Definition) -> np.ndarray:
+    """(row,) the response, had no baseline left the range. Earlier releases' fits cannot say."""
+    frame, y = model.rows.frame, model.matrices.y
+    if model.spec.response not in ("gap", "similarity") or "similarity" not in frame:
+        return y
+    similarity = frame["similarity"].to_numpy()
+    own = similarity[frame["is_within"] == 1]
+    least, most = measures.named(model.rows.provenance.measure).bounds
+    if own.min() < least - _ROUNDING or own.max() > most + _ROUNDING:
+        return y  # a user's own features or numbers, whose range is not known
+    if model.spec.response == "similarity":
+        return np.clip(y, least, most)
+    return np.clip(y, similarity - most, similarity - least)
 
 
 def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
