@@ -30,6 +30,8 @@ GAP_TERMS = ("beta1", "beta3")
 COMPARED = (*GAP_TERMS, "uptake", "net_uptake")
 # Net uptake is never contrasted: it moves with the partner's following and lengths, too.
 CONTRASTED = (*GAP_TERMS, "uptake", "mirroring")
+# The columns that name the predictors which were, or were not, the same for both values.
+ADJUSTMENTS = ("adjusted_for", "not_adjusted_for")
 _RATIOS = ["ratio", "ratio_lower", "ratio_upper"]
 # By default a difference is negligible below this share of the larger of the two effects.
 _SMALL = 0.1
@@ -109,11 +111,16 @@ def compare(
     return Contrast.of(names, (a, b), differences)
 
 
-def between_directions(terms: Terms, rope: Rope) -> list[Contrast]:
-    """Every pair of directions that can differ, the later less the earlier, unless pooled."""
+def between_directions(
+    terms: Terms, rope: Rope, estimates: Sequence[Estimate] | None = None
+) -> list[Contrast]:
+    """Every pair of directions that can differ, the later less the earlier, unless pooled.
+
+    `estimates` are those to compare, if they are not the terms' own.
+    """
     contrasts, sizes = [], by_term(rope, terms.provenance)
     for b, a in () if terms.pooled else combinations(terms.directions, 2):
-        first, second = (select(terms.estimates, direction=name) for name in (a, b))
+        first, second = (select(estimates or terms.estimates, direction=name) for name in (a, b))
         with suppress(TooLittleData):
             contrasts.append(compare(first, second, (a, b), sizes))
     return [contrast.among(len(contrasts)) for contrast in contrasts]
@@ -174,7 +181,7 @@ def _equal_by_formula(a: Estimate, b: Estimate) -> bool:
 
 def _difference(a: Estimate, b: Estimate, name: str, margin: float | None) -> Estimate:
     first, second = on_one_axis([a.draws, b.draws]).T
-    details = {}
+    details = {name: a.details[name] for name in ADJUSTMENTS if name in a.details}
     if margin is not None:
         details["p_in_rope"] = float(np.mean(abs(first - second) <= margin))
     # A ratio's interval is unbounded when its denominator may be zero.
@@ -207,6 +214,9 @@ def sentence(
     figures = f"a difference of {interval(row)}"
     if pd.notna(row.get("placebo")):
         figures += f"; strangers alone give {number(row['placebo'], signed=True)}"
+    for column in ADJUSTMENTS:
+        if pd.notna(row.get(column)):
+            figures += f"; {column.replace('_', ' ')} {row[column]}"
     difference = row | {"term": "difference", "direction": direction}
     labels |= {"term": term, "group": names[0], "versus": names[1]}
     # Equal figures for two sides do not show that they do anything equally.

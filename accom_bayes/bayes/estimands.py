@@ -5,15 +5,17 @@ over one turn, each averaged over the rows of a direction. In equation 1 those a
 coefficients; in a model with moderators or a link function they keep the same meaning.
 """
 
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
 import xarray as xr
+from scipy import sparse
 
+from accom_bayes.bayes.averaging import CLOCKS, averaged_rows
 from accom_bayes.bayes.expectation import expected_response, is_linear, predictors_of_mean
-from accom_bayes.bayes.matrices import ModelMatrices, stacked
+from accom_bayes.bayes.groups import NamedGroups
+from accom_bayes.bayes.matrices import MEAN, ModelMatrices, stacked
 from accom_bayes.bayes.spec import Spec
 from accom_bayes.errors import InputError
 from accom_bayes.pairs.uptake import EVERY_SCORE
@@ -21,9 +23,10 @@ from accom_bayes.pairs.uptake import EVERY_SCORE
 DIRECTION = "replier"  # `direction` itself names a coefficient
 TERMS = ("beta0", "beta1", "beta2", "beta3", *EVERY_SCORE)
 
-# Each term as weights on the prediction at (is_within, shift in turn).
-type Recipe = dict[tuple[int, float], int]
+type Setting = tuple[int | None, float]  # is_within, or None for the row's own; and a shift in turn
+type Recipe = dict[Setting, int]  # a term, as weights on the predictions at some settings
 
+AS_GIVEN: Recipe = {(None, 0): 1}
 _LEVEL: Recipe = {(1, 0): 1}
 _RECIPES: dict[str, dict[str, Recipe]] = {
     **{score: {score: _LEVEL} for score in EVERY_SCORE},
@@ -35,7 +38,8 @@ _RECIPES: dict[str, dict[str, Recipe]] = {
         "beta3": {(1, 0.5): 1, (0, 0.5): -1, (1, -0.5): -1, (0, -0.5): 1},
     },
 }
-_MAX_CELLS = 1000
+# With a link, every row has a value in every draw, so fewer fit in memory.
+_ROWS_AT_ONCE, _ROWS_AT_ONCE_WITH_LINK = 200_000, 2000
 
 
 class Estimands:
@@ -43,8 +47,7 @@ class Estimands:
         self.spec, self.matrices = spec, matrices
         self.linear = is_linear(spec)
         self.directions = list(matrices.distinct["direction"].cat.categories)
-        used = predictors_of_mean(spec)
-        self._used = sorted(used)
+        self.used = used = predictors_of_mean(spec)
         self.clock = "turn" if "turn" in used else "turn_c"
         # A term that the formula fixes at zero is not an estimate.
         absent = set() if used & {"turn", "turn_c"} and self._has_slope() else {"beta2", "beta3"}
@@ -56,7 +59,7 @@ class Estimands:
         """Turn as a category, C(turn), has no value between turns."""
         try:
             for predictor in self.matrices.predictors.values():
-                predictor.at(self.setting(1, 0.5).head(1))
+                predictor.at(_at(self.matrices.distinct.head(1), 1, 0.5))
         except ValueError:
             return False
         return True
@@ -69,76 +72,91 @@ class Estimands:
             "draw": posterior["draw"],
             DIRECTION: self.directions,
         }
+        cells = self.matrices.distinct[["direction"]].drop_duplicates().sort_values("direction")
         return {
             term: xr.DataArray(draws.reshape(shape), coords, dims=list(coords))
-            for term, draws in self.draws(posterior, ["direction"])[1].items()
+            for term, draws in self.averages(posterior, cells, ["direction"]).items()
         }
 
-    def cells(self, by: list[str]) -> pd.DataFrame:
-        """Each combination of these predictors' values that the rows have."""
-        by = list(dict.fromkeys(by))
-        if unknown := set(by) - set(self.matrices.distinct.columns):
-            raise InputError(f"{unknown.pop()!r} is not a predictor in this model's formula.")
-        cells = self.matrices.distinct.groupby(by, observed=True).size().index.to_frame(index=False)
-        if len(cells) > _MAX_CELLS:
-            raise InputError(
-                f"{' by '.join(by)} has {len(cells):,} values: cut it into a few bins."
-            )
-        return cells
+    def averages(
+        self,
+        posterior: xr.Dataset,
+        cells: pd.DataFrame,
+        held: list[str],
+        recipes: dict[str, Recipe] | None = None,
+    ) -> dict[str, np.ndarray]:
+        """Each term's (draw, cell) values. Every summary, contrast and prediction is made of these.
 
-    def draws(
-        self, posterior: xr.Dataset, by: list[str]
-    ) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-        """The cells of `by`, and each term's (draw, cell) values: NaN for a slope on one turn."""
-        distinct, cells = self.matrices.distinct, self.cells(by)
-        grouped = distinct.groupby(list(cells), observed=True)
-        weights = np.zeros((len(cells), len(distinct)))
-        weights[grouped.ngroup(), np.arange(len(distinct))] = self.matrices.weight
-        weights /= weights.sum(axis=1, keepdims=True)
-        by_term, settings = {}, {at for recipe in self.recipes.values() for at in recipe}
-        expected = {
-            at: self._expected(posterior, at, weights) for at in settings if not self.linear
+        `averaging` says how `cells` and `held` give the rows. A group that a cell names has its own
+        effects, and any other factor is averaged over its population. A slope is NaN where the
+        cell's data have one turn.
+        """
+        recipes, frame = recipes or self.recipes, self.matrices.frame
+        groups = NamedGroups(self.spec, self.matrices, posterior, cells, {*self.used, "direction"})
+        average = self._linear if self.linear else self._through_link
+        at_once = _ROWS_AT_ONCE if self.linear else _ROWS_AT_ONCE_WITH_LINK
+        settings, parts = {at for recipe in recipes.values() for at in recipe}, []
+        for rows, weights in averaged_rows(frame, self.used, cells, held, at_once):
+            parts.append({at: average(posterior, groups, rows, weights, at) for at in settings})
+        by_term = {
+            term: np.hstack([sum(sign * part[at] for at, sign in recipe.items()) for part in parts])
+            for term, recipe in recipes.items()
         }
-        for term, recipe in self.recipes.items():
-            if self.linear:
-                x, z = (weights @ columns for columns in self.columns[term])
-                by_term[term] = stacked(posterior, self.matrices.mean.common) @ x.T
-                if "direction" in cells and self.pooled:
-                    by_term[term] += self._own(posterior, cells["direction"], z)
-            else:
-                by_term[term] = sum(sign * expected[at] for at, sign in recipe.items())
-            if term in ("beta2", "beta3"):
-                by_term[term][:, grouped[self.clock].nunique().to_numpy() == 1] = np.nan
-        return cells, by_term
+        if keys := [name for name in cells if name in (*held, "direction")]:
+            turns = frame.groupby(keys, observed=True)[self.clock].nunique().rename("__turns__")
+            one_turn = (cells.join(turns, on=keys)["__turns__"] == 1).to_numpy()
+            for slope in by_term.keys() & {"beta2", "beta3"}:
+                by_term[slope][:, one_turn] = np.nan
+        return by_term
+
+    def _linear(
+        self,
+        posterior: xr.Dataset,
+        groups: NamedGroups,
+        rows: pd.DataFrame,
+        weights: sparse.csr_array,
+        at: Setting,
+    ) -> np.ndarray:
+        """(draw, cell) mean response, for which the design can be averaged first."""
+        x, z = self._design(_at(rows, *at))
+        common = stacked(posterior, self.matrices.mean.common) @ (weights @ x).T
+        return common + groups.share(MEAN, z, rows, weights)[0]
+
+    def _through_link(
+        self,
+        posterior: xr.Dataset,
+        groups: NamedGroups,
+        rows: pd.DataFrame,
+        weights: sparse.csr_array,
+        at: Setting,
+    ) -> np.ndarray:
+        """(draw, cell) mean response, for which each row's must be found first."""
+        moved = _at(rows, *at)
+        self._design(moved)
+        own = partial(groups.share, rows=rows, weights=sparse.eye_array(len(rows), format="csr"))
+        return expected_response(self.spec, self.matrices, posterior, moved, own) @ weights.T
+
+    def _design(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The mean's `x` and `z`, refusing values at which the formula is not defined."""
+        try:
+            with np.errstate(all="ignore"):
+                x, z = self.matrices.mean.at(rows)
+        except ValueError as error:
+            raise InputError(f"The formula cannot be taken at these values: {error}") from error
+        if not (np.isfinite(x).all() and np.isfinite(z).all()):
+            raise InputError("The formula is not finite at these values (the log of 0?).")
+        return x, z
 
     @property
     def pooled(self) -> bool:
         """Whether directions are groups, each with effects of its own."""
         return self.linear and "direction" in self.matrices.crossed
 
-    def _own(self, posterior: xr.Dataset, directions: pd.Series, z: np.ndarray) -> np.ndarray:
-        group = pd.Index(self.matrices.labels("direction")).get_indexer(directions.astype(str))
-        effects = self.matrices.effects(posterior, "direction")[:, group]
-        return (effects * z[:, self.matrices.mean.factors == "direction"]).sum(axis=-1)
-
-    def cell(self, posterior: xr.Dataset, where: dict[str, Any]) -> dict[str, np.ndarray]:
-        """Each term's draws over the rows whose predictors have these values."""
-        cells, by_term = self.draws(posterior, list(where))
-        match = np.flatnonzero((cells.astype(str) == [str(v) for v in where.values()]).all(axis=1))
-        if not len(match):
-            held = "; ".join(f"{n}: {', '.join(map(str, cells[n].unique()))}" for n in where)
-            raise InputError(f"No rows have {where}. The values are, for {held}.")
-        return {
-            t: draws[:, match[0]]
-            for t, draws in by_term.items()
-            if not np.isnan(draws[0, match[0]])
-        }
-
     @cached_property
     def columns(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
         """For each term and distinct row, its weights on the common and on the group effects."""
         settings = {setting for recipe in self.recipes.values() for setting in recipe}
-        at = {setting: self.matrices.mean.at(self.setting(*setting)) for setting in settings}
+        at = {setting: self._design(_at(self.matrices.distinct, *setting)) for setting in settings}
         return {
             term: (
                 np.sum([sign * at[setting][0] for setting, sign in recipe.items()], axis=0),
@@ -147,20 +165,7 @@ class Estimands:
             for term, recipe in self.recipes.items()
         }
 
-    def setting(self, within: int, shift: float) -> pd.DataFrame:
-        rows = self.matrices.distinct
-        if not shift:
-            return rows.assign(is_within=within)
-        return rows.assign(
-            is_within=within, turn=rows["turn"] + shift, turn_c=rows["turn_c"] + shift
-        )
 
-    def _expected(
-        self, posterior: xr.Dataset, at: tuple[int, float], weights: np.ndarray
-    ) -> np.ndarray:
-        """(draw, cell) mean response over new conversations."""
-        rows = self.setting(*at)
-        code = rows.groupby(self._used, observed=True).ngroup() if self._used else [0] * len(rows)
-        rows = rows.iloc[np.unique(code, return_index=True)[1]]
-        weights = pd.DataFrame(weights.T).groupby(np.asarray(code)).sum().to_numpy()
-        return expected_response(self.spec, self.matrices, posterior, rows) @ weights
+def _at(rows: pd.DataFrame, within: int | None, shift: float) -> pd.DataFrame:
+    moved = {name: rows[name] + shift for name in CLOCKS if shift and name in rows}
+    return rows.assign(**moved, **({} if within is None else {"is_within": within}))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from accom_bayes.bayes import formula, reading, trace, variation, wording
+from accom_bayes import style
+from accom_bayes.bayes import cells, effects, effects_plot, reading, trace, variation, wording
 from accom_bayes.bayes.contrasts import Contrast, between_directions, compare
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.sampling import Diagnostics
+from accom_bayes.bayes.hypothesis import Hypothesis, evaluate
 from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check, replicates
@@ -90,22 +92,97 @@ class Fit:
 
     def draws(self, direction: str) -> dict[str, np.ndarray]:
         """Each term's draws for one direction, uptake included."""
-        return {each["term"]: each.draws for each in self._where({"direction": direction})}
+        cells.coded(self.model, pd.DataFrame({"direction": [direction]}))  # refuses an unknown one
+        return {e["term"]: e.draws for e in select(self.terms.estimates, direction=direction)}
 
     def summary(
-        self, by: str | None = None, ci_prob: float = CI_PROB, rope: Rope = None
+        self,
+        by: cells.By | None = None,
+        ci_prob: float = CI_PROB,
+        rope: Rope = None,
+        *,
+        adjusted: bool = True,
     ) -> pd.DataFrame:
-        """One row for each direction and term, or also for each value of a predictor `by`.
+        """One row for each direction and term, or also for each value of `by`.
 
-        With more than two directions, or with `by`, verdicts allow for the number of them.
+        `by` is a predictor or a grouping column, a list of them, or a dict with the values to use.
+        Each value is set in all of a direction's rows, so two differ by their `contrast`. Without
+        `adjusted`, each is averaged over the rows that have it. With more than two directions, or
+        with `by`, verdicts allow for the number of them.
+
+        >>> table = fit.summary(by={"turn": [2, 5]})
         """
-        if not 0 < ci_prob < 1:
-            raise InputError(f"ci_prob must be between 0 and 1, not {ci_prob}.")
-        estimates = self.terms.estimates
-        if by is not None:
-            cells = self.model.estimands.cells(["direction", by]).to_dict("records")
-            estimates = [replace(e, family=len(cells)) for cell in cells for e in self._where(cell)]
+        _check_ci_prob(ci_prob)
+        estimates = self.terms.estimates if by is None else self._by(by, adjusted)
         return as_table(with_negligible(estimates, by_term(rope, self.terms.provenance)), ci_prob)
+
+    def plot_effects(
+        self,
+        by: cells.By,
+        term: str | None = None,
+        ci_prob: float = CI_PROB,
+        *,
+        adjusted: bool = True,
+    ) -> style.Figure:
+        """`summary(by)` for one term, by default beta1, against one or two predictors.
+
+        The first is on the horizontal axis, and the second has the colours.
+
+        >>> figure = fit.plot_effects("turn")
+        """
+        _check_ci_prob(ci_prob)
+        names = [name for name in cells.names_in(by) if name != "direction"] or cells.names_in(by)
+        if len(names) not in (1, 2):
+            raise InputError(f"Plot by one or two predictors, not {len(names)}.")
+        quantiles = dict(zip(names, (effects_plot.CURVE, effects_plot.LINES), strict=False))
+        estimates = self._by(by, adjusted, quantiles)
+        terms = list(dict.fromkeys(each["term"] for each in estimates))
+        term = term or ("beta1" if "beta1" in terms else terms[0])
+        if term not in terms:
+            raise InputError(f"There is no {term} by {names[0]}. There are: {', '.join(terms)}.")
+        table = as_table(select(estimates, term=term), ci_prob)
+        second = names[1] if len(names) == 2 else None
+        return effects_plot.plot(table, names[0], second, cells.is_number(self.model, names[0]))
+
+    def predict(
+        self, frame: pd.DataFrame, ci_prob: float = CI_PROB, *, draws: int = 1000
+    ) -> effects.Prediction:
+        """The expected response for each row of `frame`, from so many of the posterior's draws.
+
+        A predictor that the frame lacks is averaged over the data. A group that was seen has its
+        own effects, and a new one has effects drawn from the population.
+
+        >>> table = fit.predict(pd.DataFrame({"direction": "model", "turn": [2, 5]})).table
+        """
+        _check_ci_prob(ci_prob)
+        return effects.predict(self.model, self._posterior.thinned(draws), frame, ci_prob)
+
+    def hypothesis(self, inequality: str, ci_prob: float = CI_PROB) -> Hypothesis:
+        """The probability of an inequality, and the difference between its sides.
+
+        It may name any `term[direction]`, and any row of `coefficients()`.
+
+        >>> probability = fit.hypothesis("beta1[model] > 2 * beta1[user]").probability
+        """
+        _check_ci_prob(ci_prob)
+        if not isinstance(inequality, str):
+            raise InputError("Give the hypothesis as text, such as 'beta1[model] > 0'.")
+        terms = [*self.terms.estimates, *self.terms.growth, *self.terms.average()]
+        named = {f"{each['term']}[{each['direction']}]": each for each in reversed(terms)}
+        if len(self.directions) == 1:
+            named |= {each["term"]: each for each in self.terms.estimates}
+        named |= {each["term"]: each for each in self._coefficients("uptake:" in inequality)}
+        return evaluate(inequality, named, ci_prob)
+
+    def group_effects(
+        self, factor: str, ci_prob: float = CI_PROB, *, draws: int = 1000
+    ) -> pd.DataFrame:
+        """Each group's departures from the common coefficients, on the scale of the link.
+
+        Groups have your labels. A saved fit has none, and numbers them.
+        """
+        _check_ci_prob(ci_prob)
+        return effects.group_effects(self.model, self._posterior.thinned(draws), factor, ci_prob)
 
     def growth(self, rope: Rope = None) -> pd.DataFrame:
         """The pair's change in likeness per turn at given lengths: overall, early and late."""
@@ -120,10 +197,7 @@ class Fit:
 
         Where the uptakes have its covariates too, theirs follow, as in `uptake: direction:age`.
         """
-        estimates = reading.coefficients(self.model, self._posterior)
-        for score, fit in self.scores.with_covariates():
-            estimates += reading.coefficients(fit.model, fit._posterior, f"{score}: ")
-        return as_table(estimates)
+        return as_table(self._coefficients(with_scores=True))
 
     def variances(self) -> pd.DataFrame:
         """Variance components and ICC by direction, and correlations between group effects."""
@@ -131,27 +205,37 @@ class Fit:
 
     def contrast(
         self,
-        a: str,
-        b: str,
+        a: str | float,
+        b: str | float,
         rope: Rope = None,
         *,
         by: str = "direction",
         where: dict[str, Any] | None = None,
+        adjusted: bool = True,
     ) -> Contrast:
-        """Direction `a` minus direction `b`, or two values of another predictor, `by`.
+        """Direction `a` minus direction `b`, or two values of a predictor or grouping column `by`.
+
+        Both values are set in the same rows, so the formula's other predictors are controlled for.
+        Without `adjusted`, each is averaged over the rows that have it. `where` keeps to the rows
+        with some categories or groups, and sets numbers. A number need not have been observed.
 
         `rope` is the largest difference in beta1 that counts as none. For beta3 it is spread over
         the window, since beta3 is a change per turn. A dict sets it by term. By default it is a
-        tenth of the larger effect. `where` keeps to the rows with some predictors' values.
+        tenth of the larger effect.
 
         >>> sentence = fit.contrast("model", "user", rope=0.01).sentence
         """
-        first, second = (self._where((where or {}) | {by: value}) for value in (a, b))
+        if by in (where := where or {}):
+            raise InputError(f"{by!r} is what is contrasted, so it cannot be in `where` too.")
+        both = pd.DataFrame([where | {by: value} for value in (a, b)], dtype=object)
+        first, second = self._at(both, [by], adjusted)
         return compare(first, second, (str(a), str(b)), by_term(rope, self.terms.provenance))
 
     def contrasts(self, rope: float | None = None) -> list[Contrast]:
         """Every pair of directions that the model lets differ, unless they are pooled."""
-        return between_directions(self.terms, rope)
+        if self.terms.pooled or len(self.directions) < 2:
+            return []
+        return between_directions(self.terms, rope, self._by("direction", adjusted=True))
 
     def conversations(self, draws: int = 400, seed: int = 0) -> Result:
         """Each conversation's own beta1, beta3 and uptake, and the share that are positive.
@@ -165,12 +249,12 @@ class Fit:
         sizes = {p.rows.provenance.conversations for p in (self._main, self.scores.parts["uptake"])}
         if self.model.rows.ids is None and len(sizes) > 1:
             why = "Uptake is not shown: without ids, its fewer conversations cannot be matched."
-            return replace(own, notes=[why])
+            return replace(own, notes=[*own.notes, why])
         try:
             uptake = self.scores["uptake"]
             more = variation.own_effects(uptake.model, uptake._posterior.thinned(draws), rng).tables
         except (SpecError, ConvergenceError) as reason:
-            return replace(own, notes=[f"Uptake is not shown. {reason}"])
+            return replace(own, notes=[*own.notes, f"Uptake is not shown. {reason}"])
         both = {
             name: pd.concat([t, more[name]], ignore_index=True) for name, t in own.tables.items()
         }
@@ -237,19 +321,56 @@ class Fit:
     def _repr_html_(self) -> str:
         return self.result()._repr_html_()
 
-    def _where(self, where: dict[str, Any]) -> list[Estimate]:
-        """The terms over the rows whose predictors have these values."""
-        if list(where) == ["direction"]:
-            if where["direction"] not in self.directions:
-                known = ", ".join(self.directions)
-                raise InputError(f"No direction {where['direction']!r}. There are: {known}.")
-            return select(self.terms.estimates, **where)
-        estimates = reading.cell(self.model, self._posterior, where)
-        for _, fit in self.scores.with_covariates():
-            if set(where) <= {"direction", *formula.predictors(fit.model.spec.formula)}:
-                with suppress(InputError):  # no reply there may have that score
-                    estimates += reading.cell(fit.model, fit._posterior, where)
+    def _coefficients(self, with_scores: bool) -> list[Estimate]:
+        estimates = reading.coefficients(self.model, self._posterior)
+        for score, fit in self.scores.with_covariates() if with_scores else ():
+            estimates += reading.coefficients(fit.model, fit._posterior, f"{score}: ")
         return estimates
+
+    def _by(
+        self, by: cells.By, adjusted: bool, quantiles: Mapping[str, Sequence[float]] | None = None
+    ) -> list[Estimate]:
+        """The terms in each cell of a grid, as one family."""
+        grid = cells.grid(self.model, by, quantiles or {}, observed=not adjusted)
+        by_cell = self._at(grid, cells.names_in(by), adjusted)
+        return [replace(each, family=len(grid)) for cell in by_cell for each in cell]
+
+    def _at(self, grid: pd.DataFrame, varied: list[str], adjusted: bool) -> list[list[Estimate]]:
+        """For each cell, the terms of the model, and of the uptakes' that have its columns."""
+
+        def terms_of(fit: Fit, some: pd.DataFrame) -> list[list[Estimate]]:
+            return effects.terms_at(fit.model, fit._posterior.draws, some, varied, adjusted)
+
+        by_cell: list[dict[str, Estimate]] = [{} for _ in range(len(grid))]
+        fits = [self, *(fit for _, fit in self.scores.with_covariates())]
+        if list(grid) == ["direction"]:
+            # Where there is nothing to adjust for, the fit's own terms stand.
+            for terms, name in zip(
+                by_cell, cells.coded(self.model, grid)["direction"], strict=True
+            ):
+                terms |= {e["term"]: e for e in select(self.terms.estimates, direction=name)}
+            fits = [fit for fit in fits if effects.controls(fit.model, ["direction"])]
+        for fit in fits:
+            if fit is self:
+                estimates = terms_of(fit, grid)
+            elif set(grid) <= {"direction", *fit.model.estimands.used, *fit.model.matrices.groups}:
+                estimates = [[] for _ in by_cell]
+                try:
+                    estimates = terms_of(fit, grid)
+                except InputError:  # in some cell, no reply has that score
+                    for i in range(len(grid)):
+                        with suppress(InputError):
+                            estimates[i] = terms_of(fit, grid.iloc[[i]])[0]
+            else:
+                continue
+            for terms, more in zip(by_cell, estimates, strict=True):
+                terms |= {each["term"]: each for each in more}
+        return [list(terms.values()) for terms in by_cell]
+
+
+def _check_ci_prob(ci_prob: float) -> None:
+    if not 0 < ci_prob < 1:
+        raise InputError(f"ci_prob must be between 0 and 1, not {ci_prob}.")
 
 
 class _ScoreFits(Mapping[str, Fit]):

@@ -1,4 +1,4 @@
-"""Reading estimates off a posterior: by direction, by a predictor, or as coefficients."""
+"""Reading estimates off a posterior: by direction, or as coefficients."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,13 +29,13 @@ def terms(model: Definition, main: Part, scores: dict[str, Part], resampled: Res
     sources |= dict.fromkeys(model.estimands.recipes, (posterior, model.method))
     sizes, estimates = negligible_sizes(provenance), []
     for direction in model.estimands.directions:
-        placebos = _placebos(model.rows.frame, {"direction": direction})
+        placebo = placebos(model.rows.frame, {"direction": direction})
         for term in TERMS:
             source, method = sources.get(term, (None, ""))
             if source and (draws := source.of(direction, term)) is not None:
                 labels = {"direction": direction, "term": term}
                 estimates.append(
-                    Estimate(draws, method, labels, sizes.get(term), placebo=placebos.get(term))
+                    Estimate(draws, method, labels, sizes.get(term), placebo=placebo.get(term))
                 )
     estimates = as_family(estimates, ["direction"])
     if model.estimands.pooled:
@@ -68,18 +68,6 @@ def terms(model: Definition, main: Part, scores: dict[str, Part], resampled: Res
     )
 
 
-def cell(model: Definition, posterior: Posterior, where: dict[str, Any]) -> list[Estimate]:
-    """The model's own terms, over the rows whose predictors have these values."""
-    by_term = model.estimands.cell(posterior.draws, where)
-    sizes, placebos = negligible_sizes(model.rows.provenance), _placebos(model.rows.frame, where)
-    return [
-        Estimate(
-            draws, model.method, where | {"term": term}, sizes.get(term), placebo=placebos.get(term)
-        )
-        for term, draws in by_term.items()
-    ]
-
-
 def coefficients(model: Definition, posterior: Posterior, prefix: str = "") -> list[Estimate]:
     common = [term for each in model.matrices.predictors.values() for term in each.common]
     names = [prefix + name for term in common for name in term.column_names]
@@ -89,11 +77,13 @@ def coefficients(model: Definition, posterior: Posterior, prefix: str = "") -> l
     ]
 
 
-def _placebos(frame: pd.DataFrame, where: dict[str, Any]) -> dict[str, float]:
+def placebos(frame: pd.DataFrame, where: dict[str, Any]) -> dict[str, float]:
     """By term, what strangers alone give under the `paper` baseline."""
     if "placebo" not in frame:
         return {}
-    rows = frame[(frame[list(where)].astype(str) == [*map(str, where.values())]).all(axis=1)]
+    rows = frame[(frame[list(where)] == pd.Series(where, dtype=object)).all(axis=1)]
+    if rows.empty:
+        return {}
     return least_squares(rows.assign(direction=0), "placebo").dropna().droplevel(0).to_dict()
 
 
