@@ -1,5 +1,7 @@
 """The expected response at any values of the predictors, under any family."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -12,6 +14,9 @@ from accom_bayes.bayes.priors import ON_DATA_SCALE
 from accom_bayes.bayes.spec import Spec
 
 _NODES = 15  # of the Gauss-Hermite rule over group effects
+
+# From a parameter's name and its z: what known groups add, by (draw, row), and the z that remains.
+type KnownGroups = Callable[[str, np.ndarray], tuple[np.ndarray | float, np.ndarray]]
 
 
 def is_linear(spec: Spec) -> bool:
@@ -27,22 +32,32 @@ def predictors_of_mean(spec: Spec) -> set[str]:
 
 
 def expected_response(
-    spec: Spec, matrices: ModelMatrices, posterior: xr.Dataset, rows: pd.DataFrame
+    spec: Spec,
+    matrices: ModelMatrices,
+    posterior: xr.Dataset,
+    rows: pd.DataFrame,
+    known: KnownGroups,
 ) -> np.ndarray:
-    """(draw, row) mean response, averaged over new groups."""
+    """(draw, row) mean response, averaged over new groups where none is `known`."""
     names = (MEAN, "zoi", "coi") if spec.family == bounded.NAME else (MEAN,)
-    means = [_parameter(spec, matrices, posterior, name, rows) for name in names]
+    means = [_parameter(spec, matrices, posterior, name, rows, known) for name in names]
     return bounded.mean(*means) if spec.family == bounded.NAME else means[0]
 
 
 def _parameter(
-    spec: Spec, matrices: ModelMatrices, posterior: xr.Dataset, name: str, rows: pd.DataFrame
+    spec: Spec,
+    matrices: ModelMatrices,
+    posterior: xr.Dataset,
+    name: str,
+    rows: pd.DataFrame,
+    known: KnownGroups,
 ) -> np.ndarray:
     if name not in matrices.predictors:
         return posterior[name].values.reshape(-1, 1)
     predictor = matrices.predictors[name]
     (x, z), root = predictor.at(rows), predictor.root(posterior)
-    centre = stacked(posterior, predictor.common) @ x.T
+    added, z = known(name, z)
+    centre = stacked(posterior, predictor.common) @ x.T + added
     outer = (z[:, :, None] * z[:, None, :]).reshape(len(z), -1)
     spread = np.sqrt(np.maximum((root @ root.mT).reshape(len(root), -1) @ outer.T, 0))
     nodes, weights = np.polynomial.hermite_e.hermegauss(_NODES if predictor.group else 1)

@@ -1,6 +1,6 @@
 """From the long table to the rows that a spec models, stripped of anything that identifies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -23,11 +23,15 @@ _ALWAYS = ("conversation", "direction", "turn", "turn_c", "is_within")
 
 @dataclass(frozen=True)
 class Rows:
-    """`frame` has grouping factors as numbers; `ids` maps conversations back and is never saved."""
+    """`frame` has as numbers the columns that only group, since they may be people's ids.
+
+    `ids` maps conversations back, and `labels` the others. Neither is ever saved.
+    """
 
     frame: pd.DataFrame
     provenance: SampleProvenance
     ids: pd.Index | None = None
+    labels: dict[str, pd.Index] = field(default_factory=dict)
 
 
 def sample_for(table: pd.DataFrame, spec: Spec) -> Sample:
@@ -60,12 +64,17 @@ def prepare(table: pd.DataFrame, sample: Sample, spec: Spec) -> tuple[Rows, Spec
     provenance = provenance.noting(*notes, *date_notes, *provenance.merging_notes(kept))
     if "placebo" in frame and spec.response not in EVERY_SCORE:
         kept["placebo"] = frame["placebo"].to_numpy()
+    if spec.response == "gap":  # which shows where a baseline has left the measure's range
+        kept["similarity"] = frame["similarity"].to_numpy()
     # The first paper takes conversations to be independent, and its spec is there to replicate it.
     clustered = provenance.design.clustered(frame)
     if PEOPLE[0] in clustered and not (spec.published or _factors(spec) & set(PEOPLE)):
         kept["cluster"] = pd.factorize(clustered["cluster"])[0].astype(np.int32)
         kept[PEOPLE] = clustered[PEOPLE].to_numpy()
-    return Rows(kept, provenance, pd.Index(frame["conversation"].unique().astype(str))), spec
+    ids = pd.Index(frame["conversation"].unique().astype(str))
+    numbered = _factors(spec) - _predictors(spec) - set(_ALWAYS)
+    labels = {name: pd.Index(frame[name].unique().tolist()) for name in numbered}
+    return Rows(kept, provenance, ids, labels), spec
 
 
 def _predictors(spec: Spec) -> set[str]:

@@ -17,6 +17,7 @@ def category(name: str, column: int = 0) -> Measure:
         lambda features: replace(features, values=features.values[:, [column]]).rates[:, 0],
         lambda a, b: 1 - np.abs(a - b),
         negligible=None,  # categories differ too much in how far they vary
+        bounds=(-np.inf, 1),
         column=column,
         rare=True,
     )

@@ -20,4 +20,5 @@ MEASURE = Measure(
     _unit_vectors,
     lambda a, b: np.einsum("ij,ij->i", a, b),
     crossed=lambda vectors, left, right: vectors[left] @ vectors[right].mT,
+    bounds=(0, 1),
 )

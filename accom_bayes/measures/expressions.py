@@ -70,4 +70,5 @@ MEASURE = Measure(
     note="For `expressions`, the turn answered stands for all that its speaker has said so far. "
     "That grows, so a fixed shared topic is enough to raise beta3.",
     history=_History.of,
+    bounds=(0, 1),
 )

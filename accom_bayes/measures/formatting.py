@@ -19,6 +19,7 @@ MEASURE = Measure(
     extractor=lambda plan: Formatting(),
     options=(),
     negligible=None,
+    bounds=(0, 1),
     parts=f"{PREFIX}each",
     rare=True,
 )

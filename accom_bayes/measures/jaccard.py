@@ -22,4 +22,5 @@ MEASURE = Measure(
     kinds=("set",),
     uptake=False,
     parts=None,
+    bounds=(0, 1),
 )

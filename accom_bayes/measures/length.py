@@ -14,4 +14,5 @@ MEASURE = Measure(
     baselines=("turn", "paper", "local"),  # strangers of the same length would cancel it
     negligible=None,
     uptake=False,
+    bounds=(0, 1),
 )

@@ -28,4 +28,5 @@ MEASURE = Measure(
     "Language Style Matching, averaged over the categories",
     _rates,
     lambda a, b: np.nanmean(by_category(a, b), axis=1),
+    bounds=(0, 1),
 )

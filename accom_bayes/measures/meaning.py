@@ -13,5 +13,6 @@ MEASURE = replace(
     extractor=lambda plan: Meaning(plan.embedding or MODEL),
     options=("embedding", "cache_vectors"),
     parts=None,
+    bounds=(-1, 1),
     additive=False,
 )

@@ -35,6 +35,7 @@ class Measure:
     kinds : the kinds of features that it can compare.
     baselines : those that it allows, its default first.
     negligible : the size of a beta1 that counts as none, if there is such a size.
+    bounds : the least and the greatest similarity that it can give.
     uptake : whether its features have an uptake.
     additive : whether taking a given share of the partner's words gives the same uptake at any
         length, as with rates of single words. If not, two sides' uptakes cannot be compared.
@@ -58,6 +59,7 @@ class Measure:
     kinds: tuple[str, ...] = ("counts", "vector")
     baselines: tuple[str, ...] = ("matched", "turn", "paper", "drawn", "local")
     negligible: float | None = NEGLIGIBLE
+    bounds: tuple[float, float] = (-np.inf, np.inf)
     uptake: bool = True
     additive: bool = True
     column: int | None = None

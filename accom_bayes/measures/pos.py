@@ -27,4 +27,5 @@ MEASURE = Measure(
     parts=None,
     additive=False,
     note=NOTE,
+    bounds=(0, 1),
 )

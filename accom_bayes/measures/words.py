@@ -64,4 +64,5 @@ MEASURE = Measure(
     parts=None,
     rare=True,
     crossed=_crossed,
+    bounds=(0, 1),
 )

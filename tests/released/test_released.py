@@ -94,7 +94,7 @@ def test_a_trace_gives_the_same_tables(name, fit):
 
     # Net uptake is no longer contrasted.
     contrasts = pd.DataFrame(then["summary"]["contrasts"]).query("term != 'net_uptake'")
-    assert_same_rows(fit.contrast("model", "user").table, contrasts, keys=["term"])
+    assert_same_rows(fit.contrast("model", "user", adjusted=False).table, contrasts, keys=["term"])
 
 
 def test_a_trace_keeps_its_uptakes_and_its_plan(name, fit):
