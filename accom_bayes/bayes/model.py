@@ -7,13 +7,15 @@ from typing import Any, Unpack
 
 import pandas as pd
 
+from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.fit import Fit
+from accom_bayes.bayes.lengths import LENGTHS
 from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
 from accom_bayes.bayes.resampling import Resampled
-from accom_bayes.bayes.rows import prepare, sample_for
+from accom_bayes.bayes.rows import Rows, prepare, sample_for
 from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
 from accom_bayes.bayes.terms import with_omissions
 from accom_bayes.errors import SpecError, TooLittleData
@@ -71,7 +73,8 @@ class Model(Definition):
         )
         self._table, self._given = one_measure(table, measure), chosen_spec(choice)
         self._sample = sample_for(self._table, self._given)
-        super().__init__(*prepare(self._table, self._sample, self._given), choice.engine)
+        rows, adapted = prepare(self._table, self._sample, self._given)
+        super().__init__(self._with_lengths(rows), adapted, choice.engine)
         coefficients, effects = self.matrices.mean.x.shape[1], self.matrices.mean.z.shape[1]
         if coefficients > MOST_COEFFICIENTS or effects > MOST_EFFECTS:
             raise SpecError(
@@ -79,6 +82,20 @@ class Model(Definition):
                 f"effect, and the most are {MOST_COEFFICIENTS} and {MOST_EFFECTS}. Pool a column "
                 "with many values instead, as in (1 | direction)."
             )
+
+    @property
+    def table_rows(self) -> pd.DataFrame:
+        """The table's row, with all its columns, for each modelled row."""
+        pairs = self._sample.pairs
+        if self._given.response != "similarity":
+            return pairs
+        return self._table[self._table["pair"].isin(pairs["pair"])]
+
+    def _with_lengths(self, rows: Rows) -> Rows:
+        """With the turns' lengths, which a predictive check needs in a saved fit too."""
+        lengths = self.table_rows.filter(LENGTHS).select_dtypes("number").dropna(axis="columns")
+        kept = {name: column.to_numpy() for name, column in lengths.items()}
+        return replace(rows, frame=rows.frame.assign(**kept))
 
     def fit(
         self, seed: int | None = None, *, uptake: bool = True, **effort: Unpack[EffortKeywords]
@@ -125,6 +142,8 @@ class Model(Definition):
         main = Part(replace(self.rows, provenance=provenance), self.spec, self.engine, posterior)
         return Fit(self, main, parts, resampled)
 
-    def prior_check(self, draws: int = 100, seed: int = 0) -> PredictiveCheck:
-        """A predictive check of the priors alone, before any fit."""
-        return predictive_check(self, None, draws, seed, new_groups=True)
+    def prior_check(
+        self, draws: int = 100, seed: int = 0, *, stat: Stat = None, by: str | None = None
+    ) -> PredictiveCheck:
+        """A predictive check of the priors alone, before any fit. See `Fit.ppc`."""
+        return predictive_check(self, None, draws, seed, new_groups=True, stat=stat, by=by)

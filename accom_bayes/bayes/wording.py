@@ -50,7 +50,7 @@ def in_full(
     notes = [f"Converged: {terms.diagnostics}. Seed {terms.plan['seed']}."]
     if check:
         tables["predictive_check"] = check.statistics
-        notes.append(" ".join(["Predictive check:", *check.sentences]))
+        notes.append(" ".join(["Predictive check:", *check.sentences, *check.notes]))
     cautions = [*words.on_beta3(), *at_the_edge(estimates), *provenance.notes]
     if provenance.why_no_uptake:
         cautions.append(f"Who follows whom cannot be said. {provenance.why_no_uptake}")
@@ -70,6 +70,8 @@ def in_full(
             include={"measure", "baseline", "pairs", "conversations", "clusters"}
         ),
     }
+    if check:
+        facts["passes_predictive_check"] = check.passes
     title = f"Model `{terms.model}` ({engine} engine), {provenance.extent}"
     return Result(
         title,

@@ -165,8 +165,9 @@ def _summary(args: argparse.Namespace) -> Result:
 
 
 def _summarised(args: argparse.Namespace, fit: Any, saved: Any) -> Result:
-    # On a very large corpus, the usual 100 replicates would take longer than the fit.
-    draws = 100 if len(fit.model.rows.frame) < 500_000 else 40
+    from accom_bayes.bayes.predictive import usual_draws
+
+    draws = usual_draws(fit.model)
     if args.ppc:
         saving.save(args, args.ppc, saved.ppc(draws).plot())
     return fit.result(args.rope, fit.ppc(draws) if args.json or args.verbose else None)

@@ -11,6 +11,7 @@ from accom_bayes.analysis import Analysis
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.fit import relabelled
+from accom_bayes.bayes.predictive import usual_draws
 from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.coordination.analysis import coordination
 from accom_bayes.coordination.result import Coordination
@@ -265,15 +266,16 @@ def lasting_pairs(study: Study) -> Section:
 
 
 def predictive(study: Study) -> Section:
-    checked = study.fit.ppc(seed=study.analysis.seed)
+    checked = study.fit.ppc(usual_draws(study.fit.model))
     caption = (
-        "The data (black) against data replicated from the posterior (colour). Real values are "
-        "usually more peaked than a Gaussian; beta1 and beta3 rest on the means in the lower row."
+        "The data (black) against data replicated from the posterior (colour): above, their "
+        "distribution; below, the means by turn, on which beta1 and beta3 rest."
     )
     return Section(
         checked.sentences,
         {"predictive_check": (checked.plot(), caption)},
         {"predictive_check": checked.statistics},
+        checked.notes,
     )
 
 
