@@ -10,7 +10,7 @@ import pandas as pd
 from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.fit import Fit
-from accom_bayes.bayes.lengths import LENGTHS
+from accom_bayes.bayes.lengths import LENGTHS, PAIR_LENGTH, with_pair_length
 from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
@@ -37,7 +37,7 @@ class Model(Definition):
     Parameters
     ----------
     table : what `similarities` returns.
-    spec : `paired` (default), `joint`, `paper`, `bounded`, or a TOML file.
+    spec : `paired` (default), `by_length`, `joint`, `paper`, `bounded`, or a TOML file.
     formula : a Bambi formula in place of the spec's; or a list, with those of other parameters.
     priors : by term name, each a `bambi.Prior` or ``{"dist": "Normal", "mu": 0, "sigma": 1}``.
     family : a Bambi family's name, in place of the spec's.
@@ -71,7 +71,8 @@ class Model(Definition):
             correlated=correlated,
             engine=engine,
         )
-        self._table, self._given = one_measure(table, measure), chosen_spec(choice)
+        self._given = chosen_spec(choice)
+        self._table = with_pair_length(one_measure(table, measure), self._given)
         self._sample = sample_for(self._table, self._given)
         rows, adapted = prepare(self._table, self._sample, self._given)
         super().__init__(self._with_lengths(rows), adapted, choice.engine)
@@ -120,7 +121,7 @@ class Model(Definition):
         posterior = Posterior.sampled(self, seed, effort, sampler_seed)
 
         samples, parts, why = [self._sample], {}, ""
-        by_turn = Provenance.of(self._table).by_turn
+        by_turn = [*Provenance.of(self._table).by_turn, PAIR_LENGTH]
         for score in scores if self.spec.response in ("gap", "similarity", "uptake") else ():
             if score == self.spec.response:
                 continue

@@ -71,7 +71,7 @@ def test_a_function_by_a_column_that_the_formula_lacks(table, fit, tmp_path):
     check = fit.ppc(stat=[np.median, "mean"], by="topic", new_conversations=True)
     medians = check.statistics.query("statistic == 'median'")
     expected = gaps(table).groupby(["direction", "topic"])["gap"].median()
-    np.testing.assert_allclose(medians["observed"], expected)
+    assert medians.set_index(["direction", "topic"])["observed"].to_dict() == expected.to_dict()
     assert len(check.plot().axes) == 4
     assert fit.ppc(2, stat="sd", by="length").statistics["length"].nunique() == 4
 
