@@ -9,7 +9,13 @@ import pandas as pd
 from accom_bayes.bayes.lengths import LENGTHS, is_long
 from accom_bayes.errors import InputError
 
-MEAN, ZEROS, BY_LENGTH = "mean", "share exactly 0", "sd long / sd short"
+MEAN, ZEROS = "mean", "share exactly 0"
+# What the statistics of shape show: each by moments, and then by quantiles.
+SHAPES = {
+    "skew": ("skew", "quantile skew"),
+    "tails": ("excess kurtosis", "quantile tails"),
+    "spread by turn length": ("sd long / sd short", "IQR long / IQR short"),
+}
 
 type OwnStatistic = Callable[[np.ndarray], float]
 type Stat = str | OwnStatistic | Sequence[str | OwnStatistic] | None
@@ -51,6 +57,21 @@ class Cells:
         variance = np.bincount(half, centred**2, size) / count
         return np.sqrt(variance[1::2] / variance[::2])
 
+    def quantile_skew(self, values: np.ndarray) -> np.ndarray:
+        """(q95 + q5 - 2 q50) / (q95 - q5)"""
+        low, median, high = _quantiles(values, self.cell, len(self.size), [0.05, 0.5, 0.95])
+        return (high + low - 2 * median) / (high - low)
+
+    def quantile_tails(self, values: np.ndarray) -> np.ndarray:
+        """(q99 - q1) / (q75 - q25), which is 3.45 for a Gaussian."""
+        q1, q25, q75, q99 = _quantiles(values, self.cell, len(self.size), [0.01, 0.25, 0.75, 0.99])
+        return (q99 - q1) / (q75 - q25)
+
+    def iqr_ratio(self, long: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """`sd_ratio`, for the interquartile range."""
+        q25, q75 = _quantiles(values, 2 * self.cell + long, 2 * len(self.size), [0.25, 0.75])
+        return (q75 - q25)[1::2] / (q75 - q25)[::2]
+
     def apply(self, function: OwnStatistic, values: np.ndarray) -> np.ndarray:
         parts = np.split(values[np.argsort(self.cell, kind="stable")], np.cumsum(self.size)[:-1])
         results = [np.asarray(function(part)) for part in parts]
@@ -59,19 +80,35 @@ class Cells:
         return np.array(results, dtype=float)
 
 
-def chosen_statistics(stat: Stat, cells: Cells, frame: pd.DataFrame) -> dict[str, Statistic]:
-    """By name, those asked for; by default, every named one that the rows allow."""
+def _quantiles(values: np.ndarray, group: np.ndarray, groups: int, at: list[float]) -> np.ndarray:
+    """(quantile, group) values; NaN for a group without rows."""
+    table = pd.Series(values).groupby(group).quantile(np.array(at)).unstack()
+    return table.reindex(range(groups)).to_numpy().T
+
+
+def chosen_statistics(
+    stat: Stat, cells: Cells, frame: pd.DataFrame, family: str
+) -> dict[str, Statistic]:
+    """By name, those asked for; or the default ones that the rows allow.
+
+    By default shape is judged by moments, but under Student's t by quantiles. Its higher moments
+    need not exist, and then they vary so much between replicates that any data would pass.
+    """
     named: dict[str, Statistic] = {
         MEAN: cells.mean,
         "sd": cells.sd,
         "skew": cells.skew,
         "excess kurtosis": cells.excess_kurtosis,
+        "quantile skew": cells.quantile_skew,
+        "quantile tails": cells.quantile_tails,
         ZEROS: lambda values: cells.mean(values == 0),
     }
     if set(LENGTHS) <= set(frame) and (long := is_long(frame, cells.cell)).any():
-        named[BY_LENGTH] = partial(cells.sd_ratio, long.to_numpy())
+        named["sd long / sd short"] = partial(cells.sd_ratio, long.to_numpy())
+        named["IQR long / IQR short"] = partial(cells.iqr_ratio, long.to_numpy())
     if stat is None:
-        return named
+        unused = {moments if family == "t" else quantiles for moments, quantiles in SHAPES.values()}
+        return {name: each for name, each in named.items() if name not in unused}
 
     chosen: dict[str, Statistic] = {}
     for each in (stat if isinstance(stat, list | tuple) else [stat]) or [stat]:

@@ -12,8 +12,8 @@ import xarray as xr
 
 from accom_bayes import style
 from accom_bayes.bayes.check_statistics import (
-    BY_LENGTH,
     MEAN,
+    SHAPES,
     ZEROS,
     Cells,
     Stat,
@@ -33,11 +33,8 @@ LEVEL = 0.05  # of the whole check
 _FEWEST_DRAWS = round(1 / LEVEL) - 1  # with which a p-value can reach that level
 _BINS, _MOST_VALUES, _MOST_TICKS = 40, 10, 20
 _BY_TURN = "mean by turn"
-_IN_WORDS = {
-    "excess kurtosis": "tails",
-    ZEROS: "share of exact zeros",
-    BY_LENGTH: "spread by turn length",
-}
+_IN_WORDS = {name: shape for shape, names in SHAPES.items() for name in names}
+_IN_WORDS[ZEROS] = "share of exact zeros"
 
 
 @dataclass(frozen=True, repr=False)
@@ -151,7 +148,7 @@ def predictive_check(
 
     keys = frame[["direction"]]
     cells = Cells(keys if by is None else keys.assign(**{by: _groups(model, by)}))
-    statistics = chosen_statistics(stat, cells, frame)
+    statistics = chosen_statistics(stat, cells, frame, model.spec.family)
     summaries = {
         "statistics": _Summary(
             cells.labels.merge(pd.Series(list(statistics), name="statistic"), how="cross"),
@@ -178,8 +175,8 @@ def predictive_check(
         said += _consequences(model, rows[rows["p"] <= LEVEL], by)
     notes = []
     if undefined := int(rows["p"].isna().sum()):
-        notes.append(f"{undefined:,} statistics are undefined, as in a group of one row.")
-    if stat is None and BY_LENGTH not in statistics:
+        notes.append(f"Statistics that are undefined, as in a group of one row: {undefined:,}.")
+    if stat is None and statistics.keys().isdisjoint(SHAPES["spread by turn length"]):
         notes.append("Spread by turn length is not checked: these rows have no lengths that vary.")
     facts = {"response": model.spec.response, "by": by, "passes": passes}
     return PredictiveCheck(title, tables, said, notes, facts=facts, distribution=distribution)
@@ -206,7 +203,8 @@ def _groups(model: Definition, by: str) -> pd.Series:
     column = next(source[by] for source in sources if by in source).set_axis(frame.index)
     is_label = by in ("conversation", "cluster", "stretch", *PEOPLE, *model.matrices.groups)
     if column.dtype.kind in "iuf" and column.nunique() > _MOST_VALUES and not is_label:
-        return pd.qcut(column, 4, duplicates="drop").cat.rename_categories(str)
+        quarter = pd.qcut(column, 4, duplicates="drop")
+        return quarter.cat.rename_categories(lambda span: f"up to {span.right:.15g}")
     return column
 
 
@@ -249,7 +247,7 @@ def _outcome(rows: pd.DataFrame, passes: bool | None) -> str:
     if passes:
         return f"The model passes: its replicates are like the data, {among}."
     missed = rows.loc[rows["p"] <= LEVEL, "statistic"].unique()
-    names = listed([_IN_WORDS.get(name, name) for name in missed])
+    names = listed(list(dict.fromkeys(_IN_WORDS.get(name, name) for name in missed)))
     return f"The model fails: its replicates miss the data's {names}, {among}."
 
 
@@ -257,7 +255,9 @@ def _consequences(model: Definition, missed: pd.DataFrame, by: str | None) -> li
     """What these misfits do and do not affect."""
     said, names = [], set(missed["statistic"])
     if MEAN in names and by in (None, "direction"):
-        said.append("The replicates miss a direction's overall mean, so do not quote its estimate.")
+        said.append(
+            "The replicates miss a direction's overall mean, so its estimate is not that mean."
+        )
     elif MEAN in names:
         said.append(
             f"The mean differs by {by} in a way that the formula lacks. The estimates average over "

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import accom_bayes as ab
-from accom_bayes.bayes.check_statistics import adjusted_p_values
+from accom_bayes.bayes.check_statistics import Cells, adjusted_p_values, chosen_statistics
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.predictive import predictive_check
 from accom_bayes.pairs.gaps import gaps
@@ -39,6 +39,22 @@ def test_the_statistics_are_scipys(misfit):
     expected.append(y[long].std(ddof=0) / y[~long].std(ddof=0))
     observed = fit.ppc(2).statistics.query("direction == 'model'")["observed"]
     np.testing.assert_allclose(observed, expected)
+
+
+def test_the_statistics_of_quantiles_are_numpys(misfit):
+    table, fit = misfit
+    rows = gaps(table).query("direction == 'model'")
+    y, shorter = rows["gap"], np.minimum(rows["focal_tokens"], rows["partner_tokens"])
+    long, (low, median, high) = shorter > shorter.median(), np.quantile(y, [0.05, 0.5, 0.95])
+    expected = {
+        "quantile skew": (high + low - 2 * median) / (high - low),
+        "quantile tails": stats.iqr(y, rng=(1, 99)) / stats.iqr(y),
+        "IQR long / IQR short": stats.iqr(y[long]) / stats.iqr(y[~long]),
+    }
+    observed = fit.ppc(2, stat=list(expected)).statistics.query("direction == 'model'")
+    np.testing.assert_allclose(observed["observed"], list(expected.values()))
+    of_t = chosen_statistics(None, Cells(rows[["direction"]]), rows, "t")
+    assert set(expected) < set(of_t) and "skew" not in of_t
 
 
 def test_a_misfit_is_named_with_what_it_affects(misfit):
