@@ -31,7 +31,15 @@ from accom_bayes.plan import Effort
 
 FORMAT_VERSION = 3
 ENDINGS = (".nc",)
-_DRAWS = ("posterior", "sample_stats", "posterior_predictive", "log_likelihood")
+_ALWAYS = ("posterior", "sample_stats")
+_ON_REQUEST = (
+    "posterior_predictive",
+    "log_likelihood",
+    "prior",
+    "prior_predictive",
+    "log_prior",
+    "data",
+)
 _LIBRARIES = ("arviz", "bambi", "formulae", "numba", "numpy", "nutpie", "pandas", "pymc", "xarray")
 
 
@@ -112,8 +120,11 @@ def _groups(part: Part, prefix: str) -> dict[str, xr.Dataset]:
     response, groups = part.spec.response, {}
     if part.posterior:
         idata = part.posterior.idata
-        groups = {name: idata[name].to_dataset() for name in _DRAWS if name in idata}
-    groups |= {"observed_data": data[[response]], "constant_data": data.drop_vars(response)}
+        names = (*_ALWAYS, *_ON_REQUEST, "observed_data")
+        groups = {name: idata[name].to_dataset() for name in names if name in idata}
+    if "data" not in groups:  # where a complete trace has the response by row
+        groups["observed_data"] = data[[response]]
+    groups["constant_data"] = data.drop_vars(response)
     return {prefix + name: group for name, group in groups.items()}
 
 
@@ -137,7 +148,7 @@ def _restore(tree: xr.DataTree, prefix: str) -> Part:
         return json.loads(tree.attrs[prefix + name])
 
     columns = {}
-    for group in ("observed_data", "constant_data"):
+    for group in ("data" if f"{prefix}data" in tree else "observed_data", "constant_data"):
         for name, variable in tree[prefix + group].data_vars.items():
             columns[name] = variable.values
             if "levels" in variable.attrs:
@@ -149,7 +160,7 @@ def _restore(tree: xr.DataTree, prefix: str) -> Part:
         formula.describe(each)  # which refuses any call that a file may not make
     posterior = None
     if prefix + "diagnostics" in tree.attrs or not prefix:
-        names = [*_DRAWS[:2], *(name for name in _DRAWS[2:] if prefix + name in tree)]
+        names = [*_ALWAYS, *(name for name in _ON_REQUEST if prefix + name in tree)]
         names += ["observed_data"] * ("posterior_predictive" in names)
         posterior = Posterior(
             xr.DataTree.from_dict({name: tree[prefix + name].to_dataset() for name in names}),

@@ -23,7 +23,6 @@ from accom_bayes.questions.controls import ladder
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.placebo import placebo
 from accom_bayes.questions.roles import by_role, has_matrix
-from accom_bayes.questions.sensitivity import prior_sensitivity
 from accom_bayes.replication.parity import check, modelled_rows
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.results import Result, left_out_together
@@ -288,8 +287,8 @@ def convergence(study: Study) -> Section:
 
 
 def priors(study: Study) -> Section:
-    result = study.done["priors"] = prior_sensitivity(study.fit, study.refitted.plan.effort)
-    study.methods.append("The model was refitted with priors a third and three times as wide.")
+    result = study.done["priors"] = study.fit.sensitivity()
+    study.methods.append("Sensitivity to the priors was measured by power-scaling, in ArviZ.")
     return section_of(study, result, "priors")
 
 
