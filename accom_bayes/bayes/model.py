@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 import pandas as pd
 
@@ -14,6 +14,7 @@ from accom_bayes.bayes.lengths import LENGTHS, PAIR_LENGTH, with_pair_length
 from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
+from accom_bayes.bayes.quick import QuickFit
 from accom_bayes.bayes.resampling import Resampled
 from accom_bayes.bayes.rows import Rows, prepare, sample_for
 from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
@@ -98,16 +99,41 @@ class Model(Definition):
         kept = {name: column.to_numpy() for name, column in lengths.items()}
         return replace(rows, frame=rows.frame.assign(**kept))
 
+    @overload
     def fit(
-        self, seed: int | None = None, *, uptake: bool = True, **effort: Unpack[EffortKeywords]
-    ) -> Fit:
+        self,
+        seed: int | None = None,
+        *,
+        uptake: bool = True,
+        quick: Literal[False] = False,
+        **effort: Unpack[EffortKeywords],
+    ) -> Fit: ...
+
+    @overload
+    def fit(
+        self, seed: int | None = None, *, quick: Literal[True], **effort: Unpack[EffortKeywords]
+    ) -> QuickFit: ...
+
+    def fit(
+        self,
+        seed: int | None = None,
+        *,
+        uptake: bool = True,
+        quick: bool = False,
+        **effort: Unpack[EffortKeywords],
+    ) -> Fit | QuickFit:
         """Sample until converged, or raise `ConvergenceError`, whose `trace` has the last run.
 
         `effort` takes `draws`, `tune`, `chains`, `target_accept` and `retries`. With `uptake`,
         uptake, reversed uptake and net uptake are estimated too, where the table has them.
+
+        With `quick`, one short run gives rough estimates of the model's own terms. They are marked
+        as unconverged, have no verdicts, and cannot be saved.
         """
         plan = Plan(seed=seed, effort=Effort(**effort))
         seed = DEFAULT_SEED if plan.seed is None else plan.seed
+        if quick:
+            return QuickFit(self, seed, plan.effort)
         return self.sample(seed, plan.effort, SCORES if uptake else ())
 
     def sample(

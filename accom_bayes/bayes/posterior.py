@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from accom_bayes.bayes.definition import Definition
-from accom_bayes.bayes.engines.sampling import Diagnostics
+from accom_bayes.bayes.engines.sampling import Diagnostics, Run
 from accom_bayes.bayes.estimands import DIRECTION, TERMS
 from accom_bayes.bayes.matrices import stacked
 from accom_bayes.bayes.resampling import Resampled, terms_of
@@ -24,7 +24,7 @@ GROWTH, GROWTH_TERM = "pair_growth", "growth_term"  # in a posterior: a variable
 
 @dataclass(frozen=True)
 class Posterior:
-    """A converged run. `idata` is a plain ArviZ tree."""
+    """A run of the sampler. `idata` is a plain ArviZ tree."""
 
     idata: xr.DataTree
     diagnostics: Diagnostics
@@ -37,6 +37,11 @@ class Posterior:
     ) -> "Posterior":
         """`seed` is that of the whole analysis, and by default of the sampler too."""
         run = model.backend.sample(seed if sampler_seed is None else sampler_seed, effort)
+        return cls.of_run(model, run, seed, effort)
+
+    @classmethod
+    def of_run(cls, model: Definition, run: Run, seed: int, effort: Effort) -> "Posterior":
+        """The run, with the model's terms beside its parameters."""
         draws = _widened(model, run.posterior) if model.people_crossed else run.posterior
         return cls(run.idata, run.diagnostics, seed, effort).with_draws(
             draws.assign(model.estimands.variables(draws))

@@ -12,6 +12,8 @@ from accom_bayes.errors import InputError
 from accom_bayes.results import Result
 from accom_bayes.style import FIGURE_FORMATS
 
+_TRACE_OPTIONS = ("predictive", "log_likelihood", "complete")
+
 
 def register(commands: Any) -> None:
     summary = "write the long table of similarities to partners and to strangers"
@@ -28,6 +30,10 @@ def register(commands: Any) -> None:
     saving.add_output(parser, ".nc for the trace; .csv for several fits; for levels, a folder too")
     parser.add_argument("--predictive", action="store_true", help="save replicates, for ArviZ")
     parser.add_argument("--log-likelihood", action="store_true", help="save it, for az.loo")
+    what = "save the prior, group effects and all else that ArviZ and Bambi can use"
+    parser.add_argument("--complete", action="store_true", help=what)
+    what = "a short, unconverged run to try out a model: no verdicts, and nothing is saved"
+    parser.add_argument("--quick", action="store_true", help=what)
     parser.add_argument("--by", metavar="COLUMN", help="compare groups; a number gives a slope")
     what = "with --measure expressions, save them: they are the speakers' own text"
     parser.add_argument("--list-expressions", type=Path, metavar="CSV", help=what)
@@ -69,9 +75,15 @@ def _fit(args: argparse.Namespace) -> Result:
     check_rope(args.rope)
     if args.list_expressions and (args.measure != "expressions" or args.by):
         raise InputError("--list-expressions goes with --measure expressions, and without --by.")
-    groups = {"predictive": args.predictive, "log_likelihood": args.log_likelihood}
+    if args.quick:
+        return _quick(args)
+    groups = {name: getattr(args, name) for name in _TRACE_OPTIONS}
     if any(groups.values()) and not (args.output and args.output.suffix.lower() in ENDINGS):
-        raise InputError("--predictive and --log-likelihood go into a trace: add -o FIT.nc.")
+        raise InputError(
+            "--predictive, --log-likelihood and --complete go into a trace: add -o FIT.nc."
+        )
+    if args.complete and sum(groups.values()) > 1:
+        raise InputError("--complete has its own replicates and log likelihood: ask for it alone.")
     if args.by or measures.is_several(args.measure or ""):
         return _shown(args, _several(args))
     if args.measure == measures.EVERY_LEVEL or "," in (args.measure or ""):
@@ -95,6 +107,24 @@ def _fit(args: argparse.Namespace) -> Result:
     short = in_brief(fit.terms, whole)
     added = [said for said in more.sentences if said not in whole.sentences]
     return _with_hint(replace(short, sentences=short.sentences + added))
+
+
+def _quick(args: argparse.Namespace) -> Result:
+    from accom_bayes import measures
+    from accom_bayes.bayes.quick import QuickFit
+
+    for name in ("output", *_TRACE_OPTIONS, "ppc", "list_expressions", "rope", "by"):
+        if (value := getattr(args, name)) is not None and value is not False:
+            raise InputError(
+                "--quick makes one rough fit, saves nothing and gives no verdicts: leave out "
+                f"--{name.replace('_', '-')}, or --quick."
+            )
+    measure = args.measure or ""
+    if measures.is_several(measure) or measure == measures.EVERY_LEVEL or "," in measure:
+        raise InputError("--quick makes one rough fit: name one measure.")
+    analysis = options.analysis_of(args)
+    model = analysis.of_table(analysis.table).model
+    return QuickFit(model, analysis.seed, analysis.plan.effort).result()
 
 
 def _shown(args: argparse.Namespace, result: Result) -> Result:
