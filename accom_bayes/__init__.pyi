@@ -2,6 +2,7 @@ from .analysis import similarities as similarities
 from .bayes import Fit as Fit
 from .bayes import Model as Model
 from .bayes import load as load
+from .bayes.model_comparison import compare_models as compare_models
 from .coordination.analysis import coordination as coordination
 from .corpus import Corpus as Corpus
 from .corpus import read as read

@@ -314,7 +314,7 @@ COMMANDS = {
         {"output": "u.csv"},
         set(),
     ),
-    "fit": (f"chats.csv {USUAL}", {"output": "f.nc"}, {"predictive", "log_likelihood"}),
+    "fit": (f"chats.csv {USUAL}", {"output": "f.nc"}, {"predictive", "log_likelihood", "complete"}),
     "summary": ("old.nc", {}, set()),
     "check": (f"chats.csv {USUAL} --turns 2-4", {}, {"syntax", "mixedlm"}),
     "placebo": (f"chats.csv {USUAL} --splices 20", {}, set()),

@@ -43,7 +43,7 @@ def caveats(model: Definition) -> list[str]:
     elif len(model.estimands.directions) > 1 and not spec.correlated:
         notes.append("Group effects are independent here, so contrasts may be too wide.")
     matched = {name.removeprefix(ABOUT) for name in data.within}
-    unmatched = sorted(predictors(spec.formula) - matched - {*COLUMNS, "turn_c"})
+    unmatched = sorted(predictors(spec.formula) - matched - {*COLUMNS, "turn_c", "pair_length"})
     if unmatched and spec.response not in EVERY_SCORE and not data.design.nearby:
         notes.append(
             f"Strangers were not matched on {listed(unmatched)}, so a style that goes with it can "

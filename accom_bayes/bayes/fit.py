@@ -14,6 +14,8 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes.bayes import formula, reading, trace, variation, wording
+from accom_bayes.bayes.check_statistics import Stat
+from accom_bayes.bayes.complete import completed
 from accom_bayes.bayes.contrasts import Contrast, between_directions, compare
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.sampling import Diagnostics
@@ -21,6 +23,7 @@ from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check, replicates
 from accom_bayes.bayes.resampling import Resampled
+from accom_bayes.bayes.sensitivity import sensitivity
 from accom_bayes.bayes.terms import Rope, Terms, by_term, with_negligible
 from accom_bayes.corpus.labels import Key, announce, key_for
 from accom_bayes.errors import ConvergenceError, InputError, SpecError
@@ -195,10 +198,22 @@ class Fit:
         *,
         prior: bool = False,
         new_conversations: bool = False,
+        stat: Stat = None,
+        by: str | None = None,
     ) -> PredictiveCheck:
-        """Replicate the data from the posterior, or the prior, and compare with what was seen."""
+        """Replicate the data from the posterior, or the prior, and compare with what was seen.
+
+        `stat` is a statistic's name, a function of an array, or a list of those. Each is taken by
+        direction, and by the column `by`. The result's `passes` allows for their number.
+        """
         posterior = None if prior else self._posterior.thinned(draws)
-        return predictive_check(self.model, posterior, draws, seed, new_groups=new_conversations)
+        return predictive_check(
+            self.model, posterior, draws, seed, new_groups=new_conversations, stat=stat, by=by
+        )
+
+    def sensitivity(self) -> Result:
+        """Whether the estimates rest on the priors, by power-scaling. Nothing is sampled again."""
+        return sensitivity(self.model, self._posterior)
 
     def result(self, rope: float | None = None, check: PredictiveCheck | None = None) -> Result:
         """Everything that `accom summary --verbose` prints."""
@@ -214,18 +229,26 @@ class Fit:
         *,
         predictive: bool = False,
         log_likelihood: bool = False,
+        complete: bool = False,
         names: bool = False,
         overwrite: bool = False,
     ) -> None:
         """Write one NetCDF file, which `ab.load` and plain ArviZ open.
 
         `predictive` and `log_likelihood` add the groups that ArviZ's checks and `az.loo` need.
+        `complete` adds the prior, group effects and all else that ArviZ and Bambi can use.
         Files and people get neutral labels, unless `names`. A file that we did not write is
         replaced only with `overwrite`, and an input never.
         """
+        if complete and (predictive or log_likelihood):
+            raise InputError(
+                "A complete trace has its own replicates and log likelihood: ask for it alone."
+            )
         self.scores.with_covariates()  # which every summary of the file would need
         fit = self if names else anonymous(self)
         idata = fit.posterior_predictive(seed=fit.seed) if predictive else fit.idata.copy()
+        if complete:
+            idata = completed(fit.model, fit._posterior)
         if log_likelihood:
             idata["log_likelihood"] = fit.log_likelihood()["log_likelihood"].to_dataset()
         main = replace(fit._main, posterior=replace(fit._posterior, idata=idata))

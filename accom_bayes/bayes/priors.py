@@ -44,21 +44,6 @@ def resolve_priors(spec: Spec, matrices: ModelMatrices, constants: list[str]) ->
     return priors
 
 
-def widened(priors: dict[str, Prior], factor: float) -> dict[str, Prior]:
-    """The priors with every scale multiplied, to see whether conclusions rest on them."""
-
-    def scale(prior: Prior) -> Prior:
-        if prior["dist"] == "Gamma" and "beta" in prior:
-            return prior | {"beta": np.divide(prior["beta"], factor).tolist()}
-        if "sigma" not in prior:
-            return prior
-        sigma = prior["sigma"]
-        wider = scale(sigma) if isinstance(sigma, dict) else np.multiply(sigma, factor).tolist()
-        return prior | {"sigma": wider}
-
-    return {name: scale(prior) for name, prior in priors.items()}
-
-
 def format_prior(prior: Prior) -> str:
     arguments = (
         f"{key}={format_prior(value) if isinstance(value, dict) else value}"

@@ -45,7 +45,11 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
 
 def add_model_options(parser: argparse.ArgumentParser) -> None:
     option = parser.add_argument_group("model").add_argument
-    option("--model", metavar="NAME_OR_TOML", help="paired (default), joint, paper or bounded")
+    option(
+        "--model",
+        metavar="NAME_OR_TOML",
+        help="paired (default), by_length, joint, paper or bounded",
+    )
     option("--formula", help="a Bambi formula in place of the model's")
     what = "as in 'direction=Normal(mu=0, sigma=0.1)' (repeatable)"
     option("--prior", action="append", type=_prior, metavar="TERM=PRIOR", help=what)

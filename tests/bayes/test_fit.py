@@ -7,7 +7,6 @@ import pytest
 
 import accom_bayes as ab
 from accom_bayes.bayes.contrasts import compare
-from accom_bayes.bayes.priors import widened
 from accom_bayes.errors import ConvergenceError, InputError
 from accom_bayes.inference.estimate import NUTS, Estimate
 from accom_bayes.pairs.gaps import gaps
@@ -85,7 +84,14 @@ def test_a_prior_combines_with_the_data_as_the_conjugate_formula_says(table):
 
 
 def test_default_priors_are_weak(table, fit):
-    wide = ab.Model(table, priors=widened(fit.model.spec.priors, 10)).fit(seed=2).summary()
+    def widened(prior):
+        sigma = prior["sigma"]
+        return prior | {
+            "sigma": widened(sigma) if isinstance(sigma, dict) else np.multiply(sigma, 10)
+        }
+
+    priors = {name: widened(prior) for name, prior in fit.model.spec.priors.items()}
+    wide = ab.Model(table, priors=priors).fit(seed=2).summary()
     assert (abs(wide["estimate"] - fit.summary()["estimate"]) < 0.15 * wide["sd"]).all()
     check = fit.model.prior_check().statistics.query("statistic == 'mean'")
     assert (check["upper"] - check["lower"] > 10 * wide["sd"].max()).all()

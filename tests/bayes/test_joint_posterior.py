@@ -64,7 +64,7 @@ def test_a_fit_shows_only_what_the_manual_describes(fit):
         *("model", "scores", "idata", "diagnostics", "seed", "directions", "plan", "terms"),
         *("summary", "findings", "result", "draws", "growth", "average", "coefficients"),
         *("variances", "contrast", "contrasts", "conversations", "ppc", "save"),
-        *("log_likelihood", "posterior_predictive"),
+        *("log_likelihood", "posterior_predictive", "sensitivity"),
     }
 
 

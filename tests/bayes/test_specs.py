@@ -13,7 +13,7 @@ NORMAL = {"dist": "Normal", "mu": 0, "sigma": 0.1}
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        ({"spec": "pared"}, "one of: bounded, joint, paired"),
+        ({"spec": "pared"}, "one of: bounded, by_length, joint, paired"),
         ({"formula": "gap ~"}, "Cannot parse"),
         ({"formula": "gap ~ 'direction"}, "Cannot parse"),
         ({"formula": "direction + turn"}, "needs a response"),

@@ -95,7 +95,7 @@ def test_a_nested_fit_is_saved_and_asked_like_any_other(tmp_path):
     )
     assert fit.conversations(50).effects["conversation"].nunique() == 45
     assert loaded.log_likelihood()["log_likelihood"]["gap"].sizes["cluster"] == 15
-    assert len(loaded.ppc(5, new_conversations=True).statistics) == 6
+    assert len(loaded.ppc(5, new_conversations=True).statistics) == 12
 
 
 def test_one_pair_gets_local_likeness_and_uptake():
