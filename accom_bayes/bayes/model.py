@@ -3,17 +3,20 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack, overload
 
 import pandas as pd
 
+from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.fit import Fit
+from accom_bayes.bayes.lengths import LENGTHS, PAIR_LENGTH, with_pair_length
 from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check
+from accom_bayes.bayes.quick import QuickFit
 from accom_bayes.bayes.resampling import Resampled
-from accom_bayes.bayes.rows import prepare, sample_for
+from accom_bayes.bayes.rows import Rows, prepare, sample_for
 from accom_bayes.bayes.scope import Scope
 from accom_bayes.bayes.spec import Spec, chosen_spec, score_spec
 from accom_bayes.bayes.terms import with_omissions
@@ -36,7 +39,7 @@ class Model(Definition):
     Parameters
     ----------
     table : what `similarities` returns.
-    spec : `paired` (default), `joint`, `paper`, `bounded`, or a TOML file.
+    spec : `paired` (default), `by_length`, `joint`, `paper`, `bounded`, or a TOML file.
     formula : a Bambi formula in place of the spec's; or a list, with those of other parameters.
     priors : by term name, each a `bambi.Prior` or ``{"dist": "Normal", "mu": 0, "sigma": 1}``.
     family : a Bambi family's name, in place of the spec's.
@@ -70,10 +73,12 @@ class Model(Definition):
             correlated=correlated,
             engine=engine,
         )
-        self._table = one_measure(table, measure)
-        self._given = chosen_spec(choice, Scope.of_caller(choice.formula, self._table.columns))
+        table = one_measure(table, measure)
+        self._given = chosen_spec(choice, Scope.of_caller(choice.formula, table.columns))
+        self._table = with_pair_length(table, self._given)
         self._sample = sample_for(self._table, self._given)
-        super().__init__(*prepare(self._table, self._sample, self._given), choice.engine)
+        rows, adapted = prepare(self._table, self._sample, self._given)
+        super().__init__(self._with_lengths(rows), adapted, choice.engine)
         if self.departure and not isinstance(spec, Spec):  # an analysis says so in its result
             log.warning("%s", self.departure)
         coefficients, effects = self.matrices.mean.x.shape[1], self.matrices.mean.z.shape[1]
@@ -84,16 +89,55 @@ class Model(Definition):
                 "with many values instead, as in (1 | direction)."
             )
 
+    @property
+    def table_rows(self) -> pd.DataFrame:
+        """The table's row, with all its columns, for each modelled row."""
+        pairs = self._sample.pairs
+        if self._given.response != "similarity":
+            return pairs
+        return self._table[self._table["pair"].isin(pairs["pair"])]
+
+    def _with_lengths(self, rows: Rows) -> Rows:
+        """With the turns' lengths, which a predictive check needs in a saved fit too."""
+        lengths = self.table_rows.filter(LENGTHS).select_dtypes("number").dropna(axis="columns")
+        kept = {name: column.to_numpy() for name, column in lengths.items()}
+        return replace(rows, frame=rows.frame.assign(**kept))
+
+    @overload
     def fit(
-        self, seed: int | None = None, *, uptake: bool = True, **effort: Unpack[EffortKeywords]
-    ) -> Fit:
+        self,
+        seed: int | None = None,
+        *,
+        uptake: bool = True,
+        quick: Literal[False] = False,
+        **effort: Unpack[EffortKeywords],
+    ) -> Fit: ...
+
+    @overload
+    def fit(
+        self, seed: int | None = None, *, quick: Literal[True], **effort: Unpack[EffortKeywords]
+    ) -> QuickFit: ...
+
+    def fit(
+        self,
+        seed: int | None = None,
+        *,
+        uptake: bool = True,
+        quick: bool = False,
+        **effort: Unpack[EffortKeywords],
+    ) -> Fit | QuickFit:
         """Sample until converged, or raise `ConvergenceError`, whose `trace` has the last run.
 
         `effort` takes `draws`, `tune`, `chains`, `target_accept` and `retries`. With `uptake`,
         uptake, reversed uptake and net uptake are estimated too, where the table has them.
+
+        With `quick`, one short run gives rough estimates of the model's own terms. They are marked
+        as unconverged, have no verdicts, and cannot be saved.
         """
         plan = Plan(seed=seed, effort=Effort(**effort))
         seed = DEFAULT_SEED if plan.seed is None else plan.seed
+        if quick:
+            return QuickFit(self, seed, plan.effort)
         return self.sample(seed, plan.effort, SCORES if uptake else ())
 
     def sample(
@@ -107,7 +151,7 @@ class Model(Definition):
         posterior = Posterior.sampled(self, seed, effort, sampler_seed)
 
         samples, parts, why = [self._sample], {}, ""
-        by_turn = Provenance.of(self._table).by_turn
+        by_turn = [*Provenance.of(self._table).by_turn, PAIR_LENGTH]
         for score in scores if self.spec.response in ("gap", "similarity", "uptake") else ():
             if score == self.spec.response:
                 continue
@@ -129,6 +173,8 @@ class Model(Definition):
         main = Part(replace(self.rows, provenance=provenance), self.spec, self.engine, posterior)
         return Fit(self, main, parts, resampled)
 
-    def prior_check(self, draws: int = 100, seed: int = 0) -> PredictiveCheck:
-        """A predictive check of the priors alone, before any fit."""
-        return predictive_check(self, None, draws, seed, new_groups=True)
+    def prior_check(
+        self, draws: int = 100, seed: int = 0, *, stat: Stat = None, by: str | None = None
+    ) -> PredictiveCheck:
+        """A predictive check of the priors alone, before any fit. See `Fit.ppc`."""
+        return predictive_check(self, None, draws, seed, new_groups=True, stat=stat, by=by)

@@ -11,6 +11,7 @@ from accom_bayes.analysis import Analysis
 from accom_bayes.bayes import Fit
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.fit import relabelled
+from accom_bayes.bayes.predictive import usual_draws
 from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.coordination.analysis import coordination
 from accom_bayes.coordination.result import Coordination
@@ -22,7 +23,6 @@ from accom_bayes.questions.controls import ladder
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.placebo import placebo
 from accom_bayes.questions.roles import by_role, has_matrix
-from accom_bayes.questions.sensitivity import prior_sensitivity
 from accom_bayes.replication.parity import check, modelled_rows
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.results import Result, left_out_together
@@ -265,15 +265,16 @@ def lasting_pairs(study: Study) -> Section:
 
 
 def predictive(study: Study) -> Section:
-    checked = study.fit.ppc(seed=study.analysis.seed)
+    checked = study.fit.ppc(usual_draws(study.fit.model))
     caption = (
-        "The data (black) against data replicated from the posterior (colour). Real values are "
-        "usually more peaked than a Gaussian; beta1 and beta3 rest on the means in the lower row."
+        "The data (black) against data replicated from the posterior (colour): above, their "
+        "distribution; below, the means by turn, on which beta1 and beta3 rest."
     )
     return Section(
         checked.sentences,
         {"predictive_check": (checked.plot(), caption)},
         {"predictive_check": checked.statistics},
+        checked.notes,
     )
 
 
@@ -286,8 +287,8 @@ def convergence(study: Study) -> Section:
 
 
 def priors(study: Study) -> Section:
-    result = study.done["priors"] = prior_sensitivity(study.fit, study.refitted.plan.effort)
-    study.methods.append("The model was refitted with priors a third and three times as wide.")
+    result = study.done["priors"] = study.fit.sensitivity()
+    study.methods.append("Sensitivity to the priors was measured by power-scaling, in ArviZ.")
     return section_of(study, result, "priors")
 
 
