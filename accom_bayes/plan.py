@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self, TypedDict
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -10,11 +10,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from accom_bayes.errors import InputError, SpecError
 
 type Window = tuple[int, int]
+type TextFunction = Callable[[list[str], list[str]], Any]
 
 END = 10**9  # of a window that runs to the end of every conversation
 ALL_TURNS, PAPER_TURNS = (0, END), (1, 10)
 PAPER_SEED = 42
 DEFAULT_SEED = 0  # so that the same input gives the same answer
+SCORE, FUNCTION = "score:", "function:"  # these begin the names of users' own measures
 # These turn text into features, so they cannot change turns that are already measured.
 EXTRACTORS_OWN = (
     *("lexicon", "pipeline", "embedding", "drop_copied", "content_words", "keep_repeats", "ngram"),
@@ -105,6 +107,10 @@ def _names(given: Any) -> Any:
     return tuple(dict.fromkeys(given)) if several else (given,)
 
 
+def _measure_name(given: Any) -> Any:
+    return FUNCTION + getattr(given, "__name__", type(given).__name__) if callable(given) else given
+
+
 def _model(given: Any) -> Any:
     return given if isinstance(given, Mapping | ModelChoice) else {"spec": given}
 
@@ -112,7 +118,8 @@ def _model(given: Any) -> Any:
 class Choices(TypedDict, total=False):
     """The keywords that every analysis takes. docs/reference.md describes them."""
 
-    measure: str | Sequence[str] | None
+    measure: str | TextFunction | Sequence[str | TextFunction] | None
+    score: str | None
     baseline: str | None
     turns: str | int | Window | None
     within: str | Sequence[str] | None
@@ -138,6 +145,7 @@ class Plan(Checked):
     """What is None or empty here is left to the measure, the model or the saved input."""
 
     measure: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
+    score: str | None = Field(default=None, exclude=True)  # it becomes the `measure`
     baseline: Literal["matched", "turn", "paper", "drawn", "local"] | None = None
     turns: Annotated[Window, BeforeValidator(_window)] | None = None
     within: Annotated[tuple[str, ...], BeforeValidator(_names)] = ()
@@ -163,6 +171,24 @@ class Plan(Checked):
     uptake: bool = True
     placebo: bool = True
     mirroring: bool = False
+    functions: dict[str, Callable] = Field(default={}, exclude=True)  # by their measures' names
+
+    def __init__(self, /, **given: Any) -> None:
+        """A score or a function becomes a measure's name, which is all that is recorded of it."""
+        if (score := given.pop("score", None)) is not None:
+            if given.get("measure"):
+                raise InputError("Give a `score` or a `measure`, not both.")
+            if not (isinstance(score, str) and score):
+                raise InputError("`score` takes the name of one column.")
+            given["measure"] = SCORE + score
+        if given.get("measure") is not None:
+            asked = _names(given["measure"])
+            given["measure"] = names = [_measure_name(each) for each in asked]
+            if len(set(names)) < len(names):
+                raise InputError("Two of the measures' functions have the same name. Rename one.")
+            if functions := {n: f for n, f in zip(names, asked, strict=True) if callable(f)}:
+                given["functions"] = functions
+        super().__init__(**given)
 
     @classmethod
     def of(cls, choices: Choices) -> "Plan":

@@ -15,18 +15,23 @@ from accom_bayes.errors import InputError
 from accom_bayes.features import Features, FunctionWords, Syntax, topics
 from accom_bayes.features.extraction import measured, reads_words
 from accom_bayes.features.languages import ENGLISH
-from accom_bayes.features.own_words import own_words
+from accom_bayes.features.own_words import OwnWords, own_words
 from accom_bayes.features.reader import Reader
+from accom_bayes.features.scores import scored
 from accom_bayes.features.screen import Screen
 from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.table import compared_turns
-from accom_bayes.plan import EXTRACTORS_OWN
+from accom_bayes.plan import EXTRACTORS_OWN, FUNCTION, MEASURING, SCORE
 from accom_bayes.sentences import constant_side
 
 
 class FromCorpus(FromTurns):
-    input_is, has_text = "the input is a corpus", True
+    input_is, has_corpus = "the input is a corpus", True
+
+    @property
+    def has_text(self) -> bool:
+        return not all(map(_is_score, self.measures))
 
     @property
     def corpus(self) -> Corpus:
@@ -42,7 +47,7 @@ class FromCorpus(FromTurns):
 
     @property
     def layout(self) -> Turns:
-        return self._once("layout", self._layout)
+        return self._once("layout", self._layout) if self.has_text else self._layout_without_text
 
     @property
     def extractor(self) -> Any:
@@ -61,6 +66,20 @@ class FromCorpus(FromTurns):
     def labels(self) -> tuple[Key | None, pd.DataFrame]:
         return self.corpus.private, self.corpus.turns
 
+    @property
+    def _layout_without_text(self) -> Turns:
+        corpus = self.corpus
+        return self._once(
+            "layout without text",
+            lambda: replace(
+                Turns.of(corpus.turns, corpus.conversations, corpus.teams),
+                covariates=corpus.covariates,
+                left_out=dict(corpus.left_out),
+                notes=tuple(corpus.notes),
+                private=corpus.private,
+            ),
+        )
+
     def _layout(self) -> Turns:
         corpus, described = self.corpus, self.corpus.conversations
         if corpus.constant:
@@ -70,14 +89,12 @@ class FromCorpus(FromTurns):
             described = described.assign(topic=topics(corpus).where(codes == ENGLISH))
         if "language" not in described and "language" not in corpus.covariates.values:
             described = described.assign(language=codes)
-        return replace(
-            Turns.of(corpus.turns, described, corpus.teams),
-            covariates=corpus.covariates,
-            language=codes.codes,
-            left_out=dict(corpus.left_out),
-            notes=tuple(corpus.notes),
-            private=corpus.private,
-        )
+        return replace(self._layout_without_text, conversations=described, language=codes.codes)
+
+    def _scored(self, measure: Measure) -> Turns:
+        features = scored(self.corpus, measure.name.removeprefix(SCORE))
+        turns = self._layout_without_text.with_features(features)
+        return replace(turns, own_words=OwnWords.of(features))
 
     def _extractor(self, measure: Measure) -> Any:
         if self.plan.extractor is not None:
@@ -102,11 +119,15 @@ class FromCorpus(FromTurns):
         return replace(counted, measured=self._features(extractor, needed))
 
     def _measurable(self, measure: Measure) -> Turns:
+        if _is_score(measure):
+            return self._with_own_words(measure)
         screen = Screen.of(self.reader, self._extractor(measure), self.plan.any_language)
         return replace(self.layout, usable=self.layout.usable & screen.kept)
 
     def _with_own_words(self, measure: Measure) -> Turns:
         """Every turn's features; and where uptake is wanted, those without copied runs too."""
+        if _is_score(measure):
+            return self._once(measure.name, lambda: self._scored(measure))
         extractor, uptake = self._extractor(measure), self.plan.uptake and measure.uptake
         if uptake and type(extractor) is FunctionWords:
             self.reader.count_both(extractor)
@@ -138,6 +159,10 @@ class FromCorpus(FromTurns):
 
     def _refuse_options(self) -> None:
         """Those that none of its measures reads."""
+        if any(measure.name.startswith((SCORE, FUNCTION)) for measure in self.measures):
+            self.plan.refuse(["extractor"], "your score or function takes its place")
+        if not self.has_text:
+            self.plan.refuse(MEASURING, "a score uses no text")
         if self.plan.extractor is not None:
             self.plan.refuse((*EXTRACTORS_OWN, "tokeniser"), "your extractor has its own settings")
         read = {option for measure in self.measures for option in measure.options}
@@ -156,3 +181,7 @@ class FromCorpus(FromTurns):
     def _relabelled_source(self, key: Key) -> Corpus:
         turns, speakers = relabelled(self.corpus.turns, key), relabelled(self.corpus.speakers, key)
         return replace(with_relabelled_columns(self.corpus, key), turns=turns, speakers=speakers)
+
+
+def _is_score(measure: Measure) -> bool:
+    return measure.name.startswith(SCORE)

@@ -40,7 +40,7 @@ class Analysis:
     input_is: ClassVar[str]  # in words
     has_table: ClassVar[bool] = False
     has_turns: ClassVar[bool] = False
-    has_text: ClassVar[bool] = False
+    has_corpus: ClassVar[bool] = False
 
     def __init__(self, source: Any, plan: Plan, default_seed: int = DEFAULT_SEED) -> None:
         self.source, self.plan, self._default_seed = source, plan, default_seed
@@ -84,6 +84,11 @@ class Analysis:
                 "input, lexicon and options, or leave the fit out."
             )
         return sibling
+
+    @property
+    def has_text(self) -> bool:
+        """Whether it measures the turns' text, and has that text at hand."""
+        return False
 
     @property
     def seed(self) -> int:

@@ -13,6 +13,7 @@ from accom_bayes.corpus.labels import check_formulas, key_for
 from accom_bayes.corpus.marks import Pseudonyms
 from accom_bayes.errors import InputError
 from accom_bayes.pairs import Provenance, Turns
+from accom_bayes.pairs.own_table import in_our_form
 from accom_bayes.pairs.turns import check_columns
 from accom_bayes.plan import Choices, Plan
 
@@ -23,11 +24,13 @@ def start(source: Corpus | Turns | pd.DataFrame | Fit, plan: Plan) -> Analysis:
     """The only place that asks what kind of input there is."""
     match source:
         case Corpus():
+            if source.score and not plan.measure and plan.extractor is None:
+                plan = plan.but(score=source.score)
             return FromCorpus(source, plan)
         case Turns():
             return FromTurns(source, plan)
-        case pd.DataFrame() if "similarity" in source:
-            return FromTable(source, plan)
+        case pd.DataFrame() if "similarity" in source or {"gap", "direction"} <= set(source):
+            return FromTable(in_our_form(source), plan)
         case Fit():
             return FromFit(source, plan)
     raise InputError("Expected a corpus: pass your conversations to ab.read() first.")
@@ -64,6 +67,8 @@ def similarities(
     Parameters
     ----------
     measure : `cosine` (default), `words`, `meaning` or any other in docs/measures.md; or a list.
+        Or a function of two lists of texts, which returns a similarity for each pair.
+    score : a column with a number for each turn, in place of a measure: see docs/own_numbers.md.
     baseline : `matched`, `turn`, `paper`, `drawn` (one matched stranger), or `local` (the partner's
         other turns nearby), which is the default where there are too few people for strangers.
     turns : the window, in each speaker's own turns, such as ``(1, 10)`` or ``"5-end"``. The

@@ -133,6 +133,8 @@ class Sample:
         With `published`, as the first paper would take them.
         """
         pairs = gaps(table)
+        if response == "similarity" and Provenance.of(table).gaps_only:
+            raise SpecError("This table has gaps alone, so a model's response must be `gap`.")
         if (roles := pairs["direction"].nunique()) > MOST_ROLES:
             raise SpecError(
                 f"There are {roles:,} roles, and the most is {MOST_ROLES}. If these are people "
@@ -219,14 +221,17 @@ class Sample:
 
 
 def nothing_varies(pairs: pd.DataFrame) -> TooLittleData:
-    clue = ""
+    clue = " That happens when one side always has the same value."
     if "focal_tokens" in pairs:
         words = pairs.groupby("direction")["focal_tokens"].mean()
-        clue = f" The briefest side's replies average {words.min():.1f} words."
+        clue = (
+            " That happens when one side always says the same thing, or uses no word of the "
+            f"lexicon. The briefest side's replies average {words.min():.1f} words. `accom "
+            "inspect` shows each side's words."
+        )
     return TooLittleData(
         "No reply is more or less like its partner's turn than like a stranger's, so there is "
-        "nothing to model. That happens when one side always says the same thing, or uses no "
-        f"word of the lexicon.{clue} `accom inspect` shows each side's words."
+        f"nothing to model.{clue}"
     )
 
 

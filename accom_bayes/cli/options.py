@@ -28,6 +28,7 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     option(
         "--measure", metavar="NAME", help="cosine (default), words, meaning...; several, or levels"
     )
+    option("--score", metavar="COLUMN", help="a number for each turn, in place of a measure")
     option("--baseline", choices=_BASELINES, help="(the model's own; local for a few people)")
     option("--turns", metavar="A-B", help="in each speaker's own turns, or all (all; paper: 1-10)")
     option("--within", action="append", metavar="COLUMN", help="strangers share it (repeatable)")

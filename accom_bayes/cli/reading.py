@@ -35,7 +35,7 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     what = (
         "as in text=Unit (repeatable), for conversation, speaker, role, text, time, id, reply_to,"
     )
-    what += " person, team, prompt, reply or messages"
+    what += " person, team, score, prompt, reply or messages"
     option("--column", action="append", type=_column, metavar="MEANING=NAME", help=what)
     what = "the role or speaker whose id it is, where a whole conversation has one person's id"
     option("--person-of", metavar="SIDE", help=what)
@@ -75,6 +75,8 @@ def read_corpus(args: argparse.Namespace, saved: dict[str, Any] | None = None) -
     columns: dict[str, list[str]] = {}
     for meaning, name in args.column or ():
         columns.setdefault(meaning, []).append(name)
+    if score := getattr(args, "score", None):
+        columns["score"] = [score]
     given = {
         name: getattr(args, name)
         for name in ("format", "speakers", "metadata", "drop_text", "language", "min_exchanges")

@@ -8,7 +8,7 @@ import polars as pl
 
 from accom_bayes.corpus import numbers, roles, turns
 from accom_bayes.corpus.collect import Collector, Origin
-from accom_bayes.corpus.columns import find
+from accom_bayes.corpus.columns import find, match
 from accom_bayes.corpus.context import Context, Filters
 from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.covariates import arranged
@@ -65,7 +65,9 @@ def assemble(
             else pl.lit(None, pl.String)
         )
         described = described.with_columns(language=named.fill_null("" if marked else wanted))
-    summary = turns.summarise(turns.number_turns(messages))
+    fields = collector.fields(messages["stored"], []) if context.score else []
+    scores = [column for column in fields if match([column.name], context.score or "")]
+    summary = turns.summarise(turns.number_turns(messages), scores)
     kept = _chosen(summary, described, context, sample, seed)
     if kept.is_empty():
         raise _nothing(name, context)
@@ -91,6 +93,7 @@ def assemble(
     whole, covariates = arranged(
         list({column.name: column for column in fields}.values()),
         *(table["conversation"].to_numpy(), who, counts),
+        averaged=[column.name for column in scores],
     )
     conversations = conversations.drop(list(covariates.values), strict=False).with_columns(whole)
     teams = _teams(facts := conversations.to_pandas(), kept["conversation"], context)
@@ -108,7 +111,7 @@ def assemble(
         left_out=dict(+context.left_out),
         notes=context.notes,
         hints=context.hints,
-        constant=turns.constant_sides(messages),
+        constant=turns.constant_sides(messages) if collector.has_text else [],
         private=private_labels(
             frame,
             facts,
@@ -118,6 +121,8 @@ def assemble(
             _named_after_files(facts["conversation"], collector.origins),
         ),
         generated_ids=context.numbered_ids or bool(context.chats),
+        score=context.score,
+        has_text=collector.has_text,
         _texts=TurnTexts(collector.store, messages["stored"].to_numpy().astype(np.int64), counts),
     )
 

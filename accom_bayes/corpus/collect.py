@@ -41,6 +41,7 @@ class Collector:
     ids: list[str] = field(default_factory=list)
     origin_of: list[int] = field(default_factory=list)
     formats: dict[str, None] = field(default_factory=dict)
+    has_text: bool = True
     _families: dict[tuple[str, ...], int] = field(default_factory=dict)
     _codes: dict[str, int] = field(default_factory=dict)
     _parts: list[pl.DataFrame] = field(default_factory=list)
@@ -65,6 +66,8 @@ class Collector:
         messages = pl.DataFrame([each for each in columns if not each.name.startswith(FIELD)])
         fields = [each for each in columns if each.name.startswith(FIELD)]
         self._fields.append(pl.DataFrame([messages["line"], *fields]))
+        if not (has_text := "text" in messages.columns):
+            self.has_text, messages = False, messages.with_columns(text=pl.lit(""))
         text = pl.col("text").fill_null("").str.replace_all("\r\n", "\n", literal=True)
         texts = messages.select(text.str.strip_chars()).to_series()
         sizes = texts.str.len_bytes().to_numpy()
@@ -86,12 +89,16 @@ class Collector:
         labels = label(pl.exclude("conversation", "text", "line"))
         texts, dropped = self.cleaner.without_phrases(texts)
         digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw
+        if not has_text:  # equal scores make no duplicate, so each conversation is its own content
+            digest = digests(f"{len(self.origins)} " + messages["conversation"])
         texts, unfinished = self.cleaner.without_reasoning(texts, messages)
         texts, marks = self.cleaner.without_markup(texts)
         self.store.add(texts)
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
-                digest=digest, blank=unfinished | pl.Series(sizes == 0), dropped=dropped | marks
+                digest=digest,
+                blank=unfinished | pl.Series((sizes == 0) & has_text),
+                dropped=dropped | marks,
             )
         )
         if batch.metadata is not None and batch.metadata.width > 1:

@@ -39,6 +39,7 @@ _USUAL = {
     "ai_response answer completion output assistant bot",
     "messages": "messages conversation conversations turns dialogue dialog utterances chat "
     "contents",
+    "score": "",
 }
 MEANINGS = tuple(meaning for meaning in _USUAL if meaning != "order")
 
@@ -129,16 +130,17 @@ def layout(names: Sequence[str], named: Named, where: str, elsewhere: Sequence[s
         if absent := [name for name in wanted if not match(offered, name)]:
             raise _lacking(where, names, f"no column {absent[0]!r} (--column {meaning}=)", "")
     shared = ["conversation", "time", "order", "person", "id"]
-    found = find(names, named, [*shared, "speaker", "role", "text", "reply_to"])
+    found = find(names, named, [*shared, "speaker", "role", "text", "reply_to", "score"])
+    has_score = bool(found.pop("score", None))  # it stays among the others, and needs no text
     if not found.keys() & {"speaker", "role"}:
         spare = [(name,) for name in names if plain(name) in ("user", "name", "character")]
         if fallback := [*([found["person"]] if "person" in found else []), *spare]:
             found["speaker"] = fallback[0]
-    by_message = "text" in found and bool(found.keys() & {"speaker", "role"})
+    by_message = ("text" in found or has_score) and bool(found.keys() & {"speaker", "role"})
     paired = find(names, named, [*shared, "prompt", "reply"])
     if {"prompt", "reply"} <= paired.keys() and (not by_message or named.get("prompt")):
         found = paired
-    elif "text" not in found:
+    elif "text" not in found and not has_score:
         raise _lacking(where, names, "no column of text", "text")
     elif not by_message:
         raise _lacking(where, names, "no column that says who speaks", "speaker")
@@ -172,4 +174,6 @@ def _settle_keys(found: Named, names: Sequence[str], named: Named) -> None:
 def _lacking(where: str, names: Sequence[str], what: str, meaning: str) -> NotConversations:
     shown = ", ".join(repr(name[:30]) for name in names[:30] if name.strip())
     fix = f" Name it with --column {meaning}=NAME." if meaning else ""
+    if meaning == "text":
+        fix += " For numbers without text, give --score NAME (in Python, columns={'score': NAME})."
     return NotConversations(f"{where}: {what}. Its columns are {shown}.{fix}")

@@ -60,6 +60,10 @@ class Context:
     def elsewhere(self) -> list[str]:
         return [name for table in self.tables.values() for name in table.columns]
 
+    @property
+    def score(self) -> str | None:
+        return next(iter(self.named.get("score", ())), None)
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)
@@ -82,8 +86,9 @@ class Context:
 class Batch:
     """Some of a file's messages. A conversation may run over several batches.
 
-    `messages` has the text columns `conversation` and `text`, at least one of `speaker` and `role`,
-    and any of `person`, `time`, `order`, `id` and `reply_to`; `line` is its place in the file.
+    `messages` has the text columns `conversation` and `text` (a table of scores may lack that), at
+    least one of `speaker` and `role`, and any of `person`, `time`, `order`, `id` and `reply_to`;
+    `line` is its place in the file.
     Anything else that is known of a message goes in columns that begin with `FIELD`.
     `metadata` has `conversation` and any others, in any number of rows a conversation.
     """

@@ -12,6 +12,7 @@ from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.labels import Key
 from accom_bayes.corpus.store import TurnTexts
+from accom_bayes.errors import InputError
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +40,8 @@ class Corpus:
     hints : remarks that name files, columns or speakers, for the person who has the data.
     private : by column, the neutral label that saved files have for each file's or person's name.
     generated_ids : some conversations' ids are our own numbers, so mean nothing in another corpus.
+    score : the column that was named as each turn's score, which is then the default measure.
+    has_text : False if the input had such scores alone.
     options : those that `read` was given. Files and phrases are only marked, as True.
     """
 
@@ -58,11 +61,15 @@ class Corpus:
     private: Key
     generated_ids: bool
     _texts: TurnTexts
+    score: str | None = None
+    has_text: bool = True
     options: dict[str, Any] = field(default_factory=dict)
 
     def texts(self, rows: ArrayLike | None = None) -> pl.Series:
         """The text of these rows of `turns` (numbers or a mask), or of all of them."""
         refuse_if_forked()
+        if not self.has_text:
+            raise InputError(f"This needs text, and the input has only the score {self.score!r}.")
         chosen = np.arange(len(self.turns)) if rows is None else np.asarray(rows)
         if chosen.dtype == bool:
             chosen = np.flatnonzero(chosen)

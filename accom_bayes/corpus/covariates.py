@@ -1,5 +1,6 @@
 """From what is known of each message to what describes conversations, speakers and turns."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -41,15 +42,24 @@ class Covariates:
 
 
 def arranged(
-    fields: list[pl.Series], conversation: np.ndarray, who: np.ndarray, counts: np.ndarray
+    fields: list[pl.Series],
+    conversation: np.ndarray,
+    who: np.ndarray,
+    counts: np.ndarray,
+    averaged: Collection[str] = (),
 ) -> tuple[pl.DataFrame, Covariates]:
-    """Conversations' columns, and the rest. `fields` are by message, and the arrays by turn."""
+    """Conversations' columns, and the rest. `fields` are by message, and the arrays by turn.
+
+    The numbers in the columns `averaged` are never taken as labels.
+    """
     turn = np.repeat(np.arange(len(counts)), counts)
     keys = pl.DataFrame({"conversation": conversation[turn], "who": who[turn], "turn": turn})
     whole, values, by_turn, merged = [], {}, set(), {}
     value = pl.col("value").drop_nulls()
     for column in fields:
         name, rows = column.name, keys.with_columns(value=_typed(column))
+        if name in averaged and rows["value"].dtype == pl.Boolean:
+            rows = rows.cast({"value": pl.Int8})
         if rows["value"].null_count() == len(rows):
             continue
         if not _disagree(rows, "conversation"):
@@ -62,7 +72,7 @@ def arranged(
             rows = rows.with_columns(value.first().over("conversation", "who"))
         one = value.first()
         if disagreeing := _disagree(rows, "turn"):
-            merged[name], one = disagreeing, _merged(rows["value"])
+            merged[name], one = disagreeing, _merged(rows["value"], name in averaged)
         found = rows.group_by("turn", maintain_order=True).agg(one)["value"].to_pandas()
         values[name] = found if found.dtype.kind in "biufM" else found.astype("category")
     return pl.DataFrame(whole), Covariates(pd.DataFrame(values), frozenset(by_turn), merged)
@@ -73,11 +83,11 @@ def _disagree(rows: pl.DataFrame, *keys: str) -> int:
     return int((counts["value"] > 1).sum())
 
 
-def _merged(column: pl.Series) -> pl.Expr:
-    """Two numbers alone, such as 0 and 1, are labels."""
+def _merged(column: pl.Series, averaged: bool) -> pl.Expr:
+    """Two numbers alone, such as 0 and 1, are labels unless they are to be `averaged`."""
     value = pl.col("value").drop_nulls()
     if column.dtype.is_temporal() or (
-        column.dtype.is_numeric() and column.drop_nulls().n_unique() > 2
+        column.dtype.is_numeric() and (averaged or column.drop_nulls().n_unique() > 2)
     ):
         return value.mean()
     label = value.first().cast(pl.String)

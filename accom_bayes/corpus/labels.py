@@ -56,7 +56,7 @@ def private_labels(
         too_long = (value for value in values if len(value) > LONGEST)
         by_column.setdefault(str(name), set()).update(private, too_long)
     by_column |= {name: by_column.get(covariates.own(name), set()) for name in covariates.names}
-    if ids_from_files or _mention(conversations[IDS], names):
+    if ids_from_files or mention(conversations[IDS], names):
         return numbered(by_column, [turns]) | {IDS: {}}
     return numbered(by_column, [turns])
 
@@ -159,7 +159,7 @@ def _free_labels(kind: str, width: int, taken: Collection[str]) -> Iterator[str]
     return (label for label in every if label not in taken)
 
 
-def _mention(ids: pd.Series, names: Iterable[str]) -> bool:
+def mention(ids: pd.Series, names: Iterable[str]) -> bool:
     """Whether any id has one of these names among its words."""
     worded = [name for name in names if re.search(r"[^\W\d_]", name)]
     in_ids, sought = (

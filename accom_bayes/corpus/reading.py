@@ -52,7 +52,7 @@ def read(
     format : overrides the format that is recognised.
     columns : your names for `conversation` (may be several columns), `speaker`, `role`, `text`,
         `time`, `id`, `reply_to`, `person`, `team`, `prompt`, `reply` and `messages`. None says
-        there is none.
+        there is none. A table with a `score`, a number for each turn, needs no text.
     speakers : a table of speakers' attributes, one speaker a row.
     metadata : one table or several, with a row a conversation, or a row for each speaker in each.
     drop_text : messages or phrases that no one wrote, such as the text of a button.

@@ -86,8 +86,11 @@ def shuffled(keys: np.ndarray, seed: int) -> np.ndarray:
     return mixed(keys ^ stable_hash(str(seed)))
 
 
-def summarise(messages: pl.DataFrame) -> pl.DataFrame:
-    """One row a conversation: its number of `turns`, its `key`, and a hash of its `people`."""
+def summarise(messages: pl.DataFrame, scores: list[pl.Series]) -> pl.DataFrame:
+    """One row a conversation: its number of `turns`, its `key`, and a hash of its `people`.
+
+    That hash covers any `scores` of the messages, since the same words may be said in other ways.
+    """
     conversation = messages["conversation"].to_numpy()
     starts = np.flatnonzero(np.r_[True, np.diff(conversation) != 0])
     counts = np.diff(np.r_[starts, len(messages)])
@@ -103,13 +106,15 @@ def summarise(messages: pl.DataFrame) -> pl.DataFrame:
     # The same words from other people are other data; the same prompts to an AI are a rerun.
     people = messages.select(
         pl.when(pl.col("direction") != "user").then("person").hash().alias("people")
-    )
+    )["people"].to_numpy()
+    for score in scores:
+        people = mixed(people) + score.hash().to_numpy()
     return pl.DataFrame(
         {
             "conversation": conversation[starts],
             "turns": row[starts + counts - 1] - row[starts] + 1,
             "key": np.add.reduceat(mixed(content), starts),
-            "people": np.add.reduceat(people["people"].to_numpy(), starts),
+            "people": np.add.reduceat(people, starts),
         }
     )
 

@@ -3,6 +3,7 @@
 An extractor says what to find in a text, and `extract` runs it on a corpus to give `Features`.
 
 - Extractors: `function_words`, `bags`, `syntax`, `meaning`, `formatting`; a user's (`protocol`).
+- For a user's own measures: `scores`, `text_pairs`.
 - From text to words: `tokens`, `parsing`, and `copying` for runs of words that speakers share.
 - Word lists: `lexicon`, `liwc`, `matcher`, `symbols`, and the built-in ones in `languages`.
 - Languages: `language` recognises them, and `screen` keeps the turns that an extractor covers.

@@ -13,6 +13,7 @@ from accom_bayes.features.languages import ENGLISH
 from accom_bayes.features.protocol import Arrays, Extractor, Features
 from accom_bayes.features.reader import Reader
 from accom_bayes.features.screen import Screen
+from accom_bayes.features.text_pairs import TextPairs
 from accom_bayes.output import PathLike
 
 
@@ -66,7 +67,7 @@ def measured(
                 f"No word of the lexicon {counter.lexicon.name} occurs in the text. Give another "
                 "with --lexicon, or check that --column text= names the messages."
             )
-    elif isinstance(extractor, Bag | Structures | WordPairs):
+    elif isinstance(extractor, Bag | Structures | WordPairs | TextPairs):
         fields = {"names": (), **extractor.read(reader, usable)}
     else:
         values, names = run_callable(reader, extractor, kind, usable)

@@ -1,6 +1,6 @@
 """What an extractor is, and what comes of running one."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -13,6 +13,9 @@ KINDS = ("counts", "vector", "set")
 BAG = "bag"  # counts of items
 WORDED = "worded"  # 1 for each syntactic structure, told apart by its words
 SEQUENCE = "sequence"  # a stored 1 for each pair of adjacent words, in the order spoken
+# Kinds with one dense column, for a user's own measures.
+SCORED = "score"  # a number that the input gives
+TEXTS = "texts"  # a number for each distinct text
 
 
 class Links(NamedTuple):
@@ -56,11 +59,12 @@ class Features:
     usable : (turn,) False where blank, not needed, or in another language. There values are 0.
     left_out : how much was left out, by reason.
     about : the extractor and its settings, as plain data.
-    own : for uptake, sparse rates without copied runs, if the extractor can take those out.
+    own : what uptake takes in place of `rates`: sparse rates without copied runs, or a score.
     own_worded : `own` with each structure's words, if what repeats word for word is not to count.
     structure : (feature,) for the kind "worded", the number of each column's structure.
     lacking : by the name of a category, a (turn,) mask of the turns whose language lacks it.
     notes : what a reader must know of the languages.
+    compare : for the kind "texts", from two (n,) arrays of values, their similarities.
     """
 
     values: Any
@@ -75,6 +79,7 @@ class Features:
     structure: np.ndarray | None = None
     lacking: dict[str, np.ndarray] = field(default_factory=dict)
     notes: Sequence[str] = ()
+    compare: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None
 
     @property
     def rates(self) -> np.ndarray:

@@ -1,13 +1,17 @@
 """Ways to compare two turns. To add one, write a file with a `MEASURE` and name it here."""
 
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from accom_bayes.errors import InputError
+from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import Features
+from accom_bayes.features.protocol import SCORED
+from accom_bayes.measures import own
 from accom_bayes.measures.category import category
 from accom_bayes.measures.formatting import PREFIX, feature
 from accom_bayes.measures.measure import Measure
+from accom_bayes.plan import FUNCTION, SCORE
 
 _FILES = (
     *("cosine", "lsm", "rlsm", "words", "lemmas", "bigrams", "expressions", "pos", "syntax"),
@@ -23,8 +27,11 @@ LEVELS = tuple(name for name in _FILES if name not in ("lsm", "jaccard", "length
 
 
 def named(name: str) -> Measure:
-    """Any name that is not a measure's is a part of one: a category, or a feature of formatting."""
-    return MEASURES.get(name) or (feature if name.startswith(PREFIX) else category)(name)
+    """A name that is not a measure's, and has none of the prefixes, is that of a category."""
+    for prefix, measure in ((PREFIX, feature), (SCORE, own.score), (FUNCTION, own.function)):
+        if name.startswith(prefix):
+            return measure(name)
+    return own.UNNAMED if name == own.UNNAMED.name else MEASURES.get(name) or category(name)
 
 
 def is_several(name: str) -> bool:
@@ -35,12 +42,16 @@ def is_several(name: str) -> bool:
 def expanded(measure: Measure, features: Features) -> list[Measure]:
     """The measure, checked against the features; or for `categories`, each of them."""
     if features.kind not in measure.kinds:
+        if features.kind == SCORED:
+            raise TooLittleData(f"`{measure.name}` needs text, and a score uses none.")
         fitting = [name for name, m in MEASURES.items() if features.kind in m.kinds]
         raise InputError(
             f"`{measure.name}` cannot compare features of the kind {features.kind!r}. Use one of: "
             f"{', '.join(fitting)}."
         )
-    if measure.name in MEASURES:
+    if measure.name.startswith(FUNCTION) and features.compare:
+        return [replace(measure, compare=features.compare)]
+    if measure.name in MEASURES or features.kind == SCORED:
         return [measure]
     names = [
         f"{n}_" if n in (*MEASURES, EVERY_CATEGORY, EVERY_LEVEL) else n for n in features.names
@@ -65,4 +76,4 @@ def level(name: str, features: dict[str, Any]) -> str:
             return "your extractor's features"
         if features.get("lexicon", "function_words") != "function_words":
             return "your word list's categories"
-    return PLAIN.get(name, f"“{name.removeprefix(PREFIX)}”")
+    return PLAIN.get(name, f"“{name.removeprefix(PREFIX).removeprefix(SCORE)}”")

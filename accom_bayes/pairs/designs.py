@@ -165,10 +165,12 @@ class Own(Strangers):
         who = "the one person or team who holds"
         if self.people_given > 1:
             who = f"the {self.people_given} people or teams who hold"
-        return [
-            f"These results are about {who} these conversations, not people in general. Each reply "
-            "is compared with their other conversations, in place of strangers'."
-        ]
+        said = f"These results are about {who} these conversations, not people in general."
+        if self.baseline in _POSITIONS:  # a user's own table has its own strangers
+            said += (
+                " Each reply is compared with their other conversations, in place of strangers'."
+            )
+        return [said]
 
 
 class Local(Strangers):
@@ -264,5 +266,8 @@ def planned_pairs(turns: Turns, plan: Plan) -> Pairs:
 
 
 def _one_turn(pairs: Pairs, drawn: np.ndarray, similarities: list[Similarity]) -> Baseline:
-    between = np.array([similarity(pairs.reply, drawn) for similarity in similarities])
-    return Baseline(np.where(drawn >= 0, between, np.nan), np.zeros(len(pairs), int))
+    between, known = np.full((len(similarities), len(pairs)), np.nan), drawn >= 0
+    between[:, known] = [
+        similarity(pairs.reply[known], drawn[known]) for similarity in similarities
+    ]
+    return Baseline(between, np.zeros(len(pairs), int))

@@ -7,12 +7,12 @@ import pandas as pd
 
 from accom_bayes.errors import InputError
 from accom_bayes.inference.clusters import PEOPLE
+from accom_bayes.pairs.own_table import PERSON_HASH, REQUIRED, in_our_form
 from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.turns import ordered_directions
 from accom_bayes.pairs.uptake import EVERY_SCORE, NOISE
 from accom_bayes.plan import span
 
-REQUIRED = ("conversation", "direction", "turn", "pair", "measure", "is_within", "similarity")
 COLUMNS = (
     *REQUIRED,
     *(
@@ -68,20 +68,12 @@ def directions(table: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
 
 def one_measure(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame:
     """The checked rows of one measure, with `direction` in its usual order."""
-    if not isinstance(table, pd.DataFrame):
-        raise InputError("Expected the long table that ab.similarities(corpus) returns.")
-    if missing := [name for name in REQUIRED if name not in table]:
-        raise InputError(f"The similarity table lacks the columns: {', '.join(missing)}.")
+    table = in_our_form(table)
     present = [str(name) for name in table["measure"].unique()]
-    if not present:
-        raise InputError("The similarity table has no rows.")
     if measure not in present and (measure is not None or len(present) > 1):
         raise InputError(f"Choose one of the table's measures: {', '.join(present)}.")
     if len(present) > 1:
         table = table[table["measure"] == measure]
-    for name in REQUIRED:
-        if blanks := int(table[name].isna().sum()):
-            raise InputError(f"The similarity table has {blanks} blanks in {name!r}.")
     for name in ("turn", "is_within", "similarity"):
         if table[name].dtype.kind not in "biuf" or not np.isfinite(table[name]).all():
             raise InputError(f"The similarity table's {name!r} must hold finite numbers.")
@@ -105,6 +97,21 @@ def gaps(table: pd.DataFrame) -> pd.DataFrame:
     if len(between) != len(within) or np.isnan(gap).any():
         raise InputError("Each pair needs two rows, one with is_within 1 and one with 0.")
     return within.assign(gap=gap)
+
+
+def pair_rows(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame:
+    """One row a pair, with the `gap` and `turn_c` that our models use, for Bambi or lme4.
+
+    In each direction, beta1 is the mean of `gap`, and beta3 its slope on `turn_c`.
+
+    Examples
+    --------
+    >>> from accom_bayes.pairs import pair_rows
+    >>> beta1 = pair_rows(sims).groupby("direction")["gap"].mean()
+    """
+    pairs = centre_turns(gaps(one_measure(table, measure)))
+    unwanted = ["is_within", PERSON_HASH, *(["similarity"] * Provenance.of(pairs).gaps_only)]
+    return pairs.drop(columns=unwanted, errors="ignore").reset_index(drop=True)
 
 
 def centre_turns(rows: pd.DataFrame, *, pooled: bool = False) -> pd.DataFrame:
@@ -169,6 +176,8 @@ def least_squares(pairs: pd.DataFrame, column: str = "gap") -> pd.Series:
 
 def pooled_sd(rows: pd.DataFrame) -> float:
     """The denominator of d. Strangers' rows count only if they are single turns, not averages."""
+    if Provenance.of(rows).gaps_only:
+        return np.nan
     variances = rows.groupby("is_within")["similarity"].var()
     averaged = "baseline" in rows and rows["baseline"].iloc[0] in ("matched", "turn", "local")
     return float(np.sqrt(variances[1] if averaged else variances.mean()))

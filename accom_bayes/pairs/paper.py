@@ -52,6 +52,7 @@ def placebo_gaps(
         )
         count += good
         for out, measure in zip(total, measures, strict=True):
-            out += good * (measure(replies, in_place) - measure(replies, anywhere))
+            reply = replies[good]
+            out[good] += measure(reply, in_place[good]) - measure(reply, anywhere[good])
     with np.errstate(invalid="ignore"):
         return total / count

@@ -39,6 +39,7 @@ class Provenance(BaseModel):
     generated_ids : whether the conversations' ids are our own numbers.
     neutral_labels : the directions that were numbered on saving.
     comparable_uptake : False if the uptake is an earlier release's, which is on another scale.
+    gaps_only : whether a user's table had gaps alone. Its strangers' rows are then 0.
     by_measure : in a table of several measures, the provenance of those that differ.
     """
 
@@ -61,6 +62,7 @@ class Provenance(BaseModel):
     generated_ids: bool = False
     neutral_labels: list[str] = []
     comparable_uptake: bool = True
+    gaps_only: bool = False
     by_measure: dict[str, "Provenance"] = {}
 
     @staticmethod

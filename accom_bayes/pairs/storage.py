@@ -11,10 +11,13 @@ import pyarrow
 import pyarrow.parquet
 
 from accom_bayes import checksum
+from accom_bayes.corpus.columns import find
 from accom_bayes.corpus.labels import LONGEST
+from accom_bayes.corpus.metadata import MISSING
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike, atomic, check_type, is_stamped, unguard, write_csv
-from accom_bayes.pairs.gaps import COLUMNS, REQUIRED
+from accom_bayes.pairs.gaps import COLUMNS
+from accom_bayes.pairs.own_table import PARTNER, PERSON, PERSON_HASH, REPLY, REQUIRED, in_our_form
 from accom_bayes.pairs.provenance import ATTRIBUTE, Provenance
 from accom_bayes.pairs.ranges import ABOUT
 from accom_bayes.pairs.saved import as_saved
@@ -50,7 +53,7 @@ def save_table(
     Files and people get neutral labels, unless `names`.
     """
     check_type(path, ENDINGS, "a similarity table")
-    table = _shareable(table, [keep] if isinstance(keep, str) else list(keep), names)
+    table = _shareable(in_our_form(table), [keep] if isinstance(keep, str) else list(keep), names)
     record = {"format_version": FORMAT_VERSION, **Provenance.of(table).plain()}
     with atomic(path, overwrite) as scratch:
         if scratch.suffix.lower() == ".parquet":
@@ -75,6 +78,7 @@ def save_table(
 
 
 def _shareable(table: pd.DataFrame, keep: list[str], names: bool) -> pd.DataFrame:
+    table = table.drop(columns=PERSON_HASH, errors="ignore")
     if unknown := [name for name in keep if name not in table]:
         raise InputError(f"Cannot keep {unknown[0]!r}. The table has: {', '.join(table)}.")
     provenance = Provenance.of(table)
@@ -104,6 +108,8 @@ def is_saved_table(path: PathLike) -> bool:
         columns = pyarrow.parquet.read_schema(file).names if parquet else pd.read_csv(file, nrows=0)
     except _UNREADABLE:
         return is_stamped(file)  # if not, the corpus reader will say what is wrong with it
+    if {"gap", "direction"} <= set(columns) and not find(list(columns), {}, ["text"]):
+        return True
     return {"is_within", "similarity"} <= set(columns) or (not parquet and _has_record(file))
 
 
@@ -113,6 +119,7 @@ def _has_record(file: Path) -> bool:
 
 
 def load_table(path: PathLike) -> pd.DataFrame:
+    """A table that `save_table` wrote, or one of your own, which comes back in our form."""
     check_type(path, ENDINGS, "a similarity table")
     kind, advice = Path(path).suffix.lower(), "Make it again from the conversations."
     if kind == ".csv":
@@ -125,9 +132,12 @@ def load_table(path: PathLike) -> pd.DataFrame:
         else:
             table = _read_csv(path)
         record = table.attrs.setdefault(ATTRIBUTE, {})
+        is_ours = bool(record)
         version = int(record.setdefault("format_version", FORMAT_VERSION))
-        if version <= FORMAT_VERSION and set(REQUIRED) <= set(table):
+        if version <= FORMAT_VERSION and set(REPLY) <= set(table):
             Provenance.of(table).attached_to(table)
+        else:
+            table.attrs = {}
     except _UNREADABLE as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
@@ -135,6 +145,8 @@ def load_table(path: PathLike) -> pd.DataFrame:
         ) from error
     if version > FORMAT_VERSION:
         raise InputError(f"{path} has table format {version}: upgrade accom_bayes to read it.")
+    if not is_ours or "gap" in table:  # pandas saves our record with the rows of `pair_rows`
+        table = in_our_form(table)
     if missing := [name for name in REQUIRED if name not in table]:
         raise InputError(f"{path}: the similarity table lacks the columns {', '.join(missing)}.")
     if blank := int(table.filter([*REQUIRED, "baseline"]).isna().any(axis=1).sum()):
@@ -166,12 +178,16 @@ def _read_csv(path: PathLike) -> pd.DataFrame:
     record = json.loads(stamps.iloc[0, 0]) if stamps.size else {}
     record.pop("checksum", None)
     text = record.pop("text_columns", ["conversation", "direction", "measure"])
+    blanks = {
+        name: [""] if record or name in text else ["", *MISSING]  # as R writes them
+        for name in pd.read_csv(path, nrows=0)
+    }
     table = pd.read_csv(
         path,
         usecols=lambda name: name != "about",
-        dtype=dict.fromkeys(text, str),
+        dtype=dict.fromkeys([*text, PERSON, PARTNER], str),
         keep_default_na=False,
-        na_values=[""],
+        na_values=blanks,
     ).rename(columns=unguard)
     for name in table.columns.intersection(text):
         table[name] = table[name].map(unguard).astype("category")

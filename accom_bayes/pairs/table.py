@@ -8,12 +8,14 @@ import pandas as pd
 
 from accom_bayes.corpus.covariates import Covariates
 from accom_bayes.errors import TooLittleData
+from accom_bayes.features.protocol import SCORED
 from accom_bayes.inference.clusters import MIN_CLUSTERS, PEOPLE
 from accom_bayes.measures.measure import Measure, Similarity
 from accom_bayes.pairs.designs import Design, design_of, planned_pairs
 from accom_bayes.pairs.enough import shortfall, uncompared, why_no_pairs, why_no_strangers
 from accom_bayes.pairs.gaps import COLUMNS, outside, stacked
 from accom_bayes.pairs.mirroring import mirroring_scores
+from accom_bayes.pairs.own_table import PERSON, PERSON_HASH
 from accom_bayes.pairs.pairs import Pairs
 from accom_bayes.pairs.provenance import Covariate, Provenance
 from accom_bayes.pairs.turns import Turns
@@ -30,7 +32,7 @@ from accom_bayes.plan import END, Plan
 type Values = dict[str, np.ndarray]  # by name, (measure, pair) arrays
 
 # Names that models and saved tables add, which a metadata column must not shadow.
-_RESERVED = (*COLUMNS, "gap", "turn_c", "score_noise", "about")
+_RESERVED = (*COLUMNS, "gap", "turn_c", "score_noise", "about", PERSON, PERSON_HASH)
 
 
 def long_table(turns: Turns, measures: list[Measure], plan: Plan) -> pd.DataFrame:
@@ -229,6 +231,8 @@ def rows(pairs: Pairs, names: list[str], values: Values, plan: Plan) -> pd.DataF
         "lag": np.full(len(pair), plan.lag, np.int16),
         "source_role": turns.direction[source].remove_unused_categories().as_unordered()[pair],
     }
+    if turns.features.kind == SCORED:  # no words were counted
+        del columns["focal_tokens"], columns["partner_tokens"]
     columns |= {name: np.repeat(value.ravel(), 2) for name, value in further.items()}
     used, index = np.unique(turns.conversation[reply], return_inverse=True)
     for name, column in turns.conversations.drop(columns="key").iloc[used].items():

@@ -189,9 +189,7 @@ class Turns:
 
     @cached_property
     def _people_cross_clusters(self) -> bool:
-        known = self.person >= 0
-        cluster = pd.Series(self.cluster[self.conversation[known]])
-        return bool((cluster.groupby(self.person[known]).nunique() > 1).any())
+        return crosses_clusters(self.person, self.cluster[self.conversation])
 
     def source(self, lag: int) -> np.ndarray:
         """Row of the turn `lag` replies before each one, or -1."""
@@ -225,6 +223,12 @@ class Turns:
         columns = [*dict.fromkeys([*keys, *finer, *(["language"] if mixed_in else [])])]
         setting = self.people.setting[self.conversation].astype(np.int64)
         return Strata(pd.factorize(setting * (code.max() + 1) + code, sort=True)[0], code, columns)
+
+
+def crosses_clusters(person: np.ndarray, cluster: np.ndarray) -> bool:
+    """From two arrays by row, whether some person is in several clusters. No one is -1."""
+    known = person >= 0
+    return bool((pd.Series(cluster[known]).groupby(person[known]).nunique() > 1).any())
 
 
 def check_columns(known: Sequence[str], names: Sequence[str], advice: str = "") -> None:

@@ -62,7 +62,7 @@ def recognise(records: Sequence[Any], context: Context, where: str) -> Unfolding
         flat = {}
     if "prompt" in flat:
         return _sides(sample, (flat["prompt"][0], flat["reply"][0]), named)
-    if flat and _by_message(sample, flat, named):
+    if flat and ("text" not in flat or _by_message(sample, flat, named)):
         return None
     if column := _column(sample, named, where):
         return Unfolding((column,), partial(cells.messages, column))
