@@ -30,7 +30,7 @@ FORMULA = "gap ~ 0 + direction + (1 | conversation)"
 ALWAYS = {"format", "encoding", "silence", "speakers", "scheduler", "pipeline", "person_of"}
 # These belong to measures other than the walk's: see tests/measures.
 ALWAYS |= {"embedding", "content_words", "keep_repeats", "ngram", "cache_vectors"}
-ALWAYS |= {"list_expressions"}
+ALWAYS |= {"list_expressions", "score"}
 # These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
@@ -147,6 +147,7 @@ def values(files):
             **{"format": "vtt", "columns": {"text": "other"}, "encoding": "utf-16", "sample": 30},
             **{"speakers": "people.csv", "language": "y", "models": "m", "min_exchanges": 5},
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
+            **{"score": "x"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},

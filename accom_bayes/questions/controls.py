@@ -14,6 +14,7 @@ from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import ConvergenceError, SpecError, TooLittleData
 from accom_bayes.features import FunctionWords
 from accom_bayes.features.content import net_of_content
+from accom_bayes.features.protocol import SCORED
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.estimate import Estimate, as_table, select
 from accom_bayes.pairs.designs import planned_pairs
@@ -112,7 +113,8 @@ def _baselines(analysis: Analysis, measured: Analysis) -> Iterator[tuple[str, An
     """Uptake uses no strangers, so other baselines test the gap alone."""
     plan = analysis.full_plan()
     gaps = measured.vary(turns=plan.window, uptake=False, stranger_seed=PAPER_SEED)
-    for baseline in () if analysis.design.nearby else ("paper", "turn", "matched"):
+    by_length = () if analysis.turns.features.kind == SCORED else ("matched",)
+    for baseline in () if analysis.design.nearby else ("paper", "turn", *by_length):
         if baseline != plan.baseline and baseline in analysis.measures[0].baselines:
             yield f"{baseline} baseline", gaps.vary(baseline=baseline)
 

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.pairs.own_table import PERSON, PERSON_HASH
 from accom_bayes.pairs.provenance import Provenance
 
 _LARGEST = 0.25  # of all conversations, in one cluster
@@ -39,11 +40,13 @@ class Pairing:
         links = {}
         if together or not any(Provenance.of(table).generated_ids for table in tables):
             links["an id"] = nodes.assign(key=nodes["conversation"])
+        keys = {"a participant": _people} if all(s.has_corpus for s in sources) else {}
         if all(source.has_text for source in sources):
-            links = {
-                name: nodes.merge(pd.concat(f(s).assign(arm=n) for n, s in enumerate(sources)))
-                for name, f in (("a participant", _people), ("a prompt", _prompts))
-            }
+            links, keys = {}, keys | {"a prompt": _prompts}
+        for name, f in keys.items():
+            links[name] = nodes.merge(pd.concat(f(s).assign(arm=n) for n, s in enumerate(sources)))
+        if not together and all(PERSON_HASH in table for table in tables):
+            links["a participant"] = nodes.merge(pd.concat(map(_people_in, tables, (0, 1))))
         links = {n: t for n, t in links.items() if t.groupby("key")["arm"].nunique().max() > 1}
         least = np.minimum(own.groupby("arm")["key"].nunique(), MIN_CLUSTERS)
         most = max(_LARGEST * len(nodes), own["key"].value_counts().max())
@@ -73,6 +76,11 @@ def _people(analysis: Analysis) -> pd.DataFrame:
     turns = analysis.layout
     known = turns.person >= 0
     return _keyed(analysis, turns.conversation[known], analysis.corpus.people[turns.person[known]])
+
+
+def _people_in(table: pd.DataFrame, arm: int) -> pd.DataFrame:
+    rows = table.loc[table[PERSON].notna(), ["conversation", PERSON_HASH]].drop_duplicates()
+    return rows.astype({"conversation": str}).rename(columns={PERSON_HASH: "key"}).assign(arm=arm)
 
 
 def _prompts(analysis: Analysis) -> pd.DataFrame:

@@ -125,7 +125,7 @@ def whom(study: Study) -> Section:
 def sizes(study: Study) -> Section:
     rows, data = _levels(study), study.provenance
     if "d" not in rows or rows["d"].isna().all():
-        return Section(skipped="A standardised size needs the similarities, not a saved fit.")
+        return Section(skipped="A standardised size needs the similarities, not a fit or gaps.")
     rows, known = rows[rows["term"] == "beta1"], pd.read_csv(YARDSTICKS)
     features, plan = data.features, data.plan
     usual = (data.baseline, data.design.name, plan.get("turns")) == ("matched", "strangers", "all")

@@ -147,10 +147,10 @@ def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -
     levels = [measure.name for measure in analysis.measures]
     if len(levels) > 1 and "levels" not in wanted:
         raise InputError("Several measures cannot apply without the section `levels`.")
-    if analysis.has_text:
+    if analysis.has_corpus:
         columns = [*analysis.layout.columns, *OF_PAIRS]
         check_columns(columns, [name for name in (bare(by or ""), outcome) if name])
-        if len(levels) == 1 and plan.extractor is None and "levels" in wanted:
+        if len(levels) == 1 and plan.extractor is None and "levels" in wanted and analysis.has_text:
             levels = list(dict.fromkeys([*levels, *QUICK_LEVELS]))
     every = analysis.vary(measure=levels) if len(levels) > 1 else analysis
     every.read_words()

@@ -32,7 +32,9 @@ ENTRIES = {
     "trajectories": Entry(
         _FOUND, "Similarity over turns", sections.trajectories, supports=Study.has_table
     ),
-    "dynamics": Entry(_FOUND, "How long it lasts", questions.unfolding, supports=Study.has_text),
+    "dynamics": Entry(
+        _FOUND, "How long it lasts", questions.unfolding, supports=lambda s: s.analysis.has_corpus
+    ),
     "outcome": Entry(_FOUND, "The outcome", questions.related, supports=lambda s: bool(s.outcome)),
     "roles": Entry(_WHERE, "Who follows whom, by role", sections.roles, supports=Study.of_groups),
     "languages": Entry(_WHERE, "Languages", questions.languages, supports=Study.has_languages),

@@ -10,6 +10,7 @@ from accom_bayes.bayes import Fit
 from accom_bayes.bayes.priors import format_prior
 from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.features.language import name_of
+from accom_bayes.measures.own import UNNAMED
 from accom_bayes.plan import span
 from accom_bayes.report.sections import Section, Study
 from accom_bayes.sentences import counted, listed
@@ -42,7 +43,7 @@ _TOKENISERS = {
 
 def what_was_read(study: Study) -> Section:
     said = []
-    if study.analysis.has_text:
+    if study.analysis.has_corpus:
         corpus = study.analysis.corpus
         said.append(
             f"The input ({corpus.format} format) gave "
@@ -80,7 +81,7 @@ def methods(study: Study) -> Section:
 
 def _data(data: SampleProvenance) -> list[str]:
     window = "-".join(map(str, data.window or ()))
-    measure = measures.named(data.measure).description
+    measure = (measures.named(data.measure) if data.features else UNNAMED).description
     said = [
         f"We analysed {data.pairs:,} replies in "
         + counted(data.conversations, "conversation")
@@ -93,7 +94,7 @@ def _data(data: SampleProvenance) -> list[str]:
     if data.baseline != "unknown":
         seed = "" if data.baseline_seed is None else f" (seed {data.baseline_seed})"
         said.append(f"It was compared with {data.design.description}{seed}.")
-    if data.people_given:
+    if data.people_given and data.baseline != "unknown":
         said.append("As there were few people, their other conversations stood in for strangers'.")
     if shared := " and ".join(data.within):
         shared = re.sub(r"~(\S+)", r"\1 (roughly)", shared)
@@ -102,6 +103,13 @@ def _data(data: SampleProvenance) -> list[str]:
 
 
 def _features(features: dict[str, Any]) -> list[str]:
+    if "score" in features:
+        return [
+            f"Each turn was described by its “{features['score']}”. No text was used, so nothing "
+            "was adjusted for lengths or copied words."
+        ]
+    if "function" in features:
+        return []
     if "description" in features:
         parser = f", by spaCy's {features['pipeline']}" if "pipeline" in features else ""
         first = f"Each turn was described by {features['description']}{parser}."

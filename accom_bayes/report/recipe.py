@@ -41,7 +41,7 @@ class Recipe(Checked):
     @classmethod
     def of(cls, analysis: Analysis, report: dict[str, Any], fit: Fit | None) -> "Recipe":
         plan = analysis.plan
-        reading = analysis.corpus.options if analysis.has_text else {}
+        reading = analysis.corpus.options if analysis.has_corpus else {}
         skipped = {*_PRIVATE, *_OF_THIS_MACHINE, "model"}
         choices = plan.model_dump(mode="json", exclude=skipped, exclude_unset=True)
         choices |= {"seed": analysis.seed, "stranger_seed": plan.baseline_seed}

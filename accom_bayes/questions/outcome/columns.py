@@ -81,7 +81,8 @@ def controls(pairs: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """Each side's length, the number of turns, the strata, and those named. Blanks stay blank."""
     conversation = pairs["conversation"]
     heard = pairs.get("source_role", pairs["direction"])
-    lengths = pd.concat([pairs["focal_tokens"], pairs["partner_tokens"]], ignore_index=True)
+    words = pairs.reindex(columns=["focal_tokens", "partner_tokens"], fill_value=0)  # if counted
+    lengths = pd.concat([words["focal_tokens"], words["partner_tokens"]], ignore_index=True)
     keys = [np.r_[conversation, conversation], np.r_[pairs["direction"], heard]]
     typical = np.log1p(lengths).groupby(keys).mean().unstack()
     mean = np.log1p(lengths.groupby(keys).mean()).unstack()
