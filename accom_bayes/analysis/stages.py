@@ -257,7 +257,7 @@ class FromTable(Analysis):
             wanted = [*terms_of(self.spec.response), *(SCORES if self.plan.uptake else ())]
         scores = [score for score in EVERY_SCORE if score in wanted]
         if len(scores) == len(wanted) and self.spec.response not in scores:
-            return Terms.of_scores(one_measure(self.table), scores, self.bootstrap)
+            return Terms.by_bootstrap(one_measure(self.table), scores, self.bootstrap)
         return self.model.sample(self.seed, self.plan.effort, scores, sampler_seed).terms
 
     def labels(self) -> tuple[Key | None, pd.DataFrame]:

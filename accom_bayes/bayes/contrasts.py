@@ -9,12 +9,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from accom_bayes.bayes.engines.sampling import MIN_ESS
 from accom_bayes.bayes.terms import Rope, Terms, by_term
 from accom_bayes.errors import TooLittleData
 from accom_bayes.findings import PAIR, claim, find
 from accom_bayes.inference.estimate import (
-    BOOTSTRAP,
     NUTS,
     Estimate,
     as_table,
@@ -150,27 +148,11 @@ def jointly(first: Terms, second: Terms) -> tuple[list[Estimate], list[Estimate]
     """Two groups' estimates, with draws that can be subtracted.
 
     Groups that share no cluster are independent, and so are their draws. Groups that do share some
-    err together, which separate models cannot show. Their draws are then the bootstrap's, whose
-    weights the two have in common, about each estimate's own mean.
+    err together, which separate models cannot show. Their draws are then the bootstrap's.
     """
     if first.resampled.clusters.isdisjoint(second.resampled.clusters):
         return first.estimates, second.estimates
-    return _resampled(first), _resampled(second)
-
-
-def _resampled(terms: Terms) -> list[Estimate]:
-    estimates = []
-    for own in terms.estimates:
-        if (draws := terms.resampled.draws.get((own["direction"], own["term"]))) is None:
-            estimates.append(own)
-            continue
-        errors = draws - draws.mean()
-        if own.method.startswith(NUTS):
-            # They are never surer than the model, whose mean has a Monte Carlo error too.
-            errors *= max(own.summary["sd"] / max(errors.std(), 1e-300), 1)
-            errors += np.resize(own.draws - own.mean, len(errors)) / np.sqrt(MIN_ESS)
-        estimates.append(replace(own, draws=own.mean + errors, method=BOOTSTRAP))
-    return estimates
+    return first.under_shared_weights(), second.under_shared_weights()
 
 
 def _equal_by_formula(a: Estimate, b: Estimate) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from accom_bayes.bayes import reading
+from accom_bayes.bayes import effects, reading
 from accom_bayes.bayes.caveats import caveats
 from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.definition import Definition
@@ -52,11 +52,9 @@ class QuickFit:
 
     def summary(self) -> pd.DataFrame:
         """One row for each direction and each of the model's own terms."""
-        estimates = [
-            estimate
-            for direction in self.model.estimands.directions
-            for estimate in reading.cell(self.model, self._posterior, {"direction": direction})
-        ]
+        directions = pd.DataFrame({"direction": self.model.estimands.directions})
+        by_direction = effects.terms_at(self.model, self._posterior.draws, directions, [], False)
+        estimates = [estimate for each in by_direction for estimate in each]
         return _marked(estimates, ["direction", "term"])
 
     def coefficients(self) -> pd.DataFrame:

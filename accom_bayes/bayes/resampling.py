@@ -72,7 +72,9 @@ class Resampled:
     clusters: set[int] = field(default_factory=set)
 
     @classmethod
-    def of(cls, samples: Iterable[Sample], bootstrap: Bootstrap) -> "Resampled":
+    def of(
+        cls, samples: Iterable[Sample], bootstrap: Bootstrap, *, with_growth: bool = True
+    ) -> "Resampled":
         resampled = cls()
         for sample in samples:
             pairs = sample.provenance.design.clustered(sample.pairs)
@@ -84,6 +86,6 @@ class Resampled:
                         resampled.draws[direction, term] = draws
             # A measure of the whole history grows, whatever anyone does.
             of_history = measures.named(sample.provenance.measure).history
-            if sample.response not in EVERY_SCORE and not of_history:
+            if with_growth and sample.response not in EVERY_SCORE and not of_history:
                 resampled.growth = growth(pairs, bootstrap)
         return resampled

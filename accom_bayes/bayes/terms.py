@@ -10,13 +10,14 @@ import pandas as pd
 from accom_bayes import measures
 from accom_bayes.bayes import following
 from accom_bayes.bayes.answer import Answer
-from accom_bayes.bayes.engines.sampling import Diagnostics
+from accom_bayes.bayes.engines.sampling import MIN_ESS, Diagnostics
 from accom_bayes.bayes.resampling import Resampled
 from accom_bayes.bayes.sample import Sample, SampleProvenance
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.estimate import (
     BOOTSTRAP,
+    NUTS,
     Estimate,
     as_family,
     as_table,
@@ -57,24 +58,28 @@ class Terms:
     resampled: Resampled = field(default_factory=Resampled, repr=False)
 
     @classmethod
-    def of_scores(cls, table: pd.DataFrame, scores: Sequence[str], bootstrap: Bootstrap) -> "Terms":
-        """Without a model. Later scores may be missing, and the provenance then says why."""
-        samples, why = [Sample.of(table, scores[0])], ""
-        for score in scores[1:]:
+    def by_bootstrap(
+        cls, table: pd.DataFrame, terms: Sequence[str], bootstrap: Bootstrap
+    ) -> "Terms":
+        """Without a model. Later terms may be missing, and the provenance then says why."""
+        first, *later = dict.fromkeys(term if term in EVERY_SCORE else "gap" for term in terms)
+        samples, why = [Sample.of(table, first)], ""
+        for response in later:
             try:
-                samples.append(Sample.of(table, score))
+                samples.append(Sample.of(table, response))
             except TooLittleData as reason:
                 why = str(reason)
         provenance = with_omissions(samples[0].provenance, samples).but(why_no_uptake=why)
-        resampled, sizes = Resampled.of(samples, bootstrap), negligible_sizes(provenance)
+        resampled = Resampled.of(samples, bootstrap, with_growth=False)
+        sizes = negligible_sizes(provenance)
         estimates = [
             Estimate(draws, BOOTSTRAP, {"direction": direction, "term": term}, sizes[term])
             for direction in samples[0].pairs["direction"].cat.categories
-            for term in scores
+            for term in terms
             if (draws := resampled.draws.get((direction, term))) is not None
         ]
-        terms = cls.without_model(as_family(estimates, ["direction"]), provenance, bootstrap)
-        return replace(terms, resampled=resampled)
+        family = as_family(estimates, ["direction"])
+        return replace(cls.without_model(family, provenance, bootstrap), resampled=resampled)
 
     @classmethod
     def without_model(
@@ -106,6 +111,24 @@ class Terms:
             estimates=with_negligible(self.estimates, sizes),
             growth=[replace(e, negligible=sizes.get("beta3", e.negligible)) for e in self.growth],
         )
+
+    def under_shared_weights(self) -> list[Estimate]:
+        """The estimates, with the bootstrap's draws about their own means.
+
+        They then err together with any others from the same clusters, as separate models cannot.
+        """
+        estimates = []
+        for own in self.estimates:
+            if (draws := self.resampled.draws.get((own["direction"], own["term"]))) is None:
+                estimates.append(own)
+                continue
+            errors = draws - draws.mean()
+            if own.method.startswith(NUTS):
+                # They are never surer than the model, whose mean has a Monte Carlo error too.
+                errors *= max(own.summary["sd"] / max(errors.std(), 1e-300), 1)
+                errors += np.resize(own.draws - own.mean, len(errors)) / np.sqrt(MIN_ESS)
+            estimates.append(replace(own, draws=own.mean + errors, method=BOOTSTRAP))
+        return estimates
 
     def average(self) -> list[Estimate]:
         """Each term's mean over the directions that have it, as the direction `all`."""

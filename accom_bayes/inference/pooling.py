@@ -1,4 +1,4 @@
-"""Partial pooling of estimates that were made apart: a normal prior, applied to their draws.
+"""Partial pooling of any number of estimates: a normal prior, applied to their draws.
 
 On a scale where the effects are comparable,
 
@@ -17,7 +17,7 @@ import numpy as np
 
 from accom_bayes.inference.estimate import Estimate, on_one_axis
 
-_MEAN_SD, _SPREAD_SD = 1.0, 0.5
+MEAN_SD, SPREAD_SD = 1.0, 0.5
 _SPREADS = np.geomspace(1e-6, 5, 2000)
 
 
@@ -36,13 +36,20 @@ def pooled(
 
     def shrunk(values: np.ndarray) -> np.ndarray:
         total = (weight * values).sum(axis=1, keepdims=True)
-        mean = total / (weight.sum(axis=1, keepdims=True) + _MEAN_SD**-2)
+        mean = total / (weight.sum(axis=1, keepdims=True) + MEAN_SD**-2)
         return mean + spread**2 * weight * (values - mean)
 
-    prior = rng.normal(rng.normal(0, _MEAN_SD, spread.shape), spread, draws.shape)
+    prior = rng.normal(rng.normal(0, MEAN_SD, spread.shape), spread, draws.shape)
     effects = scales * (prior + shrunk(draws - prior))
     # Placebos are shrunk as the estimates are, or shrinking alone would move them apart.
     placebos = scales * shrunk([each.placebo or 0 for each in estimates] / scales).mean(axis=0)
+    return as_pooled(estimates, effects, placebos)
+
+
+def as_pooled(
+    estimates: Sequence[Estimate], effects: np.ndarray, placebos: np.ndarray
+) -> list[Estimate]:
+    """The estimates, with these (draw, estimate) effects and these placebos for their own."""
     return [
         replace(
             own,
@@ -69,9 +76,9 @@ def pooled_and_confirmed(
 def _posterior(estimate: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The probability of each of `_SPREADS`, with the effects and their mean integrated out."""
     weight = 1 / (variance + _SPREADS[:, None] ** 2)
-    precision = weight.sum(axis=1) + _MEAN_SD**-2
+    precision = weight.sum(axis=1) + MEAN_SD**-2
     misfit = weight @ estimate**2 - (weight @ estimate) ** 2 / precision
     log_density = (np.log(weight).sum(axis=1) - np.log(precision) - misfit) / 2
-    log_density -= (_SPREADS / _SPREAD_SD) ** 2 / 2
+    log_density -= (_SPREADS / SPREAD_SD) ** 2 / 2
     chance = _SPREADS * np.exp(log_density - log_density.max())  # the grid is even in the log
     return chance / chance.sum()

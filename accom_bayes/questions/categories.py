@@ -1,4 +1,4 @@
-"""Each term in each category of words, partially pooled across categories."""
+"""Each term in each category of words, from one model over all the categories."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,13 +12,12 @@ from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.errors import AccomError, ConvergenceError, InputError, TooLittleData
 from accom_bayes.findings import find, stated_across
 from accom_bayes.inference.estimate import Estimate, as_table, select
-from accom_bayes.inference.pooling import pooled
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES, formatting
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
-from accom_bayes.plan import Choices
+from accom_bayes.plan import Choices, ModelChoice
 from accom_bayes.questions.each import attributed, estimate_each
-from accom_bayes.questions.sizes import unit_sizes
+from accom_bayes.questions.sizes import pooled_by_term
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, counted, listed
 from accom_bayes.style import CATEGORIES
@@ -29,7 +28,7 @@ LABELS = ["direction", "category", "term"]
 def by_category(
     source: Source, *, terms: str | Sequence[str] = COMPARED, **choices: Unpack[Choices]
 ) -> Result:
-    """Estimate each category apart, then pool the categories' standardised effects.
+    """Every category's standardised effects, partially pooled, with their errors correlated.
 
     Parameters
     ----------
@@ -37,7 +36,7 @@ def by_category(
     terms : any of `beta1`, `beta3`, `uptake` and `net_uptake`.
     **choices : those of `similarities`, with `model` and `effort`. `measure` may list some of the
         categories, or be `formatting` for its features. The model is `paper` under that baseline,
-        unless another is named.
+        unless another is named. Any but the default is fitted to each category apart.
 
     Returns
     -------
@@ -65,7 +64,15 @@ def by_category(
         for category, table in tables.items()
         if not (table["similarity"] == 1).all()
     }
-    each, failed = estimate_each(groups, "Categories", wanted, (TooLittleData, ConvergenceError))
+    model = analysis.published_model()
+    by_default = model in (ModelChoice(), ModelChoice(spec="paired"))
+    each, failed = estimate_each(
+        groups,
+        "Categories",
+        sorted(wanted, key=COMPARED.index),
+        (TooLittleData, ConvergenceError),
+        sampled=not by_default or "placebo" in analysis.table,
+    )
     never: AccomError = TooLittleData("It never occurs in the turns compared.")
     failed |= dict.fromkeys((name for name in tables if name not in groups), never)
     if not each:
@@ -85,7 +92,7 @@ def by_category(
     estimates = pooled_categories(unpooled, tables, np.random.default_rng(analysis.seed))
     notes = [
         "Categories are partially pooled on a standardised scale, which pulls noisy ones toward "
-        "the rest, and verdicts allow for their number."
+        "the rest unless they stand clearly apart. Verdicts allow for their number."
     ]
     if words:
         notes[0] += (
@@ -115,33 +122,16 @@ def by_category(
 def pooled_categories(
     unpooled: list[Estimate], tables: dict[str, pd.DataFrame], rng: np.random.Generator
 ) -> pd.DataFrame:
-    """Each direction and term, pooled over the categories whose long `tables` these are.
-
-    Beta1 and beta3 are pooled as standardised sizes. Uptake has the same scale in every category.
-    """
-    sizes = {category: unit_sizes(table) for category, table in tables.items()}
+    """Each direction and term, pooled over the categories whose long `tables` these are."""
     family = len({(each["direction"], each["category"]) for each in unpooled})
-    estimates = []
-    for direction, term in dict.fromkeys((each["direction"], each["term"]) for each in unpooled):
-        own = [
-            _with_own_interval(e, family) for e in select(unpooled, direction=direction, term=term)
-        ]
-        scale = [sizes[each["category"]].get((direction, term), 1.0) for each in own]
-        estimates += pooled(own, scale, rng)
-    return labels_first(as_table(estimates))
+    own = [replace(each, family=family, negligible=None) for each in unpooled]
+    return labels_first(as_table(pooled_by_term(own, "category", tables, rng)))
 
 
 def labels_first(table: pd.DataFrame) -> pd.DataFrame:
     """Rows by term, then direction, with the categories in the lexicon's order."""
     order = np.lexsort([pd.factorize(table["direction"])[0], table["term"].map(COMPARED.index)])
     return table[[*LABELS, *table.columns.drop(LABELS)]].iloc[order].reset_index(drop=True)
-
-
-def _with_own_interval(own: Estimate, family: int) -> Estimate:
-    details = {"unpooled": own.mean}
-    details |= {f"unpooled_{end}": own.summary[end] for end in ("lower", "upper")}
-    details |= {} if own.placebo is None else {"unpooled_placebo": own.placebo}
-    return replace(own, family=family, negligible=None, confirmed_by=(), details=details)
 
 
 def _sentences(estimates: pd.DataFrame, baseline: str) -> list[str]:

@@ -18,18 +18,26 @@ def estimate_each(
     what: str,
     wanted: Collection[str] | None = None,
     skipping: tuple[type[AccomError], ...] = (TooLittleData,),
+    *,
+    sampled: bool = True,
 ) -> tuple[dict[str, Terms], dict[str, AccomError]]:
     """Each group's terms; and for any that has none, the error, if it is among those `skipping`.
 
     The groups share the bootstrap's weights, which pairs those that share people. Each has a
     sampler's seed of its own, so that the others' draws are independent and can be subtracted.
+    Unless they are `sampled`, all the `wanted` terms are the bootstrap's.
     """
     terms: dict[str, Terms] = {}
     skipped: dict[str, AccomError] = {}
     for number, (name, analysis) in enumerate(progress(groups.items(), what)):
         seeds = np.random.SeedSequence(analysis.seed).spawn(len(groups))
         try:
-            terms[name] = analysis.terms(wanted, int(seeds[number].generate_state(1)[0]))
+            if sampled:
+                terms[name] = analysis.terms(wanted, int(seeds[number].generate_state(1)[0]))
+            else:
+                terms[name] = Terms.by_bootstrap(
+                    analysis.table, list(wanted or ()), analysis.bootstrap
+                )
         except skipping as reason:
             skipped[name] = reason
     return terms, skipped

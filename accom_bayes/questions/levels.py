@@ -11,11 +11,11 @@ from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import ConvergenceError, InputError, NotInstalled, TooLittleData
 from accom_bayes.findings import find, stated_across
-from accom_bayes.inference.estimate import Estimate, as_table
+from accom_bayes.inference.estimate import Estimate, as_table, select
 from accom_bayes.pairs.saved import by_measure as tables_by_measure
 from accom_bayes.plan import Choices
 from accom_bayes.questions.each import attributed, estimate_each
-from accom_bayes.questions.sizes import unit_sizes
+from accom_bayes.questions.sizes import pooled_by_term, unit_sizes
 from accom_bayes.results import Result
 from accom_bayes.sentences import PLACEBO_NOTE, counted, side
 
@@ -36,11 +36,12 @@ class Levels(Result):
         return style.forest(pd.concat([rows, d]), "measure")
 
 
-def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
+def by_measure(source: Source, *, pooled: bool = False, **choices: Unpack[Choices]) -> Levels:
     """Fit each measure in `measure`, or every level of language. The text is read once.
 
     `source` is a corpus, or a long table of several measures. The keywords are those of
-    `similarities`, with `model` and `effort`; each applies to the measures that use it.
+    `similarities`, with `model` and `effort`; each applies to the measures that use it. With
+    `pooled`, the measures' effects have one model, as categories do in `by_category`.
 
     Returns
     -------
@@ -58,10 +59,10 @@ def by_measure(source: Source, **choices: Unpack[Choices]) -> Levels:
     analysis = analysis_of(source, choices | {"measure": asked})
     if several := [m.name for m in analysis.measures if measures.is_several(m.name)]:
         raise InputError(f"`{several[0]}` is several measures, which are pooled: ask for it alone.")
-    return levels(analysis)
+    return levels(analysis, pooled=pooled)
 
 
-def levels(analysis: Analysis, main: Terms | None = None) -> Levels:
+def levels(analysis: Analysis, main: Terms | None = None, *, pooled: bool = False) -> Levels:
     """With `main`, the first measure's terms: it was asked about first, so its verdicts stand."""
     analysis.read_words()
     names = [measure.name for measure in analysis.measures]
@@ -73,6 +74,8 @@ def levels(analysis: Analysis, main: Terms | None = None) -> Levels:
     )
     if not (each := known | each):
         raise next(iter(skipped.values()))
+    if pooled:
+        each = _pooled(each, {name: alone[name].table for name in each}, analysis.seed)
     judged = {
         name: [
             replace(estimate, family=estimate.family * (1 if name in known else len(each)))
@@ -112,13 +115,26 @@ def levels(analysis: Analysis, main: Terms | None = None) -> Levels:
     return attributed(result, list(each.values()))
 
 
+def _pooled(each: dict[str, Terms], tables: dict[str, pd.DataFrame], seed: int) -> dict[str, Terms]:
+    unpooled = [
+        estimate.labelled(measure=name)
+        for name, terms in each.items()
+        for estimate in terms.under_shared_weights()
+    ]
+    estimates = pooled_by_term(unpooled, "measure", tables, np.random.default_rng(seed))
+    return {
+        name: replace(terms, estimates=select(estimates, measure=name))
+        for name, terms in each.items()
+    }
+
+
 def with_sizes(terms: Terms, table: pd.DataFrame) -> list[Estimate]:
     """The main estimates, with beta1 and beta3 also as standardised sizes."""
     sizes, estimates = unit_sizes(table, terms.provenance.slope_window), []
     for each in (each for each in terms.estimates if each["term"] != "reversed_uptake"):
         size = sizes.get((each["direction"], each["term"]), np.nan)
         details = {short: each.summary[name] / size for name, short in _D.items()}
-        estimates.append(replace(each, details=details))
+        estimates.append(replace(each, details=details | each.details))
     return estimates
 
 

@@ -1,8 +1,12 @@
 """Effects on one scale, whatever the measure."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
+from accom_bayes.inference.estimate import Estimate, select
+from accom_bayes.inference.joint_pooling import pooled_jointly
 from accom_bayes.pairs.gaps import directions, pooled_sd
 from accom_bayes.plan import Window
 
@@ -17,3 +21,29 @@ def unit_sizes(table: pd.DataFrame, turns: Window | None = None) -> dict[tuple[s
         sd = sizes[direction, "beta1"] = max(pooled_sd(rows), 1e-12)
         sizes[direction, "beta3"] = sd / max(np.ptp(turns or rows["turn"]), 1)
     return sizes
+
+
+def pooled_by_term(
+    unpooled: list[Estimate], over: str, tables: dict[str, pd.DataFrame], rng: np.random.Generator
+) -> list[Estimate]:
+    """Each direction and term, pooled `over` a label whose values have these long `tables`.
+
+    Beta1 and beta3 are pooled as standardised sizes. The uptakes have one scale already.
+    """
+    sizes = {name: unit_sizes(table) for name, table in tables.items()}
+    clusters = min(
+        table.get("cluster", table["conversation"]).nunique() for table in tables.values()
+    )
+    estimates = []
+    for direction, term in dict.fromkeys((each["direction"], each["term"]) for each in unpooled):
+        own = [*map(_with_own_interval, select(unpooled, direction=direction, term=term))]
+        scale = [sizes[each[over]].get((direction, term), 1.0) for each in own]
+        estimates += pooled_jointly(own, scale, clusters, rng)
+    return estimates
+
+
+def _with_own_interval(own: Estimate) -> Estimate:
+    details = {"unpooled": own.mean}
+    details |= {f"unpooled_{end}": own.summary[end] for end in ("lower", "upper")}
+    details |= {} if own.placebo is None else {"unpooled_placebo": own.placebo}
+    return replace(own, confirmed_by=(), details=details)
