@@ -123,7 +123,7 @@ def test_a_report_has_one_model_and_measures_once(corpus, tmp_path, monkeypatch,
     monkeypatch.setattr(steps, "measured", lambda c, of, *a: seen.append(of) or extract(c, of, *a))
     specs, sample = [], ab.Model.sample
     monkeypatch.setattr(
-        ab.Model, "sample", lambda m, *a: specs.append(m.spec.name) or sample(m, *a)
+        ab.Model, "sample", lambda m, *a: specs.append(m.spec.name.split(",")[0]) or sample(m, *a)
     )
     options = {"model": "joint", "by": "site", "lexicon": WORDS, "turns": "1-2", "seed": 1}
     ab.write_report(corpus, tmp_path, sections="all", skip="levels,wording", **options)
@@ -154,7 +154,7 @@ def test_a_renamed_spec_behaves_the_same(corpus, tmp_path, name):
     (copy := tmp_path / "mine.toml").write_text(text.replace(f'"{name}"\n', '"mine"\n', 1))
     table = ab.similarities(corpus, turns="1-2")
     ours, theirs = (repr(ab.Model(table, spec).fit(1)) for spec in (name, copy))
-    assert "`mine`" in theirs and theirs.replace("`mine`", f"`{name}`") == ours
+    assert "`mine" in theirs and theirs.replace("`mine", f"`{name}") == ours
 
 
 def test_a_result_and_its_trace_record_the_plan(accom, tmp_path):

@@ -147,7 +147,7 @@ def values(files):
             **{"format": "vtt", "columns": {"text": "other"}, "encoding": "utf-16", "sample": 30},
             **{"speakers": "people.csv", "language": "y", "models": "m", "min_exchanges": 5},
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
-            **{"score": "x"},
+            **{"score": "x", "pooled": True, "quick": True, "adjusted": False, "stat": "skew"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
@@ -271,7 +271,13 @@ FUNCTIONS = {
 
 
 def test_the_walk_covers_the_public_functions():
-    assert set(ab.__all__) - set(FUNCTIONS) == {"AccomError", "Corpus", "Fit", "load"}
+    assert set(ab.__all__) - set(FUNCTIONS) == {
+        "AccomError",
+        "Corpus",
+        "Fit",
+        "load",
+        "compare_models",
+    }
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -290,14 +296,15 @@ def test_a_functions_options(walk, values, name):
 
 @pytest.mark.parametrize("name", ["fit", "summary", "contrast", "conversations", "ppc"])
 def test_a_models_and_a_fits_options(walk, values, name):
-    formula = "gap ~ 0 + direction:C(site) + (0 + direction | conversation)"
+    formula = "gap ~ 0 + direction:C(site) + wave + (0 + direction | conversation)"
 
     def run(options):
         model = ab.Model(table(), formula=formula)
         if name == "fit":
             return shown(model.fit(**{"seed": 1} | options))
         arguments = ["model", "user"] if name == "contrast" else []
-        return shown(getattr(model.fit(1, uptake=False), name)(*arguments, **options))
+        usual = {"by": "wave"} if name == "summary" else {}
+        return shown(getattr(model.fit(1, uptake=False), name)(*arguments, **usual | options))
 
     method = getattr(ab.Model if name == "fit" else ab.Fit, name)
     own = values | {"where": {"site": 0}, "draws": 50}

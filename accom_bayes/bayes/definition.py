@@ -18,7 +18,9 @@ from accom_bayes.inference.estimate import NUTS
 if TYPE_CHECKING:
     from accom_bayes.bayes.engines.bambi import Bambi
 
-NOT_AS_PUBLISHED = "paper, not as published"  # the label of that spec under another baseline
+NOT_AS_PUBLISHED = (
+    ", not as published"  # after the name of the paper's spec, under another baseline
+)
 
 
 class Definition:
@@ -47,8 +49,8 @@ class Definition:
         asks_correlation = CORRELATION in spec.priors
         if asks_correlation:
             spec = with_correlation_prior(spec)
-        if spec.name == "paper" and spec.published and rows.provenance.baseline != "paper":
-            spec = spec.but(name=NOT_AS_PUBLISHED)
+        if spec.published and rows.provenance.baseline != "paper":
+            spec = spec.but(name=spec.name.removesuffix(NOT_AS_PUBLISHED) + NOT_AS_PUBLISHED)
         spec = spec.but(priors=resolve_priors(spec, self.matrices, constants))
         self._obstacle = collapsed.obstacle(spec, self.matrices)
         if engine == "collapsed" and self._obstacle:
@@ -115,7 +117,7 @@ class Definition:
     @property
     def departure(self) -> str | None:
         """A warning, if this is the paper's spec on a table that was not made by its recipe."""
-        if self.spec.name != NOT_AS_PUBLISHED:
+        if not self.spec.name.endswith(NOT_AS_PUBLISHED):
             return None
         return (
             "This is not the paper's recipe: it is the paper's equation on a table with the "

@@ -73,7 +73,7 @@ class Terms:
         resampled = Resampled.of(samples, bootstrap, with_growth=False)
         sizes = negligible_sizes(provenance)
         estimates = [
-            Estimate(draws, BOOTSTRAP, {"direction": direction, "term": term}, sizes[term])
+            Estimate(draws, BOOTSTRAP, {"direction": direction, "term": term}, sizes.get(term))
             for direction in samples[0].pairs["direction"].cat.categories
             for term in terms
             if (draws := resampled.draws.get((direction, term))) is not None

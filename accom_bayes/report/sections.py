@@ -190,7 +190,7 @@ def categories(study: Study) -> Section:
     terms = [term for term in COMPARED if term in set(study.estimates["term"])]
     words = study.refitted.vary(baseline=study.analysis.full_plan().baseline, measure=parts)
     result = by_category(words, terms=terms)
-    study.methods.append("Categories were fitted apart, then pooled on a standardised scale.")
+    study.methods.append("Categories were partially pooled in one model, on a standardised scale.")
     caption = "Each category of words, partially pooled with the others, with 95% intervals."
     figure = paper_figures.category_effects(result)
     return section_of(study, result, "categories", (figure, caption))
