@@ -42,16 +42,16 @@ def effect_draws(
             if all(term.name in posterior for term in predictor.group if term.factor == factor):
                 values[:, seen] = matrices.effects(posterior, factor, parameter)[:, groups[seen]]
             elif seen.any():
-                integrated[factor] = groups
-    if integrated:
-        for batch, effects in Collapsed(spec, matrices).group_effects(
-            posterior, np.random.default_rng(0)
-        ):
-            for factor, groups in integrated.items():
                 # Any of the smallest groups that lie in a group holds that group's effects.
                 inner = np.empty(matrices.groups[factor].max() + 1, int)
                 inner[matrices.groups[factor]] = matrices.smallest_group
-                place = pd.Index(batch).get_indexer(np.where(groups == NEW, NEW, inner[groups]))
+                integrated[factor] = np.where(seen, inner[groups], NEW)
+    if integrated:
+        for batch, effects in Collapsed(spec, matrices).group_effects(
+            posterior, np.random.default_rng(0), np.concatenate(list(integrated.values()))
+        ):
+            for factor, smallest in integrated.items():
+                place = pd.Index(batch).get_indexer(smallest)
                 own = effects[:, place[place >= 0]][..., matrices.mean.factors == factor]
                 draws[MEAN, factor][:, place >= 0] = own
     return draws

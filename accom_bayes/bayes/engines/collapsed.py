@@ -120,16 +120,16 @@ class Collapsed(Engine):
                     yield term.name, term.coords | {term.group_dim: matrices.labels(factor)}
 
     def group_effects(
-        self, posterior: xr.Dataset, rng: np.random.Generator
+        self, posterior: xr.Dataset, rng: np.random.Generator, wanted: np.ndarray | None = None
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some of the smallest groups at a time, with exact (draw, group, effect) draws.
 
-        The columns of crossed factors hold 0.
+        The columns of crossed factors hold 0. A group's draws are the same whichever are `wanted`.
         """
         level, column = self.statistics.effect_level, self.statistics.effect_column
-        integrated = level < SAMPLED
-        for batch in self._batches(posterior):
-            by_level = np.stack(batch.draw(rng), axis=2)
+        integrated, seed = level < SAMPLED, rng.integers(2**32)
+        for batch in self._batches(posterior, wanted):
+            by_level = np.stack(batch.draw(np.random.default_rng([seed, batch.groups[0]])), axis=2)
             yield batch.groups, by_level[:, :, level * integrated, column] * integrated
 
     def effects(
@@ -162,7 +162,9 @@ class Collapsed(Engine):
         factors = self.matrices.crossed if parameter == MEAN else []
         return {factor: self.matrices.effects(posterior, factor) for factor in factors}
 
-    def _batches(self, posterior: xr.Dataset) -> Iterator[conditional.Batch]:
+    def _batches(
+        self, posterior: xr.Dataset, wanted: np.ndarray | None = None
+    ) -> Iterator[conditional.Batch]:
         """It needs no `density`, so it also serves a Gaussian fit by the Bambi engine."""
         matrices, statistics = self.matrices, self.statistics
         beta = stacked(posterior, matrices.mean.common)
@@ -175,7 +177,7 @@ class Collapsed(Engine):
         weight = part_weights(correlations)[statistics.class_part, :, statistics.class_correlation]
         w = weight.T / residual_sd(matrices, posterior, statistics.sigma_design) ** 2
         root = matrices.mean.root(posterior)
-        return conditional.batches(statistics, self._crossed_products.zc, c, u, w, root)
+        return conditional.batches(statistics, self._crossed_products.zc, c, u, w, root, wanted)
 
 
 def residual_sd(matrices: ModelMatrices, posterior: xr.Dataset, x: np.ndarray | None) -> np.ndarray:

@@ -90,6 +90,7 @@ def batches(
     u: np.ndarray,
     w: np.ndarray,
     root: np.ndarray,
+    wanted: np.ndarray | None = None,
 ) -> Iterator[Batch]:
     """Every group once, a batch at a time.
 
@@ -99,6 +100,7 @@ def batches(
     c, u : (draw, p + 1) and (draw, sampled effect), such that the residual is [X y] c - Cu.
     w : (draw, class) weights in the noise's precision.
     root : (draw, effect, effect) square root of the effects' covariance.
+    wanted : numbers of groups. Batches that have none of them are passed over.
     """
     q = data.zz.shape[-1]
     in_column = np.arange(q)[:, None] == data.effect_column
@@ -110,6 +112,8 @@ def batches(
     batch_size = max(_VALUES_AT_ONCE // max(root.size, 1), 1)
     cuts = np.unique(np.searchsorted(larger[order], larger[order[::batch_size]]))
     for groups in np.split(order, cuts[1:]):
+        if wanted is not None and not np.isin(groups, wanted).any():
+            continue
         patterns, pattern = np.unique(data.pattern[groups], return_inverse=True)
         a = np.tensordot(w, data.zz[patterns], (1, 1))
         b = np.tensordot(w[:, :, None] * c[:, None, :], data.zxy[groups], ((1, 2), (1, 3)))
