@@ -2,14 +2,17 @@
 
     python benchmarks/sbc.py ranks [--fits 300] [--levels nested|crossed]
     python benchmarks/sbc.py widths data/wildchat.jsonl.gz [--lexicon FILE]
+    python benchmarks/sbc.py clusters
 
 `ranks` is simulation-based calibration: draw parameters from the prior and data from them, with
 none of the package's code, and see whether the truth's rank among posterior draws is uniform.
 `widths` sets posterior sds beside least-squares errors clustered by conversation.
+`clusters` counts how often the bootstrap's 95% interval misses the mean of 10 clusters.
 """
 
 import argparse
 import sys
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,6 +21,9 @@ from scipy import stats
 
 import accom_bayes as ab
 from accom_bayes.bayes.posterior import Posterior
+from accom_bayes.errors import ConvergenceError
+from accom_bayes.inference.bootstrap import Bootstrap
+from accom_bayes.inference.regression import Regression
 from accom_bayes.pairs.gaps import centre_turns, gaps
 from accom_bayes.plan import Effort
 
@@ -79,7 +85,10 @@ def ranks(args):
         truth, table = simulate(rng, args.levels)
         more = {"formula": f"{FORMULA} + (0 + direction | team)", "priors": PRIORS | MORE}
         model = ab.Model(table, **(more if args.levels else {"priors": PRIORS}))
-        posterior = Posterior.sampled(model, seed, Effort(draws=500)).thinned(RANKS - 1)
+        try:
+            posterior = Posterior.sampled(model, seed, Effort(draws=500)).thinned(RANKS - 1)
+        except ConvergenceError:  # a user is given no posterior either
+            continue
         draws = {
             name: variable.values.reshape(RANKS - 1, -1) for name, variable in posterior.items()
         }
@@ -97,7 +106,8 @@ def ranks(args):
     counts["p"] = stats.chisquare(counts, axis=1).pvalue
     print(counts.round(3).to_string())
     least, inside = counts["p"].min(), true_ranks.stack().between(5, RANKS - 6).mean()
-    print(f"{args.fits} fits. Least of {len(counts)} p-values for uniform ranks: {least:.3f}.")
+    print(f"{len(by_fit)} of {args.fits} fits converged.")
+    print(f"Least of {len(counts)} p-values for uniform ranks: {least:.3f}.")
     print(f"90% intervals held the truth {inside:.1%} of the time.")
     return least * len(counts) > 0.01
 
@@ -122,6 +132,25 @@ def widths(args):
     return (abs(ratios[["paired", "joint"]] - 1) <= 0.15).all(axis=None)
 
 
+def clusters(args):
+    rng, bootstrap = np.random.default_rng(1), Bootstrap(1)
+    mean = Regression("mean", "y", varying="intercepts")
+    effects = {
+        "normal": lambda: rng.normal(size=10),
+        "t, 3 degrees of freedom": lambda: rng.standard_t(3, 10),
+        "exponential": lambda: rng.exponential(size=10) - 1,
+    }
+    sizes = {"equal": np.full(10, 20), "5 to 80 rows": np.geomspace(5, 80, 10).astype(int)}
+    for (shape, effect), (balance, size) in product(effects.items(), sizes.items()):
+        cluster, misses = np.repeat(np.arange(10), size), 0
+        for _ in range(args.studies):
+            y = effect()[cluster] + rng.normal(size=len(cluster))
+            draws = mean.draws(pd.DataFrame({"cluster": cluster, "y": y}), bootstrap)
+            misses += np.quantile(draws, [0.025, 0.975]).prod() > 0
+        print(f"{shape}; {balance}: {misses / args.studies:.1%} miss")
+    return True
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     commands = parser.add_subparsers(required=True)
@@ -133,5 +162,8 @@ if __name__ == "__main__":
     command.add_argument("corpus")
     command.add_argument("--lexicon")
     command.set_defaults(run=widths)
+    command = commands.add_parser("clusters")
+    command.add_argument("--studies", type=int, default=2000)
+    command.set_defaults(run=clusters)
     args = parser.parse_args()
     sys.exit(None if args.run(args) else "The target is missed.")

@@ -49,6 +49,8 @@ def plot(table: pd.DataFrame, x: str, second: str | None, curve: bool) -> style.
             slanted = {"rotation": 30, "ha": "right"} if len(places) > 4 else {}
             ax.set_xticks(range(len(places)), map(style.plain, places), **slanted)
             ax.set_xlim(-0.5, len(places) - 0.5)
+        elif x == "turn":
+            ax.locator_params("x", integer=True)
         ax.set(title=title, xlabel=style.plain(x))
     term = table["term"].iloc[0]
     axes[0, 0].set_ylabel(style.TERMS.get(term, term))
