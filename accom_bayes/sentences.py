@@ -6,18 +6,39 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.inference.verdict import UNCLEAR
+from accom_bayes.plan import SCORE
 from accom_bayes.statement import CAPITAL_NEXT, LABEL_END
 
+# What a sentence has in place of each name in braces: for text, and for a score, which has none.
+_PHRASES = {
+    "rates": ("rates", "score"),
+    "rates_move": ("rates move", "score moves"),
+    "copies_aside": ("copied runs aside, ", ""),
+    "but_for_copies": (", copied runs aside", ""),
+    "copies_left_out": (" It leaves out copied runs.", ""),
+    "in_what": ("in style or in topic", "in the score or in what moves it"),
+    "net_of_length": (", net of turn length", ""),
+}
 MEANING = (
-    "Uptake is how far a reply's rates move with the partner's last turn, whether by following or "
-    "by a shared topic. Net uptake is what is left if all that looks the same in the conversation "
-    "read backwards is topic. A side's following lies between the two."
+    "Uptake is how far a reply's {rates_move} with the partner's last turn, whether by following "
+    "or by a shared topic. Net uptake is what is left if all that looks the same in the "
+    "conversation read backwards is topic. A side's following lies between the two."
 )
 PLACEBO_NOTE = (
     "`placebo` is what the `paper` baseline gives when the partner is a stranger too, so that no "
     "one can have followed anyone. Read each estimate against it, and not only against zero."
 )
 SIDES = ("user", "model", "opener", "responder")
+
+
+def is_score(measure: str) -> bool:
+    return measure.startswith(SCORE)
+
+
+def worded(template: str, measure: str, /, **words: Any) -> str:
+    """A template, filled with `words` and with the phrases that suit the measure."""
+    phrases = {name: both[is_score(measure)] for name, both in _PHRASES.items()}
+    return template.format(**phrases | words)
 
 
 def side(direction: str) -> str:

@@ -23,7 +23,7 @@ from accom_bayes.measures.measure import Measure
 from accom_bayes.pairs import Turns
 from accom_bayes.pairs.table import compared_turns
 from accom_bayes.plan import EXTRACTORS_OWN, FUNCTION, MEASURING, SCORE
-from accom_bayes.sentences import constant_side
+from accom_bayes.sentences import constant_side, is_score
 
 
 class FromCorpus(FromTurns):
@@ -31,7 +31,7 @@ class FromCorpus(FromTurns):
 
     @property
     def has_text(self) -> bool:
-        return not all(map(_is_score, self.measures))
+        return not all(is_score(measure.name) for measure in self.measures)
 
     @property
     def corpus(self) -> Corpus:
@@ -119,14 +119,14 @@ class FromCorpus(FromTurns):
         return replace(counted, measured=self._features(extractor, needed))
 
     def _measurable(self, measure: Measure) -> Turns:
-        if _is_score(measure):
+        if is_score(measure.name):
             return self._with_own_words(measure)
         screen = Screen.of(self.reader, self._extractor(measure), self.plan.any_language)
         return replace(self.layout, usable=self.layout.usable & screen.kept)
 
     def _with_own_words(self, measure: Measure) -> Turns:
         """Every turn's features; and where uptake is wanted, those without copied runs too."""
-        if _is_score(measure):
+        if is_score(measure.name):
             return self._once(measure.name, lambda: self._scored(measure))
         extractor, uptake = self._extractor(measure), self.plan.uptake and measure.uptake
         if uptake and type(extractor) is FunctionWords:
@@ -181,7 +181,3 @@ class FromCorpus(FromTurns):
     def _relabelled_source(self, key: Key) -> Corpus:
         turns, speakers = relabelled(self.corpus.turns, key), relabelled(self.corpus.speakers, key)
         return replace(with_relabelled_columns(self.corpus, key), turns=turns, speakers=speakers)
-
-
-def _is_score(measure: Measure) -> bool:
-    return measure.name.startswith(SCORE)

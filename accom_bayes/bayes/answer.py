@@ -26,6 +26,8 @@ class Answer:
 
     evidence: pd.DataFrame
     baseline: str
+    measure: str = ""
+    has_lengths: bool = True
 
     @property
     def sides(self) -> list[str]:
@@ -52,7 +54,7 @@ class Answer:
             said += [self._about(row, kinds) for row in self._rows(term)]
         for finding in find(self.evidence, FOLLOWING):
             figure = "net uptake" if finding["kind"] == "follows" else "a lead in uptake of"
-            said.append(stated(finding, figure, partner=self.partner(finding["direction"])))
+            said.append(stated(finding, figure, **self._words(finding)))
         said += self.ranges()
         if led := [side(r["direction"]) for r in self._rows("net_uptake", NEGATIVE)]:
             said.append(
@@ -68,9 +70,7 @@ class Answer:
     def clauses(self) -> list[Statement]:
         """Each finding alone, without its figures."""
         findings = find(self.evidence, (*LIKENESS, *TRACKING, *FOLLOWING))
-        said = [
-            claim(f, baseline=self.baseline, partner=self.partner(f["direction"])) for f in findings
-        ]
+        said = [claim(finding, **self._words(finding)) for finding in findings]
         return said + [course for course in self._course() if isinstance(course, Statement)]
 
     def on_beta3(self) -> list[str]:
@@ -78,8 +78,9 @@ class Answer:
         clear = {row["verdict"] for row in self._rows("beta3")} & set(CLEAR)
         if not clear - {row["verdict"] for row in self._rows("growth")}:
             return []
+        lengths = "turns' lengths, " if self.has_lengths else ""
         return [
-            "Beta3 also moves with turns' lengths, greetings and farewells. Only `growth`, which "
+            f"Beta3 also moves with {lengths}greetings and farewells. Only `growth`, which "
             "allows for those, says whether the pair's likeness changes."
         ]
 
@@ -90,13 +91,17 @@ class Answer:
             least, most, lower, upper = (
                 within(finding[name], *ends) for name in ("least", "most", "lower", "upper")
             )
-            stated_range = capital(claim(finding, least=least, most=most))
+            stated_range = capital(claim(finding, least=least, most=most, measure=self.measure))
             said.append(Statement(f"{stated_range} (95% interval {lower} to {upper}).", finding))
         return said
 
     def partner(self, direction: str) -> str:
         others = [each for each in self.sides if each != direction]
         return side(others[0]) if len(others) == 1 else "the partner"
+
+    def _words(self, finding: Finding) -> dict[str, str]:
+        partner = self.partner(finding["direction"])
+        return {"baseline": self.baseline, "partner": partner, "measure": self.measure}
 
     def _rows(self, term: str, verdict: str | None = None) -> list[dict]:
         rows = self.evidence[self.evidence["term"] == term].to_dict("records")
@@ -109,7 +114,7 @@ class Answer:
         if findings := find([row], kinds):
             if findings[0]["kind"] == kinds[-1]:
                 figures += f"; less than {row['rope']:.2g} counts as none"
-            text = capital(claim(*findings, baseline=self.baseline))
+            text = capital(claim(*findings, **self._words(findings[0])))
             return Statement(f"{text} ({figures}).", *findings)
         return f"{capital(self._unclear(kinds[0], side(row['direction']) + "'s"))} ({figures})."
 
@@ -144,7 +149,7 @@ class Answer:
         others = []
         for direction in self.sides:
             if own := [finding for finding in following if finding["direction"] == direction]:
-                parts.append(Statement(claim(own[-1], partner=self.partner(direction)), *own))
+                parts.append(Statement(claim(own[-1], **self._words(own[-1])), *own))
             else:
                 others.append(direction)
         if others:

@@ -19,8 +19,8 @@ from accom_bayes.inference.verdict import UNCLEAR
 
 RANGE = "following"
 KEY = (
-    "Following is how far a reply's rates move with the partner's last turn: `least` if all that "
-    "is mutual is a shared topic, and `most` if none is. It leaves out copied runs. If each round "
+    "Following is how far a reply's {rates_move} with the partner's last turn: `least` if all "
+    "that is mutual is a shared topic, and `most` if none is.{copies_left_out} If each round "
     "has a stimulus that one side always answers first, name its column with --within."
 )
 

@@ -14,7 +14,7 @@ from accom_bayes.pairs.gaps import OUTSIDE, centre_turns, common_end, gaps
 from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.uptake import EVERY_SCORE, MIN_REPLIES, MIRRORING
 from accom_bayes.plan import Window, span
-from accom_bayes.sentences import counted, named
+from accom_bayes.sentences import counted, is_score, named
 
 MOST_ROLES = 100
 _MOSTLY, _FEWEST_HOLDING = 0.8, 3  # see `_too_rare`
@@ -28,6 +28,7 @@ class SampleProvenance(Provenance):
     pairs, conversations, clusters : how many it rests on.
     paired : the pairs that there were before those without a score were left out.
     few_people : whether stretches stand in for people.
+    has_lengths : whether the turns' lengths are known, and so can be held fixed.
     slopes_within : whether beta3 is a slope within conversations, and not the first paper's.
     slope_window, after_slope : beta3's turns, and the number of replies after them.
     own_formula : whether the model's formula is a user's.
@@ -42,6 +43,7 @@ class SampleProvenance(Provenance):
     clusters: int
     paired: int | None = None
     few_people: bool = False
+    has_lengths: bool = True
     slopes_within: bool = True
     slope_window: Window | None = None
     after_slope: int = 0
@@ -63,8 +65,14 @@ class SampleProvenance(Provenance):
             made.plain()
             | {"measure": measure, "baseline": design.baseline, "few_people": design.few}
             | {"window": window, "plan": made.plan | {"measure": [measure], "turns": turns}}
+            | ({} if "focal_tokens" in pairs else {"has_lengths": False})
             | _sizes(pairs)
         )
+
+    @property
+    def from_text(self) -> bool:
+        """Whether we measured texts, and were not given a score or a user's own table."""
+        return bool(self.features) and not is_score(self.measure)
 
     @property
     def design(self) -> Design:
@@ -273,6 +281,8 @@ def _why_unscored(pairs: pd.DataFrame, score: str) -> dict[str, pd.Series]:
         "net uptake": "not the end of five alternating turns between two roles",
         MIRRORING: "the reply or the partner has no words of their own",
     }[name]
+    if name != "net uptake" and is_score(str(pairs["measure"].iloc[0])):
+        otherwise = "a turn that it needs is missing, or has no score"
     return {
         f"replies from {name} (among their speaker's first two turns)": early,
         f"replies from {name} (their side has too few to score, or follows a script)": none,

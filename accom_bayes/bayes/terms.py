@@ -151,7 +151,10 @@ class Terms:
     def in_words(self) -> Answer:
         """Of many roles, it speaks of their average."""
         estimates = self.average() if self.pooled else self.estimates
-        return Answer(self.evidence(estimates), self.provenance.design.one_turn)
+        data = self.provenance
+        return Answer(
+            self.evidence(estimates), data.design.one_turn, data.measure, data.has_lengths
+        )
 
 
 def negligible_sizes(provenance: SampleProvenance) -> dict[str, float]:

@@ -13,7 +13,7 @@ from accom_bayes.findings import GRADES, claim, claims_table, find
 from accom_bayes.inference.estimate import as_table
 from accom_bayes.pairs.uptake import EVERY_SCORE
 from accom_bayes.results import Result
-from accom_bayes.sentences import at_the_edge, listed, side
+from accom_bayes.sentences import at_the_edge, listed, side, worded
 from accom_bayes.statement import Statement
 
 _MOST_NAMED = 6  # roles in a sentence
@@ -96,7 +96,8 @@ def in_brief(terms: Terms, whole: Result) -> Result:
     if "coefficients" in whole.tables:  # which whoever writes a formula is asking for
         tables["coefficients"] = whole.coefficients
     title = f"`{terms.model}` model of {terms.provenance.extent}, seed {terms.plan['seed']}"
-    cautions = [*([following.KEY] if len(whole.following) else []), *whole.cautions]
+    key = worded(following.KEY, terms.provenance.measure)
+    cautions = [*([key] if len(whole.following) else []), *whole.cautions]
     short = replace(whole, title=title, tables=tables, sentences=said, cautions=cautions)
     return short.brief(len(tables))
 
@@ -106,13 +107,12 @@ def _single_roles(terms: Terms) -> list[str]:
     if not terms.pooled:
         return []
     said: list[str] = []
-    roles, estimates = len(terms.directions), as_table(terms.estimates)
+    roles, estimates, data = len(terms.directions), as_table(terms.estimates), terms.provenance
     for kind in ("alike", "unlike", "tracks", "tracks_inversely", "follows"):
         if findings := find(estimates, [kind]):
             names = [side(finding["direction"]) for finding in findings]
             who = listed(names) if len(names) <= _MOST_NAMED else f"{len(names)} of them"
-            holds = claim(
-                *findings, who="it", whose="its", baseline=terms.provenance.design.one_turn
-            )
+            words = {"baseline": data.design.one_turn, "measure": data.measure}
+            holds = claim(*findings, who="it", whose="its", **words)
             said.append(Statement(f"Of the {roles} roles, this holds for {who}: {holds}.", holds))
     return said or [f"No single one of the {roles} roles has a clear effect on its own replies."]

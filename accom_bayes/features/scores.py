@@ -9,10 +9,6 @@ from accom_bayes.corpus.covariates import MIXED
 from accom_bayes.errors import InputError
 from accom_bayes.features.protocol import SCORED, Features
 
-_NO_TEXT = (
-    "A score uses no text: what is said here of words, lengths and copied runs does not apply."
-)
-
 
 def scored(corpus: Corpus, column: str) -> Features:
     """`values` has z-scores within each role, and `own` has z-scores over all the turns.
@@ -21,12 +17,12 @@ def scored(corpus: Corpus, column: str) -> Features:
     the two sides in the same units, so that uptake is a slope of the score on the score.
     Every turn has the same length, so that lengths neither match nor weigh anything.
     """
-    name, score = _numbers(corpus, column)
+    name, score = score_column(corpus, column)
     spoken = ~corpus.turns["empty"]
     score = score.where(spoken)
     if score.nunique() < 2:
         raise InputError(f"The score {column!r} does not vary.")
-    notes = [_NO_TEXT]
+    notes = []
     if merged := corpus.covariates.merged.get(name):
         notes.append(f"In {merged:,} turns the messages differ in {column}, and are averaged.")
     return Features(
@@ -42,7 +38,7 @@ def scored(corpus: Corpus, column: str) -> Features:
     )
 
 
-def _numbers(corpus: Corpus, column: str) -> tuple[str, pd.Series]:
+def score_column(corpus: Corpus, column: str) -> tuple[str, pd.Series]:
     """The corpus's name for the column, and its (turn,) values."""
     values = corpus.covariates.values
     if not (names := match(list(values), column)):

@@ -21,6 +21,7 @@ class Kind:
     term : the estimate that the finding carries.
     shown_by : whether one side's verdicts, or the pair's, show it.
     wording : a clause. `{who}` is a side, as in "the model", and `{whose}` its possessive.
+        `sentences.worded` fills the phrases that depend on the measure.
     true_if : what must be so in the world, in words.
     is_true : the same, for the audit.
     """

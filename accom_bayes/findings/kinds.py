@@ -142,7 +142,7 @@ _FOLLOWING = {
     "hardly_tracks": Kind(
         "uptake",
         all_of(NEGLIGIBLE, "uptake"),
-        "copied runs aside, {whose} replies hardly track the partner's last turn",
+        "{copies_aside}{whose} replies hardly track the partner's last turn",
         "That side takes next to nothing from the last turn in particular.",
         lambda truth, finding: _own(truth, finding).last_turn == 0,
     ),
@@ -156,22 +156,21 @@ _FOLLOWING = {
     "follows": Kind(
         "net_uptake",
         all_of(POSITIVE, "uptake", "net_uptake"),
-        "{who} follows {partner}, in style or in topic",
+        "{who} follows {partner}, {in_what}",
         "That side takes something from its partner.",
         lambda truth, finding: _own(truth, finding).at_all,
     ),
     "follows_more": Kind(
         "uptake_lead",
         all_of(POSITIVE, "uptake", "net_uptake", "uptake_lead"),
-        "copied runs aside, {who} follows {partner}'s last turn more than the reverse, in style "
-        "or in topic",
+        "{copies_aside}{who} follows {partner}'s last turn more than the reverse, {in_what}",
         "That side takes more than its partner does: from the last turn, or else in all.",
         _takes_more,
     ),
     "following_range": Kind(
         "following",
         lambda verdicts: "following" in verdicts,
-        "copied runs aside, {whose} following of the last turn is between {least} and {most}",
+        "{copies_aside}{whose} following of the last turn is between {least} and {most}",
         "The interval starts at 0 if that side takes nothing, and ends above 0 if it does.",
         _range_allows,
     ),
@@ -258,7 +257,7 @@ _COMPARISONS = {
     "adapts": Kind(
         "separation",
         all_of(POSITIVE, "separation"),
-        "{who} adapts more to the last turn under {group} than under {versus}, copied runs aside",
+        "{who} adapts more to the last turn under {group} than under {versus}{but_for_copies}",
         "That side's own following is greater under that condition.",
         _follows_more_in_higher_arm,
     ),
@@ -272,7 +271,7 @@ _COMPARISONS = {
     "check_passes": Kind(
         "excess",
         all_of(NEGATIVE, "excess"),
-        "copied runs aside, {whose} replies show no rise of more than {limit} in {what}",
+        "{copies_aside}{whose} replies show no rise of more than {limit} in {what}",
         "That side's following does not rise by more than the limit.",
         lambda truth, finding: _rise(truth, finding).total <= finding["limit"],
     ),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from accom_bayes.findings.kinds import KINDS
 from accom_bayes.results import interval
-from accom_bayes.sentences import capital, listed, side
+from accom_bayes.sentences import capital, listed, side, worded
 from accom_bayes.statement import Finding, Statement
 
 GRADES = ("alike", "tracks", "follows", "follows_more")
@@ -44,7 +44,7 @@ def claim(*findings: Finding, **words: Any) -> Statement:
     """The clause that states findings of one kind, in the words of the first.
 
     `words` fill the kind's wording. By default `who` and `whose` name the finding's side, and
-    `higher` gives its sign.
+    `higher` gives its sign. A `measure`, among them or the finding's labels, suits it to a score.
     """
     first = findings[0]
     who = side(str(first["direction"]))
@@ -55,7 +55,9 @@ def claim(*findings: Finding, **words: Any) -> Statement:
         "baseline": "a stranger's",
         "higher": "higher" if first["estimate"] > 0 else "lower",
     }
-    return Statement(KINDS[first["kind"]].wording.format(**first | usual | words), *findings)
+    words = first | usual | words
+    text = worded(KINDS[first["kind"]].wording, words.get("measure", ""), **words)
+    return Statement(text, *findings)
 
 
 def stated(finding: Finding, figure: str, **words: Any) -> Statement:

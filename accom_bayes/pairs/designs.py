@@ -35,6 +35,8 @@ _POSITIONS = {
     "paper": "from any position in another conversation",
     "local": f"of about the same length, within stretches of about {STRETCH} replies",
 }
+_AT_ANY_LENGTH = _POSITIONS | dict.fromkeys(("matched", "drawn"), _POSITIONS["turn"])
+_AT_ANY_LENGTH["local"] = f"within stretches of about {STRETCH} replies"
 
 
 @dataclass(frozen=True)
@@ -137,17 +139,20 @@ class Strangers:
 
     # The words.
 
-    @property
-    def description(self) -> str:
-        """It ends "A reply was compared with"."""
+    def description(self, *, by_length: bool) -> str:
+        """It ends "A reply was compared with". A score is not matched `by_length`."""
+        where = (_POSITIONS if by_length else _AT_ANY_LENGTH).get(self.baseline, "")
         if self.draws:
-            return f"one stranger's turn, drawn {_POSITIONS[self.baseline]}"
-        return f"the similarity expected with strangers' turns {_POSITIONS.get(self.baseline, '')}"
+            return f"one stranger's turn, drawn {where}"
+        whose = "the same partner's other" if self.nearby else "strangers'"
+        return f"the similarity expected with {whose} turns {where}"
 
-    @property
-    def legend(self) -> str:
+    def legend(self, *, by_length: bool) -> str:
+        if self.baseline not in _POSITIONS:  # a user's own table has its own strangers
+            return self.others
         where = {"paper": "any position", "turn": "same position"}
-        return f"{self.others}, {where.get(self.baseline, 'same position and length')}"
+        otherwise = "same position and length" if by_length else "same position"
+        return f"{self.others}, {where.get(self.baseline, otherwise)}"
 
     def whom(self, conversations: int) -> list[str]:
         """Whom the results are about, unless that is people in general."""
@@ -190,12 +195,7 @@ class Local(Strangers):
     def sizes(self, pairs: pd.DataFrame, by: list[str]) -> pd.Series:
         return pairs.groupby(by, observed=True).size() if self.few else super().sizes(pairs, by)
 
-    @property
-    def description(self) -> str:
-        return f"the similarity expected with the same partner's other turns {_POSITIONS['local']}"
-
-    @property
-    def legend(self) -> str:
+    def legend(self, *, by_length: bool) -> str:
         return self.one_turn
 
     def whom(self, conversations: int) -> list[str]:

@@ -23,6 +23,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from accom_bayes.features.protocol import SCORED
 from accom_bayes.pairs.turns import Turns
 from accom_bayes.pairs.wide import COMMON, Wide, control_slopes
 
@@ -103,6 +104,8 @@ def why_none(turns: Turns, replies: np.ndarray) -> dict[str, str]:
         )
     elif len(turns.own.pooled) and not turns.own.pooled.any():
         why = "Overall uptake leaves out the categories of I and you, and there are no others."
+    elif turns.features.kind == SCORED:
+        why = "Uptake needs a score that varies from one of a speaker's turns to the next."
     else:
         why = "Uptake needs rates that vary. These turns are scripted, copied, or lack the words."
     if scored < MIN_REPLIES or reversible >= MIN_REPLIES:

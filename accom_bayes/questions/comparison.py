@@ -23,16 +23,17 @@ from accom_bayes.questions.each import attributed
 from accom_bayes.questions.gate import Gate
 from accom_bayes.questions.parts import Inputs, Part
 from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, counted
+from accom_bayes.sentences import capital, counted, is_score
 from accom_bayes.statement import Statement
 
 # What a release check watches, unless it is told.
 WATCHED_TERMS = ("uptake", MIRRORING)
 _WHEN_CUT = "in replies cut to equal lengths"
+_COPIES = " Both leave out runs of five words that a reply copies; beta1 shows quoting too."
 _MEANING = (
-    "Uptake is of the last turn, and mirroring of all that the partner has said. Both leave out "
-    "runs of five words that a reply copies; beta1 shows quoting too. Beta1, beta3 and mirroring "
-    "belong to the pair: a change in either side moves them in both sides' replies."
+    "Uptake is of the last turn, and mirroring of all that the partner has said.{copies} Beta1, "
+    "beta3 and mirroring belong to the pair: a change in either side moves them in both sides' "
+    "replies."
 )
 
 
@@ -172,7 +173,7 @@ def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool)
         f"{sizes[1]}, minus {sizes[0]}",
         {"contrasts": table, "estimates": estimates[shown]},
         said,
-        _notes(arms, size, randomised),
+        _notes(arms, parts, size, randomised),
         dict(lost),
         {"paired": arms.pairing.shared, "randomised": randomised},
     )
@@ -207,7 +208,7 @@ def _adapts(difference: Estimate, direction: str, part: Part, names: list[str]) 
     ]
 
 
-def _notes(arms: Arms, contrasts: int, randomised: bool) -> list[str]:
+def _notes(arms: Arms, parts: list[Part], contrasts: int, randomised: bool) -> list[str]:
     notes = [f"Verdicts allow for there being {contrasts} contrasts."] if contrasts > 1 else []
     if randomised:
         notes.append("That conditions were assigned at random is your word, and was not checked.")
@@ -218,4 +219,5 @@ def _notes(arms: Arms, contrasts: int, randomised: bool) -> list[str]:
         )
     else:
         notes.append("No conversations were paired: that takes a shared prompt or participant.")
-    return [*notes, _MEANING]
+    copies = "" if all(is_score(part.measure) for part in parts) else _COPIES
+    return [*notes, _MEANING.format(copies=copies)]

@@ -17,7 +17,7 @@ from accom_bayes.questions.categories import by_category
 from accom_bayes.questions.forms import FORM_CHOICE, form_choice
 from accom_bayes.questions.roles import with_roles
 from accom_bayes.results import Result
-from accom_bayes.sentences import MEANING, counted
+from accom_bayes.sentences import MEANING, counted, worded
 
 OVERALL = "all"
 _TABLES = ("estimates", "following", "contrasts", "variances")
@@ -72,7 +72,7 @@ def uptake(
     shown["estimates"].insert(1, "category", OVERALL if first else next(iter(tables)))
     pairs, conversations = (overall.facts[name] for name in ("pairs", "conversations"))
     size = f"{pairs:,} replies from {counted(conversations, 'conversation')}"
-    notes = [MEANING, *overall.notes]
+    notes = [worded(MEANING, overall.facts["measure"]), *overall.notes]
     result = Uptake(
         f"Uptake in {size}", shown, overall.sentences, notes, overall.left_out, overall.facts
     )

@@ -14,7 +14,7 @@ from accom_bayes.findings import claim, find
 from accom_bayes.inference.estimate import Estimate
 from accom_bayes.inference.verdict import NEGATIVE, POSITIVE, UNCLEAR
 from accom_bayes.results import number
-from accom_bayes.sentences import listed, named, side
+from accom_bayes.sentences import is_score, listed, named, side
 from accom_bayes.statement import Statement
 
 _RISK = 0.05
@@ -74,7 +74,9 @@ class Gate:
             for row in rows
             for finding in find([row], kinds, ["measure"], term=row["of"], **labels)
         ]
-        return claim(*findings, what=_what(rows), limit=f"{self.limit:g}")
+        # Copied runs are set aside if any of the measures is of text.
+        measure = min((row["measure"] for row in rows), key=is_score)
+        return claim(*findings, what=_what(rows), limit=f"{self.limit:g}", measure=measure)
 
     def _undecided(self, rows: list[dict[str, Any]]) -> str:
         why = "the data are too few to tell"

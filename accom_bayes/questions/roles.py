@@ -70,7 +70,7 @@ def by_role(source: Source, **choices: Unpack[Choices]) -> Roles:
     )
     title = f"Who follows whom among {table['direction'].nunique()} roles, by {provenance.measure}"
     rows = as_table(estimates)
-    result = Roles(title, {"estimates": rows}, _sentences(rows), [note])
+    result = Roles(title, {"estimates": rows}, _sentences(rows, provenance.measure), [note])
     return attributed(result, [Terms.without_model(estimates, provenance, analysis.bootstrap)])
 
 
@@ -126,7 +126,7 @@ def _cells(term: str, sample: Sample, bootstrap: Bootstrap) -> list[Estimate]:
     return as_family(estimates)
 
 
-def _sentences(estimates: pd.DataFrame) -> list[str]:
+def _sentences(estimates: pd.DataFrame, measure: str) -> list[str]:
     alike, tracks, follows = (
         find(estimates, [kind], ["source_role"]) for kind in ("alike", "tracks", "follows")
     )
@@ -136,7 +136,10 @@ def _sentences(estimates: pd.DataFrame) -> list[str]:
         f"{len(tracks)}."
     )
     said: list[str] = [Statement(counts, *alike, *tracks)]
-    said += [stated(each, "net uptake", partner=side(each["source_role"])) for each in follows]
+    said += [
+        stated(each, "net uptake", partner=side(each["source_role"]), measure=measure)
+        for each in follows
+    ]
     if not follows and "net_uptake" in set(estimates["term"]):
         said.append("No one role is shown to follow any one other.")
     return said

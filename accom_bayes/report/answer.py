@@ -69,8 +69,12 @@ def glance(study: Study) -> Section:
         "Left: estimates and 95% intervals; a filled dot is clear of zero. Right: how far a reply "
         "moves with the last turn. A bar runs from what is left if all that is mutual is "
         "a shared topic, to what it is if none is; the line is its 95% interval, and a filled bar "
-        "shows following. Below the first row, verdicts allow for the number of levels."
+        "shows following."
     )
+    if study.provenance.from_text or study.has_levels():
+        caption += " Below the first row, verdicts allow for the number of levels."
+    elif "uptake" not in set(rows["term"]):
+        caption = "Estimates and 95% intervals; a filled dot is clear of zero."
     return Section(
         said[:2] + (_elsewhere(study) or said[2:]),
         {"answer": (figures.glance(rows), caption)},
@@ -95,14 +99,15 @@ def evidence(study: Study) -> Section:
         {"grade": name, "meaning": meaning.format(other=data.design.one_turn)}
         | {capital(side(direction)): grade(kind, term, direction) for direction in answer.sides}
         for kind, (name, term, meaning) in _GRADES.items()
+        if kind in GRADES or data.from_text
     )
     why = [study.skipped.get("wording", ""), data.why_no_uptake]
-    if not wording and not why[0]:
+    if data.from_text and not wording and not why[0]:
         why[0] = "Wording needs the conversations, and the section `wording`."
     notes = [
         *(_answer(study)[2:] if _elsewhere(study) else []),
-        f"The first four grades are in {data.level}. “Not shown” does not mean that "
-        "there is no effect. That a side adapts takes an experiment to show.",
+        f"The {'first four ' if data.from_text else ''}grades are in {data.level}. “Not shown” "
+        "does not mean that there is no effect. That a side adapts takes an experiment to show.",
         *filter(None, why[::-1]),
         *answer.on_beta3(),
         *at_the_edge(study.estimates),

@@ -13,7 +13,7 @@ from accom_bayes.features.language import name_of
 from accom_bayes.measures.own import UNNAMED
 from accom_bayes.plan import span
 from accom_bayes.report.sections import Section, Study
-from accom_bayes.sentences import counted, listed
+from accom_bayes.sentences import counted, is_score, listed
 
 _PAPER = "Who Accommodates Whom?"
 _REFERENCES = {
@@ -35,6 +35,16 @@ _REFERENCES = {
     _PAPER: "Who Accommodates Whom? Bidirectional linguistic accommodation and progressive "
     "interpersonal convergence in human–AI conversations. [Add its authors and year.]",
 }
+_UPTAKE_OF_TEXT = (
+    "Uptake is how much more a reply's rates resemble the partner's latest turn than the one "
+    "before, given the speaker's own history, position, the turns' lengths and any turn that "
+    "recurs across conversations. It leaves out runs of five words shared by the two speakers, and "
+    "overall the categories of I and you."
+)
+_UPTAKE_OF_SCORE = (
+    "Uptake is how much more a reply's score resembles the partner's latest than the one before, "
+    "given the speaker's own history and position."
+)
 _TOKENISERS = {
     "default": "Fenced code and URLs were not counted as the speaker's words.",
     "paper": "Text was taken as written, code included, and tokenised as in that paper.",
@@ -93,7 +103,8 @@ def _data(data: SampleProvenance) -> list[str]:
     ]
     if data.baseline != "unknown":
         seed = "" if data.baseline_seed is None else f" (seed {data.baseline_seed})"
-        said.append(f"It was compared with {data.design.description}{seed}.")
+        others = data.design.description(by_length=not is_score(data.measure))
+        said.append(f"It was compared with {others}{seed}.")
     if data.people_given and data.baseline != "unknown":
         said.append("As there were few people, their other conversations stood in for strangers'.")
     if shared := " and ".join(data.within):
@@ -104,10 +115,7 @@ def _data(data: SampleProvenance) -> list[str]:
 
 def _features(features: dict[str, Any]) -> list[str]:
     if "score" in features:
-        return [
-            f"Each turn was described by its “{features['score']}”. No text was used, so nothing "
-            "was adjusted for lengths or copied words."
-        ]
+        return [f"Each turn was described by its score, “{features['score']}”, and by no text."]
     if "function" in features:
         return []
     if "description" in features:
@@ -165,17 +173,15 @@ def _model(fit: Fit) -> list[str]:
         if data.slope_window and data.after_slope:
             said.append(f"It covers turns {span(data.slope_window)}.")
     if data.growth_turns:
+        lengths = " with both turns' lengths held fixed" if data.has_lengths else ""
         said.append(
             "Growth is one slope for both directions, without the first and last two exchanges, by "
-            "least squares with both turns' lengths held fixed."
+            f"least squares{lengths}."
         )
     if "net_uptake" in fit.scores:
+        said.append(_UPTAKE_OF_SCORE if is_score(data.measure) else _UPTAKE_OF_TEXT)
         said.append(
-            "Uptake is how much more a reply's rates resemble the partner's latest turn than the "
-            "one before, given the speaker's own history, position, the turns' lengths and any "
-            "turn that recurs across conversations. It leaves out runs of five words shared by "
-            "the two speakers, and overall the categories of I and you. Net uptake is uptake minus "
-            "its value in the same turns read backwards. "
+            "Net uptake is uptake minus its value in the same turns read backwards. "
             "A side's following lies between its net uptake and its uptake."
         )
     if data.bootstrapped or data.growth_turns:

@@ -10,26 +10,36 @@ from accom_bayes import measures
 from accom_bayes.errors import InputError
 from accom_bayes.pairs.designs import design_of_table
 from accom_bayes.pairs.gaps import binned_turns, directions, gaps, one_measure
+from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.replication.battery import Battery
 from accom_bayes.replication.trends import conversation_slopes, means_by_turn, own_rows
 from accom_bayes.results import number
+from accom_bayes.sentences import is_score
 from accom_bayes.style import CATEGORIES, GREY, TERMS, colours, forest, panels, plain, replies
 
 
 def trajectories(table: pd.DataFrame, measure: str | None = None) -> Figure:
-    """Figures 1 and 2: similarity to own partner and to strangers by turn, with 95% bands."""
+    """Figures 1 and 2: similarity to own partner and to strangers by turn, with 95% bands.
+
+    Of a table with gaps alone, it draws the gap.
+    """
     table = one_measure(table, measure)
+    gaps_only = Provenance.of(table).gaps_only
     pairs = gaps(table)
     pairs = pairs.assign(
         between=pairs["similarity"] - pairs["gap"], turn=binned_turns(pairs["turn"])
     )
     if "stretch" in pairs:  # a run of turns has too few stretches for clustered errors
         pairs["cluster"] = pairs["pair"]
-    strangers = design_of_table(table).legend
+    strangers = design_of_table(table).legend(by_length=not is_score(str(table["measure"].iloc[0])))
     figure, each = _by_direction(pairs)
     for ax, rows, colour in each:
-        _band(ax, means_by_turn(rows), colour, "own partner", "o-")
-        _band(ax, means_by_turn(rows, "between"), GREY, strangers, "s--")
+        if gaps_only:
+            ax.axhline(0, color="black", linewidth=0.8)
+            _band(ax, means_by_turn(rows, "gap"), colour, "own partner less strangers", "o-")
+        else:
+            _band(ax, means_by_turn(rows), colour, "own partner", "o-")
+            _band(ax, means_by_turn(rows, "between"), GREY, strangers, "s--")
         if "placebo" in rows:
             placebo = (rows["between"] + rows["placebo"]).groupby(rows["turn"]).mean()
             ax.plot(placebo, "x:", color="black", label="strangers plus the placebo gap")
@@ -107,6 +117,8 @@ def battery_figures(battery: Battery) -> dict[str, Figure]:
 
 
 def _measure(table: pd.DataFrame) -> str:
+    if Provenance.of(table).gaps_only:
+        return "Gap"
     return plain(measures.named(str(table["measure"].iloc[0])).label)
 
 

@@ -57,9 +57,10 @@ def related(study: Study) -> Section:
     if not study.outcome:
         raise TooLittleData("Name its column with --outcome.")
     result = outcome(_unsampled(study), study.outcome)
+    lengths = "lengths and " if study.provenance.has_lengths else ""
     study.methods.append(
         f"{study.outcome} was regressed on each conversation's own beta1, corrected for its noise, "
-        "with the lengths and number of turns held fixed."
+        f"with the {lengths}number of turns held fixed."
     )
     caption = "The outcome in each fifth of the conversations, by their measured alignment."
     return section_of(study, result.summary(), "outcome", (result.plot(), caption))

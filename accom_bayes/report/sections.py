@@ -26,7 +26,7 @@ from accom_bayes.questions.roles import by_role, has_matrix
 from accom_bayes.replication.parity import check, modelled_rows
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.results import Result, left_out_together
-from accom_bayes.sentences import MEANING, side
+from accom_bayes.sentences import MEANING, is_score, side, worded
 
 _SPLICED_PAIRS = 1_200_000  # in all of a report's splices, to bound their time
 _SPLICES = (40, 200)  # the fewest and the most
@@ -130,6 +130,8 @@ def trajectories(study: Study) -> Section:
         "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes. "
         "The lines rise and fall together, so that distance is better known than the bands suggest."
     )
+    if study.provenance.gaps_only:
+        caption = "The mean gap, with a 95% band. Beta1 is its height, and beta3 its slope."
     rows = modelled_rows(study.analysis.table, study.fit.directions)
     return Section(figures={"trajectories": (paper_figures.trajectories(rows), caption)})
 
@@ -139,9 +141,11 @@ def estimates(study: Study) -> Section:
     caption = "Posterior distributions, with the 95% intervals shaded. The black line is no effect."
     result = study.result
     drawn = {} if fit.model.estimands.pooled else {"posteriors": (figures.posteriors(fit), caption)}
+    data = study.provenance
+    of_uptake = worded(MEANING, data.measure) if data.from_text or len(result.following) else ""
     notes = [
         "Beta1 says that partners are alike, which a shared topic or one side's mirroring also "
-        f"brings about. {MEANING}",
+        f"brings about. {of_uptake}".strip(),
         "p_direction is the probability that the effect has the sign of its estimate, and "
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
@@ -171,10 +175,12 @@ def controls(study: Study) -> Section:
     result = study.done["ladder"] = ladder(study.refitted)
     tried = ", ".join(result.estimates["control"].unique())
     study.methods.append(f"The models were fitted under each of these controls: {tried}.")
+    others = ", the same position (turn), or the same position and length (matched)"
+    if is_score(study.provenance.measure):
+        others = " or the same position (turn)"
     caption = (
-        "Estimates and 95% intervals. The baselines take strangers from any position (paper), the "
-        "same position (turn), or the same position and length (matched). Each later row changes "
-        "one thing in the last of them."
+        "Estimates and 95% intervals. The baselines take strangers from any position "
+        f"(paper){others}. Each later row changes one thing in the last of them."
     )
     if study.provenance.design.nearby:
         caption = "Estimates and 95% intervals. Each row after the first changes one thing in it."

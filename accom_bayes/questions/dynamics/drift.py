@@ -24,7 +24,7 @@ from accom_bayes.questions.dynamics.periods import FEWEST_PERIODS, Periods
 from accom_bayes.questions.dynamics.places import places
 from accom_bayes.questions.dynamics.sample import LENGTH_TERMS, LeftOut, TurnSample
 from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, side
+from accom_bayes.sentences import capital, side, worded
 
 _MOST_GROUPS = 8
 _SPANS = 6  # of neighbouring periods, that a time series is cut into
@@ -32,8 +32,8 @@ _SLOPE = Regression(
     "drift", "place", ["progress"], controls=LENGTH_TERMS, fixed_effects=["level"], weights="weight"
 )
 _MEANING = (
-    "`drift` is the share of the distance between the two sides' mean rates that a side moves, "
-    "along a straight line from the first period to the last, net of turn length."
+    "`drift` is the share of the distance between the two sides' mean {rates} that a side moves, "
+    "along a straight line from the first period to the last{net_of_length}."
 )
 _DESCRIPTIVE = (
     "Drift has no verdict. A task's own course gives it either sign, so it does not show that a "
@@ -81,7 +81,7 @@ def drift(sample: TurnSample, over: str | None = None, by: str | None = None) ->
     if contrasts := _contrasts(estimates):
         tables["contrasts"] = as_table(contrasts).drop(columns="mcse").assign(verdict=None)
     said = [*(_sentence(trend, by) for trend in trends), _DESCRIPTIVE]
-    notes = [_MEANING, *missing]
+    notes = [worded(_MEANING, sample.measure.name), *missing]
     return Result("Drift", tables, said, notes, left_out.counts, {"over": periods.name})
 
 

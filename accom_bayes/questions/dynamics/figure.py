@@ -8,6 +8,7 @@ import pandas as pd
 
 from accom_bayes import style
 from accom_bayes.results import Result
+from accom_bayes.sentences import is_score
 
 _LINES = ("-", "--", ":", "-.")
 
@@ -21,7 +22,8 @@ def draw(result: Result) -> "style.Figure":
     if "shift" in of:
         parts.append(partial(_shift, of["shift"]))
     if "drift" in of:
-        parts.append(partial(_drift, result.curve, result.facts["over"]))
+        what = "scores" if is_score(result.facts["measure"]) else "styles"
+        parts.append(partial(_drift, result.curve, result.facts["over"], what))
     if "adoption" in of:
         parts.append(partial(_adoption, rows[rows["ratio"].notna()]))
     columns = 3 if len(parts) in (3, 5) else 1 + (len(parts) > 1)
@@ -62,7 +64,7 @@ def _shift(rows: pd.DataFrame, ax: Any, hues: dict[str, str]) -> None:
     ax.set_xlabel("Only a rise is a finding")
 
 
-def _drift(curve: pd.DataFrame, over: str, ax: Any, hues: dict[str, str]) -> None:
+def _drift(curve: pd.DataFrame, over: str, what: str, ax: Any, hues: dict[str, str]) -> None:
     ax.axhline(0, color=style.GREY, linewidth=0.8)
     groups = curve["group"] if "group" in curve else pd.Series("", curve.index)
     dated = curve["time"].dtype.kind == "M"
@@ -70,7 +72,7 @@ def _drift(curve: pd.DataFrame, over: str, ax: Any, hues: dict[str, str]) -> Non
         for direction, part in rows.groupby("direction", sort=False):
             label = style.replies(str(direction)) + (f", {style.plain(group)}" if group else "")
             _band(ax, part["time"], part, hues[str(direction)], label, _LINES[n % len(_LINES)])
-    ax.set(title="Place between the sides' styles", ylabel="Own mean 0, other side's 1")
+    ax.set(title=f"Place between the sides' {what}", ylabel="Own mean 0, other side's 1")
     ax.set_xlabel(style.plain(over.capitalize()))
     ax.tick_params(axis="x", labelrotation=30 * dated)
 

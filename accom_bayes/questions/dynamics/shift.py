@@ -29,7 +29,7 @@ from accom_bayes.pairs.gaps import directions
 from accom_bayes.questions.dynamics.confirming import as_confirmed_family, less_clear
 from accom_bayes.questions.dynamics.sample import LeftOut, TurnSample, turns_for_slope
 from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, side
+from accom_bayes.sentences import capital, side, worded
 from accom_bayes.statement import Statement
 
 # The speaker's own come after the partner's, so they show at least as much of the pair's style.
@@ -42,7 +42,7 @@ _NET_RISE = replace(_RISE, response="toward_partner_alone")
 _TOO_FEW = f"It needs {MIN_CLUSTERS} independent conversations with six turns a side or more."
 _MEANING = (
     "`shift` is the rise, over the turns named, in the weight that the partner's first two turns "
-    "have in a side's rates, less any rise in that of its own early turns. It cannot see a move "
+    "have in a side's {rates}, less any rise in that of its own early turns. It cannot see a move "
     "that is made at once, or toward what the opening does not show, and a drifting topic hides it."
 )
 
@@ -62,7 +62,8 @@ def shift(sample: TurnSample) -> Result:
         _sentence(row, later["turn"][later["direction"] == row["direction"]])
         for row in table.to_dict("records")
     ]
-    return Result("Shift", {"estimates": table}, said, [_MEANING], left_out.counts)
+    notes = [worded(_MEANING, sample.measure.name)]
+    return Result("Shift", {"estimates": table}, said, notes, left_out.counts)
 
 
 def later_turns(sample: TurnSample, left_out: LeftOut) -> pd.DataFrame:

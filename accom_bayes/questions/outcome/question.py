@@ -97,7 +97,7 @@ def outcome(
         f"{counted(size, 'conversation')}",
         tables,
         [*wording.sentences(ratings, term, tables), *provenance.whom],
-        [*wording.notes(ratings, names), *provenance.notes],
+        [*wording.notes(ratings, names, provenance.has_lengths), *provenance.notes],
         {why: count for why, count in left_out.items() if count},
         facts | {"seed": analysis.seed, "plan": provenance.plan | {"seed": analysis.seed}},
     )

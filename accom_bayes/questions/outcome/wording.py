@@ -60,11 +60,11 @@ def _about_pair(row: dict[Any, Any], ratings: Outcome, term: str) -> str:
     )
 
 
-def notes(ratings: Outcome, controls: list[str]) -> Iterator[str]:
+def notes(ratings: Outcome, controls: list[str], has_lengths: bool) -> Iterator[str]:
     scale = (
         "the outcome" if ratings.type == "continuous" else "a normal variable behind the outcome"
     )
-    fixed = listed(["each side's length", "the number of turns", *controls])
+    fixed = listed([*["each side's length"] * has_lengths, "the number of turns", *controls])
     yield (
         f"`association` is in sds of {scale}, for one sd of a conversation's true alignment, with "
         f"{fixed} held fixed. A side's row also holds the other side's alignment fixed, and `both` "
