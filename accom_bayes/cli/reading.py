@@ -25,6 +25,7 @@ def register(commands: Any) -> None:
     summary = "show what was understood of the input, and what was left out"
     parser = add_command(commands, "inspect", summary, _inspect)
     add_reading_options(parser)
+    parser.add_argument("--score", metavar="COLUMN", help="a number for each turn, to describe")
     parser.add_argument("--seed", type=int, help="for --sample (default: 0)")
 
 
@@ -120,10 +121,12 @@ def _inspect(args: argparse.Namespace) -> Any:
 
 def _first_turns(corpus: Corpus, most: int = 6, width: int = 60) -> pd.DataFrame:
     turns = corpus.turns.head(most)
+    ids = corpus.conversations["conversation"].to_numpy()[turns["conversation"]]
+    shown = turns[["conversation", "speaker", "direction"]].assign(conversation=ids)
+    if not corpus.has_text:
+        return shown
     lines = [" / ".join(text.splitlines()) for text in corpus.texts(turns.index)]
     lines = [line if len(line) <= width else line[: width - 3] + "..." for line in lines]
     # A message may hold control codes, which a terminal would obey.
     lines = ["".join(mark if mark.isprintable() else " " for mark in line) for line in lines]
-    ids = corpus.conversations["conversation"].to_numpy()[turns["conversation"]]
-    shown = turns[["conversation", "speaker", "direction"]]
-    return shown.assign(conversation=ids, text=[line.ljust(max(map(len, lines))) for line in lines])
+    return shown.assign(text=[line.ljust(max(map(len, lines))) for line in lines])

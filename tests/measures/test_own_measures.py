@@ -1,6 +1,8 @@
 """A score for each turn, and a function of two lists of texts."""
 
+import html
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,6 +10,7 @@ import pytest
 
 import accom_bayes as ab
 from accom_bayes.features.text_pairs import BATCH
+from accom_bayes.findings import claim
 from accom_bayes.pairs import pair_rows
 
 
@@ -98,6 +101,66 @@ def test_text_changes_nothing_and_equal_scores_make_no_duplicates():
     pd.testing.assert_frame_equal(plain, worded)
     ratings = pitches(conversations=40, turns=2)
     assert len(read(ratings.assign(pitch=ratings["pitch"] > 0)).conversations) == 40
+
+
+OF_TEXT = re.compile(
+    r"copied|copies|quot(ing|ation)|\brates\b|\bwords\b|wording|in style|styles"
+    r"|(turns'|side's|same|position and|net of turn|the) lengths?\b",
+    re.IGNORECASE,
+)
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["hardly_tracks", "follows", "follows_more", "following_range", "adapts", "check_passes"],
+)
+def test_a_finding_speaks_of_text_only_for_text(kind):
+    finding = {"kind": kind, "direction": "model", "estimate": 1}
+    words = dict.fromkeys(["least", "most", "group", "versus", "limit", "what"], "x")
+    assert OF_TEXT.search(claim(finding, measure="cosine", **words))
+    assert not OF_TEXT.search(claim(finding, measure="score:pitch", **words))
+
+
+def test_no_result_for_a_score_speaks_of_text(tmp_path, rough):
+    table = pitches(follows=0.6, conversations=60)
+    table["pitch"] += (table["role"] == "user") * 2.0  # so that there is a drift to report
+    table.loc[40, "pitch"] = np.nan
+    number = table["conversation"]
+    corpus = read(table.assign(arm=np.where(number % 2, "a", "b"), rating=number % 11 / 2))
+    sections = "estimates,trajectories,dynamics,outcome,controls"
+    said = [
+        ab.write_report(corpus, tmp_path, outcome="rating", baseline="matched", sections=sections),
+        ab.uptake(corpus),
+        ab.compare(corpus, by="arm"),
+        ab.compare(corpus, by="arm", direction="model", fail_above=1),
+    ]
+    files = [tmp_path / "report.html", *tmp_path.glob("figures/*.svg")]
+    texts = [str(each) for each in [*said, said[0].summary()]]
+    texts += [html.unescape(path.read_text("utf-8")) for path in files]
+    text = " ".join(" ".join(texts).split())
+    assert "in the score or in what moves it" in text and "The check passes" in text
+    assert [match[0] for match in OF_TEXT.finditer(text)] == []
+
+
+def test_a_score_that_describes_speakers_says_why_it_has_no_uptake():
+    table = pitches(conversations=30)
+    table["pitch"] = table.groupby(["conversation", "role"])["pitch"].transform("first")
+    why = ab.similarities(read(table)).attrs["accom"]["why_no_score"]["uptake"]
+    assert "a score that varies" in why
+
+
+def test_inspect_describes_a_score_without_text(accom, tmp_path):
+    table = pitches(conversations=12, turns=3)
+    table.loc[9, "pitch"] = np.nan
+    table.to_csv(path := tmp_path / "calls.csv", index=False)
+    code, out, err = accom("inspect", path, "--score", "pitch")
+    assert code == 0, err
+    assert "with no pitch" in out and "first turns" in out.lower()
+    shown = pd.DataFrame(
+        json.loads(accom("inspect", path, "--score", "pitch", "--json")[1])["directions"]
+    )
+    by_hand = table.groupby("role")["pitch"].mean()[shown["direction"]]
+    assert shown["mean_score"].tolist() == pytest.approx(by_hand.tolist())
 
 
 def test_bad_scores_are_refused():
