@@ -35,7 +35,8 @@ def caveats(model: Definition) -> list[str]:
     natural = measures.named(data.measure).baselines[0]
     if model.departure:
         notes.append(model.departure)
-    elif data.baseline != spec.baseline_for(natural) and not data.design.nearby:
+    # A user's own table, which has no features, brings its own strangers.
+    elif data.features and data.baseline != spec.baseline_for(natural) and not data.design.nearby:
         notes.append(
             f"The `{spec.name}` spec normally uses the `{spec.baseline_for(natural)}` baseline."
         )

@@ -71,6 +71,8 @@ def expanded(measure: Measure, features: Features) -> list[Measure]:
 
 def level(name: str, features: dict[str, Any]) -> str:
     """In plain words, what a measure compares, from how its extractor describes itself."""
+    if name == own.UNNAMED.name:
+        return "your own measure"
     if name in ("cosine", "jaccard"):
         if features.get("extractor", "function_words") not in ("function_words", "syntax"):
             return "your extractor's features"

@@ -192,7 +192,9 @@ def _left_out(grouping: Grouping, sizes: pd.DataFrame, each: list[Terms]) -> dic
 def _notes(grouping: Grouping, matched: bool, estimates: pd.DataFrame) -> list[str]:
     table = grouping.table
     notes = Provenance.of(table).merging_notes([column_name(grouping.column)])
-    if not matched:
+    if not matched and not Provenance.of(table).features:  # a user's own table
+        notes.append("If strangers come from all groups, beta1 includes whatever a group shares.")
+    elif not matched:
         notes.append(
             "Strangers come from all groups, so beta1 includes whatever style a group shares. "
             "To match them, start from the conversations and use the `matched` baseline."

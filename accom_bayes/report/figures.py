@@ -54,7 +54,7 @@ def glance(rows: pd.DataFrame, narrow: bool = False) -> Figure:
 def _likeness(ax: Any, rows: pd.DataFrame, y: float, colour: str) -> None:
     (row,) = rows[rows["term"] == "beta1"].to_dict("records")
     columns, unit = ["estimate", "lower", "upper"], "beyond the baseline (beta1)"
-    if "d" in row:
+    if pd.notna(row.get("d")):
         columns, unit = ["d", "d_lower", "d_upper"], "standard deviations (d)"
     estimate, lower, upper = (row[name] for name in columns)
     ax.hlines(y, lower, upper, color=colour, linewidth=1.6)

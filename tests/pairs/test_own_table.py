@@ -2,14 +2,18 @@
 
 import json
 
+import bambi
 import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 
 import accom_bayes as ab
+from accom_bayes.analysis import analysis_of
 from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.pairs import load_table, pair_rows, save_table
+from accom_bayes.report import answer, paper_figures
+from accom_bayes.report.sections import Study
 
 
 @pytest.fixture(scope="module")
@@ -132,3 +136,60 @@ def test_our_rows_give_our_terms_in_other_software():
         name = f"direction[{row.direction}]" + ":turn_c" * (row.term == "beta3")
         assert row.estimate == pytest.approx(theirs[name], abs=0.25 * row.sd)
     assert sorted(pair_rows(rows)["gap"]) == pytest.approx(sorted(rows["gap"]))
+
+
+def test_our_rows_give_bambi_our_design():
+    chats = ab.simulate("model-adapts", 20, turns=7, seed=1)
+    # Conversations end at different turns, which changes how turns are centred.
+    length = 9 + pd.factorize(chats["conversation"])[0] % 6
+    sims = ab.similarities(ab.read(chats[chats.groupby("conversation").cumcount() < length]))
+    rows, ours = pair_rows(sims), ab.Model(sims)
+    terms = "0 + direction + direction:turn_c"
+    theirs = bambi.Model(f"gap ~ {terms} + ({terms} | conversation)", rows).parameters["mu"]
+    assert len(rows) == len(ours.rows.frame)
+    reply = ["conversation", "direction", "turn"]
+    frame = ours.rows.frame.assign(conversation=ours.rows.ids[ours.rows.frame["conversation"]])
+    order = frame[reply].merge(rows.reset_index(), on=reply, validate="1:1")["index"]
+    mean, row = ours.matrices.mean, ours.matrices.row
+    np.testing.assert_allclose(theirs.design.response.design_matrix[order], frame["gap"])
+    np.testing.assert_allclose(theirs.design.common.design_matrix[order], mean.x[row])
+    assert list(theirs.terms) == [term.name for term in (*mean.common, *mean.group)]
+    for term in mean.group:
+        their_term = theirs.terms[term.name]
+        np.testing.assert_allclose(their_term.predictor[order], mean.z[row][:, term.columns])
+        groups = np.array(their_term.groups)[their_term.group_index]
+        assert list(groups[order]) == list(frame["conversation"])
+
+
+def test_a_report_of_gaps_claims_no_baseline_and_no_lengths(gaps, tmp_path, rough):
+    ab.write_report(gaps, tmp_path, by="arm", outcome="rating", skip="predictive")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "your own measure" in page and "Beta1 is its height" in page
+    for untrue in (
+        "`matched`",
+        ">matched<",
+        "lengths held",
+        "s length and",
+        "lengths and",
+        "Right:",
+        "rates move",
+    ):
+        assert untrue not in page
+
+
+def test_figures_of_gaps_draw_the_gap_and_no_strangers(gaps, rough):
+    ax = paper_figures.trajectories(gaps).axes[0]
+    (line,), _ = ax.get_legend_handles_labels()
+    by_hand = gaps[gaps["direction"] == "user"].groupby("turn")["gap"].mean()
+    np.testing.assert_allclose(line.get_ydata(), by_hand)
+    assert ax.get_ylabel().startswith("Gap")
+
+    study = Study(analysis_of(gaps, {}))
+    (ax,) = answer.glance(study).figures["answer"][0].axes
+    dots = [each.get_offsets()[0, 0] for each in ax.collections[1::2]]
+    assert dots == pytest.approx(study.estimates.query("term == 'beta1'")["estimate"].tolist())
+
+
+def test_a_legend_does_not_say_how_a_users_strangers_were_chosen(gaps):
+    ax = paper_figures.trajectories(gaps.assign(similarity=gaps["gap"] + 0.5)).axes[0]
+    assert ax.get_legend_handles_labels()[1] == ["own partner", "strangers"]
