@@ -58,8 +58,9 @@ def simulate(rng, levels):
     grid = np.indices((CONVERSATIONS, 2, TURNS)).reshape(3, -1)
     chat, side, turn = grid[:, rng.random(grid.shape[1]) < 0.8]
     centred = np.zeros(len(turn))
-    for voice in np.unique(2 * chat + side):  # within a conversation, without its last pair
+    for voice in np.unique(2 * chat + side):  # within a conversation
         rows = np.flatnonzero(2 * chat + side == voice)[:-1]
+        rows = rows[turn[rows] > 0]  # as in beta3, without its last pair and turn 0
         centred[rows] = turn[rows] - turn[rows].sum() / max(len(rows), 1)
     mean = beta1[side] + u[chat, side] + (beta3[side] + u[chat, 2 + side]) * centred
     pairs = pd.DataFrame({"conversation": chat, "direction": SIDES[side], "turn": turn})

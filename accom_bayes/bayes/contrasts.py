@@ -212,5 +212,5 @@ def sentence(
         return capital(f"{where}{what} ({figures}).")
     text = capital(f"{where}{claim(*findings, what=named(term), group=a, versus=b)} ({figures}).")
     if findings[0]["kind"] == "sides_differ":
-        text += " Unequal turn lengths alone can do that: it does not say who follows."
+        text += " Unequal turn lengths or noise alone can do that: it does not say who follows."
     return Statement(text, *findings)

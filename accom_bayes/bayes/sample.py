@@ -218,7 +218,9 @@ class Sample:
             raise nothing_varies(pairs)
         rare = _too_rare(pairs) & ~flat & (self.response == "gap" and not published)
         if (flat | rare).all():
-            raise TooLittleData("It is too rare: about two conversations hold nearly all of it.")
+            raise TooLittleData(
+                "It is too rare: about two conversations hold nearly all the likeness."
+            )
         where = "pairs in a direction where"
         return self._without(
             {

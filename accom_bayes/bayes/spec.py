@@ -136,7 +136,7 @@ def _auxiliary_for(family: str, spec: Spec) -> list[str]:
 
 
 def score_spec(score: str, beside: Spec | None = None, by_turn: Collection[str] = ()) -> Spec:
-    """The model of a score. It has the covariates of `beside`, or all its terms if that is one.
+    """The model of a score. It has the covariates and the grouping factors of `beside`.
 
     What describes single turns, `by_turn`, picks other replies when a conversation is read
     backwards. So only uptake can have it.
@@ -150,16 +150,18 @@ def score_spec(score: str, beside: Spec | None = None, by_turn: Collection[str] 
     terms = spec.terms
     if beside and beside.response in ("gap", "uptake"):
         barred = {"turn", "turn_c", *(() if score == "uptake" else barred)}
-        common, group = (
-            text.side(
-                [t for t in parsed if t.var_names - {"", "direction"} and not t.var_names & barred]
-            )
-            for parsed in (
-                text.describe(beside.formula).common_terms,
-                text.group_terms(beside.formula, "conversation"),
-            )
-        )
-        terms = f"0 + direction{common[1:]} + (0 + direction{group[1:]} | conversation)"
+
+        def with_direction(parsed: list[Any]) -> str:
+            kept = [
+                t for t in parsed if t.var_names - {"", "direction"} and not t.var_names & barred
+            ]
+            return f"0 + direction{text.side(kept)[1:]}"
+
+        terms = with_direction(text.describe(beside.formula).common_terms)
+        for factor in dict.fromkeys(["conversation", *text.factors(beside.formula)]):
+            if not {*barred, "direction"} & set(factor.split(":")):
+                varying = with_direction(text.group_terms(beside.formula, factor))
+                terms += f" + {text.group(varying, factor)}"
         spec = spec.but(scope=beside.scope)
     return spec.but(formula=f"{score} ~ {terms}")
 

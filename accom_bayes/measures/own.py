@@ -42,6 +42,7 @@ def score(name: str) -> Measure:
         kinds=(SCORED,),
         baselines=("turn", "matched", "paper", "drawn", "local"),
         negligible=_NEGLIGIBLE_CORRELATION,
+        rare=True,  # as a flag or a rating at its ceiling may be
     )
 
 

@@ -148,12 +148,19 @@ class Turns:
 
     @cached_property
     def fingerprint(self) -> np.ndarray:
-        """A hash of each turn's conversation's features: an order that owes nothing to spelling."""
+        """A hash of each turn's conversation's features: an order that owes nothing to spelling.
+
+        Conversations with the very same features, as tied scores give, still have hashes of their
+        own. Or they would be dealt out together, and be one another's strangers.
+        """
         values = self.features.values
         digest = np.asarray(values @ np.sqrt(np.arange(values.shape[1]) + 2.0), np.float32)
         each = mixed(self.features.tokens) + digest.view(np.uint32)
         each = mixed(mixed(each) + self.position.astype(np.uint64))
-        return np.add.reduceat(each, np.flatnonzero(self.position == 0))[self.conversation]
+        starts = np.flatnonzero(self.position == 0)
+        hashes = np.add.reduceat(each, starts)
+        copy = pd.Series(self.key[starts]).groupby(hashes).rank(method="first").to_numpy(np.uint64)
+        return np.where(copy > 1, mixed(hashes + copy), hashes)[self.conversation]
 
     @property
     def columns(self) -> list[str]:

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import accom_bayes as ab
+from accom_bayes.pairs.gaps import gaps
 from accom_bayes.pairs.provenance import Provenance
 from benchmarks.audit.commands import COMMANDS, FIT
 from benchmarks.audit.texts import Texts
@@ -147,3 +148,32 @@ def test_greetings_and_farewells_are_not_decay(real_data):
 def test_an_echo_of_the_users_register_is_not_the_users_doing(real_data):
     result = run("uptake", Texts(real_data), source="switchboard", lengths="equal", register=True)
     assert sides(result, "shares_wording") == sides(result, "takes_up_wording") == {"model"}
+
+
+def flags(conversations, turns, rate, seed):
+    """Each turn's score is 0 or 1, whatever anyone else does."""
+    rows = pd.DataFrame({"conversation": np.repeat(range(conversations), 2 * turns)})
+    rows["role"] = ["user", "model"] * (conversations * turns)
+    rows["flag"] = (np.random.default_rng(seed).random(len(rows)) < rate).astype(float)
+    return ab.similarities(ab.read(rows, columns={"score": "flag"}), score="flag")
+
+
+def test_conversations_with_tied_scores_are_not_one_anothers_strangers():
+    """Dealt out together, they gave a mean gap of -0.06."""
+    means = pd.Series([gaps(flags(400, 4, 0.05, seed))["gap"].mean() for seed in range(12)])
+    assert abs(means.mean()) < 3 * means.sem() < 0.04
+
+
+def test_a_rare_flag_that_partners_never_share_is_no_divergence():
+    fits = [ab.Model(flags(40, 12, 0.04, seed)).fit(seed, uptake=False) for seed in range(12)]
+    assert sum(len(sides(fit, "unlike")) for fit in fits) <= 1
+
+
+def test_uptakes_are_adjusted_for_the_formulas_groups():
+    chats = ab.simulate("model-adapts", 48, turns=8, seed=1)
+    number = pd.factorize(chats["conversation"])[0]
+    table = ab.similarities(ab.read(chats.assign(site=number % 12, arm=number % 5 > 1)))
+    formula = "gap ~ direction * arm + (0 + direction | conversation) + (1 | site)"
+    fit = ab.Model(table, formula=formula).fit(1)
+    assert "site" in fit.scores["uptake"].model.matrices.groups
+    assert "uptake" in set(fit.summary(by="site")["term"])
