@@ -30,6 +30,7 @@ COLUMNS = (
 _BINS, _OPENING = 20, 5
 OUTSIDE = "pairs outside turns "
 KEEP = " A saved table has only the columns that were named: save it again with --keep {}."
+TAKEN_OUT = "pairs that were taken out of the table"
 
 
 def outside(window: Sequence[int]) -> str:
@@ -83,7 +84,7 @@ def one_measure(table: pd.DataFrame, measure: str | None = None) -> pd.DataFrame
     )
     whole = Provenance.of(table)
     own = whole.by_measure.get(measure or present[0], whole.but(by_measure={}))
-    return _recounted(table, own, "pairs that were taken out of the table")
+    return _recounted(table, own, TAKEN_OUT)
 
 
 def gaps(table: pd.DataFrame) -> pd.DataFrame:

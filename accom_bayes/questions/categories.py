@@ -9,10 +9,12 @@ import pandas as pd
 
 from accom_bayes.analysis import Source, analysis_of
 from accom_bayes.bayes.contrasts import COMPARED
+from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import AccomError, ConvergenceError, InputError, TooLittleData
 from accom_bayes.findings import find, stated_across
 from accom_bayes.inference.estimate import Estimate, as_table, select
 from accom_bayes.measures import EVERY_CATEGORY, MEASURES, formatting
+from accom_bayes.pairs.gaps import TAKEN_OUT
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.plan import Choices, ModelChoice
@@ -102,7 +104,7 @@ def by_category(
         notes.append("Beta1 and beta3 are in each category's own units, 1 - |difference in rate|.")
     if "placebo" in estimates:
         notes.append(PLACEBO_NOTE)
-    behind = list(each.values())
+    behind = sorted(each.values(), key=lambda own: -own.provenance.pairs)
     first = behind[0].provenance
     result = Result(
         f"{estimates['category'].nunique()} categories against the `{first.baseline}` baseline: "
@@ -113,10 +115,21 @@ def by_category(
         },
         _sentences(estimates, first.design.one_turn),
         notes,
-        {why: n for own in behind for why, n in own.provenance.left_out.items()},
+        _left_out(each, first.left_out),
         {"measure": EVERY_CATEGORY, "plan": behind[0].plan | {"measure": list(tables)}},
     )
     return attributed(result, behind)
+
+
+def _left_out(each: dict[str, Terms], of_fullest: dict[str, int]) -> dict[str, int]:
+    """What the category with the most pairs leaves out, and what others do for other reasons."""
+    left_out = dict(of_fullest)
+    for category, own in each.items():
+        for why, count in own.provenance.left_out.items():
+            if why not in of_fullest:
+                why = "pairs whose language's list lacks the category" if why == TAKEN_OUT else why
+                left_out[f"{why}, in `{category}`"] = count
+    return left_out
 
 
 def pooled_categories(
