@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
+_FEW_DIVERGENCES = 10
 
 
 class CompiledDensity(Protocol):
@@ -132,7 +133,9 @@ def until_converged(attempt: Callable[[Effort], Run], effort: Effort) -> Run:
         log.info("Not converged yet (%s): sampling again.", diagnostics)
         effort = effort.but(retries=effort.retries - 1)
         if diagnostics.divergences:
-            effort = effort.but(target_accept=1 - (1 - effort.target_accept) / 4)
+            # More than a few show a funnel, which takes far smaller steps.
+            closer = 16 if diagnostics.divergences > _FEW_DIVERGENCES else 4
+            effort = effort.but(target_accept=1 - (1 - effort.target_accept) / closer)
         if not diagnostics.mixed:
             effort = effort.but(draws=max(2 * effort.draws, 500), tune=2 * effort.tune)
 
