@@ -71,11 +71,11 @@ def test_sides_that_differ_are_both_named():
 @pytest.mark.parametrize(
     ("course", "expected"),
     [
-        ("++?", "The pair's likeness grows as conversations go on."),
-        ("-??", "The pair's likeness falls as conversations go on."),
+        ("++?", "The pair's likeness grows after the opening exchanges."),
+        ("-??", "The pair's likeness falls after the opening exchanges."),
         ("++-", "The pair's likeness rises over turns 1-5 and falls over turns 5-9."),
         ("?-+", "The pair's likeness falls over turns 1-5 and rises over turns 5-9."),
-        ("0??", "The pair's likeness is steady as conversations go on."),
+        ("0??", "The pair's likeness is steady after the opening exchanges."),
         ("?+?", "It is unclear whether the pair's likeness changes as conversations go on."),
     ],
 )

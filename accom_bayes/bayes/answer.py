@@ -16,7 +16,7 @@ LIKENESS = ("alike", "unlike", "no_more_alike")
 TRACKING = ("tracks", "tracks_inversely", "hardly_tracks")
 FOLLOWING = ("follows", "follows_more")
 COURSE = ("grows", "falls", "changes_course", "steady")
-_OVER = "as conversations go on"
+_OVER = "after the opening exchanges"  # growth leaves those out, and cannot speak of them
 _DOUBT = ", though not every control agrees"
 
 
@@ -163,7 +163,7 @@ class Answer:
         if not self._rows("growth"):
             return ["these data cannot say whether likeness grows"] if self._rows("beta3") else []
         if not (findings := find(self.evidence, COURSE)):
-            return [f"it is unclear whether the pair's likeness changes {_OVER}"]
+            return ["it is unclear whether the pair's likeness changes as conversations go on"]
         shape = " and ".join(
             f"{'rises' if row['estimate'] > 0 else 'falls'} over turns {_turns(row)}"
             for term in ("early_growth", "late_growth")
