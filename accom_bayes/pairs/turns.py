@@ -150,8 +150,8 @@ class Turns:
     def fingerprint(self) -> np.ndarray:
         """A hash of each turn's conversation's features: an order that owes nothing to spelling.
 
-        Conversations with the very same features, as tied scores give, still have hashes of their
-        own. Or they would be dealt out together, and be one another's strangers.
+        Conversations with identical features, as tied scores give, get different hashes. With one
+        hash they would fall into the same block, and serve as one another's strangers.
         """
         values = self.features.values
         digest = np.asarray(values @ np.sqrt(np.arange(values.shape[1]) + 2.0), np.float32)

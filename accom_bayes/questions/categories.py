@@ -61,19 +61,19 @@ def by_category(
     tables = by_measure(analysis.table)
     words = not any(name.startswith(formatting.PREFIX) for name in tables)
     tables = {name.removeprefix(formatting.PREFIX): table for name, table in tables.items()}
+    model = analysis.published_model()
     groups = {
-        category: analysis.of_table(table).vary(model=analysis.published_model())
+        category: analysis.of_table(table).vary(model=model)
         for category, table in tables.items()
         if not (table["similarity"] == 1).all()
     }
-    model = analysis.published_model()
-    by_default = model in (ModelChoice(), ModelChoice(spec="paired"))
+    is_default_model = model in (ModelChoice(), ModelChoice(spec="paired"))
     each, failed = estimate_each(
         groups,
         "Categories",
         sorted(wanted, key=COMPARED.index),
         (TooLittleData, ConvergenceError),
-        sampled=not by_default or "placebo" in analysis.table,
+        sampled=not is_default_model or "placebo" in analysis.table,
     )
     never: AccomError = TooLittleData("It never occurs in the turns compared.")
     failed |= dict.fromkeys((name for name in tables if name not in groups), never)
@@ -105,17 +105,17 @@ def by_category(
     if "placebo" in estimates:
         notes.append(PLACEBO_NOTE)
     behind = sorted(each.values(), key=lambda own: -own.provenance.pairs)
-    first = behind[0].provenance
+    fullest = behind[0].provenance
     result = Result(
-        f"{estimates['category'].nunique()} categories against the `{first.baseline}` baseline: "
-        f"{first.pairs:,} pairs in {counted(first.conversations, 'conversation')}",
+        f"{estimates['category'].nunique()} categories against the `{fullest.baseline}` baseline: "
+        f"{fullest.pairs:,} pairs in {counted(fullest.conversations, 'conversation')}",
         {
             "estimates": estimates,
             "not_estimated": pd.DataFrame(missing, columns=["category", "terms", "why"], dtype=str),
         },
-        _sentences(estimates, first.design.one_turn),
+        _sentences(estimates, fullest.design.one_turn),
         notes,
-        _left_out(each, first.left_out),
+        _left_out(each, fullest.left_out),
         {"measure": EVERY_CATEGORY, "plan": behind[0].plan | {"measure": list(tables)}},
     )
     return attributed(result, behind)

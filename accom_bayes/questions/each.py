@@ -24,16 +24,16 @@ def estimate_each(
     """Each group's terms; and for any that has none, the error, if it is among those `skipping`.
 
     The groups share the bootstrap's weights, which pairs those that share people. Each has a
-    sampler's seed of its own, so that the others' draws are independent and can be subtracted.
-    Unless they are `sampled`, all the `wanted` terms are the bootstrap's.
+    sampler's seed of its own, so the draws of groups that share no one are independent.
+    With `sampled=False` no model is fitted, and all the `wanted` terms come from the bootstrap.
     """
     terms: dict[str, Terms] = {}
     skipped: dict[str, AccomError] = {}
     for number, (name, analysis) in enumerate(progress(groups.items(), what)):
-        seeds = np.random.SeedSequence(analysis.seed).spawn(len(groups))
         try:
             if sampled:
-                terms[name] = analysis.terms(wanted, int(seeds[number].generate_state(1)[0]))
+                seed = np.random.SeedSequence(analysis.seed, spawn_key=(number,))
+                terms[name] = analysis.terms(wanted, int(seed.generate_state(1)[0]))
             else:
                 terms[name] = Terms.by_bootstrap(
                     analysis.table, list(wanted or ()), analysis.bootstrap

@@ -26,7 +26,7 @@ class Watched:
 
     Where replies were cut to equal lengths, `uncut_rise` is that of whole ones. Cutting favours
     the arm that is cut, if its openings are unlike the other's whole replies, so both must fail.
-    If B's are the `longer`, `rise` has not seen their ends, so both must also pass.
+    If B's replies are `longer`, their ends are missing from `rise`, so both must also pass.
     """
 
     measure: str

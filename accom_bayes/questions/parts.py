@@ -25,7 +25,7 @@ class Part:
     """One term, or both of the gap's, in each of the `arms`; or its `failure`, saying why not.
 
     Where replies were cut to equal lengths, it holds for the `only` side that was cut, and `uncut`
-    may have the same part on whole replies. `cut` says whether each arm's were.
+    may have the same part on whole replies. `cut` says, for A and B, whose replies were cut.
     """
 
     measure: str
