@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from accom_bayes.findings.truth import Truth
+from accom_bayes.findings.truth import Following, Truth
 from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.statement import Finding
 
@@ -31,6 +31,11 @@ class Kind:
     wording: str
     true_if: str
     is_true: Callable[[Truth, Finding], bool]
+
+
+def own(truth: Truth, finding: Finding) -> Following:
+    """The following of the side that a finding is about."""
+    return truth.sides[finding["direction"]]
 
 
 def all_of(verdict: str, *terms: str) -> Callable[[Verdicts], bool]:

@@ -1,0 +1,85 @@
+"""The kinds of finding about a difference between groups of conversations."""
+
+from accom_bayes.findings.kind import Kind, all_of, clear, own
+from accom_bayes.findings.truth import Following, Truth
+from accom_bayes.inference.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE
+from accom_bayes.statement import Finding
+
+
+def _arms(truth: Truth, finding: Finding) -> tuple[Truth, Truth]:
+    """The group that the finding puts higher, and the one that it puts lower."""
+    first, second = (truth.groups[finding[name]] for name in ("group", "versus"))
+    return (first, second) if finding["estimate"] > 0 else (second, first)
+
+
+def _rise(truth: Truth, finding: Finding) -> Following:
+    """How much more the side follows in `group` than in `versus`."""
+    new, old = (own(truth.groups[finding[name]], finding) for name in ("group", "versus"))
+    return Following(new.last_turn - old.last_turn, new.history - old.history)
+
+
+def _follows_more_in_higher_arm(truth: Truth, finding: Finding) -> bool:
+    higher, lower = (own(arm, finding) for arm in _arms(truth, finding))
+    return higher.last_turn > lower.last_turn or higher.history > lower.history
+
+
+def _tracking_differs(truth: Truth, finding: Finding) -> bool:
+    higher, lower = _arms(truth, finding)
+    by_topic = higher.moving_topic and higher != lower
+    return by_topic or _follows_more_in_higher_arm(truth, finding)
+
+
+def _likeness_differs(truth: Truth, finding: Finding) -> bool:
+    higher, lower = _arms(truth, finding)
+    return higher != lower and (higher.alike or lower.alike)
+
+
+def _rises_past_limit(truth: Truth, finding: Finding) -> bool:
+    sides = truth.sides if finding["term"] == "mirroring" else [finding["direction"]]
+    return any(_rise(truth, finding | {"direction": s}).total > finding["limit"] for s in sides)
+
+
+KINDS = {
+    "likeness_differs": Kind(
+        "difference",
+        clear("difference"),
+        "the pair's {what} is {higher} for {group} than for {versus}",
+        "The groups differ in either side's following or lengths, and one has likeness.",
+        _likeness_differs,
+    ),
+    "tracking_differs": Kind(
+        "difference",
+        clear("difference"),
+        "uptake is {higher} for {group} than for {versus}",
+        "That side follows more in the higher group; or a topic moves, and the groups differ.",
+        _tracking_differs,
+    ),
+    "no_difference": Kind(
+        "difference",
+        all_of(NEGLIGIBLE, "difference"),
+        "{what} is practically the same for {group} and {versus}",
+        "That side follows the last turn as much in one group as in the other.",
+        lambda truth, finding: _rise(truth, finding).last_turn == 0,
+    ),
+    "adapts": Kind(
+        "separation",
+        all_of(POSITIVE, "separation"),
+        "{who} adapts more to the last turn under {group} than under {versus}{but_for_copies}",
+        "That side's own following is greater under that condition.",
+        _follows_more_in_higher_arm,
+    ),
+    "check_fails": Kind(
+        "excess",
+        all_of(POSITIVE, "excess"),
+        "{whose} replies show a rise of more than {limit} in {what}",
+        "That side's following rises by more than the limit. For mirroring, either side's.",
+        _rises_past_limit,
+    ),
+    "check_passes": Kind(
+        "excess",
+        all_of(NEGATIVE, "excess"),
+        "{copies_aside}{whose} replies show no rise of more than {limit} in {what}",
+        "That side's following does not rise by more than the limit.",
+        lambda truth, finding: _rise(truth, finding).total <= finding["limit"],
+    ),
+}
