@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from accom_bayes.corpus import numbers, roles, turns
+from accom_bayes.corpus import draws, numbers, roles, turns
 from accom_bayes.corpus.collect import Collector, Origin
 from accom_bayes.corpus.columns import find, match
 from accom_bayes.corpus.context import Context, Filters
@@ -98,11 +98,13 @@ def assemble(
     conversations = conversations.drop(list(covariates.values), strict=False).with_columns(whole)
     teams = _teams(facts := conversations.to_pandas(), kept["conversation"], context)
     _say_how_read(context)
+    other_draws = draws.by_turn(collector.draws, messages["stored"], counts, context.left_out)
     return Corpus(
         turns=frame,
         conversations=facts,
         speakers=speakers,
         covariates=covariates,
+        draws=other_draws,
         teams=teams,
         people=messages["person"].drop_nulls().unique().sort().hash().to_numpy(),
         format="+".join(collector.formats),

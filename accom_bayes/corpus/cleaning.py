@@ -33,6 +33,9 @@ class Cleaner:
         self._patterns = {phrase: _pattern(phrase) for phrase in ordered}
         self._left_out, self.unmatched = left_out, set(ordered)
 
+    def uncounted(self) -> "Cleaner":
+        return Cleaner(list(self._patterns), Counter())
+
     def without_markup(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         texts, emptied, marks = _without(texts, _MARKUP, rf"\B{_MARKUP}", " ")
         self._left_out["transcribers' marks, such as [laughs]"] += marks

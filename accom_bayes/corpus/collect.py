@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from accom_bayes.corpus import limits
+from accom_bayes.corpus import draws, limits
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
 from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch
@@ -32,6 +32,10 @@ class Origin:
         return f"{self.name}, {self.unit} {line}"
 
 
+def _trimmed(texts: pl.Series) -> pl.Series:
+    return texts.fill_null("").str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
+
+
 @dataclass
 class Collector:
     cleaner: Cleaner
@@ -42,6 +46,7 @@ class Collector:
     origin_of: list[int] = field(default_factory=list)
     formats: dict[str, None] = field(default_factory=dict)
     has_text: bool = True
+    draws: list[pl.DataFrame] = field(default_factory=list)
     _families: dict[tuple[str, ...], int] = field(default_factory=dict)
     _codes: dict[str, int] = field(default_factory=dict)
     _parts: list[pl.DataFrame] = field(default_factory=list)
@@ -51,7 +56,9 @@ class Collector:
         """Start a file. Its conversations stay apart from those of others, whatever their ids."""
         shape = (
             batch.format,
-            *sorted(n for n in batch.messages.columns if not n.startswith(FIELD)),
+            *sorted(
+                n for n in batch.messages.columns if not n.startswith(FIELD) and n != draws.DRAWS
+            ),
         )
         family = self._families.setdefault(shape, len(self._families))
         kind = batch.individuals, batch.threads, batch.format in MESSENGERS
@@ -62,14 +69,15 @@ class Collector:
         if batch.messages.is_empty():
             return
         self.formats[batch.format] = None
-        columns = batch.messages.get_columns()
+        if draws.DRAWS in batch.messages.columns:
+            self._add_draws(batch.messages)
+        columns = batch.messages.drop(draws.DRAWS, strict=False).get_columns()
         messages = pl.DataFrame([each for each in columns if not each.name.startswith(FIELD)])
         fields = [each for each in columns if each.name.startswith(FIELD)]
         self._fields.append(pl.DataFrame([messages["line"], *fields]))
         if not (has_text := "text" in messages.columns):
             self.has_text, messages = False, messages.with_columns(text=pl.lit(""))
-        text = pl.col("text").fill_null("").str.replace_all("\r\n", "\n", literal=True)
-        texts = messages.select(text.str.strip_chars()).to_series()
+        texts = _trimmed(messages["text"])
         sizes = texts.str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:
             raise InputError(
@@ -103,6 +111,19 @@ class Collector:
         )
         if batch.metadata is not None and batch.metadata.width > 1:
             self.metadata.add(batch.metadata.with_columns(code), batch.untyped)
+
+    def _add_draws(self, messages: pl.DataFrame) -> None:
+        """They are cleaned as any reply is, but are not counted as what was left out of one."""
+        found = draws.unpacked(
+            messages[draws.DRAWS],
+            first=sum(len(part) for part in self._parts),
+            place=lambda row: self.origins[-1].place(messages["line"][row]),
+        )
+        cleaner = self.cleaner.uncounted()
+        texts, _ = cleaner.without_phrases(_trimmed(found["text"]))
+        texts, _ = cleaner.without_reasoning(texts, found.with_columns(role=pl.lit("assistant")))
+        texts, _ = cleaner.without_markup(texts)
+        self.draws.append(found.with_columns(text=texts))
 
     def messages(self) -> pl.DataFrame:
         """Every message, with `stored`, its number in the store, and its `origin` and `family`."""

@@ -88,7 +88,7 @@ class Batch:
 
     `messages` has the text columns `conversation` and `text` (a table of scores may lack that), at
     least one of `speaker` and `role`, and any of `person`, `time`, `order`, `id` and `reply_to`;
-    `line` is its place in the file.
+    `line` is its place in the file. `draws` holds a reply's other draws, as `corpus.draws` says.
     Anything else that is known of a message goes in columns that begin with `FIELD`.
     `metadata` has `conversation` and any others, in any number of rows a conversation.
     """

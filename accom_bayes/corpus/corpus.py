@@ -29,6 +29,8 @@ class Corpus:
         metadata.
     speakers : Attributes, indexed by speaker.
     covariates : its `values` have a row a turn, and a column for each fact of speakers or turns.
+    draws : a row for each other draw of a model's reply: its `turn` (row of `turns`) and `text`.
+        If the turn that it answers was restyled, the `style` and that `prompt`; otherwise null.
     teams : for each conversation, a number that those held by the same people share, or -1.
     people : a hash of each `person`'s id, by which two corpora can be paired. It is never saved.
     constant : directions that always say the same thing.
@@ -49,6 +51,7 @@ class Corpus:
     conversations: pd.DataFrame
     speakers: pd.DataFrame
     covariates: Covariates
+    draws: pl.DataFrame
     teams: np.ndarray
     people: np.ndarray
     constant: list[str]

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import Named, find, plain
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
 from accom_bayes.corpus.formats.records import Record, text_of
@@ -22,7 +23,7 @@ _TOOL = re.compile(
 )
 _SEPARATE = ("speaker", "role", "person", "time", "id", "reply_to")
 _NAMING = ("id", "name", "role", "speaker", "speaker_id")
-_NOT_FACTS = ("id", "tool_calls", "tool_call_id", "function_call", "refusal", "audio")
+_NOT_FACTS = ("id", "tool_calls", "tool_call_id", "function_call", "refusal", "audio", *draws.KEYS)
 
 
 @dataclass
@@ -137,6 +138,8 @@ class Parser:
                     message["role"] = "tool"
             if len(item) > len(fields) or isinstance(item.get(fields.get("speaker")), dict):
                 message |= _covariates(item, fields)
+                if other_draws := draws.packed(item):
+                    message[draws.DRAWS] = other_draws
             messages.append(message)
         return messages
 
@@ -258,7 +261,7 @@ def _batch(held: dict[str, list[Conversation]], about: Table) -> Batch:
         present.add("id")
     columns: dict[str, Any] = {
         name: pl.Series([message.get(name) for message in messages], dtype=pl.String)
-        for name in ("text", *_SEPARATE)
+        for name in ("text", draws.DRAWS, *_SEPARATE)
         if name in present
     }
     for name in sorted(name for name in present if name.startswith(FIELD)):
