@@ -18,7 +18,7 @@ def _rise(truth: Truth, finding: Finding) -> Following:
     return Following(new.last_turn - old.last_turn, new.history - old.history)
 
 
-def _follows_more_in_higher_arm(truth: Truth, finding: Finding) -> bool:
+def follows_more_in_higher_arm(truth: Truth, finding: Finding) -> bool:
     higher, lower = (own(arm, finding) for arm in _arms(truth, finding))
     return higher.last_turn > lower.last_turn or higher.history > lower.history
 
@@ -26,7 +26,7 @@ def _follows_more_in_higher_arm(truth: Truth, finding: Finding) -> bool:
 def _tracking_differs(truth: Truth, finding: Finding) -> bool:
     higher, lower = _arms(truth, finding)
     by_topic = higher.moving_topic and higher != lower
-    return by_topic or _follows_more_in_higher_arm(truth, finding)
+    return by_topic or follows_more_in_higher_arm(truth, finding)
 
 
 def _likeness_differs(truth: Truth, finding: Finding) -> bool:
@@ -60,13 +60,6 @@ KINDS = {
         "{what} is practically the same for {group} and {versus}",
         "That side follows the last turn as much in one group as in the other.",
         lambda truth, finding: _rise(truth, finding).last_turn == 0,
-    ),
-    "adapts": Kind(
-        "separation",
-        all_of(POSITIVE, "separation"),
-        "{who} adapts more to the last turn under {group} than under {versus}{but_for_copies}",
-        "That side's own following is greater under that condition.",
-        _follows_more_in_higher_arm,
     ),
     "check_fails": Kind(
         "excess",

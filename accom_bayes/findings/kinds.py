@@ -4,7 +4,7 @@ A kind has the verdicts that show it, its wording, and what must be so in a worl
 right. What cannot be given all three is not asserted.
 """
 
-from accom_bayes.findings import columns, comparisons, course, forums
+from accom_bayes.findings import adaptation, columns, comparisons, course, forums
 from accom_bayes.findings.kind import Kind, all_of, clear, own
 from accom_bayes.findings.truth import Truth
 from accom_bayes.inference.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE
@@ -154,4 +154,4 @@ _DYNAMICS = {
 }
 
 KINDS = _LIKENESS | course.KINDS | _FOLLOWING | _WORDING | _DYNAMICS
-KINDS |= comparisons.KINDS | columns.KINDS | forums.KINDS
+KINDS |= comparisons.KINDS | columns.KINDS | adaptation.KINDS | forums.KINDS

@@ -23,7 +23,7 @@ from accom_bayes.questions.each import attributed
 from accom_bayes.questions.gate import Gate
 from accom_bayes.questions.parts import Inputs, Part
 from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, counted, is_score
+from accom_bayes.sentences import capital, counted, is_score, worded
 from accom_bayes.statement import Statement
 
 # What a release check watches, unless it is told.
@@ -193,15 +193,17 @@ def _adapts(difference: Estimate, direction: str, part: Part, names: list[str]) 
     if difference.verdict not in CLEAR or "net_uptake" not in higher:
         return []
     net, most, other = on_one_axis([higher["net_uptake"], higher["uptake"], lower["uptake"]]).T
-    labels = {"direction": direction, "term": "separation", "measure": part.measure}
+    labels = {"direction": direction, "term": "adaptation", "measure": part.measure}
     separation = Estimate(
         np.minimum(net, most) - other, difference.method, labels, family=difference.family
     ).row()
     group, versus = names[order]
+    how = f"more to the last turn under “{group}” than under “{versus}”"
+    how += worded("{but_for_copies}", part.measure)
     return [
         Statement(
-            f"{capital(claim(finding, group=f'“{group}”', versus=f'“{versus}”'))} (its least "
-            f"following there, less its most under the other: {interval(finding)}).",
+            f"{capital(claim(finding, how=how))} (its least following there, less its most under "
+            f"the other: {interval(finding)}).",
             finding,
         )
         for finding in find([separation], ["adapts"], ["measure"], group=group, versus=versus)

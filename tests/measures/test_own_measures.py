@@ -112,7 +112,7 @@ OF_TEXT = re.compile(
 
 @pytest.mark.parametrize(
     "kind",
-    ["hardly_tracks", "follows", "follows_more", "following_range", "adapts", "check_passes"],
+    ["hardly_tracks", "follows", "follows_more", "following_range", "check_passes"],
 )
 def test_a_finding_speaks_of_text_only_for_text(kind):
     finding = {"kind": kind, "direction": "model", "estimate": 1}

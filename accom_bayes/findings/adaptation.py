@@ -1,0 +1,27 @@
+"""The kinds of finding that need something in what a speaker heard to vary by chance.
+
+That is a condition assigned at random, or one of the `design`s of `questions.adaptation`.
+"""
+
+from accom_bayes.findings.comparisons import follows_more_in_higher_arm
+from accom_bayes.findings.kind import Kind, all_of, own
+from accom_bayes.findings.truth import Truth
+from accom_bayes.inference.verdict import POSITIVE
+from accom_bayes.statement import Finding
+
+
+def _adapts(truth: Truth, finding: Finding) -> bool:
+    if "group" in finding:
+        return follows_more_in_higher_arm(truth, finding)
+    return own(truth, finding).at_all
+
+
+KINDS = {
+    "adapts": Kind(
+        "adaptation",
+        all_of(POSITIVE, "adaptation"),
+        "{who} adapts {how}",
+        "That side takes something from its partner; between conditions, more under that one.",
+        _adapts,
+    ),
+}
