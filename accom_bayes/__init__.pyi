@@ -7,6 +7,7 @@ from .coordination.analysis import coordination as coordination
 from .corpus import Corpus as Corpus
 from .corpus import read as read
 from .errors import AccomError as AccomError
+from .questions.adaptation import adaptation as adaptation
 from .questions.categories import by_category as by_category
 from .questions.comparison import compare as compare
 from .questions.controls import ladder as ladder

@@ -30,6 +30,7 @@ TERMS = {
     "uptake": "Following or topic (uptake)",
     "net_uptake": "Following, at least (net uptake)",
     "mirroring": "Moving with the history (mirroring)",
+    "adaptation": "Share taken from the partner (adaptation)",
     "form_choice": "Wording shared (form choice)",
 }
 _FIXED = {"user": BLUE, "opener": BLUE, "model": VERMILION, "responder": VERMILION}

@@ -17,10 +17,11 @@ from accom_bayes.statement import unmarked
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
 _MODULES = ["reading", "fitting", "check", "controlling", "dynamics", "coordination"]
-_MODULES += ["comparing", "simulating", "reporting"]
+_MODULES += ["adapting", "comparing", "simulating", "reporting"]
 _QUESTIONS = {
     "Where do I start?": "demo inspect report",
     "Are partners alike, and who follows whom?": "fit uptake coordination",
+    "Does a side really adapt?": "adaptation",
     "How does it unfold, and does it matter?": "dynamics outcome compare",
     "Could it be an artefact?": "placebo controls check",
     "How much data do I need?": "power simulate",

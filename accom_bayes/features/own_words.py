@@ -15,7 +15,7 @@ from accom_bayes.features.lexicon import PERSONAL, built_in
 from accom_bayes.features.protocol import Features
 from accom_bayes.features.reader import Reader
 
-_HALF_WEIGHT = 20  # words at which a turn counts half as much as a very long one
+HALF_WEIGHT = 20  # words at which a turn counts half as much as a very long one
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class OwnWords:
 
 def trust(words: np.ndarray) -> np.ndarray:
     """words / (words + 20): a weight for how far so long a text shows its speaker's style."""
-    return words / (words + _HALF_WEIGHT)
+    return words / (words + HALF_WEIGHT)
 
 
 def own_words(reader: Reader, extractor: Any, features: Features) -> OwnWords:

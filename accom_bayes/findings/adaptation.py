@@ -24,4 +24,18 @@ KINDS = {
         "That side takes something from its partner; between conditions, more under that one.",
         _adapts,
     ),
+    "moves_with_habits": Kind(
+        "adaptation",
+        all_of(POSITIVE, "adaptation"),
+        "{who} moves toward the way that the partner talks with other people",
+        "That side takes something from its partner, or partners are chosen to suit the occasion.",
+        _adapts,
+    ),
+    "adapts_increasingly": Kind(
+        "adaptation_growth",
+        all_of(POSITIVE, "adaptation_growth"),
+        "{whose} share is higher in a conversation's later turns than in its earlier ones",
+        "That side takes something from its partner, and more of it in later turns.",
+        lambda truth, finding: own(truth, finding).at_all and truth.likeness_rises,
+    ),
 }

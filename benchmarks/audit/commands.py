@@ -4,14 +4,18 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 import accom_bayes as ab
 from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
 from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
-from .forums import FORUM_KINDS, plant_forum, run_forum
+from .designs import DesignWorld, plant_design
+from .forums import FORUM_KINDS, ForumWorld, plant_forum, run_forum
 from .meetings import plant_meetings
 from .planting import Planted, plant, plant_arms
 
@@ -35,6 +39,7 @@ class Command:
     weight: float
     plant: Callable[..., Planted] = plant
     column: str = "strength"  # that its findings may be about
+    world: Callable[[np.random.Generator], Any] | None = None  # draws one, if it has its own kind
 
 
 def _fit(measure: str | None = None) -> Callable[[ab.Corpus], Result]:
@@ -105,7 +110,21 @@ COMMANDS = {
         11,
         plant_arms,
     ),
-    "coordination": Command(run_forum, FORUM_KINDS, 16, plant_forum),
+    "coordination": Command(run_forum, FORUM_KINDS, 16, plant_forum, world=ForumWorld.drawn),
+    **{
+        name: Command(
+            partial(ab.adaptation, randomised=name == "randomised partners"),
+            (kind, "adapts_increasingly"),
+            weight,
+            plant_design,
+            world=partial(DesignWorld.drawn, design),
+        )
+        for name, design, kind, weight in (
+            ("unseen", "unseen", "adapts", 6),
+            ("partners", "partners", "moves_with_habits", 4),
+            ("randomised partners", "assigned partners", "adapts", 2),
+        )
+    },
     "meetings": Command(_fit(), _FIT, 2, plant_meetings),
     "roles": Command(_with_effort(ab.by_role), ("alike", "tracks", "follows"), 2, plant_meetings),
 }

@@ -77,6 +77,19 @@ def scale_of_following(records: list[dict]) -> pd.DataFrame:
     return _share(rows, "held", "command").assign(uptake_over_share=ratio)
 
 
+def shares_by_design(records: list[dict]) -> pd.DataFrame:
+    """Whether an interval holds the planted share, where that is the same at every turn."""
+    rows = pd.DataFrame(
+        found
+        for record in records
+        if not record["world"].get("rising")
+        for found in record.get("shares", ())
+    )
+    rows["held"] = rows["planted"].between(rows["lower"], rows["upper"])
+    by = ["design", "direction", "planted"]
+    return _share(rows, "held", by).assign(median=rows.groupby(by)["estimate"].median().round(3))
+
+
 def release_checks(rows: pd.DataFrame) -> pd.DataFrame:
     """How often the check fails, by what differs in arm B and by the conversations in an arm."""
     rows = rows[rows["kind"] == "check_fails"]
@@ -105,6 +118,8 @@ def report(records: list[dict]) -> str:
     if "fit" in set(runs["command"]):
         parts["A side that alone takes 10% is named"] = power_of_following(rows)
         parts["The range of following, and the planted share"] = scale_of_following(records)
+    if any(record.get("shares") for record in records):
+        parts["The share by each design, and the planted one"] = shares_by_design(records)
     if "release check" in set(runs["command"]):
         parts["The release check fails"] = release_checks(rows)
     return "\n\n".join(f"{title}\n{table.to_string()}" for title, table in parts.items())

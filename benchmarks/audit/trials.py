@@ -3,13 +3,13 @@
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
 import accom_bayes as ab
 
 from .commands import COMMANDS, FIT, Command
-from .forums import ForumWorld
 from .judging import candidates, judged
 from .planting import Planted, plant
 from .texts import Texts
@@ -28,12 +28,13 @@ def trial(number: int, texts: Texts, commands: Sequence[str] = ()) -> list[dict]
     name = str(rng.choice(list(commands or COMMANDS), p=weights / weights.sum()))
     if number % _POWER_EVERY == 0 and not commands:
         world, name = world.with_one_follower(rng), "outcome of length"
-    used = ForumWorld.drawn(rng) if name == "coordination" else world.as_used_by(name)
+    draw = COMMANDS[name].world
+    used = draw(rng) if draw else world.as_used_by(name)
     return audited(used, name, texts, rng, number)
 
 
 def audited(
-    world: World | ForumWorld, name: str, texts: Texts, rng: np.random.Generator, number: int
+    world: Any, name: str, texts: Texts, rng: np.random.Generator, number: int
 ) -> list[dict]:
     command = COMMANDS[name]
     planted = command.plant(world, texts, rng)
@@ -62,4 +63,16 @@ def _run(command: Command, corpus: ab.Corpus, planted: Planted) -> dict:
         for found in result.findings
         if found["kind"] == "following_range"
     ]
-    return {"rows": rows, "ranges": ranges, "seconds": round(time.process_time() - start, 1)}
+    seconds = round(time.process_time() - start, 1)
+    return {"rows": rows, "ranges": ranges, "shares": _shares(result, planted), "seconds": seconds}
+
+
+def _shares(result: Any, planted: Planted) -> list[dict]:
+    """Each side's overall share by a design, beside the planted one."""
+    if "design" not in (table := result.tables.get("estimates", ())):
+        return []
+    overall = table.query("term == 'adaptation' and category == 'all'")
+    return [
+        row | {"planted": planted.truth.sides[row["direction"]].last_turn}
+        for row in overall[["design", "direction", "estimate", "lower", "upper"]].to_dict("records")
+    ]

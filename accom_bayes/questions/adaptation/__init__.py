@@ -1,0 +1,5 @@
+"""Whether a side adapts, by designs in which something that it hears varies by chance."""
+
+from accom_bayes.questions.adaptation.question import adaptation
+
+__all__ = ["adaptation"]
