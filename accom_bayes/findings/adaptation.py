@@ -11,7 +11,7 @@ from accom_bayes.statement import Finding
 
 
 def _adapts(truth: Truth, finding: Finding) -> bool:
-    if "group" in finding:
+    if truth.groups:
         return follows_more_in_higher_arm(truth, finding)
     return own(truth, finding).at_all
 

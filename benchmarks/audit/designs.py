@@ -83,8 +83,9 @@ class DesignWorld:
 
     @property
     def truth(self) -> Truth:
-        first, second = ("user", "model") if self.design == "unseen" else ("client", "counsellor")
-        sides = {first: Following(self.user), second: Following(self.model)}
+        sides = {"client": Following(self.user), "counsellor": Following(self.model)}
+        if self.design == "unseen":  # which says nothing of the model
+            sides = {"user": Following(self.user)}
         return Truth(sides, moving_topic=self.topic, likeness_rises=self.rising)
 
 

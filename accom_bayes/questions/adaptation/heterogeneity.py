@@ -54,7 +54,7 @@ def heterogeneity(residuals: Residuals, bootstrap: Bootstrap) -> list[Estimate]:
         ("sd_adapted_to", _PARTNER, _noise_of_partner),
     ):
         moments = [
-            _moments(*(each[at] for each in arrays), noise)
+            _moments([each[at] for each in arrays], noise)
             for at in people.groupby(role).indices.values()
             if len(at) > 1
         ]
@@ -67,12 +67,10 @@ def heterogeneity(residuals: Residuals, bootstrap: Bootstrap) -> list[Estimate]:
 
 
 def _moments(
-    instrument: np.ndarray,
-    unexplained: np.ndarray,
-    heard: np.ndarray,
-    noise: Callable[[np.ndarray, np.ndarray], float],
+    arrays: list[np.ndarray], noise: Callable[[np.ndarray, np.ndarray], float]
 ) -> np.ndarray:
     """One person's Q of the residual, of what was heard, and of the instrument itself."""
+    instrument, unexplained, heard = arrays
     each = (unexplained, heard, instrument)
     moments = np.array([(instrument * v).sum() ** 2 - noise(instrument, v) for v in each])
     return moments * (moments[2] > 1e-9 * (instrument**2).sum() ** 2)

@@ -134,7 +134,7 @@ class _People:
         partner = self.voices["person"].to_numpy()[replies["answers"]]
         replies = replies.rename(columns={"person": _SPEAKER}).assign(**{_PARTNER: partner})
         elsewhere = self._elsewhere(replies, np.ones((len(self.voices), 1)))[:, 0] > 0
-        evidence.left_out["replies to partners who talk with no one else"] += (~elsewhere).sum()
+        evidence.left_out["replies to partners who talk with no one else"] += int(sum(~elsewhere))
         return replies[elsewhere]
 
     def residuals(self, usage: Usage, replies: pd.DataFrame) -> Residuals:

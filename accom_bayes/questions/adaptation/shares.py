@@ -66,7 +66,8 @@ class Residuals:
             values[np.abs(values) < 1e-5 * size] = 0  # what is left of an absorbed column
             residuals[..., k] = cleared(values[:, :3], factors[0], values[:, 3:], own_weight).T
         importance = usage.pooled * category_weights(residuals[0], weight)
-        return cls(usage, rows, *(residuals * np.sqrt(weight)), importance)
+        said, heard, instrument = residuals * np.sqrt(weight)
+        return cls(usage, rows, said, heard, instrument, importance)
 
     def products(self, importance: np.ndarray | None = None) -> np.ndarray:
         """(row, 3): the instrument times what was said, what was heard, and itself."""
