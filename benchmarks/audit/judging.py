@@ -87,6 +87,6 @@ def candidates(command: Command, truth: Truth) -> Iterator[Finding]:
                 "source": source,
                 "column": command.column,
                 "limit": LIMIT,
-                **dict(zip(("group", "versus"), groups[::order], strict=True)),
+                **dict(zip(("group", "versus"), groups[::order], strict=False)),
                 **{"estimate": sign * order, "lower": nan, "upper": nan},
             }
