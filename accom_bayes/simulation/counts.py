@@ -67,6 +67,22 @@ class _Study:
         return (share * self.strength * moderated * grown)[:, None]
 
 
+@dataclass(frozen=True)
+class Simulated:
+    """The measured `turns`, and how each was drawn.
+
+    Attributes
+    ----------
+    counts, chances : (turn, category or other) its words, and the chances they were drawn with.
+    shares : (turn,) how much of those chances came from the partner.
+    """
+
+    turns: Turns
+    counts: np.ndarray
+    chances: np.ndarray
+    shares: np.ndarray
+
+
 def users(world: World, conversations: int) -> np.ndarray:
     """Who holds each conversation."""
     user, heavy = (
@@ -84,11 +100,15 @@ def simulate_turns(
 
     Quoting is a matter of text, and is not in these counts.
     """
+    return simulated(world, conversations, turns, words, seed).turns
+
+
+def simulated(world: World, conversations: int, turns: int, words: float, seed: int) -> Simulated:
     if min(conversations, turns, words) < 1:
         raise InputError("Conversations, turns and words must each be at least 1.")
     rng = np.random.default_rng(seed)
     study = _Study.of(world, conversations, turns, np.random.default_rng([seed, 2]))
-    counts, question, length = _speak(world, study, turns, words, rng)
+    counts, chances, question, length = _speak(world, study, turns, words, rng)
 
     conversation, position = np.nonzero(
         np.arange(2 * turns) < np.minimum(length, study.length)[:, None]
@@ -134,18 +154,19 @@ def simulate_turns(
             {"act": pd.Categorical.from_codes(study.act[conversation, position], ACTS)}
         )
         made = replace(made, covariates=Covariates(acts, frozenset(acts)))
-    if not world.script:
-        return made
-    signature = np.where(
-        position % 2, made.own.signature, -1 - question[conversation, position // 2]
-    )
-    return replace(made, own_words=replace(made.own, signature=signature))
+    if world.script:
+        signature = np.where(
+            position % 2, made.own.signature, -1 - question[conversation, position // 2]
+        )
+        made = replace(made, own_words=replace(made.own, signature=signature))
+    shares = np.hstack([study.share(world, place) for place in range(2 * turns)])
+    return Simulated(made, counts, chances[conversation, position], shares[conversation, position])
 
 
 def _speak(
     world: World, study: _Study, turns: int, words: float, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By conversation: (turn, category or other) counts, the script's questions, and its length."""
+) -> tuple[np.ndarray, ...]:
+    """By conversation: its counts and their chances, the script's questions, and its length."""
     user, length = study.user, 2 * turns
     shape, each = (len(user), len(RATES)), np.arange(len(user))
     # A heavy user brings the same habits, and the same task for the model, to every conversation.
@@ -165,6 +186,7 @@ def _speak(
     common += world.acts * np.array(acting)[study.act]
     general, seasons = _general(world, study, *rng.spawn(1))
     counts = np.zeros((len(user), length, len(RATES) + 1), dtype=np.int32)
+    chances = np.zeros(counts.shape)
     for place in range(length):
         side = study.speaker[:, place]
         early = np.exp(-place / 8)
@@ -186,14 +208,14 @@ def _speak(
         tokens = words * np.exp(world.spread * size - 0.5 * world.drift * early)
         tokens *= study.wordy * np.exp(world.acts * (study.act[:, place] - 1))
         tokens = np.ceil(tokens * world.longer ** (side - 0.5)).astype(int)
-        counts[:, place] = rng.multinomial(tokens, chance)
+        counts[:, place], chances[:, place] = rng.multinomial(tokens, chance), chance
         if world.script and not place % 2:
             counts[:, place] = read[question[:, place // 2]]
     if world.unlike_leave:
         unit = counts[..., :-1] / np.linalg.norm(counts[..., :-1] + 1e-9, axis=-1, keepdims=True)
         likeness = pd.DataFrame((unit[:, ::2] * unit[:, 1::2]).sum(axis=-1)).rank(pct=True)
         ends = _length(patience < 3 * world.leaving * (1 - likeness.to_numpy()) ** 2)
-    return counts, question, ends
+    return counts, chances, question, ends
 
 
 def _following(world: World, chance: np.ndarray, share: np.ndarray, past: np.ndarray) -> np.ndarray:

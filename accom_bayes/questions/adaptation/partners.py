@@ -78,7 +78,7 @@ def _comparable(replies: pd.DataFrame, randomised: bool, evidence: Evidence) -> 
     if randomised:
         return replies.assign(effect=replies[_SPEAKER].where(several, -1))
     evidence.left_out["replies by people with no second partner who has habits"] += (~several).sum()
-    return replies[several].assign(effect=replies[_SPEAKER])
+    return replies.assign(effect=replies[_SPEAKER])[several]
 
 
 def _why_none(replies: pd.DataFrame, direction: str) -> str:
