@@ -17,6 +17,8 @@ import pandas as pd
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.clusters import MIN_CLUSTERS, Sums
 
+_TAIL = 0.002  # a ratio has no variance, so its most extreme draws are drawn in; intervals stay
+
 
 def instrumental_draws(
     rows: pd.DataFrame, products: np.ndarray, bootstrap: Bootstrap
@@ -34,4 +36,7 @@ def instrumental_draws(
         Sums.of(rows, np.ones((len(rows), 1)), products),
         lambda parts: parts[..., 0, [2, 2]],
     ).T
-    return reduced_form / first_stage if np.quantile(first_stage, 0.025) > 0 else None
+    if np.quantile(first_stage, 0.025) <= 0:
+        return None
+    slope = reduced_form / first_stage
+    return slope.clip(*np.quantile(slope, [_TAIL, 1 - _TAIL]))

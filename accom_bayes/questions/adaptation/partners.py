@@ -54,12 +54,7 @@ def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
         own = _comparable(own, randomised, evidence)
         for usage in measured if len(own) else ():
             residuals = people.residuals(usage, own.assign(period=0))
-            if not (overall := residuals.overall(bootstrap)):
-                continue
-            evidence.add(
-                "estimates", overall + residuals.by_category(bootstrap), direction=direction
-            )
-            if usage is measured[0]:
+            if evidence.add_shares(residuals, bootstrap, direction) and usage is measured[0]:
                 by_period = people.residuals(usage, own.assign(period=periods(own["turn"])))
                 evidence.add("by_turn", by_period.by_turn(bootstrap), direction=direction)
                 evidence.add("people", heterogeneity(residuals, bootstrap), direction=direction)

@@ -85,11 +85,8 @@ def unseen_replies(analysis: Analysis) -> Evidence:
         chosen = asked & (turns.direction[answer] == direction)
         for usage in occasions.usages:
             residuals = _residuals(usage, occasions, turns, answer, occasions.answer_rows, chosen)
-            if overall := residuals.overall(bootstrap):
-                shares = overall + residuals.by_category(bootstrap)
-                evidence.add("estimates", shares, direction=direction)
-                if usage is main:
-                    evidence.add("by_turn", residuals.by_turn(bootstrap), direction=direction)
+            if evidence.add_shares(residuals, bootstrap, direction) and usage is main:
+                evidence.add("by_turn", residuals.by_turn(bootstrap), direction=direction)
     if turns.cluster.max() + 1 < MIN_CLUSTERS:
         evidence.notes.append("With so few people, the share is about these conversations alone.")
     return evidence

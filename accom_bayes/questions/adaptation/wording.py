@@ -11,7 +11,7 @@ from accom_bayes.questions.adaptation.partners import PARTNERS
 from accom_bayes.questions.adaptation.shares import ADAPTATION, GROWTH, OVERALL
 from accom_bayes.questions.adaptation.unseen import UNSEEN
 from accom_bayes.questions.adaptation.usage import FORM_CHOICE
-from accom_bayes.results import interval, number
+from accom_bayes.results import interval, within
 from accom_bayes.sentences import capital, listed, side
 from accom_bayes.statement import Statement
 from accom_bayes.style import CATEGORIES
@@ -65,7 +65,10 @@ def _share(row: dict[Any, Any], kind: str) -> str:
     text = f"In {level}, {side(row['direction'])} is not shown to adapt {how} ({figure})"
     if row["verdict"] == NEGATIVE:
         return f"{text}: the share is below zero."
-    return f"{text}: the data exclude a share above {number(row['upper'])}."
+    if row["lower"] > 0:
+        return f"{text}, allowing for the other comparisons and for Monte Carlo error."
+    upper = within(row["upper"], row["estimate"], row["lower"], row["upper"])
+    return f"{text}: the data exclude a share above {upper}."
 
 
 def _level(measure: str) -> str:
