@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import style
-from accom_bayes.bayes import cells, effects, effects_plot, reading, trace, variation, wording
+from accom_bayes.bayes import cells, effects, effects_plot, loo, reading, trace, variation, wording
 from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.complete import completed
 from accom_bayes.bayes.contrasts import Contrast, between_directions, compare
@@ -266,7 +266,7 @@ class Fit:
     def log_likelihood(self) -> xr.DataTree:
         """`idata` with a log likelihood, by conversation where it can be, for `az.loo`."""
         tree = self.idata.copy()
-        tree["log_likelihood"] = variation.log_likelihood(self.model, self._posterior.draws)
+        tree["log_likelihood"] = loo.log_likelihood(self.model, self._posterior.draws)
         return tree
 
     def posterior_predictive(self, draws: int = 100, seed: int = 0) -> xr.DataTree:

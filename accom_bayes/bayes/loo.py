@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 import numpy as np
+import psutil
 import xarray as xr
 
 from accom_bayes.bayes.definition import Definition
-from accom_bayes.bayes.engines.collapsed import likelihood_obstacle
-from accom_bayes.bayes.variation import log_likelihood
+from accom_bayes.bayes.engines.collapsed import Collapsed, likelihood_obstacle
+from accom_bayes.errors import SpecError
 
 EXCHANGE = "exchange"  # the rows at one turn of one conversation
 
@@ -38,6 +39,23 @@ def common_unit(models: Sequence[Definition]) -> Unit:
     if all(own != EXCHANGE and _holds(largest, unit) for own, unit in units):
         return name, largest
     return _exchanges(models[0])
+
+
+def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
+    """By conversation or cluster, where their effects integrate out; otherwise by exchange."""
+    (name, unit), engine = unit_of(model), model.backend
+    if name != EXCHANGE and not isinstance(engine, Collapsed):
+        engine = Collapsed(model.spec, model.matrices)
+    shape = (posterior.sizes["chain"], posterior.sizes["draw"], unit.max() + 1)
+    if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 4:
+        raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")
+    if isinstance(engine, Collapsed):
+        values = engine.log_likelihood(posterior)
+    else:
+        values = engine.log_density(posterior, unit, engine.effects)
+    dims = ("chain", "draw", name)
+    coords = {dim: range(size) for dim, size in zip(dims, shape, strict=True)}
+    return xr.Dataset({model.spec.response: (dims, values.reshape(shape))}, coords)
 
 
 def log_likelihood_by(

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 import xarray as xr
 
 from accom_bayes import measures
@@ -183,25 +182,3 @@ def _response_within_range(model: Definition) -> np.ndarray:
     if model.spec.response == "similarity":
         return np.clip(y, least, most)
     return np.clip(y, similarity - most, similarity - least)
-
-
-def log_likelihood(model: Definition, posterior: xr.Dataset) -> xr.Dataset:
-    """By conversation or cluster, where their effects integrate out; otherwise by exchange."""
-    matrices, engine = model.matrices, model.backend
-    if likelihood_obstacle(model.spec, matrices):
-        name = "exchange"
-        unit = matrices.frame.groupby(["conversation", "turn"]).ngroup().to_numpy()
-    else:
-        name = (matrices.nested or ["conversation"])[-1]
-        unit = matrices.groups.get(name, matrices.conversation)
-        engine = engine if isinstance(engine, Collapsed) else Collapsed(model.spec, matrices)
-    shape = (posterior.sizes["chain"], posterior.sizes["draw"], unit.max() + 1)
-    if (needed := 8 * np.prod(shape, dtype=float)) > psutil.virtual_memory().available / 4:
-        raise SpecError(f"The log likelihood would take {needed / 1e9:.0f} GB: fit fewer draws.")
-    if isinstance(engine, Collapsed):
-        values = engine.log_likelihood(posterior)
-    else:
-        values = engine.log_density(posterior, unit, engine.effects)
-    dims = ("chain", "draw", name)
-    coords = {dim: range(size) for dim, size in zip(dims, shape, strict=True)}
-    return xr.Dataset({model.spec.response: (dims, values.reshape(shape))}, coords)

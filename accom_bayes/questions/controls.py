@@ -17,6 +17,7 @@ from accom_bayes.features.content import net_of_content
 from accom_bayes.features.protocol import SCORED
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.estimate import Estimate, as_table, select
+from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.pairs.designs import planned_pairs
 from accom_bayes.pairs.uptake import SCORES, five_turns
 from accom_bayes.plan import ALL_TURNS, END, PAPER_SEED, PAPER_TURNS, Choices, Window
@@ -204,17 +205,20 @@ def _confirmed(each: dict[str, Terms], main: str) -> tuple[list[str], list[str]]
     for statement in answers[main].clauses():
         (finding,) = statement.findings
         kind, direction = finding["kind"], finding["direction"]
-        shown = {}
+        agree, opposite, differ = [], [], []
         for name, answer in answers.items():
             own = answer.evidence[answer.evidence["direction"] == direction]
-            if name != main and finding["term"] in set(own["term"]):
-                shown[name] = bool(find(own, [kind]))
-        agree, differ = ([name for name in shown if shown[name] == same] for same in (True, False))
+            rows = own[own["term"] == finding["term"]]
+            if name == main or rows.empty:
+                continue
+            reversed_ = rows["verdict"].isin(CLEAR) & (rows["estimate"] * finding["estimate"] < 0)
+            (agree if find(own, [kind]) else opposite if reversed_.any() else differ).append(name)
         text = f"{capital(statement)}."
         text += f" That holds with {_quoted(agree)}." if agree else ""
         text += f" It is not shown with {_quoted(differ)}." if differ else ""
+        text += f" Its sign is reversed with {_quoted(opposite)}." if opposite else ""
         said.append(Statement(text, finding))
-        doubted += [kind] if differ else []
+        doubted += [kind] if differ or opposite else []
     return said, doubted
 
 
