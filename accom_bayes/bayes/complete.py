@@ -8,12 +8,11 @@ import xarray as xr
 
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.engine import Engine
-from accom_bayes.bayes.loo import integrated_factors, unit_of
+from accom_bayes.bayes.loo import integrated_factors, log_likelihood, unit_of
 from accom_bayes.bayes.matrices import MEAN, ModelMatrices
 from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import ROWS
 from accom_bayes.bayes.sensitivity import log_prior
-from accom_bayes.bayes.variation import log_likelihood
 
 _PRIOR_DRAWS = 1000
 

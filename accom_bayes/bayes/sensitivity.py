@@ -13,9 +13,9 @@ import xarray as xr
 
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.estimands import DIRECTION
+from accom_bayes.bayes.loo import log_likelihood
 from accom_bayes.bayes.matrices import CORRELATION
 from accom_bayes.bayes.posterior import Posterior
-from accom_bayes.bayes.variation import log_likelihood
 from accom_bayes.results import Result, number
 from accom_bayes.sentences import listed, named, side
 

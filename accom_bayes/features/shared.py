@@ -27,16 +27,23 @@ def shared_expressions(
     # runs of each conversation, for the words in `start`.
     start, run = np.arange(len(word)), conversation[turn].astype(np.int64)
     length = runs_so_far = 0
+    distinct_words = word.max(initial=0) + 1
+    # The word before each one; or where a turn opens, a number that no other word has.
+    before = np.where(start == words.edges[turn], -1 - start, np.roll(word, 1))
     while len(start):
-        run = pd.factorize(run * (word.max() + 1) + word[start + length])[0]
+        run = pd.factorize(run * distinct_words + word[start + length])[0]
         length += 1
         # Words are in order, so a run's first row is its first use.
-        first_use = turn[start[np.unique(run, return_index=True)[1]]]
+        first = start[np.unique(run, return_index=True)[1]]
+        first_use = turn[first]
         by_other = voice[turn[start]] != voice[first_use[run]]
         first_reuse = np.full(len(first_use), never)
         np.minimum.at(first_reuse, run[by_other], turn[start[by_other]])
 
-        is_shared = first_reuse[run] < never
+        # A run that always follows the same word lies inside a longer one, and so will all that
+        # grow from it. Dropping those keeps a long echo from taking quadratic time.
+        may_begin = np.bincount(run, before[start] != before[first[run]]) > 0
+        is_shared = (may_begin & (first_reuse < never))[run]
         start, run = start[is_shared], run[is_shared]
         longest[:, start] = np.broadcast_arrays(
             length, runs_so_far + run, first_use[run], first_reuse[run]
