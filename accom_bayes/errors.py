@@ -1,10 +1,22 @@
 """The exceptions that users can act on. The command line prints them without a traceback."""
 
+import re
 from typing import Any
+
+_LONGEST = 800  # characters
 
 
 class AccomError(Exception):
     """Base of every error whose message names a cause and a fix."""
+
+    def __str__(self) -> str:
+        """A few lines, however much of the input it quotes: the place is first, the fix last."""
+        message = super().__str__()
+        if len(message) <= _LONGEST:
+            return message
+        message = re.sub(r"(\S{120})\S{20,}(\S{40})", r"\1...\2", message)
+        half = _LONGEST // 2
+        return message if len(message) <= _LONGEST else f"{message[:half]} [...] {message[-half:]}"
 
 
 class InputError(AccomError, ValueError):
