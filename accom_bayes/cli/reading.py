@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 READING = (
     *("format", "column", "encoding", "speakers", "language", "ai_model", "min_exchanges"),
-    *("sample", "metadata", "drop_text", "silence", "person_of"),
+    *("sample", "metadata", "drop_text", "silence", "person_of", "trust_ids"),
 )
 
 
@@ -40,6 +40,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     option("--column", action="append", type=_column, metavar="MEANING=NAME", help=what)
     what = "the role or speaker whose id it is, where a whole conversation has one person's id"
     option("--person-of", metavar="SIDE", help=what)
+    what = "take each id or record as one conversation: split none, and join no calls or branches"
+    option("--trust-ids", action="store_true", help=what)
     option("--encoding", metavar="NAME", help="of text files (default: recognised)")
     what = "cut messengers' chats into conversations at a silence this long (default: 6)"
     option("--silence", type=float, metavar="HOURS", help=what)
@@ -85,7 +87,7 @@ def read_corpus(args: argparse.Namespace, saved: dict[str, Any] | None = None) -
     models = [name.strip() for names in args.ai_model or () for name in names.split(",")]
     given |= {"columns": columns or None, "models": models or None, "sample": args.sample}
     given |= {"seed": args.seed, "encoding": args.encoding, "silence": args.silence}
-    given |= {"person_of": args.person_of}
+    given |= {"person_of": args.person_of, "trust_ids": args.trust_ids or None}
     return read(args.inputs, **(saved or {}) | {k: v for k, v in given.items() if v is not None})
 
 

@@ -6,7 +6,19 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
-from accom_bayes.corpus import draws, numbers, roles, turns
+from accom_bayes.corpus import (
+    branches,
+    calls,
+    draws,
+    ids,
+    numbers,
+    people,
+    recordings,
+    roles,
+    seats,
+    turns,
+)
+from accom_bayes.corpus import column_kinds as kinds
 from accom_bayes.corpus.collect import Collector, Origin
 from accom_bayes.corpus.columns import find, match
 from accom_bayes.corpus.context import Context, Filters
@@ -15,8 +27,9 @@ from accom_bayes.corpus.covariates import arranged
 from accom_bayes.corpus.formats.frame import to_polars
 from accom_bayes.corpus.joining import Joined, join
 from accom_bayes.corpus.labels import LONGEST, private_labels
-from accom_bayes.corpus.metadata import Metadata, canonical, from_names
-from accom_bayes.corpus.order import in_order
+from accom_bayes.corpus.metadata import canonical, from_names
+from accom_bayes.corpus.order import in_order, timed
+from accom_bayes.corpus.sequences import Sequences
 from accom_bayes.corpus.speakers import attribute_table, roles_from_attributes
 from accom_bayes.corpus.store import TurnTexts
 from accom_bayes.errors import InputError
@@ -29,9 +42,12 @@ def assemble(
 ) -> Corpus:
     if not collector.ids:
         raise _nothing(name, context)
-    messages, merged, joins = collector.messages(), None, []
+    messages, merged, joins = timed(collector.messages(), collector), None, []
+    if not context.trust_ids:
+        messages = ids.split(messages, collector, context)
     for where, given in context.tables.items():
-        joined, messages = join(given, where, messages, collector.ids, context)
+        given, keys = ids.keyed_alike(given, collector, context)
+        joined, messages = join(given, where, messages, keys, context)
         joins.append(joined)
     for phrase in sorted(collector.cleaner.unmatched):
         context.note("Some text given to --drop-text occurs nowhere.")
@@ -46,17 +62,28 @@ def assemble(
         if any(origin.threads for origin in collector.origins):
             merged = turns.threads(messages, collector.ids)
             messages = messages.with_columns(conversation=merged.gather(messages["conversation"]))
+    if copies := recordings.copies(messages, collector, context):  # they lend their metadata
+        messages = messages.filter(~pl.col("conversation").is_in(list(copies)))
+        every = pl.int_range(len(collector.ids), dtype=pl.Int32, eager=True)
+        merged = (every if merged is None else merged).replace(copies)
     before = messages["conversation"].n_unique()
     if (messages := messages.filter(~pl.col("dropped"))).is_empty():
         raise _nothing(name, context)
     messages = roles_from_attributes(in_order(messages, collector, context), context)
-    messages = roles.assign(messages, collector.origins, context)
+    described = _described(collector, merged, context)
+    messages = people.from_columns(messages, described, collector, context)
+    messages = roles.system_as_side(people.nameless_apart(messages, collector, context), context)
+    before -= messages["conversation"].n_unique()
+    messages = _each_once(messages, described, joins, collector, context)
+    before += messages["conversation"].n_unique()
+    described, of_calls = calls.regrouped(described, messages)
+    settings = seats.settings(described, messages["conversation"].unique(), context)
+    messages = roles.assign(messages, collector.origins, settings, context)
     context.left_out["conversations without messages"] += (
         before - messages["conversation"].n_unique()
     )
     if messages.is_empty():
         raise _nothing(name, context)
-    described = _described(collector, collector.metadata, merged, context)
     if wanted := context.filters.language:  # where the data names none, the option does
         marked = "language" in described.columns or bool(context.offered["language"])
         named = (
@@ -85,6 +112,7 @@ def assemble(
     spoken_by = np.repeat(frame["speaker"].cat.codes.to_numpy(int), counts)
     of_speakers = [column.gather(spoken_by) for column in to_polars(speakers).rename(canonical)]
     fields = [
+        *(column.gather(messages["call"]) for column in of_calls if _brief(column)),
         *_own_fields(messages, collector, conversations.columns, context),
         *(column for column in of_speakers if column.name not in conversations and _brief(column)),
         *_joined_fields(messages, joins, collector.ids, context),
@@ -129,11 +157,33 @@ def assemble(
     )
 
 
-def _named_after_files(ids: pd.Series, origins: list[Origin]) -> bool:
+def _each_once(
+    messages: pl.DataFrame,
+    described: pl.DataFrame,
+    joins: list[Joined],
+    collector: Collector,
+    context: Context,
+) -> pl.DataFrame:
+    """Without resent histories, and with the opening that branches share only once."""
+    if context.trust_ids or not collector.has_text:
+        return messages
+    sequences = None
+    for check in (calls.joined, branches.once):
+        sequences = sequences or Sequences.of(messages, collector)
+        first = sequences.messages["stored"].gather(sequences.conversations["start"])
+        facts = described[sequences.conversations["conversation"]].with_columns(
+            {each.name: each for joined in joins for each in joined.fields(first)}.values()
+        )
+        if (checked := check(messages, sequences, facts, collector, context)) is not messages:
+            messages, sequences = checked, None
+    return messages
+
+
+def _named_after_files(given: pd.Series, origins: list[Origin]) -> bool:
     """Whether any id is a file's name, alone or before a `:` or `#`."""
     names = {name for origin in origins for name in (origin.stem, origin.short)}
     ends = (
-        (each, found.start()) for each in ids.tolist() for found in re.finditer(r"[:#]|$", each)
+        (each, found.start()) for each in given.tolist() for found in re.finditer(r"[:#]|$", each)
     )
     return any(each[:end] in names for each, end in ends)
 
@@ -151,12 +201,12 @@ def _own_fields(
 
 
 def _joined_fields(
-    messages: pl.DataFrame, joins: list[Joined], ids: list[str], context: Context
+    messages: pl.DataFrame, joins: list[Joined], given: list[str], context: Context
 ) -> list[pl.Series]:
     """What the tables of metadata say of each message."""
 
     def place(row: int) -> str:
-        return f"in the metadata of the conversation {ids[messages['conversation'][row]]!r}"
+        return f"in the metadata of the conversation {given[messages['conversation'][row]]!r}"
 
     columns = [column for joined in joins for column in joined.fields(messages["stored"])]
     return [numbers.checked(column, place, context) for column in columns]
@@ -199,14 +249,9 @@ def _for_pandas(column: pl.Series) -> np.ndarray | pd.Categorical:
     return pd.Categorical.from_codes(codes, names.to_list())
 
 
-def _described(
-    collector: Collector, metadata: Metadata, merged: pl.Series | None, context: Context
-) -> pl.DataFrame:
+def _described(collector: Collector, merged: pl.Series | None, context: Context) -> pl.DataFrame:
     """Metadata with one row for every conversation collected, in order of their numbers."""
-    every = pl.DataFrame({"conversation": np.arange(len(collector.ids), dtype=np.int32)})
-    table = every.join(
-        metadata.table(merged, context), on="conversation", how="left", maintain_order="left"
-    )
+    table = collector.facts(merged, context)
     sources = pl.Series([origin.source for origin in collector.origins])
     if sources.n_unique() > 1:
         source = sources.gather(collector.origin_of)
@@ -220,7 +265,7 @@ def _described(
         elif both is not None:
             source = table["source"].cast(pl.String).fill_null(source)
         table = table.with_columns(source=source)
-    return table.with_columns(conversation=pl.Series(collector.ids, dtype=pl.String))
+    return table
 
 
 def _chosen(
@@ -250,9 +295,9 @@ def _conversations(
     kept: pl.DataFrame, described: pl.DataFrame, collector: Collector, context: Context
 ) -> pl.DataFrame:
     table = described[kept["conversation"]]
-    ids = table["conversation"]
+    given = table["conversation"]
     table = table.with_columns(
-        numbers.checked(column, lambda row: f"in the conversation {ids[row]!r}", context)
+        numbers.checked(column, lambda row: f"in the conversation {given[row]!r}", context)
         for column in table.drop("conversation")
     ).insert_column(1, kept["key"])
     name = pl.col("conversation")
@@ -262,8 +307,13 @@ def _conversations(
         )
     if table["conversation"].is_duplicated().any():
         context.note("Some conversations share an id. They were kept apart, under longer ids.")
+        # Ids are saved, so only columns that name no person go into them.
+        places = [n for n in table.columns if kinds.is_one_of(n, kinds.IN_IDS)]
+        longer = ids.lengthened(table, ids.telling_columns(table, places))
         files = pl.Series([origin.short for origin in collector.origins])
-        if files.n_unique() > 1:
+        if not longer.is_duplicated().any():
+            table = table.with_columns(longer)
+        elif files.n_unique() > 1:
             file = pl.lit(files.gather(collector.origin_of).gather(kept["conversation"]))
             table = table.with_columns(conversation=file + ":" + name)
         copy = pl.col("key").rank("ordinal").over(name).cast(pl.String)

@@ -8,7 +8,7 @@ import polars as pl
 from accom_bayes.corpus import draws, limits
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
-from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch
+from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch, Context
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
@@ -126,9 +126,12 @@ class Collector:
         self.draws.append(found.with_columns(text=texts))
 
     def messages(self) -> pl.DataFrame:
-        """Every message, with `stored`, its number in the store, and its `origin` and `family`."""
-        table = pl.concat(self._parts, how="diagonal")
-        self._parts = []
+        """Every message, with `stored`, its number in the store, and its `origin` and `family`.
+
+        `said` is a hash of its text as cleaned, and `digest` of its text as given.
+        """
+        table = pl.concat(self._parts, how="diagonal").with_columns(said=self.store.take_hashes())
+        self._parts, self._fields = [], [pl.concat(self._fields, how="diagonal_relaxed")]
         origin = np.array(self.origin_of, np.int32)[table["conversation"].to_numpy()]
         family = np.array([each.family for each in self.origins], np.int32)[origin]
         absent = [name for name in ("speaker", "role", "person") if name not in table.columns]
@@ -136,11 +139,47 @@ class Collector:
             *(pl.lit(None, pl.String).alias(name) for name in absent), origin=origin, family=family
         )
 
+    @property
+    def field_names(self) -> list[str]:
+        return [name.removeprefix(FIELD) for name in self._fields[0].drop("line").columns]
+
     def fields(self, stored: pl.Series, known: list[str]) -> list[pl.Series]:
         """What else is known of these messages, but for the `known` columns."""
-        parts = [part.drop([FIELD + name for name in known], strict=False) for part in self._fields]
-        table = pl.concat(parts, how="diagonal_relaxed").drop("line")
-        return [column.gather(stored).alias(column.name.removeprefix(FIELD)) for column in table]
+        names = [name for name in self.field_names if name not in known]
+        return [self._fields[0][FIELD + name].gather(stored).alias(name) for name in names]
+
+    def facts(self, merged: pl.Series | None, context: Context) -> pl.DataFrame:
+        """A row for every conversation, in order of their numbers: its id, and its metadata."""
+        every = pl.DataFrame({"conversation": np.arange(len(self.ids), dtype=np.int32)})
+        table = self.metadata.table(merged, context)
+        table = every.join(table, on="conversation", how="left", maintain_order="left")
+        return table.with_columns(conversation=pl.Series(self.ids, dtype=pl.String))
+
+    def renumber(self, was: pl.Series, by_message: pl.Series) -> None:
+        """Conversations were split. `was` has each new one's old number."""
+        self.ids = [self.ids[old] for old in was]
+        self.origin_of = [self.origin_of[old] for old in was]
+        fields = {name: self._fields[0][FIELD + name] for name in self.field_names}
+        self.metadata.split(was, pl.DataFrame(fields | {"conversation": by_message}))
+
+    def keep_from_copies(self, copies: pl.Series, originals: pl.Series) -> None:
+        """These messages will be left out. Their originals get any fields and draws they lack."""
+        pairs = pl.DataFrame({"stored": copies, "original": originals}).cast(pl.Int64)
+        table = self._fields[0]
+        for column in [column for column in table if column.has_nulls()]:
+            given = pairs.filter(column.gather(copies).is_not_null()).unique(
+                "original", keep="last"
+            )
+            source = np.arange(len(table))
+            source[given["original"].to_numpy()] = given["stored"].to_numpy()
+            table = table.with_columns(column.fill_null(column.gather(source)))
+        self._fields = [table]
+        if self.draws:
+            held = pl.concat(self.draws).join(pairs, on="stored", how="left", maintain_order="left")
+            original = pl.coalesce("original", "stored")
+            first = pl.col("stored").sort_by("original", "stored").first().over(original)
+            held = held.filter(pl.col("stored") == first)  # the original's own, if it has any
+            self.draws = [held.with_columns(stored=original).drop("original")]
 
     def place(self, message: dict) -> str:
         return self.origins[message["origin"]].place(message["line"])

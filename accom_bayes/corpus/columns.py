@@ -150,6 +150,7 @@ def layout(names: Sequence[str], named: Named, where: str, elsewhere: Sequence[s
             raise InputError(f"{where}: two columns are called {twins[0]!r}. Rename one.")
     used = {name for chosen in found.values() if len(chosen) == 1 for name in chosen}
     used |= set(found.get("time", ()))
+    used -= set(find(names, named, ["team"]).get("team", ()) if "team" in named else ())
     return Layout(found, tuple(dict.fromkeys(n for n in names if n not in used and n.strip())))
 
 

@@ -21,14 +21,14 @@ class Filters:
     models: tuple[str, ...] = ()
     min_exchanges: int | None = None
 
-    def reason(self, language: Any, model: Any, turns: int) -> str | None:
-        """Why a conversation is not wanted, if it is not. A language of None is not yet known."""
+    def reason(self, language: Any, model: Any, turns: int | None) -> str | None:
+        """Why a conversation is not wanted, if it is not. None is a fact that is not yet known."""
         marked = self.language and language is not None
         if marked and str(language).casefold() != str(self.language).casefold():
             return f"conversations not marked as {self.language}"
         if self.models and str(model) not in self.models:
             return "conversations with other models"
-        if self.min_exchanges and turns < 2 * self.min_exchanges:
+        if self.min_exchanges and turns is not None and turns < 2 * self.min_exchanges:
             return f"conversations with fewer than {self.min_exchanges} exchanges"
         return None
 
@@ -44,7 +44,8 @@ class Context:
     numbered_ids: bool = False  # some conversations had no id, and got their place in the file
     role_attribute: str | None = None  # the attribute of speakers that is their role
     person_of: str | None = None  # the side that owns an id which several speakers carry
-    groups: dict[int, str] = field(default_factory=dict)  # by conversation, a whole meeting's id
+    trust_ids: bool = False  # conversations are neither taken apart nor joined
+    groups: dict[int, str] = field(default_factory=dict)  # by conversation, its people's one label
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     hints: list[str] = field(default_factory=list)
@@ -72,7 +73,7 @@ class Context:
         if text not in self.hints:
             self.hints.append(text)
 
-    def reject(self, language: Any, model: Any, turns: int) -> bool:
+    def reject(self, language: Any, model: Any, turns: int | None) -> bool:
         """Apply the filters to one conversation, and count it if it fails."""
         for name, value in (("language", language), ("model", model)):
             if value is not None:

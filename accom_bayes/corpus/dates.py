@@ -7,11 +7,16 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from accom_bayes.corpus.column_kinds import words
 from accom_bayes.errors import InputError
 
 _NUMERIC_DATE = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b,?"
 _DATE = rf"^\d{{4}}[-/]\d\d?[-/]\d\d?(\b|T)|^\d\d?[- ][A-Za-z]{{3,9}}[- ]\d{{4}}\b|{_NUMERIC_DATE}"
 _DAY = 86_400
+_SERIAL = r"^([1-6]\d{4}(?:[.,]\d+)?)(?: (0(?:[.,]\d+)?)| (\d+:.*))?$"  # 1927 to 2091, and a time
+_SERIAL_1970 = 25_569
+_NAMES = {"date", "dates", "datetime", "timestamp", "dob", "birthday", "datum", "fecha"}
+_PAST_MIDNIGHT = r"^(.*\d[ T])(2[4-9]|[34]\d)(:\d\d.*)$"
 
 
 def readings(text: pl.Series) -> list[np.ndarray]:
@@ -28,6 +33,27 @@ def sound_readings(text: pl.Series) -> list[np.ndarray]:
     given = text.is_not_null().to_numpy()
     found = [reading for reading in readings(text) if np.isfinite(reading[given]).all()]
     return found[:1] if found and np.array_equal(found[0], found[-1], equal_nan=True) else found
+
+
+def from_serials(column: pl.Series) -> pl.Series | None:
+    """As text, a column that is named for dates and holds Excel's counts of days; or None."""
+    named = words(column.name)
+    if _NAMES.isdisjoint(named) and named[-1:] != ("at",):
+        return None
+    text = column.cast(pl.String)
+    if not text.str.contains(_SERIAL).any():
+        return None
+    written = serials_written(text)
+    return written if sound_readings(written) else None
+
+
+def serials_written(text: pl.Series) -> pl.Series:
+    """With 45322.5 as 2024-01-31 12:00:00. The time may also follow, as 0.5 or as 12:00."""
+    day, fraction, clock = text.str.extract_groups(_SERIAL).struct.unnest()
+    day, fraction = (part.str.replace(",", ".").cast(pl.Float64) for part in (day, fraction))
+    seconds = ((day + fraction.fill_null(0) - _SERIAL_1970) * _DAY).round().cast(pl.Int64)
+    written = pl.from_epoch(seconds).dt.strftime("%Y-%m-%d %H:%M:%S").str.strip_suffix(" 00:00:00")
+    return (written + (" " + clock).fill_null("")).fill_null(text).alias(text.name)
 
 
 def days(column: pd.Series) -> pd.Series | None:
@@ -56,6 +82,10 @@ def _year_first(text: pl.Series, month_day: str) -> pl.Series:
 
 
 def _seconds(text: pl.Series) -> np.ndarray:
+    if text.str.contains(_PAST_MIDNIGHT).any():  # 24:20 is twenty past midnight on the next day
+        day, hour, rest = text.str.extract_groups(_PAST_MIDNIGHT).struct.unnest()
+        hours = hour.cast(pl.Int64).fill_null(0).to_numpy()
+        return _seconds((day + "00" + rest).fill_null(text)) + 3600 * hours
     values = text.to_pandas()
     dates = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
     rest = dates.isna() & values.notna()

@@ -1,6 +1,7 @@
 """Conversations' metadata: the columns that are constant in each."""
 
 import re
+import string
 
 import polars as pl
 
@@ -12,7 +13,8 @@ _CANONICAL = {"language": "language", "lang": "language", "model": "model", "sou
 _NUMBER = r"^[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # not 007, nor a long id
 _NUMBER_LIKE = r"^[+-]?(\d+([,.\s]\d{3})*[,.]\d+|\d+([,.]\d+)? ?%)$"
 _CODE = r"^[A-Z]{2,5}$"  # among such as EU and APAC, NA is a place
-MISSING = ["NA", "N/A", "#N/A", "NaN", "nan", "null", "NULL"]
+MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "#NULL!", "\\N", "."]
+_STATA = [f".{letter}" for letter in string.ascii_lowercase]  # its other kinds of missing number
 _KEY = pl.col("conversation")
 
 
@@ -42,6 +44,17 @@ class Metadata:
         self._varying.update(column.name for column in counts if (column > 1).any())
         return table.group_by(_KEY).agg(values.first()).drop(self._varying, strict=False)
 
+    def split(self, was: pl.Series, fields: pl.DataFrame) -> None:
+        """Each new conversation has the facts of the one it `was`, and those now constant."""
+        if not self._parts:
+            return
+        whole = self._constant(pl.concat(self._parts, how="diagonal_relaxed"))
+        numbers = pl.DataFrame({"conversation": was, "new": pl.int_range(len(was), eager=True)})
+        inherited = numbers.join(whole, on="conversation").with_columns(conversation="new")
+        self._parts = [inherited.drop("new").cast({"conversation": pl.Int32})]
+        varied, self._varying = [name for name in fields.columns if name in self._varying], set()
+        self.add(fields.select("conversation", *varied), untyped=False)
+
     def table(self, merged: pl.Series | None, context: Context) -> pl.DataFrame:
         """One row a conversation. `merged` renumbers conversations that were joined."""
         if not self._parts:
@@ -51,13 +64,13 @@ class Metadata:
             table = table.with_columns(conversation=merged.gather(table["conversation"]))
         table = self._constant(table)
         table = pl.DataFrame(
-            typed(column) if column.name in self._untyped else column
+            typed(column) if column.name in self._untyped or _has_marks(column) else column
             for column in table
             if column.null_count() < len(column) or column.name == "conversation"
         )
         for column in table.select(pl.col(pl.String)):
             if column.str.contains(_NUMBER_LIKE).any():
-                context.hints.append(
+                context.hint(
                     f"The column {column.name} was kept as text, though it holds numbers. To use "
                     "it as a number, write every value as in 1234.5, without quotes or units."
                 )
@@ -91,7 +104,7 @@ def typed(column: pl.Series) -> pl.Series:
     """A column of text as numbers or booleans, if that is all it holds. `NA` is missing."""
     if column.dtype != pl.String:
         return column
-    known = column.replace(MISSING, None)
+    known = without_missing(column)
     if known.null_count() == len(known):
         return column
     if known.str.contains(_NUMBER).all():
@@ -100,4 +113,19 @@ def typed(column: pl.Series) -> pl.Series:
     lowered = known.str.to_lowercase()
     if lowered.is_in(["true", "false"]).all():
         return lowered == "true"
-    return column if known.str.contains(_CODE).all() else known
+    return known
+
+
+def without_missing(column: pl.Series) -> pl.Series:
+    """A column of text, with null for what R, Stata, SPSS and Excel write for a missing value."""
+    marks = column.is_in(MISSING + _STATA).fill_null(False)
+    if not marks.any():
+        return column
+    others = column.filter(~marks).drop_nulls()
+    if others.str.contains(_CODE).all() and not others.is_in(["YES", "NO", "TRUE", "FALSE"]).any():
+        marks &= (column != "NA").fill_null(False)
+    return column.set(marks, None)
+
+
+def _has_marks(column: pl.Series) -> bool:
+    return column.dtype == pl.String and without_missing(column).null_count() > column.null_count()

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import polars as pl
 
+from accom_bayes.corpus import dates
 from accom_bayes.corpus.context import Context
-from accom_bayes.corpus.metadata import MISSING, typed
+from accom_bayes.corpus.metadata import typed, without_missing
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,13 @@ _MOSTLY = 0.8  # the share of numbers from which a column of text was meant to h
 
 
 def checked(column: pl.Series, place: Place, context: Context) -> pl.Series:
-    """With infinite numbers as missing. Tells of those, and of text that spoils the numbers."""
+    """With infinite numbers as missing, and Excel's serial dates as dates.
+
+    Tells of those, and of text that spoils the numbers.
+    """
+    if (dated := dates.from_serials(column)) is not None:
+        context.note("Numbers in a column of dates were read as Excel's serial dates.")
+        return dated
     if not (column.dtype.is_float() or column.dtype == pl.String):
         return column
     infinite = column.cast(pl.Float64, strict=False).is_infinite().fill_null(False)
@@ -37,7 +44,7 @@ def checked(column: pl.Series, place: Place, context: Context) -> pl.Series:
 def _warn_of_stray_text(column: pl.Series, place: Place) -> None:
     cells = column.str.strip_chars()
     numbers = cells.cast(pl.Float64, strict=False)
-    given = cells.is_not_null() & ~cells.is_in(["", *MISSING])
+    given = without_missing(cells.replace(["", "NA"], None)).is_not_null()
     stray = given & numbers.is_null()
     if stray.any() and int((given & ~stray).sum()) >= _MOSTLY * int(given.sum()):
         log.warning(

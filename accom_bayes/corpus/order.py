@@ -8,13 +8,33 @@ from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.context import Context
 from accom_bayes.errors import InputError
 
-_MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-"]
+_MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".", "<na>"]
 _CLOCK = r"^(\d+):(\d\d)(?::(\d\d))?(?:[.,](\d+))?$"
+# How Excel, and then Python or R, write a clock that has passed 24:00.
+_OVERFLOW = r"^(?:(1899-12-3[01])|1900-01-(\d\d)|(\d+) days?,?)(?:[ T](\d+)(:\d\d[\d:.]*))?$"
 _ADVICE = "Write times as 2024-01-31 14:05:00, or keep the order of the rows with --column time="
 
 
+def timed(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
+    """Add `number`, from `order`, and `when`, from `time`, where the messages have those.
+
+    `or_when` is the other reading of the time, where day and month cannot be told apart.
+    """
+    if "order" in messages.columns:
+        messages = messages.with_columns(number=pl.col("order").cast(pl.Float64, strict=False))
+    if "time" not in messages.columns:
+        return messages
+    files = messages.select("conversation", "origin", "line", "time", "dropped")
+    readings = [
+        _times(file, collector) or [np.full(len(file), np.nan)]
+        for file in files.partition_by("origin", maintain_order=True)
+    ]
+    first, last = (np.concatenate([each[end] for each in readings]) for end in (0, -1))
+    return messages.with_columns(when=pl.Series(first).fill_nan(None), or_when=last)
+
+
 def in_order(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
-    """Sort by time, then by a column that numbers the messages, then by row."""
+    """Sort `timed` messages by time, then by a column that numbers them, then by row."""
     messages = messages.sort("conversation", maintain_order=True)
     if not {"time", "order"} & set(messages.columns):
         return messages
@@ -23,13 +43,15 @@ def in_order(messages: pl.DataFrame, collector: Collector, context: Context) -> 
     moved = messages.filter(pl.col("stored").cast(pl.Int64).diff().over("conversation") < 0)
     if count := moved["conversation"].n_unique():
         context.note(f"Rows of {count:,} conversations were put in order by their time or number.")
-    return messages.drop("time", "order", strict=False)
+    return messages.drop("time", "when", "or_when", "order", "number", strict=False)
 
 
 def _sorted(file: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
     conversation = file["conversation"].to_numpy()
     number = _numbers(file, context)
-    readings = _times(file, collector) if "time" in file.columns else []
+    readings = [file[name].to_numpy() for name in ("when", "or_when") if name in file.columns]
+    if readings and np.array_equal(readings[0], readings[1], equal_nan=True):
+        readings.pop()
     orders = [_arranged(conversation, time, number) for time in readings or [np.zeros(len(file))]]
     if np.array_equal(orders[0], orders[-1]):
         return file[orders[0]]
@@ -63,7 +85,7 @@ def _numbers(file: pl.DataFrame, context: Context) -> np.ndarray:
     """Message numbers, where they settle the order: speakers may share one, or count their own."""
     if "order" not in file.columns:
         return np.zeros(len(file))
-    number = pl.col("order").cast(pl.Float64, strict=False)
+    number = pl.col("number")
     distinct = (number.drop_nulls().n_unique() == pl.len()).over("conversation")
     table = file.select(
         number=pl.when(distinct).then(number).otherwise(0.0),
@@ -80,7 +102,8 @@ def _numbers(file: pl.DataFrame, context: Context) -> np.ndarray:
 def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
     """Each way to read the times as numbers: two where day and month cannot be told apart."""
     text = file["time"].str.replace_all(r"\s+", " ")
-    text = text.set(text.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
+    absent = text.str.to_lowercase().is_in(_MISSING).fill_null(False) | file["dropped"]
+    text = _as_clocks(text.set(absent, None))
     given = text.is_not_null().to_numpy()
     if not given.any():
         return []
@@ -89,7 +112,9 @@ def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
     numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).to_numpy()
     if np.isfinite(numbers[given]).all():
         return [numbers]
-    readings = dates.readings(text)
+    # A cell that holds a date has a time of its own, before that of the next column.
+    text = text.str.replace(r" 00:00:00 (\d+:)", " ${1}")
+    readings = dates.readings(dates.serials_written(text))
     if sound := [reading for reading in readings if np.isfinite(reading[given]).all()]:
         return sound
     best = max([numbers, *readings], key=lambda reading: np.isfinite(reading).sum())
@@ -97,6 +122,16 @@ def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
     raise InputError(
         f"{collector.place(row)}: cannot read {row['time'][:40]!r} as a time. {_ADVICE}"
     )
+
+
+def _as_clocks(text: pl.Series) -> pl.Series:
+    """With `1900-01-01 00:20:00` and `1 day, 0:20:00` as 24:20:00."""
+    if not text.str.contains(_OVERFLOW).any():
+        return text
+    zero, date, days, hour, rest = text.str.extract_groups(_OVERFLOW).struct.unnest()
+    day = date.fill_null(days).fill_null(zero.str.replace(".+", "0")).cast(pl.Int64)
+    hours = 24 * day + hour.cast(pl.Int64).fill_null(0)
+    return (hours.cast(pl.String) + rest.fill_null(":00:00")).fill_null(text)
 
 
 def _clock(text: pl.Series, conversation: pl.Series) -> np.ndarray:

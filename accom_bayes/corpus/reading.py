@@ -44,6 +44,7 @@ def read(
     encoding: str | None = None,
     silence: float | None = None,
     person_of: str | None = None,
+    trust_ids: bool = False,
 ) -> Corpus:
     """Read conversations.
 
@@ -66,6 +67,8 @@ def read(
         default is 6, and `inf` keeps each chat whole.
     person_of : the role or speaker whose id it is, where all of a conversation's messages have
         the same `person`.
+    trust_ids : take each id, or each record, as one whole conversation. By default an id that
+        stands for several is taken apart, and calls and branches are joined.
 
     Examples
     --------
@@ -84,7 +87,7 @@ def read(
     context = Context(
         parse_named(columns), Filters(language, wanted, min_exchanges), silence or SILENCE
     )
-    context.person_of = person_of
+    context.person_of, context.trust_ids = person_of, trust_ids
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
@@ -117,8 +120,9 @@ def read(
     given |= {"encoding": encoding, "silence": silence and str(silence), "drop_text": bool(phrases)}
     given |= {"speakers": speakers is not None, "metadata": metadata is not None}
     given |= {"person_of": bool(person_of)}  # only marked, since a side may be a name
+    given |= {"trust_ids": trust_ids}
     corpus = assemble(collector, context, whole, sample, seed or 0)
-    described = [corpus.conversations, corpus.covariates.values]
+    described = [corpus.conversations, corpus.covariates.values, corpus.speakers]
     restore_orders([*sources, *described_by, speakers], described)
     corpus.options.update({name: value for name, value in given.items() if value})
     return corpus

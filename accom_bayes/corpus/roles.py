@@ -4,14 +4,17 @@ import re
 
 import polars as pl
 
+from accom_bayes.corpus import seats
 from accom_bayes.corpus.collect import Origin
 from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.metadata import without_missing
 from accom_bayes.corpus.owners import has_shared_id, own_ids
 from accom_bayes.corpus.role_words import ROLES
 from accom_bayes.errors import InputError
 
 _AI = r"^(assistant|ai[ _]?assistant|(chat)?gpt([ _-]?\d.*)?|(chat)?bot|llm|model)$"
 _AI_OR_NAME = r"^(ai|bing|bard|copilot|(claude|gemini|llama)([ _-].*\d.*)?)$"
+_ANY_AI = r"^(assistant|ai([ _]?assistant)?|chatgpt|gpt|(chat)?bot|llm|model)$"  # and no one model
 _HUMAN = ["user", "human", "prompter", "you"]
 _MACHINERY = ["system", "tool"]
 _AI_MACHINERY = ["developer", "function", "function_call", "observation", "ipython"]
@@ -32,9 +35,50 @@ def chat_labels(labels: set[str]) -> set[str]:
     return ai | human | labels.intersection(_MACHINERY) if ai and human else set()
 
 
-def assign(messages: pl.DataFrame, origins: list[Origin], context: Context) -> pl.DataFrame:
+def voices(messages: pl.DataFrame) -> pl.Series:
+    """A hash of each message's speaker, alike for `Assistant` and `AI`. Null for machinery."""
+    labels = messages.select(
+        name=pl.coalesce("speaker", "role").fill_null(""),
+        label=pl.coalesce("role", "speaker").fill_null(""),
+    )
+    name, label = pl.col("name").str.to_lowercase(), pl.col("label").str.to_lowercase()
+    side = pl.when(label.str.contains(_ANY_AI)).then(pl.lit("model")).otherwise(name)
+    voice = pl.when(~label.is_in(_MACHINERY)).then(side.replace(_HUMAN, "user").hash())
+    known = labels.unique().with_columns(voice=voice)
+    return labels.join(known, on=labels.columns, how="left", maintain_order="left")["voice"]
+
+
+def system_as_side(messages: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """In task-oriented corpora `SYSTEM` is no instruction: it is the one side that answers."""
+    label = pl.coalesce("role", "speaker").str.to_lowercase()
+    system = (label == "system").fill_null(False)
+    if not messages.select(system.any()).item():
+        return messages
+    spoken = messages.filter(~label.is_in(["tool", *_AI_MACHINERY]))
+    each = spoken.group_by(_CONVERSATION).agg(
+        pl.col(_FAMILY).first(),
+        others=label.filter(~system).n_unique(),
+        has_ai=label.str.contains(_ANY_AI).any(),
+        answers=(system & ~system.shift()).any(),
+    )
+    # Where people talk to each other or to a model, it gives notices, even to one left alone.
+    sides = each.group_by(_FAMILY).agg(
+        is_side=((pl.col("others") == 1) & pl.col("answers") & ~pl.col("has_ai")).mean() > 0.5
+    )
+    alone = each.join(sides, on=_FAMILY).filter("is_side", pl.col("others") <= 1, ~pl.col("has_ai"))
+    if alone.is_empty():
+        return messages
+    context.note("`system` is the only side that answers, so it was read as the model.")
+    speaks = system & pl.col(_CONVERSATION).is_in(alone[_CONVERSATION].implode())
+    return messages.with_columns(role=pl.when(speaks).then(pl.lit("assistant")).otherwise("role"))
+
+
+def assign(
+    messages: pl.DataFrame, origins: list[Origin], settings: pl.DataFrame, context: Context
+) -> pl.DataFrame:
     """Drop what is not speech, and give each message `who`, `direction` and `person`.
 
+    `settings` has the games or teams of conversations, as `seats.settings` gives them.
     `who` numbers a conversation's speakers as they first appear, and is null for a placeholder.
     """
     # Everything here depends only on who speaks where, which is far smaller than the messages.
@@ -44,10 +88,11 @@ def assign(messages: pl.DataFrame, origins: list[Origin], context: Context) -> p
     )
     speakers = speakers.with_row_index("entry")
     as_written = speakers.select("entry", *keys)
+    speakers = speakers.with_columns(without_missing(speakers[name]) for name in keys[1:])
     for column in ("speaker", "role"):
         speakers = _respelt(speakers, column, context)
     messenger = pl.Series([origin.messenger for origin in origins]).gather(speakers["origin"])
-    speakers = _recognise(speakers.with_columns(messenger=messenger))
+    speakers = _one_name_a_side(_recognise(speakers.with_columns(messenger=messenger)), context)
     if count := speakers.filter("machinery")["messages"].sum():
         context.left_out["system and tool messages"] += int(count)
     linked = set()
@@ -57,7 +102,10 @@ def assign(messages: pl.DataFrame, origins: list[Origin], context: Context) -> p
     for family in speakers.filter(~pl.col("machinery")).partition_by(_FAMILY):
         origin = origins[family["origin"][0]]
         family = _directions(_identities(family), context)
-        families.append(_persons(family, origin.individuals, origin.family in linked, context))
+        individuals = origin.individuals
+        if individuals is None and origin.family in linked:
+            individuals = True
+        families.append(_persons(family, individuals, settings, context))
     if not families:
         return messages.clear()
     if context.person_of and not any(map(has_shared_id, families)):
@@ -106,6 +154,8 @@ def _recognise(speakers: pl.DataFrame) -> pl.DataFrame:
     artificial = label.is_in(_HUMAN).any().over(_CONVERSATION) | (
         (spoken_in.over(_FAMILY) > 0.9) & dyad & ~pl.col("messenger")
     )
+    beside_its_synonym = (name == "AI") & ~dyad & label.str.contains(_AI).any().over(_CONVERSATION)
+    artificial |= beside_its_synonym
     return (
         speakers.with_columns(ai=label.str.contains(_AI) | (pl.col("maybe") & artificial))
         .with_columns(with_ai=pl.col("ai").any().over(_CONVERSATION))
@@ -117,14 +167,31 @@ def _recognise(speakers: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _one_name_a_side(speakers: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """In a chat with an AI, `Assistant` and `AI` are one speaker, and so are `User` and `Human`.
+
+    Two models that are both named stay two, and so do a `Bot` and an `Assistant` with no one else.
+    """
+    name, ai = pl.col("name"), pl.col("ai")
+    lower = name.str.to_lowercase()
+    general = pl.when(ai).then(lower.str.contains(_ANY_AI)).otherwise(lower.is_in(_HUMAN))
+    one_model = lower.filter(ai & ~general).n_unique().over(_CONVERSATION) <= 1
+    with_person = (~ai & ~pl.col("machinery")).any().over(_CONVERSATION)
+    same = pl.col("with_ai") & with_person & (general | (ai & one_model))
+    speakers = speakers.with_columns(same=same)
+    meant = name.sort_by("messages", "name").last().over(_CONVERSATION, "ai", "same")
+    renamed = speakers.with_columns(name=pl.when("same").then(meant).otherwise(name))
+    if (renamed["name"] != speakers["name"]).any():
+        context.note("Labels for one side of a chat, such as Assistant and AI, were read as one.")
+    return renamed.drop("same")
+
+
 def _identities(speakers: pl.DataFrame) -> pl.DataFrame:
     name, person, label = pl.col("name"), pl.col("person"), pl.col("label")
-    known = pl.when(~person.str.contains(_PLACEHOLDER) & ~person.is_in(["NA", "null"])).then(person)
+    known = pl.when(~person.str.contains(_PLACEHOLDER)).then(person)
     speakers = speakers.with_columns(
         given=known.forward_fill().backward_fill().over(_CONVERSATION, "name"),
-        folded=pl.when(pl.col("ai") & pl.col("speaker").is_null())
-        .then(pl.lit("model"))
-        .when(pl.col("ai") | name.str.to_lowercase().is_in(ROLES))
+        folded=pl.when(pl.col("ai") | name.str.to_lowercase().is_in(ROLES))
         .then(name.str.to_lowercase())
         .otherwise(name),
     )
@@ -177,7 +244,7 @@ def _directions(speakers: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 
 def _persons(
-    speakers: pl.DataFrame, individuals: bool | None, linked: bool, context: Context
+    speakers: pl.DataFrame, individuals: bool | None, settings: pl.DataFrame, context: Context
 ) -> pl.DataFrame:
     human = ~pl.col("ai") & ~pl.col("nobody")
     named = human & ~pl.col("name").str.to_lowercase().str.strip_chars(".:").is_in(ROLES + _HUMAN)
@@ -186,13 +253,18 @@ def _persons(
     if speakers["given"].is_not_null().any():
         # Those who only carry another's id are known by their names, as where there are no ids.
         named &= pl.col("given").is_not_null() & pl.col("own_id").is_null() & ~pl.col("with_ai")
-    if individuals is None:
-        individuals = _are_individuals(speakers.filter(named), linked, context)
-    individual = pl.coalesce("own_id", pl.when(named & individuals).then("name"))
-    return speakers.with_columns(individual=individual)
+    people = speakers.filter(named)
+    if individuals is False or (individuals is None and not _are_individuals(people, context)):
+        people = people.clear()
+    elif not individuals and (seated := seats.seated(people, settings, context)) is not None:
+        people = people.with_columns(name=seated)
+    by_name = pl.col("entry").replace_strict(
+        people["entry"], people["name"], default=None, return_dtype=pl.String
+    )
+    return speakers.with_columns(individual=pl.coalesce("own_id", by_name))
 
 
-def _are_individuals(speakers: pl.DataFrame, linked: bool, context: Context) -> bool:
+def _are_individuals(speakers: pl.DataFrame, context: Context) -> bool:
     """Labels such as A and B come back in conversation after conversation; people do not."""
     if speakers.is_empty():
         return False
@@ -202,8 +274,6 @@ def _are_individuals(speakers: pl.DataFrame, linked: bool, context: Context) -> 
     )
     generic = names.filter(pl.col("name").str.contains(_GENERIC))
     total = int(names["messages"].sum())
-    if linked:
-        return True
     if generic["messages"].sum() >= 0.95 * total:
         return bool(2 * generic[_CONVERSATION].top_k(2).to_numpy().min() < conversations)
     if conversations > 1 and names["messages"].top_k(2).sum() >= 0.95 * total:

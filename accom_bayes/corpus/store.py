@@ -25,11 +25,18 @@ class TextStore:
         weakref.finalize(self, self._file.close)
         self._edges = [np.zeros(1, np.int64)]
         self._lock = threading.Lock()
+        self._hashes: list[pl.Series] = []
 
     def add(self, texts: pl.Series) -> None:
+        self._hashes.append(texts.str.strip_chars().hash())
         edges = self._edges[-1][-1] + np.cumsum(texts.str.len_bytes().to_numpy() + 1, dtype="i8")
         self._file.write(texts.str.join("\n").cast(pl.Binary).item() + b"\n")
         self._edges.append(edges)
+
+    def take_hashes(self) -> pl.Series:
+        """A quick hash of each text added. Unlike a digest, it may change with Polars' version."""
+        hashes, self._hashes = self._hashes, []
+        return pl.concat(hashes, rechunk=True)
 
     def sizes(self, messages: np.ndarray) -> np.ndarray:
         edges = self._joined_edges()

@@ -9,7 +9,7 @@ from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.context import Context
 from accom_bayes.errors import InputError
 
-_NO_PARENT = ["na", "n/a", "nan", "null", "none", "-1", "0", "-"]
+_NO_PARENT = ["na", "n/a", "nan", "null", "none", "-1", "0", "-", "."]
 
 
 def _bare(name: str) -> pl.Expr:
@@ -65,6 +65,8 @@ def number_turns(messages: pl.DataFrame) -> pl.DataFrame:
     changed = pl.any_horizontal(
         pl.col(name).ne_missing(pl.col(name).shift()) for name in ("conversation", "who")
     )
+    if "follows" in messages.columns:  # the first message of a branch
+        changed |= pl.col("follows").is_not_null()
     messages = messages.with_columns(linked=linked)
     return messages.with_columns(row=(changed | pl.col("linked")).cum_sum().cast(pl.Int64) - 1)
 
@@ -138,6 +140,9 @@ def make_turns(messages: pl.DataFrame, context: Context) -> tuple[pl.DataFrame, 
     opens = np.r_[True, np.diff(conversation) != 0]
     partner = np.where(opens, -1, np.arange(len(turns)) - 1)
     counts = {"blank turns (they keep their position)": empty.sum()}
+    if "follows" in messages.columns:
+        forks = _looked_up(messages, "follows", row)[starts]
+        partner = np.where(turns["follows"].is_null().to_numpy(), partner, forks)
     if "parent" in messages.columns:
         linked = turns["linked"].to_numpy()
         partner = np.where(linked, _looked_up(messages, "parent", row)[starts], partner)
