@@ -95,6 +95,7 @@ class Parser:
         key = found.get("conversation") or found.get("id", ())
         name = "/".join(text_of(record[part]) or "" for part in key).strip()
         used = {names[0] for names in found.values() if len(names) == 1}
+        used -= set(self._named.get("team", ()))
         metadata = {
             canonical(key): text_of(value) if isinstance(value, str) else value
             for key, value in record.items()
@@ -238,7 +239,8 @@ def gather(
         if not each.messages:
             context.left_out["conversations without messages"] += 1
             continue
-        facts = each.metadata.get("language"), each.metadata.get("model"), len(each.messages)
+        # A record may be one call of a longer conversation, so its length is not yet known.
+        facts = each.metadata.get("language"), each.metadata.get("model"), None
         if not each.part_of and context.reject(*facts):
             continue
         context.numbered_ids |= not each.id
