@@ -34,6 +34,7 @@ ALWAYS |= {"list_expressions", "score"}
 # These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
+TESTED_APART |= {"trust_ids"}  # where ids mislead: see tests/corpus/test_ids.py
 
 
 class Differs(BaseException):
@@ -159,6 +160,7 @@ def values(files):
             **{
                 "keep": "site",
                 "names": True,
+                "trust_ids": True,
                 "overwrite": True,
                 "ci_prob": 0.5,
                 "prior": True,

@@ -24,7 +24,7 @@ FILE, FORMAT = "plan.json", 1
 _PRIVATE = ("lexicon", "pipeline", "embedding", "extractor")
 _READING = (
     *("format", "columns", "language", "models", "min_exchanges", "sample", "seed", "encoding"),
-    "silence",
+    *("silence", "trust_ids"),
 )
 _OF_THIS_MACHINE = ("cache", "cache_vectors", "scheduler")
 
@@ -49,7 +49,7 @@ class Recipe(Checked):
             spec = analysis.spec.model_dump()
             spec["priors"] = as_data(spec["priors"])
             choices["model"] = {"spec": spec, "engine": plan.model.engine}
-        again = [name for name, value in reading.items() if value is True]
+        again = [name for name, value in reading.items() if value is True and name != "trust_ids"]
         return cls(
             format=FORMAT,
             version=__version__,
