@@ -122,11 +122,9 @@ def _is_log(links: list[_Link], calls: int) -> bool:
 
 
 def _links(calls: pl.DataFrame, offers: pl.DataFrame, asks: pl.DataFrame) -> list[_Link]:
-    """For each call, the one that it repeats most of, with the same person and session.
-
-    Many calls may be the same greeting. Each is then continued once, by one in the same conditions
-    if there is any. A call is continued twice only where a reply was regenerated or a turn edited.
-    """
+    """For each call, the one that it repeats most of, with the same person and session."""
+    if asks.is_empty():
+        return []
     known = calls.select("call", "person", "session", "conditions")
     key = pl.struct("key", "person", "session").hash().alias("key")
     offers = offers.join(known, on="call", maintain_order="left").with_columns(key)
@@ -146,12 +144,27 @@ def _links(calls: pl.DataFrame, offers: pl.DataFrame, asks: pl.DataFrame) -> lis
         forks=in_session | (telling & (pl.len().over("key") <= 5 * pl.col("offers"))),
     ).filter(in_session | pl.col("whole") | (several & telling) | (alone & (several | telling)))
 
+    # Words that two conversations share by chance must not take a call from its true successor.
+    offers = offers.sort("whole", descending=True, maintain_order=True)
+    asks = asks.sort("repeated", descending=True, maintain_order=True)
+    return _matched(offers, asks, dict(known.select("call", "conditions").iter_rows()))
+
+
+def _matched(offers: pl.DataFrame, asks: pl.DataFrame, setting_of: dict[int, int]) -> list[_Link]:
+    """Each ask takes the first free offer of its key, in its own conditions if there is one.
+
+    So where many calls are the same greeting, each is continued once. A call is continued twice
+    only by one that `forks` from it, as where a reply was regenerated or a turn edited.
+    """
+    if asks.is_empty():
+        return []
+    from scipy.cluster.hierarchy import DisjointSet
+
     waiting: dict[tuple[int, int | None], deque[int]] = defaultdict(deque)
     for call, ending, setting in offers.select("call", "key", "conditions").iter_rows():
         waiting[ending, setting].append(call)
         waiting[ending, None].append(call)
-    latest = {where: queue[-1] for where, queue in waiting.items()}
-    setting_of = dict(known.select("call", "conditions").iter_rows())
+    likeliest = {where: queue[0] for where, queue in waiting.items()}
     rows, taken, earlier = asks.rows(named=True), set[int](), dict[int, int]()
     for exact in (True, False):
         for ask in rows:
@@ -161,10 +174,11 @@ def _links(calls: pl.DataFrame, offers: pl.DataFrame, asks: pl.DataFrame) -> lis
             if queue and ask["call"] not in earlier and queue[0] != ask["call"]:
                 earlier[ask["call"]] = queue[0]
                 taken.add(queue[0])
-    links = []
+    links, trees = [], DisjointSet(setting_of)
     for ask in rows:
-        fork = latest.get((ask["key"], ask["conditions"])) if ask["forks"] else None
-        if (found := earlier.get(ask["call"], fork)) not in (None, ask["call"]):
+        fork = likeliest.get((ask["key"], ask["conditions"])) if ask["forks"] else None
+        found = earlier.get(ask["call"], fork)
+        if found is not None and trees.merge(found, ask["call"]):  # or it would close a loop
             alike = setting_of[found] == ask["conditions"]
             shape = ask["repeated"], ask["pinned"], ask["plain"], alike
             links.append(_Link(ask["call"], found, *shape))

@@ -44,7 +44,7 @@ class Sequences:
             messages = messages.filter(pl.col("reply_to").is_null().all().over("origin"))
         spoken = messages.select(
             "conversation", "stored", "voice", "said", "family", "person"
-        ).filter(pl.col("voice").is_not_null() & ~messages["blank"])
+        ).filter(pl.col("voice").is_not_null())
         conversations = (
             spoken.with_row_index("start")
             .group_by("conversation", maintain_order=True)

@@ -65,6 +65,16 @@ def test_calls_are_joined_in_any_order(save, ids, window, pinned):
     assert texts(read(save("log.jsonl", log))) == expected(*chats)
 
 
+@pytest.mark.parametrize("window", [99, 6])
+def test_an_exchange_that_comes_again_by_chance(save, window):
+    late, echo = chat("late"), chat("echo", 10)
+    late[2:4], echo[4:6] = chat("", 2, GREETING), echo[:2]
+    chats = [late, echo, chat("early", 8, GREETING)]
+    log = [call for each in chats for call in calls(each, window)]
+    for records in (log, log[::-1]):
+        assert texts(read(save("log.jsonl", records))) == expected(*chats)
+
+
 def test_instructions_and_reasoning_may_differ_between_calls(save):
     log = calls(whole := chat("a"))
     for n, call in enumerate(log):
