@@ -42,7 +42,8 @@ def assemble(
 ) -> Corpus:
     if not collector.ids:
         raise _nothing(name, context)
-    messages, merged, joins = timed(collector.messages(), collector), None, []
+    messages = roles.system_as_side(timed(collector.messages(), collector), context)
+    messages, merged, joins = messages.with_columns(voice=roles.voices(messages)), None, []
     if not context.trust_ids:
         messages = ids.split(messages, collector, context)
     for where, given in context.tables.items():
@@ -71,11 +72,10 @@ def assemble(
         raise _nothing(name, context)
     messages = roles_from_attributes(in_order(messages, collector, context), context)
     described = _described(collector, merged, context)
-    messages = people.from_columns(messages, described, collector, context)
-    messages = roles.system_as_side(people.nameless_apart(messages, collector, context), context)
-    before -= messages["conversation"].n_unique()
+    messages = people.identified(messages, described, collector, context)
+    records = messages["conversation"].n_unique()
     messages = _each_once(messages, described, joins, collector, context)
-    before += messages["conversation"].n_unique()
+    before -= records - messages["conversation"].n_unique()  # those were joined, and not emptied
     described, of_calls = calls.regrouped(described, messages)
     settings = seats.settings(described, messages["conversation"].unique(), context)
     messages = roles.assign(messages, collector.origins, settings, context)

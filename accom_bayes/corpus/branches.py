@@ -11,7 +11,6 @@ import polars as pl
 from accom_bayes.corpus.calls import ABANDONED
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.context import Context
-from accom_bayes.corpus.roles import voices
 from accom_bayes.corpus.sequences import LONG, Sequences, conditions, session
 
 _MOST_BRANCHES = 5  # an opening that more conversations have is a script
@@ -151,7 +150,7 @@ def _grafted(messages: pl.DataFrame, found: pl.DataFrame, context: Context) -> p
         f"Conversations that are the beginning of another, or a branch of it, were joined to it "
         f"({len(found):,} in all). --trust-ids keeps them apart."
     )
-    spoken = pl.lit(voices(kept).is_not_null())
+    spoken = pl.col("voice").is_not_null()
     opens = pl.when(spoken).then(pl.col(_ID)).is_first_distinct()
     kept = kept.with_columns(follows=pl.when(spoken & opens).then("answers"))
     if "call" in kept.columns:  # a branch is described as its trunk is

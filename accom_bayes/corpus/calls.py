@@ -5,12 +5,13 @@ of them, or the last few under a sliding window. Each message is kept from the c
 new, so that the facts of that call describe it.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from accom_bayes.corpus import column_kinds as kinds
 from accom_bayes.corpus import dates
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import find
@@ -64,30 +65,41 @@ def joined(
 
 
 def _overlaps(sequences: Sequences) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The runs of messages that end one call (offers) and open another (asks), by their `key`."""
-    owner, position = sequences.owner, sequences.position
-    row = np.arange(len(owner))
-    first = row - position
-    last = first + sequences.conversations["length"].to_numpy()[owner] - 1
+    """The runs of messages that end one call (offers) and open another (asks), by their `key`.
+
+    A run that comes after `pinned` first messages has those in its key too. An offer may be the
+    `whole` call. An ask covers `repeated` messages, and is `telling` if that is more than a
+    greeting, and `long` if its last message is.
+    """
+    owner, position, tokens = sequences.owner, sequences.position, pl.Series(sequences.tokens)
+    start, length = (sequences.conversations[name].to_numpy() for name in ("start", "length"))
     sizes = sequences.messages["size"].to_numpy()
-    long = np.r_[0, np.cumsum((sizes >= LONG).astype(int) + (sizes >= 5 * LONG))]
-    opening = pl.Series(sequences.hashes(first[position == 0], first[position == 0]))
-    shares_opening = opening.is_duplicated().to_numpy()[owner]
+    long = np.r_[0, np.cumsum((sizes >= LONG).astype(np.int8) + (sizes >= 5 * LONG))]
     offers, asks = [], []
+    # Few runs can match: those from a message that opens some call, or to one that ends some call.
+    closing = np.flatnonzero(tokens.is_in(tokens.gather(start + length - 1).implode()))
     for pinned in range(_PINNED + 1):
-        at = row[shares_opening & (position >= pinned)] if pinned else row
-        head = mixed(sequences.hashes(first[at], first[at] + pinned - 1)) if pinned else 0
-        ends = {"call": owner[at], "key": sequences.hashes(at, last[at]) + head}
-        opens = {
-            "call": owner[at],
-            "key": sequences.hashes(first[at] + pinned, at) + head,
+        head = mixed(sequences.hashes(start, start + np.minimum(pinned, length) - 1))
+        possible = (length > pinned) & pl.Series(head).is_duplicated().to_numpy()
+        opening = tokens.is_in(tokens.gather(start[possible] + pinned).implode())
+
+        at = np.flatnonzero(opening)
+        at = at[possible[owner[at]] & (position[at] >= pinned + bool(pinned))]
+        call = owner[at]
+        key = sequences.hashes(at, start[call] + length[call] - 1) + head[call]
+        offers.append(pl.DataFrame({"call": call, "key": key, "whole": position[at] == 0}))
+
+        call, repeated = owner[closing], position[closing] + 1
+        at = closing[possible[call] & (repeated > pinned) & (repeated < length[call])]
+        call = owner[at]
+        ask = {
+            "call": call,
+            "key": sequences.hashes(start[call] + pinned, at) + head[call],
             "repeated": position[at] + 1,
-            "telling": (position[at] >= 3) | (long[at + 1] - long[first[at]] >= 2),
+            "telling": (position[at] >= 3) | (long[at + 1] - long[start[call]] >= 2),
             "long": sizes[at] >= LONG,
         }
-        offer = pl.DataFrame(ends | {"whole": position[at] == 0})
-        offers.append(offer.filter(position[at] > pinned) if pinned else offer)
-        asks.append(pl.DataFrame(opens).filter(at < last[at]).with_columns(pinned=pinned))
+        asks.append(pl.DataFrame(ask).with_columns(pinned=pinned))
     offered, asked = pl.concat(offers), pl.concat(asks)
     asked = asked.filter(pl.col("key").is_in(offered["key"].implode()))
     offered = offered.filter(pl.col("key").is_in(asked["key"].implode()))
@@ -144,6 +156,8 @@ def _links(calls: pl.DataFrame, offers: pl.DataFrame, asks: pl.DataFrame) -> lis
         forks=in_session | (telling & (pl.len().over("key") <= 5 * pl.col("offers"))),
     ).filter(in_session | pl.col("whole") | (several & telling) | (alone & (several | telling)))
 
+    if asks["session"].null_count() == len(asks) and asks["plain"].sum() < _RESENT * len(calls):
+        return []
     # Words that two conversations share by chance must not take a call from its true successor.
     offers = offers.sort("whole", descending=True, maintain_order=True)
     asks = asks.sort("repeated", descending=True, maintain_order=True)
@@ -156,8 +170,6 @@ def _matched(offers: pl.DataFrame, asks: pl.DataFrame, setting_of: dict[int, int
     So where many calls are the same greeting, each is continued once. A call is continued twice
     only by one that `forks` from it, as where a reply was regenerated or a turn edited.
     """
-    if asks.is_empty():
-        return []
     from scipy.cluster.hierarchy import DisjointSet
 
     waiting: dict[tuple[int, int | None], deque[int]] = defaultdict(deque)
@@ -187,17 +199,22 @@ def _matched(offers: pl.DataFrame, asks: pl.DataFrame, setting_of: dict[int, int
 
 def _without_history(calls: pl.DataFrame, sequences: Sequences, facts: pl.DataFrame) -> list[_Link]:
     """Where every record is one exchange, those of a session follow one another."""
-    counts = Counter(calls["session"].drop_nulls())
-    if (calls["length"] > 2).any() or counts.total() < 3:
+    shared = calls.drop_nulls("session").select("origin", "session").is_duplicated()
+    if (calls["length"] > 2).any() or shared.sum() < 3:
         return []
-    start = calls["start"].to_numpy()
+    start, facts = calls["start"].to_numpy(), facts[calls["call"]]
+    places = [facts[name] for name in facts.columns if kinds.is_one_of(name, kinds.UNITS)]
+    opener = sequences.messages["voice"].gather(start)
     calls = calls.with_columns(
-        prompt=sequences.hashes(start, start), time=_times(facts[calls["call"]])
+        prompt=sequences.hashes(start, start),
+        time=_times(facts),
+        setting=pl.DataFrame([opener, *places]).hash_rows(),
     )
+    same = ("session", "person", "setting")
     # The same prompt under one id is a rerun, as with another model.
-    reruns = pl.col("prompt").n_unique().over("session") < 0.8 * pl.len().over("session")
+    reruns = pl.col("prompt").n_unique().over(same) < 0.8 * pl.len().over(same)
     calls = calls.filter(pl.col("session").is_not_null() & ~reruns).sort("time", "call")
-    pairs = calls.select("call", earlier=pl.col("call").shift().over("session", "person"))
+    pairs = calls.select("call", earlier=pl.col("call").shift().over(same))
     return [_Link(call, earlier, 0, 0) for call, earlier in pairs.drop_nulls().iter_rows()]
 
 

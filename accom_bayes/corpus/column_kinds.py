@@ -8,22 +8,30 @@ def word_list(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# One conversation cannot lie in two of these.
-PLACES = word_list(
+# Each has its own people.
+SITES = word_list(
     """school site lab laboratory cohort university college clinic hospital centre center
-    institution classroom campus study experiment dyad pair couple family game"""
+    institution classroom campus"""
 )
+# One conversation cannot lie in two of these.
+PLACES = SITES | word_list("study experiment dyad pair couple family game")
 # Nor in two of these, but the word may also label a message, as `class` does.
 UNITS = PLACES | word_list(
-    "class course group team batch country city file filename recording corpus dataset"
+    """class course group team batch country region district city location room company department
+    teacher file filename recording corpus dataset"""
 )
-# The same people may go through several of these.
-OCCASIONS = word_list(
-    """session visit wave phase stage round trial block part task episode repetition lesson meeting
-    day date week month year period"""
+OTHER_PEOPLE = UNITS - word_list("game file filename recording batch room location")
+# The same people may hold a conversation at each of these.
+SITTINGS = word_list("session visit wave lesson meeting interview")
+# And may go through several of these, in one conversation or in many.
+OCCASIONS = SITTINGS | word_list(
+    "phase stage round trial block part task episode repetition day date week month year period"
 )
+CONDITIONS = word_list("condition arm treatment")
 # Their values are no one's name, nor a file's, so they may be saved as part of an id.
-IN_IDS = (UNITS | OCCASIONS) - {"dyad", "pair", "couple", "family", "file", "filename", "recording"}
+IN_IDS = (UNITS | OCCASIONS | CONDITIONS) - word_list(
+    "dyad pair couple family teacher file filename recording"
+)
 CALLS = word_list("call request trace span")
 # These differ between the calls of one conversation, so they are not its conditions.
 _OF_A_CALL = CALLS | word_list(

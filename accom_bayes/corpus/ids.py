@@ -9,13 +9,15 @@ from accom_bayes.corpus.context import Context
 from accom_bayes.corpus.formats.table import as_text
 from accom_bayes.corpus.metadata import without_missing
 from accom_bayes.corpus.order import timed
+from accom_bayes.corpus.sequences import LONG
 from accom_bayes.errors import InputError
 
 _MOSTLY = 0.8
 _ROWS = 4  # fewer may be a trial or a burst of messages, and not a conversation
-_LONG = 20  # bytes: a shorter message may come again by chance
+_PAUSE = 200  # times the usual wait for the next message
 _DEPTH = 3  # as for a dyad within a class within a school
 _PERSON = "\0person"
+_SUSPECT = kinds.UNITS | kinds.SITTINGS | kinds.CONDITIONS
 _OVERRIDE = "If each id is one conversation, give --trust-ids."
 
 _ID, _PART = "conversation", ("conversation", "part")
@@ -23,7 +25,7 @@ _CONTINUES = (pl.col(_ID) == pl.col(_ID).shift()).fill_null(False)
 
 
 def split(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
-    """The `timed` messages, with a number of its own for each conversation that shared an id.
+    """The messages, which are `timed` and have a `voice`, with a number for each conversation.
 
     The collector's `ids` still hold them as they were given, so some then repeat.
     """
@@ -62,32 +64,40 @@ def _refuse_missing(messages: pl.DataFrame, collector: Collector) -> None:
 
 
 def _rows(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
-    """The messages that a user's ids hold together, by conversation and then as in the file.
+    """The spoken messages that a user's ids hold together, by conversation and then by row.
 
-    `clock` is the turn's number or else its time. `gap` marks one that other conversations' rows
-    part from the one before, `back` one whose clock is earlier, `reopens` one that says the
-    conversation's first words again, and `newcomer` each speaker's first.
+    `clock` is the turn's number, if it is `numbered`, or else its time. The rest mark a message:
+
+    gap : other conversations' rows part it from the one before.
+    back, pause : its clock is earlier than that one's, or far later.
+    again : it was said before under this id, and is too long for chance or so is the next.
+    newcomer : it is its speaker's first.
     """
     ours = pl.Series([each.threads or each.messenger for each in collector.origins])
-    clocks = [pl.col(name) for name in ("number", "when") if name in messages.columns]
-    clock = [pl.when(each.is_not_null().any().over("origin")).then(each) for each in clocks]
-    rows = messages.filter(~ours.gather(messages["origin"])).select(
+    number, when = (
+        pl.col(name) if name in messages.columns else pl.lit(None, pl.Float64)
+        for name in ("number", "when")
+    )
+    rows = messages.filter(~ours.gather(messages["origin"]), pl.col("voice").is_not_null())
+    rows = rows.select(
         _ID,
         "stored",
         "said",
-        who=pl.coalesce("speaker", "role"),
-        clock=pl.coalesce(*clock, pl.lit(None, pl.Float64)),
-        numbered=clocks[0].is_not_null() & ("number" in messages.columns) if clocks else False,
+        "voice",
+        clock=pl.coalesce(number, when),
+        numbered=number.is_not_null(),
     )
-    rows = rows.sort(_ID, maintain_order=True)
-    long = pl.Series(collector.store.sizes(rows["stored"].to_numpy()) > _LONG)
-    first = pl.when(~_CONTINUES).then("said").forward_fill()
+    rows = rows.with_row_index().sort(_ID, maintain_order=True)
+    long = pl.Series(collector.store.sizes(rows["stored"].to_numpy()) > LONG)
+    repeated = ~(pl.col(_ID).hash() + pl.col("said")).is_first_distinct()
+    step = pl.when(_CONTINUES).then(pl.col("clock").diff())
     return rows.with_columns(
-        gap=_CONTINUES & (pl.col("stored") != pl.col("stored").shift() + 1),
-        back=(_CONTINUES & (pl.col("clock").diff() < 0)).fill_null(False),
-        reopens=_CONTINUES & (pl.col("said") == first) & long,
-        newcomer=pl.struct(_ID, "who").is_first_distinct(),
-    )
+        gap=_CONTINUES & (pl.col("index") != pl.col("index").shift() + 1),
+        back=step < 0,
+        pause=~pl.col("numbered") & (step > _PAUSE * step.filter(step > 0).median()),
+        again=repeated & (long | repeated.shift(-1)),
+        newcomer=(pl.col(_ID).hash() + pl.col("voice")).is_first_distinct(),
+    ).with_columns(pl.col(pl.Boolean).fill_null(False))
 
 
 def _by_column(
@@ -95,37 +105,30 @@ def _by_column(
 ) -> tuple[str, pl.DataFrame] | None:
     """The column that tells most conversations apart, and the rows with its value as `part`."""
     numbered = rows.filter("numbered")
-    repeats = len(numbered) > 0 and numbered.n_unique([_ID, "clock", "who"]) < len(numbered)
-    signs = rows.select(pl.any_horizontal("gap", "back", "reopens").sum()).item()
+    numbers_repeat = numbered.n_unique([_ID, "clock", "voice"]) < _MOSTLY * len(numbered)
+    sign = pl.any_horizontal("gap", "back", "pause", "again", "newcomer")
     inner, found = rows.select(_CONTINUES).to_series(), []
     person = messages["person"].gather(rows["stored"]).alias(_PERSON)
     for column in [person, *collector.fields(rows["stored"], [])]:
-        if (
-            column.null_count() == len(column)
-            or not (column.ne_missing(column.shift()) & inner).any()
-        ):
+        if not (column.ne_missing(column.shift()) & inner).any():
             continue
-        parts = _with_parts(rows, column)
-        known = column.name == _PERSON or kinds.is_one_of(column.name, kinds.UNITS | kinds.CALLS)
-        edges = int(parts["edge"].sum())
-        # Most columns are constant, or change too often for anything but a fact about turns.
-        if not edges or not (known or repeats or signs >= _MOSTLY * edges or _new_voices(parts)):
+        parts, name = _with_parts(rows, column), column.name
+        named = name == _PERSON or kinds.is_one_of(name, _SUSPECT)
+        # Most columns are facts about turns: where they change, nothing else does.
+        signs = _openings(parts).select(sign)
+        if signs.is_empty() or not (named or numbers_repeat or _mostly(signs.to_series())):
             continue
         affected = parts.filter(pl.col("edge").any().over(_ID))
-        if _tells_apart(affected, column.name, complete=not column.has_nulls()):
-            merit = parts.n_unique(list(_PART)), known, -parts["part"].n_unique()
-            found.append((merit, column.name, parts))
+        if 2 * len(affected) < len(parts):  # a few conversations may be taken up again, and changed
+            affected = affected.with_columns(pause=False)
+        if _tells_apart(affected, name, complete=not column.has_nulls()):
+            merit = parts.n_unique(list(_PART)), named, -parts["part"].n_unique()
+            found.append((merit, name, parts))
     return max(found, key=lambda each: each[0])[1:] if found else None
 
 
-def _new_voices(parts: pl.DataFrame) -> bool:
-    """Whether it is mostly a speaker new to the conversation who opens a part."""
-    edges = parts.filter("edge")
-    return edges["newcomer"].sum() >= _MOSTLY * len(edges)
-
-
-def _is_place(name: str) -> bool:
-    return name == _PERSON or kinds.is_one_of(name, kinds.PLACES)
+def _mostly(marks: pl.Series) -> bool:
+    return marks.sum() >= _MOSTLY * len(marks)
 
 
 def _with_parts(rows: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
@@ -139,6 +142,11 @@ def _with_parts(rows: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
     return rows.with_columns(edge=_CONTINUES & part.ne_missing(part.shift()))
 
 
+def _openings(rows: pl.DataFrame) -> pl.DataFrame:
+    """The first row of each part but an id's first."""
+    return rows.filter(pl.col("edge") | ~_CONTINUES).unique(_PART, keep="first").filter("edge")
+
+
 def _tells_apart(rows: pl.DataFrame, name: str, complete: bool) -> bool:
     """Whether a column's values are conversations, and not phases of one or facts about turns.
 
@@ -146,26 +154,44 @@ def _tells_apart(rows: pl.DataFrame, name: str, complete: bool) -> bool:
     """
     if not _are_dialogues(rows):
         return False
-    parts, edges = rows.n_unique(list(_PART)), rows.filter("edge")
-    same_speakers = rows.n_unique([*_PART, "who"]) > rows.n_unique([_ID, "who"])
-    if parts - rows[_ID].n_unique() < 0.95 * len(edges):  # the values alternate
-        is_place = _is_place(name) and (complete or name != _PERSON)
-        return (is_place and same_speakers) or _numbers_each_part(rows)
-    if name == _PERSON or kinds.is_one_of(name, kinds.UNITS | kinds.CALLS):
-        return True
-    if _coincide(rows, "back") or _coincide(rows, "reopens") or _numbers_each_part(rows):
-        return True
-    if len(rows) < _ROWS * parts:
+    later = _openings(rows)
+    parts, is_occasion = len(later) + rows[_ID].n_unique(), kinds.is_one_of(name, kinds.OCCASIONS)
+    # As with the calls of a conversation, or two models' runs of one script.
+    resent = len(rows) > 2 * parts and _mostly(later["again"]) and not is_occasion
+    if is_occasion and len(rows) < _ROWS * parts and not kinds.is_one_of(name, kinds.SITTINGS):
         return False
+    if resent or _numbers_each_part(rows):
+        return True
+    same_speakers = rows.n_unique([*_PART, "voice"]) > rows.n_unique([_ID, "voice"])
+    is_place = kinds.is_one_of(name, kinds.PLACES)
+    if len(later) < 0.95 * rows["edge"].sum():  # the values alternate
+        return same_speakers and (is_place or (name == _PERSON and complete))
+    if is_place or name == _PERSON:
+        return True
     step = rows.select(pl.col("clock").diff().filter("edge")).to_series()
-    counts_on = rows["numbered"].any() and (step == 1).sum() >= _MOSTLY * len(step)
-    resumed = kinds.is_one_of(name, kinds.OCCASIONS) and (step >= 0).sum() >= _MOSTLY * len(step)
-    return not (counts_on or resumed) and (_coincide(rows, "gap") or not same_speakers)
+    if rows["numbered"].any() and _mostly((step > 0) & (step <= 1)):  # the turns count on
+        return False
+    if kinds.is_one_of(name, kinds.UNITS | kinds.SITTINGS):
+        return True
+    advances = rows.select((~pl.col("edge") & (pl.col("clock").diff() > 0)).sum()).item()
+    if _coincide(rows, "back") and advances > parts:  # and not a file with the newest first
+        return True
+    if len(rows) < _ROWS * parts or (is_occasion and _mostly(step >= 0)):
+        return False
+    if _coincide(rows, "gap") or _coincide(rows, "pause") or not same_speakers:
+        return True
+    if kinds.is_one_of(name, kinds.CONDITIONS) and rows["clock"].is_null().all():
+        raise InputError(
+            f"The column {name} changes under one conversation's id. If each of its values is "
+            f"another conversation, name both: --column conversation={name} --column "
+            f"conversation=YOUR_ID. {_OVERRIDE}"
+        )
+    return False
 
 
 def _are_dialogues(rows: pl.DataFrame) -> bool:
     """Whether most rows lie in parts with two speakers: a file may hold each speaker's in turn."""
-    parts = rows.group_by(_PART).agg(pl.len(), speakers=pl.col("who").n_unique())
+    parts = rows.group_by(_PART).agg(pl.len(), speakers=pl.col("voice").n_unique())
     return parts.filter(pl.col("speakers") > 1)["len"].sum() >= _MOSTLY * len(rows) > 0
 
 
@@ -180,20 +206,22 @@ def _numbers_each_part(rows: pl.DataFrame) -> bool:
         return False
     clock = pl.col("clock")
     from_the_start = (clock.min().over(_PART) <= clock.min().over(_ID) + 1).all()
-    distinct = rows.n_unique([*_PART, "clock", "who"])
-    repeated = rows.n_unique([_ID, "clock", "who"]) < _MOSTLY * len(rows)
+    distinct = rows.n_unique([*_PART, "clock", "voice"])
+    repeated = rows.n_unique([_ID, "clock", "voice"]) < _MOSTLY * len(rows)
     return repeated and distinct == len(rows) and rows.select(from_the_start).item()
 
 
 def _by_restarts(rows: pl.DataFrame, collector: Collector) -> tuple[str, pl.DataFrame] | None:
     """Where no column tells conversations apart, the rows themselves may."""
-    for mark, find_parts in (("back", _clock_restarts), ("reopens", _text_restarts)):
+    for mark, find_parts in (("back", _clock_restarts), ("again", _text_restarts)):
         if rows[mark].any() and (parts := find_parts(rows)) is not None:
             return "", parts
     if not rows["gap"].any() or rows["clock"].is_not_null().any() or not _is_cycle(rows):
         return None
     parts = _cut(rows, pl.col("gap"))
-    if parts.n_unique([*_PART, "who"]) == parts.n_unique([_ID, "who"]):  # other speakers each time
+    if parts.n_unique([*_PART, "voice"]) == parts.n_unique(
+        [_ID, "voice"]
+    ):  # other speakers each time
         return "", parts
     again = rows.filter("gap").sort("stored").row(0, named=True)
     origin = collector.origins[collector.origin_of[again[_ID]]]
@@ -220,15 +248,21 @@ def _clock_restarts(rows: pl.DataFrame) -> pl.DataFrame | None:
     parts = _cut(rows, falls & _CONTINUES.shift(-1) & (clock.shift(-1) <= reached))
     parts = _cut(parts, pl.col("edge") & (clock.max().over(_PART) > start))
     affected = parts.filter(pl.col("edge").any().over(_ID))
-    short = len(affected) < _ROWS * affected.n_unique(list(_PART)) and not rows["numbered"].any()
+    count = affected.n_unique(list(_PART))
+    # Short parts are chance if they are timed, and are trials if an id has many.
+    many = count > _ROWS * affected[_ID].n_unique()
+    short = len(affected) < _ROWS * count and (many or not rows["numbered"].any())
     return parts if _coincide(parts, "back") and not short and _are_dialogues(affected) else None
 
 
 def _text_restarts(rows: pl.DataFrame) -> pl.DataFrame | None:
     """Most conversations say their first two messages again, as when histories are resent."""
     said = pl.col("said")
-    second = said.shift(-1).first().over(_ID)
-    parts = _cut(rows, pl.col("reopens") & (said.shift(-1) == second) & (said != second))
+    rows = rows.with_columns(two=said - said.shift(-1))  # 0 if the two are the same
+    opening = pl.when(~_CONTINUES).then("two").forward_fill()
+    parts = _cut(rows, pl.col("again") & (pl.col("two") == opening) & (opening != 0))
+    if 2 * parts["edge"].sum() <= rows[_ID].n_unique():
+        return None
     affected = parts.filter(pl.col("edge").any().over(_ID) & (said.n_unique().over(_ID) > 2))
     return parts if 2 * affected[_ID].n_unique() > rows[_ID].n_unique() else None
 
@@ -250,15 +284,17 @@ def _renumbered(
     marked = messages.select(_ID, "stored").join(
         parts.select("stored", "part"), on="stored", how="left", maintain_order="left"
     )
+    # Instructions and tools go with the next message that is spoken.
+    marked = marked.with_columns(pl.col("part").backward_fill().forward_fill().over(_ID))
     number = (pl.col("stored").min().over(_PART).rank("dense") - 1).cast(pl.Int32)
     marked = marked.with_columns(number=number)
     was = marked.unique("number").sort("number")[_ID]
     groups = {new: context.groups[old] for new, old in enumerate(was) if old in context.groups}
     # Unless the column says otherwise, what follows on directly may be by the same people.
-    other_people = name == _PERSON or kinds.is_one_of(name, kinds.UNITS | kinds.CALLS)
+    other_people = name == _PERSON or kinds.is_one_of(name, kinds.OTHER_PEOPLE | kinds.CALLS)
     adjoining = not parts["gap"].any() and was.n_unique() > 1
     if kinds.is_one_of(name, kinds.OCCASIONS) or (adjoining and not other_people):
-        groups = {new: f"id {old}" for new, old in enumerate(was)} | groups
+        groups = {new: f"id {was[new]}" for new in was.is_duplicated().arg_true()} | groups
         context.note("Conversations that shared an id were taken to be by the same people.")
     context.groups = groups
     collector.renumber(was, marked["number"])

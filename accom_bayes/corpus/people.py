@@ -2,17 +2,19 @@
 
 import polars as pl
 
+from accom_bayes.corpus import column_kinds as kinds
 from accom_bayes.corpus.collect import Collector
-from accom_bayes.corpus.column_kinds import words
 from accom_bayes.corpus.columns import label, plain, usual
 from accom_bayes.corpus.context import Context
 from accom_bayes.corpus.formats.table import as_text
+from accom_bayes.corpus.ids import telling_columns
 from accom_bayes.corpus.metadata import without_missing
 
 # Beside the usual names of `person`. The lists are model-written.
-_PEOPLE = {"user", "worker", "turker", "mturk", "participant", "account", "enduser", "respondent"}
-_IDS = {"id", "uuid", "uid", "hash", "email", "pid"}
-_ALONE = {"user", "account", "worker", "username", "pid", "uid"}  # as a fact of a chat with an AI
+_PEOPLE = kinds.word_list("user worker turker mturk participant account enduser respondent")
+_SPEAKERS = kinds.word_list("speaker sender author caller player")  # these may be 0 and 1 each time
+_IDS = kinds.word_list("id uuid uid hash email pid")
+_USERS = kinds.word_list("user account worker username")  # alone, in a chat with an AI
 # What an app shows for anyone who has left it, or who gave no name.
 _NAMELESS = (
     r"(?i)^((\w+ (de |do |di )?)(facebook|instagram)|(facebook|instagram)[ -]?(user|nutzer\w*"
@@ -20,52 +22,81 @@ _NAMELESS = (
 )
 
 
-def from_columns(
+def identified(
     messages: pl.DataFrame, facts: pl.DataFrame, collector: Collector, context: Context
 ) -> pl.DataFrame:
-    """Fill `person` in files that gave none. `facts` has a row for each conversation collected."""
-    if "person" in context.named:
-        return messages
-    names = [*facts.columns, *collector.field_names]
-    if not (names := [name for name in names if name in _ALONE or set(words(name)[-1:]) & _IDS]):
+    """With one `person` or name for each individual. `facts` has a row for each conversation."""
+    messages = _from_columns(messages, facts, collector, context)
+    if not context.trust_ids:
+        messages = _within_sites(messages, facts, context)
+    return _nameless_apart(messages, collector, context)
+
+
+def _from_columns(
+    messages: pl.DataFrame, facts: pl.DataFrame, collector: Collector, context: Context
+) -> pl.DataFrame:
+    """Fill `person` in files that gave none."""
+    offered = [] if "person" in context.named else [*facts.columns, *collector.field_names]
+    if not (names := [name for name in offered if _may_name_people(name)]):
         return messages
     by_name = pl.Series([bool(origin.individuals) for origin in collector.origins])
     lacking = messages.select(pl.col("person").is_null().all().over("family")).to_series()
     lacking &= ~by_name.gather(messages["origin"])
+    columns = {name: facts[name][messages["conversation"]] for name in names if name in facts}
     others = [name for name in collector.field_names if name not in names]
-    columns = {
-        name: facts[name].gather(messages["conversation"]) for name in names if name in facts
-    }
     columns |= {column.name: column for column in collector.fields(messages["stored"], others)}
     side = messages.select(pl.coalesce("role", "speaker").str.to_lowercase()).to_series()
     sides = {plain(name): name for name in side.unique().drop_nulls()}
-    found = []
+    has_names = (messages["speaker"].is_not_null() & messages["role"].is_not_null()).any()
     for name in sorted(columns, key=lambda name: plain(name) not in usual("person")):
         ids = without_missing(pl.select(label(pl.lit(as_text(columns[name])))).to_series())
-        if _names_people(name, with_user=bool(sides.keys() & {"user", "human"})):
-            given = pl.when(lacking).then(ids)
-        elif owner := sides.get("".join(words(name)[:-1])):  # `tutor_id` is the tutor's
-            given = pl.when(lacking & (side == owner)).then(f"{owner} " + ids)
+        if _names_people(name, ids, messages["conversation"], sides):
+            rows, lacking = lacking, lacking & False
+        elif not has_names and (owner := sides.get("".join(kinds.words(name)[:-1]))):
+            rows, ids = lacking & (side == owner), f"{owner} " + ids  # `tutor_id` is the tutor's
         else:
             continue
-        if (person := pl.select(given).to_series()).is_not_null().any():
+        if ids.filter(rows).is_not_null().any():
             context.hint(f"People are identified by {name}. --column person=NAME names another.")
-            found.append(person)
-            lacking &= person.is_null()
-            if _names_people(name, with_user=True):
-                break
-    return messages.with_columns(person=pl.coalesce("person", *found))
+            messages = messages.with_columns(person=pl.coalesce("person", pl.when(rows).then(ids)))
+    return messages
 
 
-def _names_people(name: str, with_user: bool) -> bool:
+def _may_name_people(name: str) -> bool:
+    is_id = not _IDS.isdisjoint(kinds.words(name)[-1:])
+    return is_id or plain(name) in (*usual("person"), *_USERS)
+
+
+def _names_people(name: str, ids: pl.Series, conversation: pl.Series, sides: dict) -> bool:
     """As `workerId` and `meta_user_id` do, and `user_message_id` and `to_user_id` do not."""
-    if plain(name) in usual("person") or name in _ALONE:
-        return with_user or name not in _ALONE
-    *outer, owner, kind = ("", "", *words(name))
-    return kind in _IDS and owner in _PEOPLE and not {"to", "partner", "other"} & set(outer)
+    if plain(name) in usual("person"):
+        return True
+    if (count := ids.drop_nulls().n_unique()) < 2:  # the application's own account
+        return False
+    if plain(name) in _USERS:
+        return bool(sides.keys() & {"user", "human"})
+    *outer, owner, _ = ("", "", *kinds.words(name))
+    if {"to", "partner", "other", "parent"} & set(outer):
+        return False
+    if owner in _SPEAKERS:
+        each = pl.DataFrame([conversation, ids]).drop_nulls().unique()["conversation"]
+        return count > 2 * each.unique_counts().to_numpy().max()
+    return owner in _PEOPLE
 
 
-def nameless_apart(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
+def _within_sites(messages: pl.DataFrame, facts: pl.DataFrame, context: Context) -> pl.DataFrame:
+    """Where each school numbers its conversations afresh, it numbers its people afresh too."""
+    sites = [name for name in facts.columns if kinds.is_one_of(name, kinds.SITES)]
+    for name in telling_columns(facts, sites) if messages["person"].is_not_null().any() else ():
+        site = as_text(facts[name]).fill_null("").gather(messages["conversation"])
+        sited = messages.select("person", site=site).drop_nulls().unique()
+        if sited["person"].is_duplicated().sum() >= 0.8 * len(sited):
+            context.note("People's ids restart at each site, so there they are other people's.")
+            messages = messages.with_columns(person=site + "/" + pl.col("person"))
+    return messages
+
+
+def _nameless_apart(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
     """`Facebook user` in two chats is two people, so each gets a number."""
     names = messages["speaker"].unique()
     if (names := names.filter(names.str.contains(_NAMELESS))).is_empty():

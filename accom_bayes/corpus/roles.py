@@ -22,6 +22,7 @@ _PLACEHOLDER = (
     r"(?i)^([\[<(](deleted|removed|unknown|inaudible|missing|none)[\]>)]"
     r"|unknown( speaker)?|n/a|\?+)$"
 )
+_NO_ID = ["anonymous", "anon", "guest", "none", "undefined"]
 _GENERIC = r"(?i)^(speaker|spk|participant|person|user|player|agent|[ps])?[ _#-]?([a-z]|\d{1,2})$"
 _MOST_ROLES = 12
 
@@ -44,8 +45,9 @@ def voices(messages: pl.DataFrame) -> pl.Series:
     name, label = pl.col("name").str.to_lowercase(), pl.col("label").str.to_lowercase()
     side = pl.when(label.str.contains(_ANY_AI)).then(pl.lit("model")).otherwise(name)
     voice = pl.when(~label.is_in(_MACHINERY)).then(side.replace(_HUMAN, "user").hash())
-    known = labels.unique().with_columns(voice=voice)
-    return labels.join(known, on=labels.columns, how="left", maintain_order="left")["voice"]
+    keys = labels.hash_rows()
+    known = labels.with_columns(key=keys)[keys.arg_unique()].with_columns(voice=voice)
+    return keys.replace_strict(known["key"], known["voice"]).alias("voice")
 
 
 def system_as_side(messages: pl.DataFrame, context: Context) -> pl.DataFrame:
@@ -188,7 +190,8 @@ def _one_name_a_side(speakers: pl.DataFrame, context: Context) -> pl.DataFrame:
 
 def _identities(speakers: pl.DataFrame) -> pl.DataFrame:
     name, person, label = pl.col("name"), pl.col("person"), pl.col("label")
-    known = pl.when(~person.str.contains(_PLACEHOLDER)).then(person)
+    unknown = person.str.contains(_PLACEHOLDER) | person.str.to_lowercase().is_in(_NO_ID)
+    known = pl.when(~unknown).then(person)
     speakers = speakers.with_columns(
         given=known.forward_fill().backward_fill().over(_CONVERSATION, "name"),
         folded=pl.when(pl.col("ai") | name.str.to_lowercase().is_in(ROLES))

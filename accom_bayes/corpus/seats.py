@@ -16,7 +16,6 @@ _SEATS = kinds.word_list(
 )
 _RANKS = kinds.word_list("grad phd postdoc undergrad prof spk person subject user")
 _COUNTED = re.compile(r"(.*?)[ _#-]*(?:(?<![^\W\d_])([a-z])|(?<!\d)(\d\d?))")
-_OTHER_PEOPLE = kinds.UNITS - {"game", "file", "filename", "recording", "batch"}
 _GROUPS = 3
 _MOSTLY = 0.8
 _ID = "conversation"
@@ -63,7 +62,8 @@ def seated(speakers: pl.DataFrame, groups: pl.DataFrame, context: Context) -> pl
         )
         return pl.repeat(None, len(speakers), dtype=pl.String, eager=True)
     game = max(games, key=lambda game: game.n_unique())
-    context.groups.update(zip(speakers[_ID], game, strict=True))
+    if not kinds.is_one_of(game.name, kinds.SITES):
+        context.groups.update(zip(speakers[_ID], game, strict=True))
     context.note(
         "The same labels recur in every game or team, so they were taken as other people in each. "
         "If they are the same people, name their column with --column person=NAME."
@@ -100,7 +100,7 @@ def _everywhere(names: pl.Series, game: pl.Series) -> bool:
 
 def _has_other_people(column: str, names: pl.Series) -> bool:
     """Teams and schools have. Friends may play many games, if their labels look like names."""
-    if kinds.is_one_of(column, _OTHER_PEOPLE):
+    if kinds.is_one_of(column, kinds.OTHER_PEOPLE):
         return True
     is_game = column == _ID or kinds.is_one_of(column, frozenset({"game"}))
     return is_game and not names.str.contains(r"^\p{Lu}\p{Ll}|\d|[^\p{Latin}\W]").any()

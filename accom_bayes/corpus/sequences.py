@@ -7,7 +7,7 @@ import polars as pl
 
 from accom_bayes.corpus import column_kinds
 from accom_bayes.corpus.collect import Collector
-from accom_bayes.corpus.roles import voices
+from accom_bayes.corpus.metadata import without_missing
 from accom_bayes.corpus.turns import mixed
 
 LONG = 20  # bytes: a shorter message may be a greeting
@@ -25,30 +25,33 @@ class Sequences:
     ----------
     messages : a row a message, with its `conversation`, `stored` number, `voice` and `size`.
     conversations : a row a conversation, with its number, its `start` and `length` among the
-        messages, its `family`, its `id`, and its `person` or null.
+        messages, its `origin` and `family`, and its `id` and `person` or null.
     owner, position : (message,) its row of `conversations`, and its place there from 0.
+    tokens : (message,) as above.
     """
 
     messages: pl.DataFrame
     conversations: pl.DataFrame
     owner: np.ndarray
     position: np.ndarray
+    tokens: np.ndarray
     _sums: np.ndarray
     _inverses: np.ndarray
 
     @classmethod
     def of(cls, messages: pl.DataFrame, collector: Collector) -> "Sequences":
         """`messages` are in order. Threads are left out, since their order is not their rows'."""
-        messages = messages.with_columns(voice=voices(messages))
         if "parent" in messages.columns:
             messages = messages.filter(pl.col("reply_to").is_null().all().over("origin"))
         spoken = messages.select(
-            "conversation", "stored", "voice", "said", "family", "person"
+            "conversation", "stored", "voice", "said", "origin", "family", "person"
         ).filter(pl.col("voice").is_not_null())
         conversations = (
             spoken.with_row_index("start")
             .group_by("conversation", maintain_order=True)
-            .agg(pl.col("start", "family").first(), pl.col("person").min(), length=pl.len())
+            .agg(
+                pl.col("start", "origin", "family").first(), pl.col("person").min(), length=pl.len()
+            )
             .cast({"start": pl.Int64, "length": pl.Int64})
         )
         ids = pl.Series(collector.ids, dtype=pl.String).gather(conversations["conversation"])
@@ -60,9 +63,10 @@ class Sequences:
         sizes = collector.store.sizes(spoken["stored"].to_numpy()) - 1
         return cls(
             spoken.select("conversation", "stored", "voice", size=pl.Series(sizes)),
-            conversations.with_columns(id=ids),
+            conversations.with_columns(id=without_missing(ids)),
             owner,
             position,
+            tokens,
             np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms)]),
             _powers(pow(_BASE, -1, 2**64), longest),
         )

@@ -145,6 +145,17 @@ def test_calls_without_their_history_follow_by_time(save):
     assert texts(read(save("log.jsonl", log[::-1]))) == expected(*chats)
 
 
+@pytest.mark.parametrize("by", ["school", "file", "model"])
+def test_single_exchanges_that_share_an_id_for_another_reason(save, by):
+    def log(arm):
+        prompts = [[f"Prompt {n}"] * (by == "model") for n in range(3)]
+        chats = [chat(f"{arm} {n}", 2, prompt) for n, prompt in enumerate(prompts)]
+        return [{"id": n, by: arm, "messages": each} for n, each in enumerate(chats)]
+
+    files = [log("x"), log("y")] if by == "file" else [log("x") + log("y")]
+    assert len(read([save(f"{n}.jsonl", each) for n, each in enumerate(files)]).conversations) == 6
+
+
 @pytest.mark.parametrize("columns", [["call_id"], ["k"], ["turn"], []])
 def test_histories_resent_in_a_table(columns):
     chats = [chat("a"), chat("b"), chat("c", 2)]

@@ -60,6 +60,33 @@ def test_ids_that_restart(outer, clock, sort):
     assert not outer or corpus.conversations[outer].value_counts().tolist() == [5] * 3
 
 
+@pytest.mark.parametrize("sort", ["dyad", "time"])
+def test_ids_that_are_used_again_on_another_day(sort):
+    rows = study("Schule").drop(columns="turn")
+    rows["time"] = rows["Schule"].map({"P": "2024-01-01 ", "Q": "2024-01-02 ", "R": "2024-01-05 "})
+    rows["time"] += "09:" + study()["time"]
+    assert is_apart(read(rows.sort_values(sort, kind="stable")))
+
+
+def test_two_models_answer_each_prompt_under_one_id():
+    rows = pd.DataFrame(
+        {"id": n, "model": model, "prompt": f"Please answer question {n}.{turn}", "reply": model}
+        for n in range(3)
+        for turn in range(4)
+        for model in "xy"
+    )
+    corpus = read(rows)
+    assert corpus.conversations["model"].tolist() == ["x", "y"] * 3 and len(corpus.turns) == 48
+
+
+def test_a_condition_that_changes_under_an_id_is_asked_about():
+    rows = phases("condition").drop(columns="time")
+    assert len(read(rows).conversations) == 5  # its turns count on
+    with pytest.raises(InputError, match="--column conversation=condition --column conversation="):
+        read(rows := rows.drop(columns="turn"))
+    assert is_apart(read(rows, columns={"conversation": ["condition", "dyad"]}))
+
+
 def test_ids_that_restart_within_two_columns():
     rows = pd.concat(study("class").assign(school=name) for name in "XY").drop(columns="time")
     rows["text"] += rows["school"]
@@ -82,8 +109,10 @@ def test_sessions_numbered_for_each_participant():
 
 
 def test_occasions_of_one_dyad_are_by_the_same_people():
-    corpus = read(study("visit"))
+    corpus = read(study("round"))
     assert is_apart(corpus) and corpus.teams.tolist() == [0, 1, 2, 3, 4] * 3
+    corpus = read(phases("visit").drop(columns=["turn", "time"]))
+    assert is_apart(corpus) and corpus.teams.tolist() == sorted([0, 1, 2, 3, 4] * 3)
 
 
 def test_ids_that_come_round_again_with_nothing_to_tell_them_apart():
@@ -133,6 +162,7 @@ def phases(name):
         phases("day").sort_values(["day", "dyad"], kind="stable").drop(columns="turn"),
         phases("topic").sample(frac=1, random_state=1),
         phases("topic")[::-1],
+        phases("topic").assign(trial=lambda t: t["turn"] // 2, turn=lambda t: t["turn"] % 2),
         phases("topic").sort_values(["dyad", "role"], kind="stable").drop(columns="turn"),
         phases("topic").assign(turn=lambda t: t["turn"] // 2).drop(columns="time"),
         phases("topic")
@@ -143,6 +173,27 @@ def phases(name):
 )
 def test_phases_of_one_conversation_are_left_alone(rows):
     assert len(read(rows).conversations) == 5
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("as_messages", [False, True])
+def test_an_exchange_a_call_is_one_conversation(newest_first, as_messages):
+    rows = pd.DataFrame(
+        {"chat_id": n, "time": 100 * turn + n, "request_id": f"{n}-{turn}", "session": turn // 3}
+        | {"turn": turn, "system": "Follow these long instructions."}
+        | {"user": f"{n} {2 * turn}", "assistant": f"{n} {2 * turn + 1}"}
+        for n in range(3)
+        for turn in range(5)
+    )
+    if as_messages:
+        rows = rows.drop(columns=["turn", "session"])
+        rows = rows.melt(["chat_id", "time", "request_id"], var_name="role", value_name="text")
+        rows = rows.sort_values(["chat_id", "time"], ascending=not newest_first, kind="stable")
+    elif newest_first:
+        rows = rows.drop(columns=["turn", "session"])[::-1]
+    corpus = read(rows)
+    assert len(corpus.conversations) == 3 and "ids" not in " ".join(corpus.notes)
+    assert sorted(corpus.turns["turn"]) == sorted([0, 1, 2, 3, 4] * 6)
 
 
 def test_a_missing_id_is_refused():

@@ -53,6 +53,28 @@ def test_a_field_that_names_people(save, on_record, on_message, count):
     assert people(read(path, columns={"person": None})) == 0
 
 
+@pytest.mark.parametrize(
+    "name, values, count",
+    [
+        ("speaker_id", range(12), 12),
+        ("speaker_id", [0, 1] * 6, 0),
+        ("account_id", ["ours"] * 12, 0),
+        ("pid", range(12), 0),
+    ],
+)
+def test_an_id_beside_a_label(name, values, count):
+    rows = talks([["A", "B"]] * 6)
+    rows[name] = [values[2 * (row // 4) + row % 2] for row in rows.index]
+    assert people(read(rows)) == count
+
+
+@pytest.mark.parametrize("ids_restart, count", [(True, 12), (False, 4)])
+def test_people_numbered_afresh_with_their_conversations(ids_restart, count):
+    rows = talks([["user", "assistant"]] * 12, user_id=[1, 2, 3, 4] * 3, site=sorted("PQR" * 4))
+    rows["conversation"] %= 4 if ids_restart else 12
+    assert people(read(rows)) == count
+
+
 def test_each_side_may_have_a_column_of_ids():
     rows = talks([["tutor", "student"]] * 6, tutor_id=[1, 2] * 3, StudentID=[1, 2, 3] * 2)
     counts = read(rows).turns.groupby("direction")["person"].nunique()
