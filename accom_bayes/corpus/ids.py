@@ -128,7 +128,7 @@ def _by_column(
 
 
 def _mostly(marks: pl.Series) -> bool:
-    return marks.sum() >= _MOSTLY * len(marks)
+    return int(marks.sum()) >= _MOSTLY * len(marks)
 
 
 def _with_parts(rows: pl.DataFrame, column: pl.Series) -> pl.DataFrame:
