@@ -65,17 +65,15 @@ def assemble(
             messages = messages.with_columns(conversation=merged.gather(messages["conversation"]))
     if copies := recordings.copies(messages, collector, context):  # they lend their metadata
         messages = messages.filter(~pl.col("conversation").is_in(list(copies)))
-        every = pl.int_range(len(collector.ids), dtype=pl.Int32, eager=True)
-        merged = (every if merged is None else merged).replace(copies)
-    before = messages["conversation"].n_unique()
-    if (messages := messages.filter(~pl.col("dropped"))).is_empty():
-        raise _nothing(name, context)
+        itself = pl.int_range(len(collector.ids), dtype=pl.Int32, eager=True)
+        merged = (itself if merged is None else merged).replace(copies)
     messages = roles_from_attributes(in_order(messages, collector, context), context)
     described = _described(collector, merged, context)
     messages = people.identified(messages, described, collector, context)
-    records = messages["conversation"].n_unique()
     messages = _each_once(messages, described, joins, collector, context)
-    before -= records - messages["conversation"].n_unique()  # those were joined, and not emptied
+    before = messages["conversation"].n_unique()
+    if (messages := messages.filter(~pl.col("dropped"))).is_empty():
+        raise _nothing(name, context)
     described, of_calls = calls.regrouped(described, messages)
     settings = seats.settings(described, messages["conversation"].unique(), context)
     messages = roles.assign(messages, collector.origins, settings, context)

@@ -29,9 +29,7 @@ OCCASIONS = SITTINGS | word_list(
 )
 CONDITIONS = word_list("condition arm treatment")
 # Their values are no one's name, nor a file's, so they may be saved as part of an id.
-IN_IDS = (UNITS | OCCASIONS | CONDITIONS) - word_list(
-    "dyad pair couple family teacher file filename recording"
-)
+IN_IDS = (SITES | OCCASIONS | CONDITIONS | word_list("class study experiment game")) - {"date"}
 CALLS = word_list("call request trace span")
 # These differ between the calls of one conversation, so they are not its conditions.
 _OF_A_CALL = CALLS | word_list(

@@ -164,7 +164,7 @@ def _tells_apart(rows: pl.DataFrame, name: str, complete: bool) -> bool:
         return True
     same_speakers = rows.n_unique([*_PART, "voice"]) > rows.n_unique([_ID, "voice"])
     is_place = kinds.is_one_of(name, kinds.PLACES)
-    if len(later) < 0.95 * rows["edge"].sum():  # the values alternate
+    if len(later) < 0.95 * int(rows["edge"].sum()):  # the values alternate
         return same_speakers and (is_place or (name == _PERSON and complete))
     if is_place or name == _PERSON:
         return True

@@ -24,7 +24,7 @@ def timed(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
         messages = messages.with_columns(number=pl.col("order").cast(pl.Float64, strict=False))
     if "time" not in messages.columns:
         return messages
-    files = messages.select("conversation", "origin", "line", "time", "dropped")
+    files = messages.select("conversation", "origin", "line", "time")
     readings = [
         _times(file, collector) or [np.full(len(file), np.nan)]
         for file in files.partition_by("origin", maintain_order=True)
@@ -102,7 +102,7 @@ def _numbers(file: pl.DataFrame, context: Context) -> np.ndarray:
 def _times(file: pl.DataFrame, collector: Collector) -> list[np.ndarray]:
     """Each way to read the times as numbers: two where day and month cannot be told apart."""
     text = file["time"].str.replace_all(r"\s+", " ")
-    absent = text.str.to_lowercase().is_in(_MISSING).fill_null(False) | file["dropped"]
+    absent = text.str.to_lowercase().is_in(_MISSING).fill_null(False)
     text = _as_clocks(text.set(absent, None))
     given = text.is_not_null().to_numpy()
     if not given.any():

@@ -37,7 +37,7 @@ def chat_labels(labels: set[str]) -> set[str]:
 
 
 def voices(messages: pl.DataFrame) -> pl.Series:
-    """A hash of each message's speaker, alike for `Assistant` and `AI`. Null for machinery."""
+    """A hash of each message's speaker, alike for `Assistant` and `AI`. Null if no one spoke."""
     labels = messages.select(
         name=pl.coalesce("speaker", "role").fill_null(""),
         label=pl.coalesce("role", "speaker").fill_null(""),
@@ -47,7 +47,7 @@ def voices(messages: pl.DataFrame) -> pl.Series:
     voice = pl.when(~label.is_in(_MACHINERY)).then(side.replace(_HUMAN, "user").hash())
     keys = labels.hash_rows()
     known = labels.with_columns(key=keys)[keys.arg_unique()].with_columns(voice=voice)
-    return keys.replace_strict(known["key"], known["voice"]).alias("voice")
+    return keys.replace_strict(known["key"], known["voice"]).set(messages["dropped"], None)
 
 
 def system_as_side(messages: pl.DataFrame, context: Context) -> pl.DataFrame:
