@@ -1,12 +1,16 @@
-"""Taking out what no one said: transcribers' markup, and text that the user names."""
+"""Leaving only a speaker's own words, whatever the format, and counting all that goes."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from accom_bayes.corpus import quotations, unspoken
+from accom_bayes.corpus.store import digests
 from accom_bayes.errors import InputError
 
 # Only known events, because other brackets hold speech or code. The list is model-written.
@@ -18,43 +22,145 @@ _EVENTS = (
 )
 _EVENT = rf" ?(?:{_EVENTS})(?: [\d:.]+)? ?"
 _MARKUP = rf"(?i)(?:\[{_EVENT}\]|\{{{_EVENT}\}}|<{_EVENT}/?>|\({_EVENT}\)|\[music\])"
-_THINK = "(?:think|thinking|thought|reasoning)>"
-# A reply may be cut off while it reasons, and some templates put the opening tag in the prompt.
-_REASONING = rf"(?s)\A(?:<{_THINK}.*?(?:</{_THINK}|\z)|(?:[^<]|<[^t])*?\n</think>\n)"
 _SPEECH = r"[\w\p{So}]"
+_USER = "(?i)^(user|human|prompter|you)$"
+_MODEL = r"(?i)^(.*assistant|ai|model|llm|(chat)?bot|(chat)?gpt.*|(claude|gemini|llama).*\d.*)$"
+_MAY_CHANGE = "|".join(
+    f"(?:{pattern})"
+    for pattern in (
+        *(unspoken.MAY_BE_HTML, unspoken.MAY_BE_ESCAPED, unspoken.MAY_NAME_EMOJI),
+        quotations.MAY_QUOTE,
+    )
+)
+_QUOTED_WITHIN = 200  # messages
+
+
+class Cleaned(NamedTuple):
+    texts: pl.Series
+    digests: np.ndarray  # with markup, so that our lists of it cannot move a seeded draw
+    blank: pl.Series  # nothing was said, but the message keeps its place
+    dropped: pl.Series  # as if never sent
+
+
+class _Setting:
+    """Who wrote each of a batch's messages, to whom, and after what."""
+
+    def __init__(self, messages: pl.DataFrame) -> None:
+        self._messages = messages
+        self._words = lru_cache(2 * _QUOTED_WITHIN)(
+            lambda row: quotations.words(unspoken.unescaped(messages["text"][row] or "")[0])
+        )
+
+    @cached_property
+    def _sides(self) -> pl.DataFrame:
+        names = [name for name in ("role", "speaker") if name in self._messages]
+        label = pl.coalesce(names).fill_null("")
+        user, model = label.str.contains(_USER), label.str.contains(_MODEL)
+        return self._messages.select(
+            "conversation",
+            who=pl.coalesce(reversed(names)),
+            user=user,
+            people=~(user | model).any().over("conversation"),
+        )
+
+    @cached_property
+    def _order(self) -> tuple[np.ndarray, np.ndarray]:
+        """The rows as they were said, and each row's place among them."""
+        keys = [pl.col("conversation")]
+        for name in ("time", "order"):
+            if name in self._messages:
+                keys.append(pl.col(name).cast(pl.Float64, strict=False))
+                keys.append(pl.when(pl.col(name).str.contains(r"^\d{4}-|^\d\d:")).then(name))
+        ordered = self._messages.select(pl.arg_sort_by(keys, maintain_order=True))
+        rows = ordered.to_series().to_numpy()
+        return rows, np.argsort(rows)
+
+    def by_user(self, row: int) -> bool:
+        return self._sides["user"][row]
+
+    def between_people(self, row: int) -> bool:
+        return self._sides["people"][row]
+
+    def earlier(self, row: int, prompt: str | None) -> Iterator[str]:
+        """The words of others before this message, the latest first."""
+        if prompt:
+            yield quotations.words(prompt)
+        rows, places = self._order
+        conversation, who = self._sides["conversation"], self._sides["who"]
+        for other in rows[max(0, places[row] - _QUOTED_WITHIN) : places[row]][::-1].tolist():
+            if conversation[other] != conversation[row]:
+                return
+            if who[other] != who[row]:
+                yield self._words(other)
 
 
 class Cleaner:
-    """It counts into `left_out`. A message that it empties is marked, to be left out whole."""
+    """It counts into `left_out`. A `verbatim` one changes nothing but the space at the ends."""
 
-    def __init__(self, phrases: Sequence[str], left_out: Counter[str]) -> None:
+    def __init__(
+        self, phrases: Sequence[str], left_out: Counter[str], verbatim: bool = False
+    ) -> None:
         # The longest first, so that one phrase inside another does not break it up.
         ordered = sorted(set(phrases), key=lambda phrase: (-len(phrase), phrase))
         self._patterns = {phrase: _pattern(phrase) for phrase in ordered}
-        self._left_out, self.unmatched = left_out, set(ordered)
+        self._left_out, self.unmatched, self._verbatim = left_out, set(ordered), verbatim
 
-    def uncounted(self) -> "Cleaner":
-        return Cleaner(list(self._patterns), Counter())
+    def clean(self, messages: pl.DataFrame, draws: pl.DataFrame | None = None) -> Cleaned:
+        """The `text` of a batch's messages, or else that of other `draws` of some of them.
 
-    def without_markup(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
-        texts, emptied, marks = _without(texts, _MARKUP, rf"\B{_MARKUP}", " ")
+        A draw is cleaned as if it stood in its `row` of the messages, after its own `prompt` if
+        it has one. No one saw it, so what it loses is not counted.
+        """
+        if draws is None:
+            return self._clean(messages["text"], _Setting(messages), range(len(messages)), {})
+        uncounted = Cleaner(list(self._patterns), Counter(), self._verbatim)
+        rows, prompts = draws["row"].to_list(), dict(enumerate(draws["prompt"]))
+        return uncounted._clean(draws["text"], _Setting(messages), rows, prompts)
+
+    def _clean(
+        self, texts: pl.Series, setting: _Setting, rows: Sequence[int], prompts: dict[int, str]
+    ) -> Cleaned:
+        def without_reasoning(at: int, text: str) -> str:
+            if setting.by_user(rows[at]):  # a user who pastes some has said it
+                return text
+            return self._count("passages of a model's reasoning", unspoken.without_reasoning(text))
+
+        def own_words(at: int, text: str) -> str:
+            return self._own_words(text, setting, rows[at], prompts.get(at))
+
+        texts = texts.fill_null("").str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
+        if self._verbatim:
+            return Cleaned(texts, digests(texts), texts == "", _none_of(texts))
+        texts, unwanted = self._without_phrases(texts)
+        texts = _changed(texts, unspoken.MAY_REASON, without_reasoning)
+        content = digests(texts)
+        texts = _changed(texts, _MAY_CHANGE, own_words)
+        blank = (texts == "") & ~unwanted
+        texts, only_marks, marks = _without(texts, _MARKUP, rf"\B{_MARKUP}", " ")
         self._left_out["transcribers' marks, such as [laughs]"] += marks
-        self._left_out["messages that held only such marks"] += int(emptied.sum())
-        return texts, emptied
+        self._left_out["messages that held only such marks"] += int(only_marks.sum())
+        return Cleaned(texts, content, blank, unwanted | only_marks)
 
-    def without_reasoning(self, texts: pl.Series, who: pl.DataFrame) -> tuple[pl.Series, pl.Series]:
-        """A model's reasoning comes before its reply. A user who pastes some has said it."""
-        found = texts.str.contains("</?(?:think|thought|reasoning)")
-        if not found.any():
-            return texts, found
-        labels = who.select(pl.coalesce(name for name in ("role", "speaker") if name in who))
-        human = labels.to_series().str.contains("(?i)^(user|human|prompter)$").fill_null(False)
-        found = texts.str.contains(_REASONING) & ~human
-        self._left_out["passages of a model's reasoning"] += int(found.sum())
-        texts = texts.str.replace(_REASONING, "").str.strip_chars().zip_with(found, texts)
-        return texts, found & (texts == "")
+    def _own_words(self, text: str, setting: _Setting, row: int, prompt: str | None) -> str:
+        """Tags and names of emoji in a message to an AI are what its user typed or pasted."""
+        user, people = setting.by_user(row), setting.between_people(row)
+        if not user:
+            text = self._count("control tokens of a model", unspoken.without_tokens(text))
+        if unspoken.is_formatted(text) and (not user or unspoken.is_page(text)):
+            text = self._count("HTML tags and blocks of code", unspoken.without_html(text))
+        text = self._count("escapes such as &#39; (decoded)", unspoken.unescaped(text))
+        if people:
+            text = self._count("names of emoji (read as emoji)", unspoken.with_emoji(text))
+        earlier = partial(setting.earlier, row, prompt)
+        own = quotations.without_quotations(text.strip(), people, earlier)
+        return self._count("marked quotations", own)
 
-    def without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    def _count(self, what: str, change: tuple[str, int]) -> str:
+        text, count = change
+        self._left_out[what] += count
+        return text
+
+    def _without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         gone = _none_of(texts)
         for phrase, pattern in self._patterns.items():
             texts, emptied, found = _without(texts, pattern, pattern, "${before}\n")
@@ -64,6 +170,15 @@ class Cleaner:
             if found:
                 self.unmatched.discard(phrase)
         return texts, gone
+
+
+def _changed(texts: pl.Series, quick: str, change: Callable[[int, str], str]) -> pl.Series:
+    """Few texts need any change, so Polars finds those, and only they are seen by Python."""
+    rows = texts.str.contains(quick).arg_true()
+    if rows.is_empty():
+        return texts
+    after = [change(at, text).strip() for at, text in zip(rows, texts.gather(rows), strict=True)]
+    return texts.clone().scatter(rows, pl.Series(after, dtype=pl.String))
 
 
 def _none_of(texts: pl.Series) -> pl.Series:

@@ -15,39 +15,73 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import polars as pl
 
+from accom_bayes.corpus import limits
 from accom_bayes.errors import InputError
 
 DRAWS = "draws"
 KEYS = ("unseen", "restyled")
 _RESTYLED = ("style", "prompt", "reply")
-_SCHEMA = pl.Schema(
-    {"stored": pl.Int64, "style": pl.String, "prompt": pl.String, "text": pl.String}
-)
+_TEXTS = {"style": pl.String, "prompt": pl.String, "text": pl.String}
+_SCHEMA = pl.Schema({**_TEXTS, "stored": pl.Int64})
+
+
+def as_json(value: Any) -> str | None:
+    """A cell of `unseen` or `restyled` as text, for a table that cannot hold lists."""
+    if isinstance(value, str):
+        return value
+    return None if _is_missing(value) else json.dumps(value, default=_listed)
 
 
 def packed(message: Mapping[str, Any]) -> str | None:
-    """A message's draws as one JSON text, if it has any."""
-    held = {key: message[key] for key in KEYS if isinstance(message.get(key), list)}
-    return json.dumps(held) if any(held.values()) else None
+    """A message's draws as one JSON text, if it has any. `unpacked` checks their shape."""
+    held = {key: message[key] for key in KEYS if not _is_missing(message.get(key))}
+    return as_json(held) if held else None
 
 
-def unpacked(draws: pl.Series, first: int, place: Callable[[int], str]) -> pl.DataFrame:
-    """A row for each draw. The messages of `draws` are stored from the number `first` on."""
+def _is_missing(value: Any) -> bool:
+    if isinstance(value, str | list | tuple | np.ndarray):
+        return not len(value)
+    return bool(pd.isna(value))
+
+
+def _listed(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+
+
+def unpacked(draws: pl.Series, place: Callable[[int], str]) -> pl.DataFrame:
+    """A row for each draw, with the `row` of its message."""
     rows: list[tuple[int, str | None, str | None, str]] = []
     for row in draws.is_not_null().arg_true():
-        held = json.loads(draws[row])
+        # JSON can hold half of an emoji, which is not valid Unicode.
+        whole = json.dumps(json.loads(draws[row]), ensure_ascii=False).encode("utf-8", "replace")
+        held = json.loads(whole)
         unseen, restyled = (held.get(key, []) for key in KEYS)
-        if not all(isinstance(text, str) for text in unseen):
-            raise InputError(f'{place(row)}: `unseen` must be a list of texts, as in ["..."].')
-        if not all(_is_restyled(each) for each in restyled):
+        if not _is_list_of(unseen, lambda item: isinstance(item, str)):
             raise InputError(
-                f"{place(row)}: each item of `restyled` must have the texts {', '.join(_RESTYLED)}."
+                f'{place(row)}: `unseen` must be a list of texts, as in ["another reply"], or '
+                "null. If it is not other draws of the reply, rename it."
             )
-        rows += [(first + row, None, None, text) for text in unseen]
-        rows += [(first + row, each["style"], each["prompt"], each["reply"]) for each in restyled]
-    return pl.DataFrame(rows, schema=_SCHEMA, orient="row")
+        if not _is_list_of(restyled, _is_restyled):
+            raise InputError(
+                f"{place(row)}: `restyled` must be a list of objects with the texts "
+                f"{', '.join(_RESTYLED)}, or null. If it is not other draws, rename it."
+            )
+        texts = [*unseen, *(each[key] for each in restyled for key in _RESTYLED)]
+        if any(len(text.encode()) > limits.MESSAGE_BYTES for text in texts):
+            raise InputError(
+                f"{place(row)}: another draw of this message is over the limit of "
+                f"{limits.MESSAGE_BYTES:,} bytes. Shorten or remove it."
+            )
+        rows += [(row, None, None, text) for text in unseen]
+        rows += [(row, each["style"], each["prompt"], each["reply"]) for each in restyled]
+    return pl.DataFrame(rows, schema={"row": pl.Int64, **_TEXTS}, orient="row")
+
+
+def _is_list_of(value: Any, test: Callable[[Any], bool]) -> bool:
+    return isinstance(value, list) and all(map(test, value))
 
 
 def _is_restyled(item: Any) -> bool:

@@ -1,6 +1,5 @@
 """ShareGPT, including the dump in which long conversations are cut into pieces."""
 
-import html
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -12,9 +11,7 @@ from accom_bayes.corpus.formats.records import Record
 from accom_bayes.corpus.formats.table import Table
 
 _PIECE = re.compile(r"(.+)_(\d{1,6})")
-_PAGE = re.compile(r'<div class="[^"]*markdown|(<div[^<>]*>)?<p>.*</(p|div|ol|ul|pre)>\s*$', re.S)
-_CODE = re.compile(r"<pre\b.*?(?:</pre>|\Z)", re.DOTALL)
-_BREAK = re.compile(r"</(?:p|div|li|h\d|t[dhr]|blockquote)>|<[bh]r ?/?>")
+_SAID = ("speaker", "role", "text")
 
 
 class _Piece(NamedTuple):
@@ -48,7 +45,7 @@ def _places(conversations: Iterable[Conversation]) -> dict[int, _Place]:
     families = defaultdict(list)
     for number, each in enumerate(conversations):
         if each.messages and (named := _PIECE.fullmatch(each.id or "")):
-            ends = (hash(tuple(each.messages[end].values())) for end in (0, -1))
+            ends = (hash(tuple(map(each.messages[end].get, _SAID))) for end in (0, -1))
             families[named[1]].append(_Piece(int(named[2]), number, len(each.messages), *ends))
     places: dict[int, _Place] = {}
     for name, pieces in families.items():
@@ -82,14 +79,4 @@ def _rejoined(
                 del each.messages[0]
                 if not each.messages:
                     continue
-        for message in each.messages:
-            if message.get("speaker") != "human" and _PAGE.match(message.get("text") or ""):
-                message["text"] = _prose(message["text"], context)
         yield each
-
-
-def _prose(page: str, context: Context) -> str:
-    """The raw dump has each answer as the web page showed it."""
-    page, blocks = _CODE.subn("\n", page)
-    context.left_out["blocks of code in answers saved as HTML"] += blocks
-    return html.unescape(re.sub(r"<[^<>]*>", "", _BREAK.sub("\n", page)))
