@@ -32,10 +32,6 @@ class Origin:
         return f"{self.name}, {self.unit} {line}"
 
 
-def _trimmed(texts: pl.Series) -> pl.Series:
-    return texts.fill_null("").str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
-
-
 @dataclass
 class Collector:
     cleaner: Cleaner
@@ -77,8 +73,7 @@ class Collector:
         self._fields.append(pl.DataFrame([messages["line"], *fields]))
         if not (has_text := "text" in messages.columns):
             self.has_text, messages = False, messages.with_columns(text=pl.lit(""))
-        texts = _trimmed(messages["text"])
-        sizes = texts.str.len_bytes().to_numpy()
+        sizes = messages["text"].fill_null("").str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:
             raise InputError(
                 f"{self.origins[-1].place(messages['line'][int(sizes.argmax())])}: a message is "
@@ -95,35 +90,25 @@ class Collector:
         if len(keys) == 1:  # quicker, for a folder of small files
             code = pl.repeat(codes[0], pl.len(), dtype=pl.Int32).alias("conversation")
         labels = label(pl.exclude("conversation", "text", "line"))
-        texts, dropped = self.cleaner.without_phrases(texts)
-        digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw
+        texts, digest, blank, dropped = self.cleaner.clean(messages)
         if not has_text:  # equal scores make no duplicate, so each conversation is its own content
             digest = digests(f"{len(self.origins)} " + messages["conversation"])
-        texts, unfinished = self.cleaner.without_reasoning(texts, messages)
-        texts, marks = self.cleaner.without_markup(texts)
         self.store.add(texts)
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
-                digest=digest,
-                blank=unfinished | pl.Series((sizes == 0) & has_text),
-                dropped=dropped | marks,
+                digest=digest, blank=blank & has_text, dropped=dropped
             )
         )
         if batch.metadata is not None and batch.metadata.width > 1:
             self.metadata.add(batch.metadata.with_columns(code), batch.untyped)
 
     def _add_draws(self, messages: pl.DataFrame) -> None:
-        """They are cleaned as any reply is, but are not counted as what was left out of one."""
         found = draws.unpacked(
-            messages[draws.DRAWS],
-            first=sum(len(part) for part in self._parts),
-            place=lambda row: self.origins[-1].place(messages["line"][row]),
+            messages[draws.DRAWS], place=lambda row: self.origins[-1].place(messages["line"][row])
         )
-        cleaner = self.cleaner.uncounted()
-        texts, _ = cleaner.without_phrases(_trimmed(found["text"]))
-        texts, _ = cleaner.without_reasoning(texts, found.with_columns(role=pl.lit("assistant")))
-        texts, _ = cleaner.without_markup(texts)
-        self.draws.append(found.with_columns(text=texts))
+        stored = pl.col("row") + sum(len(part) for part in self._parts)
+        texts = self.cleaner.clean(messages, found).texts
+        self.draws.append(found.with_columns(stored=stored, text=texts).drop("row"))
 
     def messages(self) -> pl.DataFrame:
         """Every message, with `stored`, its number in the store, and its `origin` and `family`."""
