@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache, partial, reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +26,9 @@ _MARKUP = rf"(?i)(?:\[{_EVENT}\]|\{{{_EVENT}\}}|<{_EVENT}/?>|\({_EVENT}\)|\[musi
 _SPEECH = r"[\w\p{So}]"
 _USER = "(?i)^(user|human|prompter|you)$"
 _MODEL = r"(?i)^(.*assistant|ai|model|llm|(chat)?bot|(chat)?gpt.*|(claude|gemini|llama).*\d.*)$"
-_MAY_CHANGE = "|".join(
-    f"(?:{pattern})"
-    for pattern in (
-        *(unspoken.MAY_BE_HTML, unspoken.MAY_BE_ESCAPED, unspoken.MAY_NAME_EMOJI),
-        quotations.MAY_QUOTE,
-    )
-)
 _QUOTED_WITHIN = 200  # messages
+
+type _Change = tuple[str, int]  # a text, and the number of things that were changed in it
 
 
 class Cleaned(NamedTuple):
@@ -95,15 +91,13 @@ class _Setting:
 
 
 class Cleaner:
-    """It counts into `left_out`. A `verbatim` one changes nothing but the space at the ends."""
+    """It counts into `left_out`."""
 
-    def __init__(
-        self, phrases: Sequence[str], left_out: Counter[str], verbatim: bool = False
-    ) -> None:
+    def __init__(self, phrases: Sequence[str], left_out: Counter[str]) -> None:
         # The longest first, so that one phrase inside another does not break it up.
         ordered = sorted(set(phrases), key=lambda phrase: (-len(phrase), phrase))
         self._patterns = {phrase: _pattern(phrase) for phrase in ordered}
-        self._left_out, self.unmatched, self._verbatim = left_out, set(ordered), verbatim
+        self._left_out, self.unmatched = left_out, set(ordered)
 
     def clean(self, messages: pl.DataFrame, draws: pl.DataFrame | None = None) -> Cleaned:
         """The `text` of a batch's messages, or else that of other `draws` of some of them.
@@ -113,52 +107,64 @@ class Cleaner:
         """
         if draws is None:
             return self._clean(messages["text"], _Setting(messages), range(len(messages)), {})
-        uncounted = Cleaner(list(self._patterns), Counter(), self._verbatim)
+        uncounted = Cleaner(list(self._patterns), Counter())
         rows, prompts = draws["row"].to_list(), dict(enumerate(draws["prompt"]))
         return uncounted._clean(draws["text"], _Setting(messages), rows, prompts)
 
     def _clean(
         self, texts: pl.Series, setting: _Setting, rows: Sequence[int], prompts: dict[int, str]
     ) -> Cleaned:
-        def without_reasoning(at: int, text: str) -> str:
-            if setting.by_user(rows[at]):  # a user who pastes some has said it
-                return text
-            return self._count("passages of a model's reasoning", unspoken.without_reasoning(text))
+        # Reasoning, tags and tokens in a message to an AI are what its user typed or pasted.
+        def reasoning(at: int, text: str) -> _Change:
+            return (text, 0) if setting.by_user(rows[at]) else unspoken.without_reasoning(text)
 
-        def own_words(at: int, text: str) -> str:
-            return self._own_words(text, setting, rows[at], prompts.get(at))
+        def tokens(at: int, text: str) -> _Change:
+            return (text, 0) if setting.by_user(rows[at]) else unspoken.without_tokens(text)
+
+        def tags(at: int, text: str) -> _Change:
+            is_markup = unspoken.is_page if setting.by_user(rows[at]) else unspoken.is_formatted
+            return unspoken.without_html(text) if is_markup(text) else (text, 0)
+
+        def escapes(at: int, text: str) -> _Change:
+            return unspoken.unescaped(text)
+
+        def emoji(at: int, text: str) -> _Change:
+            return unspoken.with_emoji(text) if setting.between_people(rows[at]) else (text, 0)
+
+        def quoted(at: int, text: str) -> _Change:
+            earlier = partial(setting.earlier, rows[at], prompts.get(at))
+            return quotations.without_quotations(text, setting.between_people(rows[at]), earlier)
 
         texts = texts.fill_null("").str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
-        if self._verbatim:
-            return Cleaned(texts, digests(texts), texts == "", _none_of(texts))
         texts, unwanted = self._without_phrases(texts)
-        texts = _changed(texts, unspoken.MAY_REASON, without_reasoning)
+        texts = self._changed(
+            texts, "passages of a model's reasoning", reasoning, unspoken.MAY_REASON
+        )
         content = digests(texts)
-        texts = _changed(texts, _MAY_CHANGE, own_words)
+        for what, change, *quick in (
+            ("control tokens of a model", tokens, unspoken.MAY_HAVE_TOKENS),
+            ("HTML tags and blocks of code", tags, unspoken.MAY_BE_HTML),
+            ("escapes such as &#39; (decoded)", escapes, unspoken.MAY_BE_ESCAPED),
+            ("names of emoji (read as emoji)", emoji, unspoken.MAY_NAME_EMOJI),
+            ("marked quotations", quoted, *quotations.MAY_QUOTE),
+        ):
+            texts = self._changed(texts, what, change, *quick)
         blank = (texts == "") & ~unwanted
         texts, only_marks, marks = _without(texts, _MARKUP, rf"\B{_MARKUP}", " ")
         self._left_out["transcribers' marks, such as [laughs]"] += marks
         self._left_out["messages that held only such marks"] += int(only_marks.sum())
         return Cleaned(texts, content, blank, unwanted | only_marks)
 
-    def _own_words(self, text: str, setting: _Setting, row: int, prompt: str | None) -> str:
-        """Tags and names of emoji in a message to an AI are what its user typed or pasted."""
-        user, people = setting.by_user(row), setting.between_people(row)
-        if not user:
-            text = self._count("control tokens of a model", unspoken.without_tokens(text))
-        if unspoken.is_formatted(text) and (not user or unspoken.is_page(text)):
-            text = self._count("HTML tags and blocks of code", unspoken.without_html(text))
-        text = self._count("escapes such as &#39; (decoded)", unspoken.unescaped(text))
-        if people:
-            text = self._count("names of emoji (read as emoji)", unspoken.with_emoji(text))
-        earlier = partial(setting.earlier, row, prompt)
-        own = quotations.without_quotations(text.strip(), people, earlier)
-        return self._count("marked quotations", own)
-
-    def _count(self, what: str, change: tuple[str, int]) -> str:
-        text, count = change
-        self._left_out[what] += count
-        return text
+    def _changed(
+        self, texts: pl.Series, what: str, change: Callable[[int, str], _Change], *quick: str
+    ) -> pl.Series:
+        """Few texts need a change, so Polars finds those, and Python sees only them."""
+        rows = reduce(or_, map(texts.str.contains, quick)).arg_true()
+        if rows.is_empty():
+            return texts
+        after = list(map(change, rows, texts.gather(rows)))
+        self._left_out[what] += sum(count for _, count in after)
+        return texts.clone().scatter(rows, [text.strip() for text, _ in after])
 
     def _without_phrases(self, texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         gone = _none_of(texts)
@@ -170,15 +176,6 @@ class Cleaner:
             if found:
                 self.unmatched.discard(phrase)
         return texts, gone
-
-
-def _changed(texts: pl.Series, quick: str, change: Callable[[int, str], str]) -> pl.Series:
-    """Few texts need any change, so Polars finds those, and only they are seen by Python."""
-    rows = texts.str.contains(quick).arg_true()
-    if rows.is_empty():
-        return texts
-    after = [change(at, text).strip() for at, text in zip(rows, texts.gather(rows), strict=True)]
-    return texts.clone().scatter(rows, pl.Series(after, dtype=pl.String))
 
 
 def _none_of(texts: pl.Series) -> pl.Series:

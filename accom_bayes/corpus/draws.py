@@ -37,7 +37,7 @@ def as_json(value: Any) -> str | None:
 
 def packed(message: Mapping[str, Any]) -> str | None:
     """A message's draws as one JSON text, if it has any. `unpacked` checks their shape."""
-    held = {key: message[key] for key in KEYS if not _is_missing(message.get(key))}
+    held = {key: message[key] for key in KEYS if key in message and not _is_missing(message[key])}
     return as_json(held) if held else None
 
 

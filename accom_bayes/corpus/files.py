@@ -1,6 +1,7 @@
 """Files, folders and archives as streams. Nothing is ever unpacked under its own name."""
 
 import bz2
+import copy
 import glob
 import gzip
 import io
@@ -11,12 +12,14 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
+
+import pyarrow as pa
 
 from accom_bayes.corpus import encodings, limits
 from accom_bayes.errors import InputError
@@ -25,10 +28,24 @@ from accom_bayes.output import protect
 _PACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 _CHUNK = 1 << 20
+_ZSTANDARD = 93  # the number of that method in a zip
+SIMPLEST = (
+    "The simplest input is a CSV with a message a row:\n"
+    "    conversation,speaker,text\n"
+    "    1,Ada,Shall we take the train?\n"
+    "    1,Bo,Yes."
+)
 
 
 class NotConversations(InputError):
     """A file is sound, but holds nothing that we know as conversations."""
+
+
+def some_of(names: Iterable[object], most: int = 15) -> str:
+    """The first few names, cut short, so that an error stays a few lines."""
+    listed = [str(name) for name in names]
+    shown = ", ".join(" ".join(name[:30].split()) for name in listed[:most])
+    return f"{shown} and {len(listed) - most:,} more" if listed[most:] else shown
 
 
 @dataclass(frozen=True)
@@ -103,11 +120,11 @@ class File:
     @contextmanager
     def seekable(self) -> Iterator[IO[bytes]]:
         """The unpacked bytes in a temporary file without a name."""
-        with tempfile.TemporaryFile() as copy:
+        with tempfile.TemporaryFile() as unpacked:
             with self.binary() as stream:
-                shutil.copyfileobj(stream, copy)
-            copy.seek(0)
-            yield copy
+                shutil.copyfileobj(stream, unpacked)
+            unpacked.seek(0)
+            yield unpacked
 
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
@@ -198,13 +215,13 @@ def expand(source: str, encoding: str | None, stack: ExitStack) -> list[File]:
             raise InputError(f"{source} is a pipe or a device. Save it to a file first.")
         if file.suffix not in (".zip", ".tar", ".tgz"):
             return [file]
-        files = _members(file, stack)
+        files = members_of(file, stack)
     return sorted((file for file in files if not _hidden(file)), key=lambda file: file.inner)
 
 
-def _members(archive: File, stack: ExitStack) -> list[File]:
+def members_of(archive: File, stack: ExitStack) -> list[File]:
     try:
-        return list((_zipped if archive.suffix == ".zip" else _tarred)(archive, stack))
+        return list((_tarred if archive.suffix in (".tar", ".tgz") else _zipped)(archive, stack))
     except (tarfile.TarError, zipfile.BadZipFile) as error:
         raise _damaged(archive.name, error) from None
 
@@ -214,7 +231,7 @@ def _with_chats_unzipped(files: list[File], stack: ExitStack) -> Iterator[File]:
     only_zips = all(file.suffix == ".zip" for file in files)
     for file in files:
         if file.suffix == ".zip" and (only_zips or "whatsapp" in file.inner.name.lower()):
-            for member in _members(file, stack):
+            for member in members_of(file, stack):
                 yield replace(member, inner=PurePosixPath(f"{file.stem}/{member.inner}"))
         else:
             yield file
@@ -236,7 +253,25 @@ def _zipped(file: File, stack: ExitStack) -> Iterator[File]:
     if any(member.flag_bits & 1 for member in members):
         raise InputError(f"{file.name} needs a password. Unpack it and read the folder.")
     for member in members:
-        yield _member(file, member.filename, member.compress_size, partial(archive.open, member))
+        opener = partial(_open_member, archive, member)
+        yield _member(file, member.filename, member.compress_size, opener)
+
+
+def _open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:
+    """Before Python 3.14, `zipfile` cannot unpack Zstandard, which Inspect writes."""
+    if member.compress_type != _ZSTANDARD:
+        return archive.open(member)
+    stored = copy.copy(member)
+    stored.compress_type, stored.file_size = zipfile.ZIP_STORED, member.compress_size
+    del stored.CRC  # which is that of the unpacked bytes
+    try:
+        packed = pa.BufferReader(archive.read(stored))
+        content = pa.CompressedInputStream(packed, "zstd").read(member.file_size)
+    except OSError as error:
+        raise zipfile.BadZipFile(error) from None
+    if zlib.crc32(content) != member.CRC:
+        raise zipfile.BadZipFile("bad checksum")
+    return io.BytesIO(content)
 
 
 def _tarred(file: File, stack: ExitStack) -> Iterator[File]:

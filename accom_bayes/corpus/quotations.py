@@ -12,7 +12,11 @@ from collections.abc import Callable, Iterable
 from accom_bayes.corpus.unspoken import CODE, outside_code, replaced
 
 _REACTED = r"(?:Liked|Loved|Disliked|Laughed at|Emphasi[sz]ed|Questioned|Reacted(?: \S+)? to) "
-MAY_QUOTE = rf'(?m)^ {{0,3}}>|(?i:\[quote)|\A\[?(?:Replying to|In reply to|{_REACTED}["“])'
+# Quick tests, for Polars, which is far slower if they are one pattern.
+MAY_QUOTE = (
+    r"\n {0,3}>|\[(?:quote|QUOTE|Quote)",
+    rf'\A(?:>|Replying to|\[In reply to|{_REACTED}["“])',
+)
 
 _BBCODE = re.compile(rf"(?P<code>{CODE})|(?i:\[(?P<end>/)?quote(?:[= ][^\[\]\n]*)?\])")
 _MARKED = outside_code(
@@ -48,10 +52,10 @@ def without_quotations(
     def kept(found: re.Match[str]) -> str:
         if lines := found["lines"]:
             answered = len(found[0]) < len(text)  # a message that is all `>` may be its own
-            certain = between_people and answered and _PROSE.search(lines)
+            certain = between_people and answered and bool(_PROSE.search(lines))
             quoted = certain or (not _PROMPTS.fullmatch(lines) and repeats(lines))
         else:
-            quoted = found["header"] or repeats(found["reacted"])
+            quoted = bool(found["header"]) or repeats(found["reacted"])
         return "" if quoted else found[0]
 
     text, tagged = _without_bbcode(text)

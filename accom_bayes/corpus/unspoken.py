@@ -37,7 +37,8 @@ _ANY_EMOJI = "⬜"  # stands for an emoji whose name is not Unicode's
 
 # Quick tests, for Polars, that a text may hold each kind.
 MAY_REASON = "|".join([*_THOUGHTS, "</think>"])
-MAY_BE_HTML = rf"</?(?:{_BLOCK}|{_INLINE}|pre|blockquote|s|eos|end_of_turn)[\s/>]|<\|"
+MAY_HAVE_TOKENS = r"<\||</s>|<eos>|<end_of_turn>"
+MAY_BE_HTML = rf"</?(?:{_BLOCK}|{_INLINE}|pre|blockquote)[\s/>]"
 MAY_BE_ESCAPED = r"&#?[0-9A-Za-z]+;|_comma_|_x000[AD]_"
 MAY_NAME_EMOJI = r":(?:[a-zA-Z][a-zA-Z0-9_+-]+|[+-]1|100):"
 
@@ -70,8 +71,9 @@ _REASONING = outside_code(
 _OPENED_IN_PROMPT = re.compile(r"(?s)\A(?:(?!<think>|```).)*?\n</think>\n")
 _TOKENS = outside_code(_TOKEN)
 _PAGE = re.compile(r'(?s)<div class="[^"]*markdown|(<div[^<>]*>)?<p>.*</(p|div|ol|ul|pre)>\Z')
-_FORMATTING = outside_code(
-    rf"</(?:{_BLOCK}|{_INLINE}|pre|blockquote)>|[^\s<]<(?:br ?/?|p)>|<br ?/?>\s*(?:<br|\n)"
+_SOURCE = re.compile(r"<(?:html|head|body|style|script|form)\b")
+_FORMATTING = re.compile(
+    rf"</(?:{_BLOCK}|{_INLINE}|pre|blockquote)>|<(?<=[^\s<]<)(?:br ?/?|p)>|<br ?/?>\s*(?:<br|\n)"
 )
 _TAGS = outside_code(
     r"(?s:(?P<listing><pre\b.*?(?:</pre>|\Z)))"
@@ -101,8 +103,9 @@ def is_page(text: str) -> bool:
 
 
 def is_formatted(text: str) -> bool:
-    """Whether tags set a message out. A lone tag between spaces is one that it speaks of."""
-    return any(not found["code"] for found in _FORMATTING.finditer(text))
+    """Whether tags set a message out. It may also speak of a lone tag, or hold a page's source."""
+    prose = re.sub(CODE, " ", text)
+    return is_page(text) or (bool(_FORMATTING.search(prose)) and not _SOURCE.search(prose))
 
 
 def without_html(text: str) -> tuple[str, int]:
@@ -148,7 +151,7 @@ def with_emoji(text: str) -> tuple[str, int]:
 def _emoji(name: str) -> str:
     with suppress(KeyError):
         symbol = unicodedata.lookup(name.replace("_", " "))
-        if len(symbol) == 1 and unicodedata.category(symbol) == "So":
-            if unicodedata.east_asian_width(symbol) == "W":  # drawn as an emoji
-                return symbol
+        is_symbol = len(symbol) == 1 and unicodedata.category(symbol) == "So"
+        if is_symbol and unicodedata.east_asian_width(symbol) == "W":  # drawn as an emoji
+            return symbol
     return _ANY_EMOJI

@@ -13,7 +13,7 @@ CASES = Path(__file__).with_name("cases")
 TURNS = [
     row["text"] for row in csv.DictReader((CASES / "clean.csv").read_text("utf-8").split("\n"))
 ]
-NAMES = sorted(path.name for path in CASES.iterdir() if path.name != "other")
+NAMES = sorted(path.name for path in CASES.iterdir() if path.is_file() or path.name == "slack")
 OTHER = {
     "think.jsonl": ["What is 2+2?", "Four."],
     "chatgpt_preamble.json": [

@@ -1,4 +1,4 @@
-"""ChatGPT's data export."""
+"""ChatGPT's data export, and DeepSeek's, which has the same tree of messages."""
 
 import json
 import re
@@ -13,6 +13,7 @@ from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
 from accom_bayes.corpus.formats.trees import branch, exported
 
+_FRAGMENTS = {"REQUEST": "user", "RESPONSE": "assistant", "TEMPLATE_RESPONSE": "assistant"}
 _WIDGET = re.compile("\ue200([^\ue200\ue201]*)\ue201")
 _MARKS = re.compile(
     "[\ue200-\ue206]|【[^】]*†[^】]*】"
@@ -33,13 +34,21 @@ def _conversation(line: int, record: dict, context: Context) -> Conversation:
     shown = [nodes[key]["message"] for key in path if nodes[key].get("message")]
     everything = sum(bool(node.get("message")) for node in nodes.values())
     context.left_out["messages on abandoned branches"] += everything - len(shown)
-    messages = [_message(message) for message in shown]
-    used = [(message.get("metadata") or {}).get("model_slug") for message in shown]
+    if any("fragments" in message for message in shown):
+        messages = [_fragment(part) for message in shown for part in message["fragments"]]
+    else:
+        messages = [_message(message) for message in shown]
+    used = [each.get("model") or (each.get("metadata") or {}).get("model_slug") for each in shown]
     models = [model for model in used if model] or [record.get("default_model_slug")]
     name = text_of(record.get("conversation_id") or record.get("id"))
-    began = record.get("create_time")
+    began = record.get("create_time") or record.get("inserted_at")
     day = dates.day(began / 86_400) if isinstance(began, int | float) else began and str(began)[:10]
     return Conversation(line, name, messages, {"model": max(models, key=models.count), "date": day})
+
+
+def _fragment(part: dict) -> dict[str, Any]:
+    """DeepSeek's other fragments are reasoning, searches and files."""
+    return {"role": _FRAGMENTS.get(part["type"], "tool"), "text": text_of(part.get("content"))}
 
 
 def _message(message: dict) -> dict[str, Any]:

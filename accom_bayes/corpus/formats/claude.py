@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.formats import dialects
 from accom_bayes.corpus.formats.message_lists import Conversation, gather
 from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
@@ -25,12 +26,16 @@ def _conversation(line: int, record: dict, context: Context) -> Conversation:
         path = branch(parents, record.get("current_leaf_message_uuid"))
         context.left_out["messages on abandoned branches"] += len(items) - len(path)
         items = [nodes[key] for key in path]
+    account = text_of((record.get("account") or {}).get("uuid"))  # a team's export has several
     messages = [
         {
+            "person": account,
             "role": text_of(item["sender"]),
             "text": _UNSPOKEN.sub("", text_of(item.get("content") or item.get("text")) or ""),
         }
         for item in items
     ]
+    thoughts = sum(dialects.reasons({}, item.get("content")) for item in items)
+    context.left_out["passages of a model's reasoning"] += thoughts
     facts = {"model": record.get("model"), "date": str(record.get("created_at") or "")[:10] or None}
     return Conversation(line, text_of(record.get("uuid")), messages, facts)

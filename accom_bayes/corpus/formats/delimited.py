@@ -11,7 +11,7 @@ import polars as pl
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File, NotConversations
-from accom_bayes.corpus.formats import nested, table
+from accom_bayes.corpus.formats import nested, swallowed, table
 from accom_bayes.errors import InputError
 
 _SEPARATORS = ",\t;|"
@@ -78,9 +78,11 @@ def rows(file: File, mark: str) -> Iterator[table.Row]:
     if mark == "\t":
         # Spreadsheets quote tab-separated text; most other programs leave quotation marks bare.
         try:
-            for _ in _parsed(file, mark, quoted=True):
-                pass
+            parsed = _parsed(file, mark, quoted=True)
+            stray = any(swallowed.holds_rows(cells, mark) for _, cells in parsed)
         except InputError:
+            stray = True
+        if stray:
             return _parsed(file, mark, quoted=False)
     return _parsed(file, mark, quoted=True)
 

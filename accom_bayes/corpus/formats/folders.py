@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
@@ -11,7 +11,7 @@ from pathlib import Path
 from accom_bayes.corpus.context import MESSENGERS, Batch, Context
 from accom_bayes.corpus.files import File, on_disk
 from accom_bayes.corpus.formats import convokit, json_file, parquet, records
-from accom_bayes.corpus.formats.messengers import meta, slack, whatsapp
+from accom_bayes.corpus.formats.messengers import dated_lines, meta, slack
 from accom_bayes.corpus.formats.readers import SUFFIXES, reader_for
 from accom_bayes.corpus.formats.transcripts import switchboard
 from accom_bayes.errors import InputError
@@ -19,9 +19,11 @@ from accom_bayes.errors import InputError
 type Part = tuple[File, Iterator[Batch]]
 
 _PAPERWORK = re.compile(r"(?i)(.*[-_])?(readme|licen[cs]e|copying|changelog|citation)\b")
+_EXPORTS = ("chatgpt", "claude", "deepseek")
 _EXPORT = re.compile(r"conversations(-\d+)?\.json")
 # Tools save one recording in several forms, and the first is read. A .txt may be another thing.
 _FORMS = (".cha", ".vtt", ".eaf", ".textgrid", ".srt", ".txt", ".docx")
+_UNREAD = (".html", ".htm", ".mbox", ".eml", ".xml", ".pdf", ".doc", ".xls")
 
 
 def plan(files: list[File], format: str | None, context: Context) -> tuple[list[Part], list[File]]:
@@ -49,6 +51,8 @@ def plan(files: list[File], format: str | None, context: Context) -> tuple[list[
             for file in known or (files if format else [])
             if not _PAPERWORK.match(file.plain.name)
         ]
+        # With nothing to read, the likeliest file is tried, for the advice in its refusal.
+        chosen = chosen or [file for file in files if file.suffix in _UNREAD][:1]
     parts = [(file, reader_for(file, format)(file, context)) for file in chosen]
     return parts, _others(files, chosen)
 
@@ -79,7 +83,7 @@ def _messengers(
 
 
 def _app(file: File) -> str | None:
-    if whatsapp.NAME.fullmatch(file.plain.name):
+    if dated_lines.WHATSAPP_NAME.fullmatch(file.plain.name):
         return "whatsapp"
     if file.suffix != ".json":
         return None
@@ -93,7 +97,14 @@ def _app(file: File) -> str | None:
 
 def _originals(files: list[File], format: str | None) -> list[File]:
     """Without what was sent in a WhatsApp chat, and without further forms of one recording."""
-    files = _others(files, whatsapp.attachments(files))
+    files = _others(files, dated_lines.attachments(files))
+    stems = Counter(os.path.splitext(file.name)[0] for file in files)
+    shared = [file for file in files if stems[os.path.splitext(file.name)[0]] > 1]
+    # WhisperX saves each recording in five forms, and only its JSON is whole.
+    whispers = {os.path.splitext(file.name)[0] for file in shared if _app(file) == "whisper"}
+    if format in (None, "whisper"):
+        copies = [file for file in shared if os.path.splitext(file.name)[0] in whispers]
+        files = _others(files, [file for file in copies if file.suffix != ".json"])
     forms = defaultdict(list)
     for file in files:
         if file.suffix in _FORMS:
@@ -124,4 +135,4 @@ def _is_export(file: File) -> bool:
     """An export also holds the account's details and uploads, which are not conversations."""
     if not _EXPORT.fullmatch(file.plain.name):
         return False
-    return json_file.kind(next(records.records(file), (0, None))[1], {}) in ("chatgpt", "claude")
+    return json_file.kind(next(records.records(file), (0, None))[1], {}) in _EXPORTS

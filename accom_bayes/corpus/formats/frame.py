@@ -7,9 +7,12 @@ import numpy as np
 import pandas as pd
 import polars as pl
 
+from accom_bayes.corpus import draws
+from accom_bayes.corpus.columns import MEANINGS, Named, find
 from accom_bayes.corpus.context import BATCH_ROWS, Batch, Context
 from accom_bayes.corpus.formats import message_lists, nested, table
 from accom_bayes.corpus.formats.records import text_of
+from accom_bayes.corpus.metadata import flattened
 from accom_bayes.errors import InputError
 
 
@@ -30,11 +33,23 @@ def read(data: pd.DataFrame, name: str, context: Context) -> Iterator[Batch]:
     if message_lists.holds_messages(first[0], context.named):
         records = enumerate(map(_listed, data.to_dict("records")))
         return message_lists.batches(records, about, context)
+    drawn = {key: data[key].astype(object).map(draws.as_json) for key in draws.KEYS if key in data}
+    data = _with_nested_fields(data.assign(**drawn), context.named)
     frames = (
         to_polars(data.iloc[start : start + BATCH_ROWS]).with_row_index(table.LINE, start)
         for start in range(0, len(data), BATCH_ROWS)
     )
     return table.batches(frames, about, context)
+
+
+def _with_nested_fields(data: pd.DataFrame, named: Named) -> pd.DataFrame:
+    for name in data.select_dtypes("object", exclude="str"):
+        known = data[name].dropna()
+        if len(known) and isinstance(known.iloc[0], dict) and not find([name], named, MEANINGS):
+            fields = pd.DataFrame([flattened({name: cell}) for cell in data[name]], data.index)
+            data = data.assign(**{key: fields[key] for key in fields if key not in data})
+            data = data.drop(columns=name)
+    return data
 
 
 def _listed(record: dict) -> dict:
@@ -44,7 +59,9 @@ def _listed(record: dict) -> dict:
 def _cell(value: Any) -> Any:
     if isinstance(value, dict):
         return _listed(value)
-    return value.tolist() if isinstance(value, np.ndarray) else value
+    if isinstance(value, np.ndarray):  # as pandas reads Parquet's lists, at any depth
+        return list(map(_cell, value.tolist())) if value.ndim else value.item()
+    return value
 
 
 def to_polars(data: pd.DataFrame) -> pl.DataFrame:

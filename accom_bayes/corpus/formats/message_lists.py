@@ -1,6 +1,6 @@
 """Records that each hold a conversation as a list of messages: OpenAI's, WildChat's, LMSYS's."""
 
-import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,19 +11,20 @@ import polars as pl
 from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import Named, find, plain
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
+from accom_bayes.corpus.files import some_of
+from accom_bayes.corpus.formats import dialects
 from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
 from accom_bayes.corpus.metadata import canonical, flattened
 from accom_bayes.errors import InputError
 
-# The type of a part or of an item, or in Gemini's logs the key of a part.
-_TOOL = re.compile(
-    r"(\w+_)?(tool_(use|result)|call|call_output)|reasoning|item_reference|mcp_\w+"
-    r"|function_?([cC]all|[rR]esponse)|executable_?[cC]ode|code_?[eE]xecution_?[rR]esult"
-)
 _SEPARATE = ("speaker", "role", "person", "time", "id", "reply_to")
 _NAMING = ("id", "name", "role", "speaker", "speaker_id")
-_NOT_FACTS = ("id", "tool_calls", "tool_call_id", "function_call", "refusal", "audio", *draws.KEYS)
+_NOT_FACTS = (
+    *("id", "tool_calls", "tool_call_id", "function_call", "refusal", "audio", *draws.KEYS),
+    *("reasoning", "reasoning_content", "thinking", "additional_kwargs"),
+)
+_REASONING = "passages of a model's reasoning"
 
 
 @dataclass
@@ -60,8 +61,9 @@ def message_fields(keys: Iterable[str], named: Named) -> dict[str, str]:
     if named.get("reply_to") or "replyto" in map(plain, keys):
         meanings += ["id", "reply_to"]
     found = {meaning: names[0] for meaning, names in find(keys, named, meanings).items()}
-    if not found.keys() & {"speaker", "role"} and "name" in keys:
-        found["speaker"] = "name"
+    spare = [key for key in ("name", "agent", "character") if key in keys]
+    if spare and not found.keys() & {"speaker", "role"}:
+        found["speaker"] = spare[0]
     if "text" not in found or named.get("prompt"):
         pair = find(keys, named, ["prompt", "reply"])
         found = {meaning: names[0] for meaning, names in pair.items()} if len(pair) == 2 else found
@@ -71,8 +73,10 @@ def message_fields(keys: Iterable[str], named: Named) -> dict[str, str]:
 class Parser:
     """Turns records into conversations, working out each distinct set of keys only once."""
 
-    def __init__(self, about: Table, named: Named) -> None:
+    def __init__(self, about: Table, named: Named, left_out: Counter[str] | None = None) -> None:
         self._about, self._named = about, named
+        self._alternating = named.get("speaker") == ()
+        self._left_out = Counter() if left_out is None else left_out
         self._inner: dict[tuple[str, ...], dict[str, str]] = {}
         self._outer: dict[tuple[Any, ...], tuple[str | None, Named]] = {}
 
@@ -88,6 +92,7 @@ class Parser:
         messages = self._messages(line, record[listed] if listed else [])
         if any(isinstance(value, dict | list) and key != listed for key, value in record.items()):
             _describe_speakers(messages, [value for key, value in record.items() if key != listed])
+            record = _nested_facts(record, messages) | record
         if "person" in found:
             person = text_of(record[found["person"][0]])
             for message in messages:
@@ -123,6 +128,8 @@ class Parser:
         for item in items:
             if not isinstance(item, dict):
                 raise self._error(line, "a message is not an object with a role and content")
+            if "role" not in item:
+                item = dialects.standard(item)
             if "role" not in item and "type" in item and _is_tool_item(item):
                 messages.append({"role": "tool"})
                 continue
@@ -130,13 +137,24 @@ class Parser:
             if "prompt" in fields:
                 messages.append({"role": "user", "text": text_of(item[fields["prompt"]])})
                 messages.append({"role": "assistant", "text": text_of(item[fields["reply"]])})
+                if other_draws := draws.packed(item):
+                    messages[-1][draws.DRAWS] = other_draws
                 continue
             message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
+            content = item.get(fields.get("text"))
             if not message.get("text"):
                 message["text"] = _said_otherwise(item)
-                if not message["text"] and _uses_tool(item, fields.get("text")):
+                if not message["text"] and _uses_tool(item, content):
                     message["role"] = "tool"
-            if len(item) > len(fields) or isinstance(item.get(fields.get("speaker")), dict):
+            has_more = len(item) > len({*fields.values()})  # one key may have two meanings
+            if type(content) is list or (has_more and not dialects.MARKS.isdisjoint(item)):
+                if reasons := dialects.reasons(item, content):
+                    self._left_out[_REASONING] += 1
+                if (reasons and not message["text"]) or dialects.is_aside(item):
+                    message["role"] = "tool"
+            if self._alternating and "role" not in fields:
+                message["speaker"] = "AB"[len(messages) % 2]
+            if has_more or isinstance(item.get(fields.get("speaker")), dict):
                 message |= _covariates(item, fields)
                 if other_draws := draws.packed(item):
                     message[draws.DRAWS] = other_draws
@@ -146,19 +164,20 @@ class Parser:
     def _learn(self, line: int, item: dict) -> dict[str, str]:
         fields = message_fields(item, self._named)
         if "prompt" not in fields:
-            if not fields.keys() & {"speaker", "role"}:
-                fix = "Name its field with --column speaker=NAME"
+            if not fields.keys() & {"speaker", "role"} and not self._alternating:
+                fix = "Name its field with --column speaker=NAME, or give --column speaker= if two"
+                fix += " speakers alternate"
                 raise self._error(line, "a message does not say who speaks", item, fix)
             # A message may lack its text, but not hold it under a name that we do not know.
-            unknown = [key for key in item if key not in (*fields.values(), "refusal", "audio")]
-            if "text" not in fields and unknown and not self._inner and not _uses_tool(item, None):
+            spare = [key for key in item if key not in (*fields.values(), "refusal", "audio")]
+            if "text" not in fields and spare and not self._inner and not _uses_tool(item, None):
                 fix = "Name its field with --column text=NAME"
                 raise self._error(line, "a message has no text", item, fix)
         self._inner[tuple(item)] = fields
         return fields
 
     def _error(self, line: int, what: str, record: Iterable[str] = (), fix: str = "") -> InputError:
-        fields = f" (its fields are {', '.join(list(record)[:30])})" if record else ""
+        fields = f" (its fields are {some_of(record)})" if record else ""
         place = f"{self._about.name}, {self._about.unit} {line}"
         return InputError(f"{place}: {what}{fields}. {fix or 'Fix or remove that record'}.")
 
@@ -205,26 +224,38 @@ def _describe_speakers(messages: list[dict[str, Any]], beside: list[Any]) -> Non
             message.setdefault(key, fact)
 
 
+def _nested_facts(record: dict, messages: list[dict[str, Any]]) -> dict:
+    """The values in a record's objects, but for those that describe its speakers."""
+    speakers = {message.get("speaker") or message.get("role") for message in messages}
+    objects = {
+        key: {k: v for k, v in value.items() if not (k in speakers and isinstance(v, dict))}
+        for key, value in record.items()
+        if isinstance(value, dict)
+    }
+    return flattened(objects)
+
+
 def _said_otherwise(item: dict) -> str | None:
     audio = item.get("audio")
-    return text_of(item.get("refusal") or (audio if isinstance(audio, dict) else None))
+    other = item.get("refusal") or (audio if isinstance(audio, dict) else item.get("content"))
+    return text_of(other)
 
 
 def _is_tool_item(item: dict) -> bool:
     """In OpenAI's Responses, calls and reasoning stand among the messages, and no one says them."""
-    return bool(_TOOL.fullmatch(str(item["type"]))) and not find(list(item), {}, ["speaker"])
+    kind = str(item["type"])
+    return bool(dialects.TOOL.fullmatch(kind) or kind == "reasoning") and not find(
+        list(item), {}, ["speaker"]
+    )
 
 
-def _uses_tool(item: dict, text_key: str | None) -> bool:
-    parts = item.get(text_key)
-    parts = [part for part in parts if isinstance(part, dict)] if isinstance(parts, list) else []
-    kinds = [part.get("type") for part in parts] + [k for part in parts for k in part if part[k]]
+def _uses_tool(item: dict, content: Any) -> bool:
     called = item.get("tool_calls") or item.get("function_call")
-    return bool(called) or any(_TOOL.fullmatch(str(kind)) for kind in kinds)
+    return bool(called) or any(map(dialects.TOOL.fullmatch, dialects.kinds_of_parts(content)))
 
 
 def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
-    parser = Parser(about, context.named)
+    parser = Parser(about, context.named, context.left_out)
     return gather((parser.conversation(*record) for record in records), about, context)
 
 

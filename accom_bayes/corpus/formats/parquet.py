@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import find, literal
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
-from accom_bayes.corpus.formats import message_lists, nested, sharegpt, table
+from accom_bayes.corpus.formats import calls, message_lists, nested, sharegpt, table
 from accom_bayes.corpus.formats.records import Record
 from accom_bayes.errors import InputError
 
@@ -24,14 +25,15 @@ def read(file: File, context: Context) -> Iterator[Batch]:
             if isinstance(kind, pl.List) and isinstance(kind.inner, pl.Struct)
         }
         listed = find(list(lists), context.named, ["messages"]).get("messages")
-        if not listed:
-            about = table.Table("parquet", file.name, file.stem)
+        about = table.Table("parquet", file.name, file.stem)
+        if not listed or calls.may_hold_calls(schema.names(), context.named):
             first = scan.head(nested.SAMPLE).collect().to_dicts()
             if unfolding := nested.recognise(first, context, file.name):
                 yield from nested.batches(_records(scan), unfolding, about, context)
-            else:
-                frames = _chunks(scan.with_row_index(table.LINE, 1), _MESSAGES)
-                yield from table.batches(frames, about, context)
+                return
+        if not listed:
+            frames = _chunks(scan.with_row_index(table.LINE, 1), _MESSAGES)
+            yield from table.batches(frames, about, context)
             return
         inner = lists[listed[0]]
         if listed[0] == "conversations" and "from" in inner:
@@ -41,6 +43,7 @@ def read(file: File, context: Context) -> Iterator[Batch]:
         wanted = {*inner}
         if "conversation_hash" in schema:  # WildChat repeats a conversation's facts in each message
             wanted = {*message_lists.message_fields(inner, context.named).values(), "tool_calls"}
+            wanted.update(draws.KEYS)
         message = pl.element().struct.rename_fields([literal(name) for name in inner])
         fields = pl.struct(message.struct.field(literal(name)) for name in inner if name in wanted)
         scalars = [name for name, kind in schema.items() if not kind.is_nested()]

@@ -3,41 +3,45 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 
 import polars as pl
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import MESSENGERS, Batch, Context
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import (
     delimited,
     excel,
+    inspect_logs,
     json_file,
     lines,
+    nested,
     parquet,
     records,
     table,
+    unknown,
     word,
 )
-from accom_bayes.corpus.formats.messengers import whatsapp
+from accom_bayes.corpus.formats.messengers import dated_lines
 from accom_bayes.corpus.formats.transcripts import captions, chat, text, tiers
 from accom_bayes.errors import InputError
 
 type Reader = Callable[[File, Context], Iterator[Batch]]
 
+_OPENING = 100_000  # characters; a web page begins with its styles
 
-def _by_content(file: File, context: Context) -> Iterator[Batch]:
-    """For `.txt` and unknown endings."""
+
+def _by_content(file: File, context: Context, trusted: bool = False) -> Iterator[Batch]:
+    """For `.txt` and unknown endings. A `trusted` file is a transcript if it is nothing else."""
     with file.binary() as raw:
         magic = raw.read(4)
     if magic == b"PAR1":
         reader: Reader = parquet.read
-    elif file.suffix in (".doc", ".rtf", ".odt"):
-        raise NotConversations(f"{file.name}: {file.suffix} is not read. Save it as .docx.")
-    elif file.suffix in (".xls", ".ods", ".pdf", ".rds", ".sav", ".pkl", ".nc"):
-        raise NotConversations(f"{file.name}: {file.suffix} is not read. Save it as CSV or .xlsx.")
     else:
+        unknown.refuse_by_suffix(file)
         with file.text() as stream:
-            opening = stream.read(1000).lstrip()
+            opening = stream.read(_OPENING).lstrip()
+        unknown.refuse_by_opening(file, opening)
         if not opening:
             raise NotConversations(f"{file.name} is empty.")
         if re.match(r'\{\s*"|\[\s*[\[{]', opening):
@@ -46,12 +50,16 @@ def _by_content(file: File, context: Context) -> Iterator[Batch]:
             reader = tiers.read_textgrid
         elif opening.startswith(("@UTF8", "@Begin")):
             reader = chat.read
+        elif context.named.get("text"):
+            reader = delimited.read
         else:
-            reader = delimited.read if context.named.get("text") else _text
+            reader = partial(_text, trusted=trusted)
     yield from reader(file, context)
 
 
-def _text(file: File, context: Context, format: str | None = None) -> Iterator[Batch]:
+def _text(
+    file: File, context: Context, format: str | None = None, trusted: bool = False
+) -> Iterator[Batch]:
     """Text of any kind, or only in the styles of one app."""
     if file.suffix == ".docx":
         file = word.as_text(file)
@@ -64,41 +72,53 @@ def _text(file: File, context: Context, format: str | None = None) -> Iterator[B
     elif not format and tiers.exported(whole):
         yield from tiers.read_elan(file, context)
     elif style := lines.style_of(whole, format):
-        reader = whatsapp.batches if style.format == "whatsapp" else text.styled
+        reader = dated_lines.batches if style.format in MESSENGERS else text.styled
         yield from reader(whole, style, file, context)
     elif format:
         raise NotConversations(f"{file.name} is not as {format} saves it. Leave out --format.")
     elif not lines.opens_with_label(whole) and delimited.has_conversations_in_rows(file, context):
         yield from delimited.read(file, context)
+    elif all(map(nested.separated, whole[:_OPENING].strip().split("\n")[:2])):
+        yield from _dialogue_a_line(whole, file, context)
     else:
-        yield from text.labelled(whole, file, context)
+        yield from text.labelled(whole, file, context, trusted)
+
+
+def _dialogue_a_line(whole: str, file: File, context: Context) -> Iterator[Batch]:
+    """As DailyDialog's text is, with a mark between turns."""
+    numbered = enumerate(whole.split("\n"), 1)
+    rows = chain([(0, ["dialogue"])], ((number, [line]) for number, line in numbered))
+    return nested.from_rows(rows, table.Table("transcript", file.name, file.stem, "line"), context)
 
 
 def _transcript(file: File, context: Context) -> Iterator[Batch]:
     """A table of transcripts is still a table."""
-    if SUFFIXES.get(file.suffix) in (excel.read, parquet.read, _text):
+    if file.suffix == ".docx":
+        yield from _text(file, context, trusted=True)
+    elif SUFFIXES.get(file.suffix) in (excel.read, parquet.read):
         yield from reader_for(file, None)(file, context)
     elif lines.opens_with_label(whole := "".join(file.lines())) and not lines.style_of(whole):
-        yield from text.labelled(whole, file, context)
+        yield from text.labelled(whole, file, context, trusted=True)
     else:
-        yield from _by_content(file, context)
+        yield from _by_content(file, context, trusted=True)
 
 
+def _inspect(file: File, context: Context) -> Iterator[Batch]:
+    if file.suffix == ".eval":
+        return inspect_logs.read(file, context)
+    return json_file.read(file, context, "inspect")
+
+
+_IN_JSON = (
+    *("messages", "calls", "sharegpt", "chatgpt", "claude", "deepseek", "librechat"),
+    *("messenger", "telegram", "slack", "discord", "whisper"),
+)
+_STYLED = dict.fromkeys(style.format for style in lines.STYLES)
 _READERS: dict[str, Reader] = {
     **dict.fromkeys(["json", "jsonl"], json_file.read),
-    **{
-        name: partial(json_file.read, format=name)
-        for name in (
-            "messages",
-            "sharegpt",
-            "chatgpt",
-            "claude",
-            "messenger",
-            "telegram",
-            "whisper",
-        )
-    },
-    **{name: partial(_text, format=name) for name in ("whatsapp", "otter", "teams", "zoom")},
+    **{name: partial(json_file.read, format=name) for name in _IN_JSON},
+    **{name: partial(_text, format=name) for name in _STYLED},
+    "inspect": _inspect,
     **dict.fromkeys(["csv", "tsv"], delimited.read),
     "parquet": parquet.read,
     "wildchat": parquet.read,
@@ -108,7 +128,6 @@ _READERS: dict[str, Reader] = {
     **dict.fromkeys(["vtt", "srt"], captions.read),
     "elan": tiers.read_elan,
     "textgrid": tiers.read_textgrid,
-    "slack": partial(json_file.read, format="slack"),
 }
 NAMES = (*_READERS, "convokit", "switchboard")
 SUFFIXES: dict[str, Reader] = {
@@ -120,6 +139,7 @@ SUFFIXES: dict[str, Reader] = {
     **dict.fromkeys([".vtt", ".srt"], captions.read),
     ".eaf": tiers.read_elan,
     ".textgrid": tiers.read_textgrid,
+    ".eval": inspect_logs.read,
     ".docx": _text,
     ".txt": _by_content,
 }
@@ -154,4 +174,6 @@ def whole_table(file: File) -> pl.DataFrame:
         if any(cells[len(header) :]):
             raise InputError(f"{file.name}, line {line}: more cells than the header. Fix it.")
     padded = [(cells + [""] * len(header))[: len(header)] for _, cells in filled[1:]]
+    while padded[1:] and table.is_survey_header(dict(zip(header, padded[0], strict=True))):
+        del padded[0]
     return table.text_frame(header, padded)

@@ -1,10 +1,12 @@
 """JSON as a stream of records, and the text in their fields."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import IO, Any
+from contextlib import contextmanager, suppress
+from typing import IO, Any, Protocol
 
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.columns import plain
@@ -15,6 +17,8 @@ type Record = tuple[int, Any]  # the line that it starts on, and its value
 
 _CHUNK = 1 << 20
 _SPACE = re.compile(r"[\s\ufeff]*")
+_ITEM = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(?=(\s+['"{])?)""")
+OPENS_LIST = re.compile(r"""\[\s*[\[{'"]|\{\s*['"]""")
 _TEXT_PARTS = (
     *("text", "inputtext", "outputtext", "refusal", "voicenote"),
     *("audiotranscription", "audio", "inputaudio", "outputaudio"),
@@ -38,6 +42,31 @@ def text_of(value: Any) -> str | None:
     if value is None or value != value:
         return None
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def parsed(cell: Any) -> Any:
+    """A cell's text, or the list or object that it spells in JSON or Python. Otherwise None."""
+    if not isinstance(cell, str):
+        return cell if isinstance(cell, list | dict) else None
+    cell = cell.strip()
+    if (cell == "[]" or OPENS_LIST.match(cell)) and len(cell) <= limits.RECORD_CHARACTERS:
+        with suppress(ValueError, RecursionError):
+            value = json.loads(cell, strict=False)
+            return cell if _is_too_deep(value, cell) else value
+        if len(cell) > limits.MESSAGE_BYTES:
+            return cell
+        # NumPy prints no commas, and Python would run its strings together.
+        spelt = _ITEM.sub(lambda item: item[0] + ("," if item[1] else ""), cell)
+        invalid = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
+        with suppress(*invalid), warnings.catch_warnings(action="ignore"):
+            if isinstance(value := ast.literal_eval(spelt), list | dict):
+                return cell if _is_too_deep(value, cell) else value
+    return None if cell in ("", "NA") else cell
+
+
+def _is_too_deep(value: Any, spelt: str) -> bool:
+    opened = spelt.count("{") + spelt.count("[")
+    return opened > limits.JSON_DEPTH and _deeper_than(value, limits.JSON_DEPTH)
 
 
 def records(file: File) -> Iterator[Record]:
@@ -119,8 +148,7 @@ class _Scanner:
                     raise self.invalid(error.msg.removesuffix(" at"), line) from None
             except ValueError:
                 raise self.invalid("a number is too long") from None
-        opened = self._text.count("{", self._at, end) + self._text.count("[", self._at, end)
-        if opened > limits.JSON_DEPTH and _deeper_than(value, limits.JSON_DEPTH):
+        if _is_too_deep(value, self._text[self._at : end]):
             raise self._too_deep()
         line = self._line
         self._advance(end)
@@ -153,8 +181,13 @@ def _deeper_than(value: Any, limit: int) -> bool:
     return bool(level)
 
 
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
 @contextmanager
-def expecting(app: str, file: File) -> Iterator[None]:
+def expecting(app: str, file: _Named) -> Iterator[None]:
     """For code that takes the shape of an app's records on trust."""
     try:
         yield

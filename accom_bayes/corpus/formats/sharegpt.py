@@ -1,7 +1,7 @@
 """ShareGPT, including the dump in which long conversations are cut into pieces."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -32,12 +32,13 @@ def batches(
     records: Callable[[], Iterable[Record]], about: Table, context: Context
 ) -> Iterator[Batch]:
     """Takes two passes, since the pieces of a conversation can be anywhere in the file."""
-    parser = Parser(about, context.named)
 
-    def parsed() -> Iterator[Conversation]:
+    def parsed(left_out: Counter[str]) -> Iterator[Conversation]:
+        parser = Parser(about, context.named, left_out)
         return (parser.conversation(*record) for record in records())
 
-    return gather(_rejoined(parsed(), _places(parsed()), context), about, context)
+    places = _places(parsed(Counter()))
+    return gather(_rejoined(parsed(context.left_out), places, context), about, context)
 
 
 def _places(conversations: Iterable[Conversation]) -> dict[int, _Place]:

@@ -6,15 +6,18 @@ from itertools import chain, islice
 
 import polars as pl
 
-from accom_bayes.corpus.columns import Layout, label, layout, with_literal_names
+from accom_bayes.corpus import draws
+from accom_bayes.corpus.columns import Layout, Named, find, label, layout, plain, with_literal_names
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
-from accom_bayes.corpus.files import NotConversations
-from accom_bayes.corpus.formats.records import text_of
-from accom_bayes.corpus.metadata import canonical
+from accom_bayes.corpus.files import NotConversations, some_of
+from accom_bayes.corpus.formats import swallowed
+from accom_bayes.corpus.formats.records import parsed, text_of
+from accom_bayes.corpus.metadata import MISSING, canonical
 from accom_bayes.errors import InputError
 
 LINE = "\0line"  # no real column has this name
 HEADER_WITHIN = 30
+SURVEY_HEADER = "rows of a survey's header"
 
 type Row = tuple[int, list[str]]
 
@@ -33,10 +36,23 @@ class Table:
 
 def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> Iterator[Batch]:
     """Batches from frames that each have the table's columns and `LINE`."""
-    for frame in map(with_literal_names, frames):
+    for number, frame in enumerate(map(with_literal_names, frames)):
+        while not number and len(frame) > 1 and is_survey_header(frame.row(0, named=True)):
+            context.left_out[SURVEY_HEADER] += 1
+            frame = frame[1:]
+        frame = _unnested(frame, context.named)
         names = [name for name in frame.columns if name != LINE]
         shape = layout(names, context.named, table.name, context.elsewhere)
         yield _batch(frame, shape, table, context)
+
+
+def is_survey_header(row: dict) -> bool:
+    """Under the columns' names, Qualtrics puts a row of their labels and one of their ids."""
+    cells = [(key, cell) for key, cell in row.items() if isinstance(cell, str) and cell]
+    return any(
+        cell.startswith('{"ImportId"') or (plain(key) == plain(cell) in ("responseid", "startdate"))
+        for key, cell in cells
+    )
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -48,6 +64,17 @@ def as_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_nested():
         return pl.Series(column.name, [text_of(cell) for cell in column.to_list()], pl.String)
     return column.cast(pl.String)
+
+
+def _unnested(frame: pl.DataFrame, named: Named) -> pl.DataFrame:
+    """With the fields of a column of objects beside it, as `outer_inner`."""
+    objects = [name for name, kind in frame.schema.items() if kind == pl.Struct]
+    said = find(objects, named, ["text", "prompt", "reply"]).values()
+    for name in (name for name in objects if (name,) not in said):
+        inner = _unnested(frame[name].struct.unnest(), {})
+        columns = (column.alias(f"{name}_{column.name}") for column in inner)
+        frame = frame.with_columns(column for column in columns if column.name not in frame)
+    return frame
 
 
 def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -> Batch:
@@ -77,7 +104,12 @@ def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -
             f"{table.name}, {table.unit} {lost['line'][0]}: {name} is blank, so the message "
             "belongs to no conversation. Fill it in on every row."
         )
-    others = {canonical(name): _scalar(frame[name]) for name in shape.others}
+    if table.format in ("csv", "tsv", "excel", "dataframe"):
+        swallowed.refuse(rows, f"{table.name}, {table.unit}")
+    if drawn := [name for name in shape.others if name in draws.KEYS]:
+        packed = [_draws(cells) for cells in frame.select(drawn).iter_rows(named=True)]
+        rows = rows.with_columns(pl.Series(draws.DRAWS, packed, pl.String))
+    others = {canonical(name): _scalar(frame[name]) for name in shape.others if name not in drawn}
     kept = {name: column for name, column in others.items() if column is not None}
     metadata = pl.DataFrame({"conversation": rows["conversation"], **kept})
     if len(time := shape.columns.get("time", ())) and not rows["time"].str.contains(r"^\d+:").any():
@@ -93,6 +125,12 @@ def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -
         individuals=table.individuals,
         threads=threads,
     )
+
+
+def _draws(cells: dict) -> str | None:
+    """In a table of text, a list is spelt in JSON or Python."""
+    given = {key: cell for key, cell in cells.items() if cell not in MISSING}
+    return draws.packed({k: parsed(v) if isinstance(v, str) else v for k, v in given.items()})
 
 
 def _scalar(column: pl.Series) -> pl.Series | None:
@@ -111,7 +149,7 @@ def _conversation(rows: pl.DataFrame, shape: Layout, table: Table, context: Cont
     if "conversation" not in context.named and not context.several_files and shape.others:
         raise InputError(
             f"{table.name}: no column says which conversation a row belongs to. Name it with "
-            f"--column conversation=NAME (unused columns: {', '.join(shape.others[:30])}), or "
+            f"--column conversation=NAME (unused columns: {some_of(shape.others)}), or "
             "give --column conversation= if all rows are one conversation."
         )
     context.note("No column names the conversation, so each table is one conversation.")
@@ -128,7 +166,8 @@ def _exchanges(rows: pl.DataFrame) -> pl.DataFrame:
         )
         for role, name, half in (("user", "prompt", 0), ("assistant", "reply", 0.5))
     ]
-    return pl.concat(sides).sort("line", maintain_order=True)
+    sides[0] = sides[0].drop(draws.DRAWS, strict=False)  # they are draws of the reply
+    return pl.concat(sides, how="diagonal").sort("line", maintain_order=True)
 
 
 def find_header(rows: Sequence[Row], context: Context, where: str) -> int:
@@ -157,6 +196,13 @@ def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[p
     vital = shape.columns.keys() & {"conversation", "speaker", "role", "text", "prompt"}
     needed = max(header.index(name) for meaning in vital for name in shape.columns[meaning]) + 1
     width = max(index for index, name in enumerate(header) if name.strip()) + 1
+    regular = [cells for _, cells in first[start + 1 :] if len(cells) == width]
+    following = {"", *(cells[needed] for cells in regular if needed < width)}
+
+    def is_in_place(cells: list[str]) -> bool:
+        """A separator in unquoted text would push the rest of that text into the next column."""
+        return table.format == "excel" or (len(cells) > needed and cells[needed] in following)
+
     held: list[list[str]] = []
     lines: list[int] = []
     size = 0
@@ -166,12 +212,16 @@ def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[p
         if cells == header:
             context.left_out["rows that repeat the header"] += 1
             continue
-        if len(cells) < needed or any(map(str.strip, cells[width:])):
+        surplus = sum(map(bool, map(str.strip, cells[width:]))) if len(cells) > width else 0
+        if len(cells) < needed or (surplus and not is_in_place(cells)):
+            fix = "name the extra column in the header" if surplus else "remove notes and totals"
             raise InputError(
                 f"{table.name}, {table.unit} {line}: {len(cells)} cells, but the header has "
-                f"{width}. Put quotes round text that holds the separator or a line break, remove "
-                "notes and totals, and check that the file is not truncated."
+                f"{width}. Put quotes round text that holds the separator or a line break, or "
+                f"{fix}. Check too that the file is not truncated."
             )
+        if surplus:
+            context.left_out["cells beyond the last column of the header"] += surplus
         held.append(cells[:width] + [""] * (width - len(cells)))
         lines.append(line)
         size += sum(map(len, cells))

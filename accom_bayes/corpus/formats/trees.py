@@ -36,7 +36,7 @@ def exported(
         try:
             found = parse(line, record, context)
             for message in found.messages:
-                message["person"] = owner
+                message["person"] = message.get("person") or owner
             yield found
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             why = f"no field {error}" if isinstance(error, KeyError) else error

@@ -9,9 +9,11 @@ import polars as pl
 
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.formats import table
+from accom_bayes.corpus.formats.messengers.notices import DELETED_ACCOUNT
 
 NOTICES = "notices, calls and deleted messages"
 MEDIA = "photos, recordings and other attachments"
+NOBODY = "[deleted]"  # a placeholder, which forms no pair
 
 
 class Message(NamedTuple):
@@ -21,6 +23,8 @@ class Message(NamedTuple):
     text: str
     person: str | None = None
     thread: str | None = None
+    id: str | None = None
+    reply_to: str | None = None
 
 
 _SCHEMA = {
@@ -30,6 +34,40 @@ _SCHEMA = {
 }
 
 
+def with_links(
+    found: list[tuple[str | None, list[Message]]], format: str, where: str, context: Context
+) -> Iterator[Batch]:
+    """A file's chats, each with its title, in which a message may say which one it answers."""
+    linked = any(message.reply_to for _, said in found for message in said)
+    for title, said in found:
+        yield from conversations(said, format, where, context, title, linked=linked)
+
+
+def _linked_turns(frame: pl.DataFrame) -> pl.DataFrame:
+    """A row a turn, which answers the turn that it links to, or else the one before it.
+
+    A turn is a run of one speaker's messages, until one of them answers something else.
+    """
+    turns: list[dict] = []
+    turn_of: dict[str, dict] = {}
+    for row in frame.iter_rows(named=True):
+        last = turns[-1] if turns and turns[-1]["conversation"] == row["conversation"] else None
+        target = turn_of.get(row["reply_to"])
+        link = target["id"] if target else row["reply_to"]
+        if target and _author(target) == _author(row):  # an addition to one's own message
+            link = None
+        if last and _author(last) == _author(row) and link in (None, last["reply_to"]):
+            last["text"] += "\n" + row["text"]
+        else:
+            turns.append(row | {"reply_to": link or (last and last["id"])})
+        turn_of[row["id"]] = turns[-1]
+    return pl.DataFrame(turns, frame.schema)
+
+
+def _author(row: dict) -> str | None:
+    return row["person"] or row["speaker"]
+
+
 def conversations(
     messages: Iterable[Message],
     format: str,
@@ -37,6 +75,7 @@ def conversations(
     context: Context,
     title: str | None = None,
     dated: bool = True,
+    linked: bool = False,
 ) -> Iterator[Batch]:
     """One chat's messages, which are in order, cut at long silences. A thread is never cut."""
     frame = pl.DataFrame(list(messages), _SCHEMA, orient="row")
@@ -62,6 +101,10 @@ def conversations(
         )
         frame = frame.with_columns(date=began.dt.strftime("%Y-%m-%d"))
     frame = frame.drop("index", "time", "thread", "part")
+    # Each chat's deleted account is someone else, though all have the same name.
+    names = [name for name in frame["speaker"].unique() if DELETED_ACCOUNT.fullmatch(name or "")]
+    frame = frame.with_columns(pl.col("speaker").replace({n: f"{n} {chat}" for n in names}))
+    frame = _linked_turns(frame) if linked else frame.drop("id", "reply_to")
     if frame["person"].null_count() == len(frame):
         frame = frame.drop("person")
     named = {m: chosen for m, chosen in context.named.items() if set(chosen) <= set(frame.columns)}

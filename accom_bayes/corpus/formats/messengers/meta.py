@@ -7,7 +7,13 @@ from contextlib import suppress
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.messengers import notices
-from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, conversations
+from accom_bayes.corpus.formats.messengers.chats import (
+    MEDIA,
+    NOBODY,
+    NOTICES,
+    Message,
+    conversations,
+)
 from accom_bayes.corpus.formats.records import Record, expecting, records, text_of
 
 NAME = re.compile(r"message(_\d+)?\.json")
@@ -47,11 +53,14 @@ def _messages(found: Iterable[Record], file: File, context: Context) -> Iterator
     with expecting("Messenger", file):
         for line, record in found:
             encrypted = "threadName" in record  # these are oldest first, and in sound UTF-8
+            members = [_decoded(each) for each in map(_name, record.get("participants") or ())]
             for item in record["messages"] if encrypted else reversed(record["messages"]):
                 if encrypted:
                     speaker, text = text_of(item["senderName"]), text_of(item.get("text")) or ""
                 else:
                     speaker, text = _decoded(item.get("sender_name")), _decoded(item.get("content"))
+                if members.count(speaker or "") > 1 or speaker == "":  # deleted accounts
+                    speaker = NOBODY if len(members) > 2 else speaker or "Facebook user"
                 if _is_notice(item, speaker or "", text):
                     context.left_out[NOTICES] += 1
                 elif not text.strip():
@@ -59,6 +68,10 @@ def _messages(found: Iterable[Record], file: File, context: Context) -> Iterator
                 else:
                     time = float(item["timestamp" if encrypted else "timestamp_ms"]) / 1000
                     yield Message(line, time, speaker, text.removesuffix(" (edited)"))
+
+
+def _name(participant: dict | str) -> object:
+    return participant.get("name") if isinstance(participant, dict) else participant
 
 
 def _is_notice(item: dict, speaker: str, text: str) -> bool:

@@ -12,7 +12,7 @@ def _any(*patterns: str) -> str:
 
 
 _DELETED = _any(
-    "this message was deleted(?: by admin.*)?|you deleted this message",
+    "this message was deleted(?: by admin.*)?|you deleted this message|message deleted",
     "diese nachricht wurde gelöscht|du hast diese nachricht gelöscht",
     "dit bericht is verwijderd|(?:je|u) hebt dit bericht verwijderd",
     "ce message a été supprimé|vous avez supprimé ce message",
@@ -43,11 +43,18 @@ _ENCRYPTED = _any(
     "i messaggi e le chiamate sono crittografati|сообщения и звонки защищены сквозным",
     "(?:消息|訊息)[和與]通[话話].{0,6}端[到對]端加密|メッセージと通話はエンドツーエンド",
 )
+_LOCATION = _any(
+    "live location shared|live-standort (?:wird )?geteilt|live ?locatie gedeeld",
+    "(?:localisation|position) en direct partagée|ubicación en tiempo real compartida",
+    "localização (?:em tempo real|atual) (?:com)?partilhada|posizione in tempo reale condivisa",
+    "(?:трансляция|передача) гео(?:данных|позиции)|已?(?:共享|分享)(?:实时|即時)位置",
+    "ライブ位置情報を共有.{0,5}",
+)
 _POLL = (
     "(?-i:POLL|UMFRAGE|PEILING|SONDAGE|ENCUESTA|ENQUETE|SONDAGGIO|ОПРОС|投票|アンケート) ?[:：]\n"
 )
 WHATSAPP = re.compile(
-    rf"(?is)(?:{_DELETED}|{_CALL}|(?-i:null)|waiting for this message|live location shared)[.。]?"
+    rf"(?is)(?:{_DELETED}|{_CALL}|(?-i:null)|waiting for this message|{_LOCATION})[.。]?"
     rf"|(?:{_ENCRYPTED}|{_POLL}).*"
 )
 EDITED = re.compile(
@@ -73,7 +80,7 @@ _MEDIA = r"m[eéí]d[iy]|медиа|媒[体體]|影音|メディア|omit|省略"
 _FILE = r"\A[^\n]{1,200}\.\w{2,4}(?: • [^\n<]{1,30}?)?"
 DOCUMENT = re.compile(rf"{_FILE}\s*\Z")
 PLACEHOLDER = re.compile(
-    rf"(?i)\A<(?=[^<>\n]{{0,40}}(?:{_MEDIA}))[^<>\n]{{1,50}}>(?=\n|\Z)"
+    rf"(?i)\A<(?=[^<>\n]{{0,40}}(?:{_MEDIA}|{_LEFT_OUT}))[^<>\n]{{1,50}}>(?=\n|\Z)"
     rf"|(?:\A|{_FILE} ){_THING} ?{_LEFT_OUT}\.?\Z"
     rf"|(?:{_FILE} )?<[^<>\n]{{0,12}}{_ATTACHED}[^<>\n]{{0,200}}\.\w{{2,4}} ?>"
     rf"|{_FILE} ?[(（][^()\n]{{0,12}}{_ATTACHED}[^()\n]{{0,12}}[)）]"
@@ -120,3 +127,10 @@ META_ACTS = re.compile(
     + r"[.。]"
 )
 META_YOU = ("You", "Du", "Je", "Jij", "Vous", "Você", "Вы", "你", "あなた")
+DELETED_ACCOUNT = re.compile(
+    r"(?i)(?:facebook|instagram|messenger)[ -]?(?:user|nutzer(?:/?in)?|gebruiker"
+    r"|用户|用戶|ユーザー)"
+    r"|(?:utilisateur|usuario|usuário|utente|пользователь) "
+    r"(?:d[eio] |d['’])?(?:facebook|instagram)"
+    r"|deleted[ _]user"
+)

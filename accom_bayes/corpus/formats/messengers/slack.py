@@ -56,7 +56,9 @@ def _messages(
         for line, item in found:
             person = text_of(item.get("user"))
             user = users.get(person or "") or item.get("user_profile") or {}
-            if item.get("subtype") == "bot_message" or user.get("is_bot") or person == "USLACKBOT":
+            # A person who posts through an app has a `bot_id` too, but also a profile.
+            by_app = item.get("subtype") == "bot_message" or (item.get("bot_id") and not user)
+            if by_app or user.get("is_bot") or person == "USLACKBOT":
                 context.left_out["messages from apps"] += 1
             elif item.get("subtype") not in _SPEECH:
                 context.left_out[NOTICES] += 1

@@ -6,7 +6,7 @@ from typing import Any
 
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
-from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, conversations
+from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, with_links
 from accom_bayes.corpus.formats.records import Record, expecting, text_of
 
 _MONOLOGUES = (
@@ -20,6 +20,7 @@ _KINDS = (
     *("personal_chat", "bot_chat", "private_group", "private_supergroup", "public_supergroup"),
     *_MONOLOGUES,
 )
+_MARKED = {"pre": "```\n{}\n```", "blockquote": "[quote]{}[/quote]"}
 
 
 def _chats(record: dict) -> list:
@@ -34,6 +35,7 @@ def wrote(record: dict) -> bool:
 
 
 def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+    found = []
     with expecting("Telegram", file):
         for line, record in records:
             for chat in _chats(record):
@@ -42,12 +44,13 @@ def batches(records: Iterable[Record], file: File, context: Context) -> Iterator
                         chat["messages"]
                     )
                 else:
-                    said = _messages(line, chat, context)
-                    title = text_of(chat.get("name"))
-                    yield from conversations(said, "telegram", file.name, context, title)
+                    found.append((text_of(chat.get("name")), list(_messages(line, chat, context))))
+    return with_links(found, "telegram", file.name, context)
 
 
 def _messages(line: int, chat: dict, context: Context) -> Iterator[Message]:
+    # In a forum, every message links to the notice that opened its topic.
+    notices = {item.get("id") for item in chat["messages"] if item.get("type") == "service"}
     for item in chat["messages"]:
         if item.get("type") == "service":
             context.left_out[NOTICES] += 1
@@ -59,14 +62,17 @@ def _messages(line: int, chat: dict, context: Context) -> Iterator[Message]:
             time = item.get("date_unixtime")
             time = time or datetime.fromisoformat(item["date"]).replace(tzinfo=UTC).timestamp()
             person = text_of(item.get("from_id"))  # a deleted account has no name
-            yield Message(line, float(time), text_of(item.get("from")) or person, text, person)
+            name, answered = text_of(item.get("from")) or person, item.get("reply_to_message_id")
+            elsewhere = answered in notices or "reply_to_peer_id" in item
+            links = text_of(item.get("id")), None if elsewhere else text_of(answered)
+            yield Message(line, float(time), name, text, person, None, *links)
 
 
 def _text(value: Any) -> str:
-    """Formatted words are objects among the strings. Code is fenced, as it was typed."""
+    """Formatted words are objects among the strings. Code and quotations stay marked."""
     if isinstance(value, list):
         return "".join(map(_text, value))
     if isinstance(value, dict):
         text = _text(value.get("text"))
-        return f"```\n{text}\n```" if value.get("type") == "pre" else text
+        return _MARKED.get(value.get("type", ""), "{}").format(text)
     return text_of(value) or ""

@@ -1,49 +1,32 @@
 """The messages in one row's cell: a transcript, or a list of objects, pairs or strings."""
 
-import ast
 import html
-import json
 import re
-import warnings
-from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from accom_bayes.corpus import limits
 from accom_bayes.corpus.columns import Named, find
 from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.files import some_of
 from accom_bayes.corpus.formats import lines
 from accom_bayes.corpus.formats.message_lists import messages_field
-from accom_bayes.corpus.formats.records import text_of
+from accom_bayes.corpus.formats.records import OPENS_LIST, parsed, text_of
 from accom_bayes.corpus.role_words import ROLES
 from accom_bayes.corpus.roles import chat_labels
 
 ALTERNATING = "Where messages name no speaker, two speakers were taken to alternate."
-_RUN_ON = re.compile(r"(?i)(?:\s?(?:\|\|?|<br ?/?>)\s?|\s)(?=(?:user|human|assistant|ai|bot): )")
+_RUN_ON = re.compile(r"(?i)\s(?=(?:user|human|assistant|ai|bot): )")
+# Between turns. Those that may also stand in a message count only before a speaker's label.
+_SEPARATOR = re.compile(r"(?i)\|EO[MTU]\||__eo[tu]__|<\|(?:endoftext|sep|eot)\|>|<eo[mtu]>|\[SEP\]")
+_BEFORE_LABEL = re.compile(
+    r"(?:\|\w{1,20}\||<\|\w{1,20}\|>|</s>|<(?:eos|sep|br ?/?)>|\|{1,3}|###|;;| // )"
+    r"\s?(?=\w[\w .'-]{0,30}: )"
+)
 _HTML = re.compile(r"</?(?:(p|div|br|li)|b|i|em|strong|span|ul|ol)\b[^<>]*>")
-_ITEM = re.compile(r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(?=(\s+['"{])?)""")
-_OPENS_LIST = re.compile(r"""\[\s*[\[{'"]|\{\s*['"]""")
 
 
 class Unreadable(Exception):
     """Why one row cannot be read."""
-
-
-def parsed(cell: Any) -> Any:
-    """A cell's text, or the list or object that it spells in JSON or Python. Otherwise None."""
-    if not isinstance(cell, str):
-        return cell if isinstance(cell, list | dict) else None
-    cell = cell.strip()
-    if (cell == "[]" or _OPENS_LIST.match(cell)) and len(cell) <= limits.MESSAGE_BYTES:
-        with suppress(ValueError, RecursionError):
-            return json.loads(cell, strict=False)
-        # NumPy prints no commas, and Python would run its strings together.
-        spelt = _ITEM.sub(lambda item: item[0] + ("," if item[1] else ""), cell)
-        invalid = ValueError, SyntaxError, TypeError, RecursionError, MemoryError
-        with suppress(*invalid), warnings.catch_warnings(action="ignore"):
-            if isinstance(value := ast.literal_eval(spelt), list | dict):
-                return value
-    return None if cell in ("", "NA") else cell
 
 
 def is_objects(cell: Any) -> bool:
@@ -51,7 +34,7 @@ def is_objects(cell: Any) -> bool:
 
 
 def is_broken(cell: Any) -> bool:
-    return isinstance(cell, str) and bool(_OPENS_LIST.match(cell))
+    return isinstance(cell, str) and bool(OPENS_LIST.match(cell))
 
 
 def are_roles(labels: list[str]) -> bool:
@@ -63,17 +46,25 @@ def are_speakers(labels: list[str]) -> bool:
     return are_roles(labels) or 1 < len(set(labels)) < len(labels)
 
 
+def separated(cell: str) -> list[str]:
+    """The turns in a text that has a mark between them, or else nothing."""
+    if "__eot__" in cell:  # then `__eou__` parts the messages of one turn
+        cell = cell.replace("__eou__", "\n")
+    turns = [turn.strip() for turn in _SEPARATOR.split(cell) if turn.strip()]
+    return turns if turns[1:] else []
+
+
 def dialogue(cell: str) -> lines.Dialogue:
     cell = cell.replace("\r\n", "\n").replace("\r", "\n")
     if _HTML.match(cell):  # the chat's window, saved as it was shown
         cell = html.unescape(_HTML.sub(lambda tag: "\n" if tag[1] else "", cell))
     if "\n" not in cell and lines.opens_with_label(cell):  # surveys often lose the line breaks
-        cell = _RUN_ON.sub("\n", cell.replace("\\n", "\n"))
+        cell = _RUN_ON.sub("\n", _BEFORE_LABEL.sub("\n", cell.replace("\\n", "\n")))
     found = lines.dialogue(cell)
     if len(found.said) < 2 and (style := lines.style_of(cell)):
         above, entries = lines.entries(cell, style)
         said = [(line, head["speaker"] or "", text) for line, head, text in entries]
-        return lines.Dialogue(said, above, False)
+        return lines.Dialogue(said, above, False, 0)
     return found
 
 
@@ -105,10 +96,9 @@ def messages(column: str, row: dict, context: Context) -> list:
             "limits a cell's length. Fix or remove that row"
         )
     if isinstance(cell, str):
-        said, above, doubtful = dialogue(cell)
-        context.left_out["lines before the first speaker"] += above
-        if doubtful:
-            context.note(lines.DOUBT)
+        if turns := separated(cell):
+            return _from_strings(column, turns, row, context)
+        said = dialogue(cell).counted(context)
         return [{"speaker": speaker, "text": text} for _, speaker, text in said]
     if not cell or is_objects(cell):
         return cell or []
@@ -163,8 +153,8 @@ def _check_unnamed(facts: dict[str, list], named: Named) -> None:
     ]
     if labels and "speaker" not in named:
         raise Unreadable(
-            f"no list is called speakers. If one of {', '.join(labels)} holds them, name it with "
-            "--column speaker=NAME; if two speakers alternate, give --column speaker="
+            f"no list is called speakers. If one of {some_of(labels)} holds them, name it "
+            "with --column speaker=NAME; if two speakers alternate, give --column speaker="
         )
 
 
@@ -175,11 +165,3 @@ def exchanges(columns: tuple[str, ...], row: dict, context: Context) -> list:
         raise Unreadable(f"{' and '.join(columns)} are not lists of one length. Fix that row")
     said = [*chain.from_iterable(zip(prompts, replies, strict=False)), *prompts[len(replies) :]]
     return [{"role": ("user", "assistant")[at % 2], "text": text} for at, text in enumerate(said)]
-
-
-def continued(columns: tuple[str, ...], row: dict, context: Context) -> list:
-    """From a prompt that is the conversation so far, and the reply to it."""
-    before, last = messages(columns[0], row, context), parsed(row.get(columns[1]))
-    if is_objects(last):
-        return [*before, *last]
-    return [*before, {"role": "assistant", "text": row.get(columns[1])}]

@@ -8,8 +8,11 @@ from typing import Any
 
 from accom_bayes.corpus.columns import Named, layout, match, plain, usual
 from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.files import some_of
+from accom_bayes.corpus.formats import calls, dialects, lines
 from accom_bayes.corpus.formats.message_lists import message_fields, messages_field
 from accom_bayes.corpus.formats.nested import cells, wide
+from accom_bayes.corpus.formats.records import parsed
 from accom_bayes.errors import InputError
 
 SAMPLE = 40  # rows
@@ -26,6 +29,9 @@ class Unfolding:
     messages: Callable[[dict, Context], list]
 
 
+CALLS = Unfolding((), lambda row, context: [])  # such rows have a reader of their own
+
+
 def as_row(record: Any) -> Any:
     return {"messages": record} if isinstance(record, list) else record
 
@@ -36,7 +42,7 @@ class _Sample:
         self.names = list(dict.fromkeys(chain.from_iterable(self.rows)))
 
     def mostly(self, name: str, test: Callable[[Any], bool]) -> bool:
-        filled = filter(None, (cells.parsed(row.get(name)) for row in self.rows))
+        filled = filter(None, (parsed(row.get(name)) for row in self.rows))
         results = [test(cell) for cell, _ in zip(filled, range(9), strict=False)]
         return 2 * sum(results) > len(results)
 
@@ -49,6 +55,8 @@ def recognise(records: Sequence[Any], context: Context, where: str) -> Unfolding
     sample, named = _Sample(records), context.named
     if not sample.rows:
         return None
+    if calls.recognise(sample.rows, named):
+        return CALLS
     own = messages_field(sample.rows[0], named)
     if own and any(cells.is_objects(row.get(own)) for row in sample.rows):
         return None
@@ -61,14 +69,14 @@ def recognise(records: Sequence[Any], context: Context, where: str) -> Unfolding
     except InputError:
         flat = {}
     if "prompt" in flat:
-        return _sides(sample, (flat["prompt"][0], flat["reply"][0]), named)
+        return _sides(sample, (flat["prompt"][0], flat["reply"][0]))
     if flat and ("text" not in flat or _by_message(sample, flat, named)):
         return None
     if column := _column(sample, named, where):
         return Unfolding((column,), partial(cells.messages, column))
     pair = cells.parallel(sample.names, named)
     if {"prompt", "reply"} <= pair.keys():
-        return _sides(sample, (pair["prompt"], pair["reply"]), named)
+        return _sides(sample, (pair["prompt"], pair["reply"]))
     if named.get("messages") or named.get("text") or not (slots := wide.slots(sample.names, named)):
         return None
     if slots[0].role:
@@ -81,9 +89,7 @@ def recognise(records: Sequence[Any], context: Context, where: str) -> Unfolding
     return Unfolding(columns, lambda row, _: wide.messages(row, slots))
 
 
-def _sides(sample: _Sample, pair: tuple[str, str], named: Named) -> Unfolding | None:
-    if sample.mostly(pair[0], lambda c: cells.is_objects(c) and _is_conversation(c, named)):
-        return Unfolding(pair, partial(cells.continued, pair))
+def _sides(sample: _Sample, pair: tuple[str, str]) -> Unfolding | None:
     strings = all(
         sample.mostly(n, lambda c: isinstance(c, list) and isinstance(c[0], str)) for n in pair
     )
@@ -122,13 +128,16 @@ def _column(sample: _Sample, named: Named, where: str) -> str | None:
     found = [n for n in sample.names if sample.mostly(n, partial(_is_conversation, named=named))]
     if len(found) > 1 and not asked:
         raise InputError(
-            f"{where}: several columns hold conversations: {', '.join(found)}. Name one with "
+            f"{where}: several columns hold conversations: {some_of(found)}. Name one with "
             "--column messages=NAME."
         )
     return found[0] if found and not asked else None
 
 
 def _labels(cell: Any) -> list[str]:
+    if isinstance(cell, str) and (turns := cells.separated(cell)):
+        labels = [lines.LABELLED.match(turn) for turn in turns]
+        return [label[1] if label else "AB"[at % 2] for at, label in enumerate(labels)]
     labelled = isinstance(cell, str) and (":" in cell or "：" in cell)
     return [speaker for _, speaker, _ in cells.dialogue(cell).said] if labelled else []
 
@@ -137,7 +146,7 @@ def _is_conversation(cell: Any, named: Named, surely: bool = False) -> bool:
     if isinstance(cell, dict):
         return cells.inner_list(cell, named) is not None
     if cells.is_objects(cell):
-        fields = message_fields(map(str, cell[0]), named)
+        fields = message_fields(map(str, dialects.standard(cell[0])), named)
         return "prompt" in fields or ("text" in fields and len(fields) > 1)
     return (cells.are_roles if surely else cells.are_speakers)(_labels(cell))
 
@@ -146,3 +155,7 @@ def _may_be_conversation(cell: Any, named: Named) -> bool:
     if isinstance(cell, list) or cells.is_broken(cell):
         return True
     return len(set(_labels(cell))) > 1 or _is_conversation(cell, named)
+
+
+def is_dialogue(text: str) -> bool:
+    return len(set(_labels(text))) > 1

@@ -6,10 +6,16 @@ from itertools import chain, islice
 
 from accom_bayes.corpus.columns import Named, find, match, plain
 from accom_bayes.corpus.context import Batch, Context
-from accom_bayes.corpus.formats import message_lists, table
-from accom_bayes.corpus.formats.nested.cells import Unreadable, parsed
-from accom_bayes.corpus.formats.nested.recognising import SAMPLE, Unfolding, as_row, recognise
-from accom_bayes.corpus.formats.records import Record
+from accom_bayes.corpus.formats import calls, message_lists, table
+from accom_bayes.corpus.formats.nested.cells import Unreadable
+from accom_bayes.corpus.formats.nested.recognising import (
+    CALLS,
+    SAMPLE,
+    Unfolding,
+    as_row,
+    recognise,
+)
+from accom_bayes.corpus.formats.records import Record, parsed
 from accom_bayes.errors import InputError
 
 _IDS = ("responseid", "interviewid")
@@ -19,6 +25,8 @@ _MESSAGES = "\0messages"  # no real column has this name
 def batches(
     records: Iterable[Record], unfolding: Unfolding, about: table.Table, context: Context
 ) -> Iterator[Batch]:
+    if unfolding is CALLS:
+        return calls.batches(records, about, context)
     parsers: dict[tuple[str, ...], message_lists.Parser] = {}
 
     def conversations() -> Iterator[message_lists.Conversation]:
@@ -26,15 +34,16 @@ def batches(
             try:
                 if not isinstance(row := as_row(record), dict):
                     raise Unreadable("expected an object. Fix or remove that record")
-                if number < 2 and _is_survey_header(row):
-                    context.left_out["rows of a survey's header"] += 1
+                if number < 2 and table.is_survey_header(row):
+                    context.left_out[table.SURVEY_HEADER] += 1
                     continue
                 messages = unfolding.messages(row, context)
             except Unreadable as why:
                 raise InputError(f"{about.name}, {about.unit} {line}: {why}.") from None
             rest = {k: v for k, v in row.items() if k not in unfolding.columns}
             if (keys := tuple(row)) not in parsers:
-                parsers[keys] = message_lists.Parser(about, _inner_names(row, rest, context.named))
+                named = _inner_names(row, rest, context.named)
+                parsers[keys] = message_lists.Parser(about, named, context.left_out)
             yield parsers[keys].conversation(line, rest | {_MESSAGES: messages})
 
     return message_lists.gather(conversations(), about, context)
@@ -58,15 +67,6 @@ def _inner_names(row: dict, rest: dict, named: Named) -> Named:
     return kept | {"messages": (_MESSAGES,)}
 
 
-def _is_survey_header(row: dict) -> bool:
-    """Under the columns' names, Qualtrics puts a row of their labels and one of their ids."""
-    cells = [(key, cell) for key, cell in row.items() if isinstance(cell, str) and cell]
-    return any(
-        cell.startswith('{"ImportId"') or (plain(key) == plain(cell) in ("responseid", "startdate"))
-        for key, cell in cells
-    )
-
-
 def _of_rows(
     first: Sequence[table.Row], context: Context, where: str
 ) -> tuple[int, Unfolding | None]:
@@ -76,7 +76,7 @@ def _of_rows(
     start = next((at for at, width in enumerate(widths) if 2 * width > widest), 0)
     body = [cells for _, cells in first[start + 1 :] if any(cells)]
     rows = [dict(zip(first[start][1], cells, strict=False)) for cells in body]
-    rows = [row for at, row in enumerate(rows) if at > 1 or not _is_survey_header(row)]
+    rows = [row for at, row in enumerate(rows) if at > 1 or not table.is_survey_header(row)]
     return start, recognise(rows, context, where)
 
 
@@ -98,7 +98,7 @@ def from_rows(rows: Iterator[table.Row], about: table.Table, context: Context) -
             if any(map(str.strip, cells[len(header) :])):
                 raise InputError(
                     f"{about.name}, {about.unit} {line}: more cells than the header. Put quotes "
-                    "round text that holds the separator."
+                    "round text that holds the separator, or name the extra column in the header."
                 )
             if cells == header:
                 context.left_out["rows that repeat the header"] += 1

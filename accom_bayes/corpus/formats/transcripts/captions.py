@@ -18,6 +18,7 @@ OPENING = re.compile(
 )
 _VOICE = re.compile(r"<v(?:\.[\w.-]+)?\s+([^>]+)>")
 _TAG = re.compile(r"<(?:/?[A-Za-z]|\d+:)[^<>]*>|\{\\[^{}]*\}")
+_HIGHLIGHT = re.compile(r"</?(?:u|b|font|c)\b[^<>]*>")
 _NAMED = re.compile(
     r"(?:(?:-|>>) ?)?(?:\[([^\]\n]{1,60})\]|((?:\([^()\n]{0,40}\)|[^:：\n?!(]){1,60}?))"
     r" ?(?::(?:\s+|$)|：)(.*)",
@@ -29,7 +30,8 @@ _PARTICLES = {"van", "von", "de", "der", "den", "del", "da", "di", "dos", "la", 
 def read(file: File, context: Context) -> Iterator[Batch]:
     lines = [line.rstrip("\n") for line in file.lines()]
     vtt = next(filter(None, lines), "").lstrip().startswith("WEBVTT") or file.suffix == ".vtt"
-    rows = [row for cue in _cues(lines, vtt, file, context) for row in _voices(*cue)]
+    cues = _said_once(_cues(lines, vtt, file, context), context)
+    rows = [row for cue in cues for row in _voices(*cue)]
     rows = _with_names(sorted(rows, key=lambda row: row[0]))
     named = [row[2] for row in rows if row[2]]
     # Subtitles often give a name only when the speaker changes.
@@ -58,6 +60,22 @@ def _cues(
         context.left_out["passages outside any caption"] += len(stray)
         if text := "\n".join(filter(None, map(str.strip, text.split("\n")))):
             yield seconds(timing[1]), at + 1, text
+
+
+def _said_once(
+    cues: Iterator[tuple[float, int, str]], context: Context
+) -> Iterator[tuple[float, int, str]]:
+    """A caption may be repeated for each of its words, with that word highlighted."""
+    before, reached = "", -1  # the last caption, and where its highlight has come to
+    for cue in cues:
+        highlight = _HIGHLIGHT.search(cue[2])
+        text, at = _HIGHLIGHT.sub("", cue[2]), highlight.start() if highlight else reached
+        if text == before and (at > reached or (not highlight and reached >= 0)):
+            context.left_out["captions repeated to highlight a word"] += 1
+            reached = at
+        else:
+            before, reached = text, at if highlight else -1
+            yield cue
 
 
 def _names_next_cue(before: str, line: str) -> bool:

@@ -14,6 +14,7 @@ _MARKUP = [
     (r"↫[^↫\s]*↫|[⌈⌉⌊⌋]\d?|[\x01\x02]", ""),  # stutters, numbered overlaps, underlining
     (r"[°∆∇⁎⁇◉▁▔☺♋∬∮§∾↻⁑∙⤇⤆ˈˌ↑↓≠]|(?<=[a-z])[ἩΫ]|[ἩΫ](?![^\Wa-z])", ""),  # how it was said
     (r"[⇗↗→↘⇘∞≈≋≡]|(?<=xxx|yyy|www)(?=[.?!,])", " "),  # intonation at the end
+    (r"@s:\w+(?:[&+]\w+)+", ""),  # a word of several languages
     (r"&-", ""),  # fillers are words
     (r"(?<![^\s<])(?:[&0+][^\s>]*|xxx|yyy|www)(?![^\s>])", " "),  # events, omissions, unclear
     (r"[<>_+‡„]", " "),

@@ -5,28 +5,24 @@ from collections import Counter
 from collections.abc import Iterator
 
 from accom_bayes.corpus.context import Batch, Context
-from accom_bayes.corpus.files import File, NotConversations
-from accom_bayes.corpus.formats import lines
+from accom_bayes.corpus.files import SIMPLEST, File, NotConversations
+from accom_bayes.corpus.formats import lines, unknown
 from accom_bayes.corpus.formats.transcripts.conversation import one_conversation
 
 _PRIVATELY = re.compile(r"(?i) ?\((?:direct|direkt|priv|mens|messag|личн|私|ダイレクト)[^()]*\)$")
 
 
-def labelled(text: str, file: File, context: Context) -> Iterator[Batch]:
-    said, above, doubtful = lines.dialogue(text)
+def labelled(text: str, file: File, context: Context, trusted: bool) -> Iterator[Batch]:
+    """`trusted` says that the user called it a transcript."""
+    found = lines.dialogue(text)
     # The headings of a form or a protocol look like a very short exchange.
-    recurring = sum(count > 1 for count in Counter(row[1] for row in said).values())
-    if not said or (
-        file.name.lower().endswith(".docx") and context.several_files and recurring < 2
-    ):
-        raise NotConversations(
-            f"{file.name}: no lines like 'Speaker: text', and no header that names a speaker and "
-            "a text column. Name the columns with --column, or the format with --format."
-        )
-    context.left_out["lines before the first speaker"] += above
-    if doubtful:
-        context.note(lines.DOUBT)
-    return one_conversation(said, "transcript", file, context)
+    recurring = sum(count > 1 for count in Counter(row[1] for row in found.said).values())
+    is_form = file.name.lower().endswith(".docx") and context.several_files and recurring < 2
+    if trusted and not found.said:
+        raise NotConversations(f"{file.name}: no lines like 'Speaker: text'. {SIMPLEST}")
+    if is_form or not (trusted or unknown.is_transcript(file, text, found.said)):
+        raise unknown.refusal(file)
+    return one_conversation(found.counted(context), "transcript", file, context)
 
 
 def styled(text: str, style: lines.Style, file: File, context: Context) -> Iterator[Batch]:

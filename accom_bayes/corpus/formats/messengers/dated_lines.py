@@ -1,6 +1,7 @@
-"""WhatsApp's exported chats, from Android and iOS."""
+"""Chats exported as dated lines: WhatsApp's, LINE's and imessage-exporter's."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
@@ -8,13 +9,13 @@ from datetime import date
 import numpy as np
 
 from accom_bayes.corpus.context import Batch, Context
-from accom_bayes.corpus.files import File
-from accom_bayes.corpus.formats import lines
+from accom_bayes.corpus.files import File, NotConversations
+from accom_bayes.corpus.formats import lines, unknown
 from accom_bayes.corpus.formats.messengers import notices
 from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, conversations
 from accom_bayes.errors import InputError
 
-NAME = re.compile(r"(?i)(_chat|.*whatsapp).*\.txt")
+WHATSAPP_NAME = re.compile(r"(?i)(_chat|.*whatsapp).*\.txt")
 _VISIBLE = dict.fromkeys(map(ord, lines.INVISIBLE))
 _MARK = "\u200e"  # iOS puts it before whatever the app wrote
 _AFTERNOON = re.compile(
@@ -23,13 +24,14 @@ _AFTERNOON = re.compile(
 _MORNING = re.compile(
     r"(?i)\ba\.?\s?m|vorm|morgens|nachts|manhã|madrugada|上午|凌晨|早上|清晨|半夜|午前|오전|утра|ночи"
 )
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ORDERS = ((2, 1, 0), (2, 0, 1), (0, 1, 2))  # where year, month and day stand
 
 
 def attachments(files: list[File]) -> list[File]:
     """Files that were sent in a chat among `files`, and exported with it."""
-    chats = [file for file in files if NAME.fullmatch(file.plain.name)]
-    others = [file for file in files if not NAME.fullmatch(file.plain.name)]
+    chats = [file for file in files if WHATSAPP_NAME.fullmatch(file.plain.name)]
+    others = [file for file in files if not WHATSAPP_NAME.fullmatch(file.plain.name)]
     sent = []
     for chat in chats:
         if beside := [file for file in others if file.inner.parent == chat.inner.parent]:
@@ -41,24 +43,46 @@ def attachments(files: list[File]) -> list[File]:
 def batches(text: str, style: lines.Style, file: File, context: Context) -> Iterator[Batch]:
     above, found = lines.entries(text, style)
     context.left_out["lines before the first speaker"] += above
+    if not (found := list(_with_days(found))):
+        raise NotConversations(f"{file.name} holds no messages.")
     marked = "ios" in found[0].head and not all(each.text.startswith(_MARK) for each in found)
     readings = _readings(found, file)
-    kept, rows = [], []
+    kept, rows, whatsapp = [], [], style.format == "whatsapp"
     for number, (line, head, body) in enumerate(found):
         speaker = (head["speaker"] or "").translate(_VISIBLE).strip().removeprefix("~").strip()
         # A notice has no sender, but may quote a group's name with a colon in it.
         if not speaker or len(re.findall('["“”„«»「」]', speaker)) % 2:
             context.left_out[NOTICES] += 1
-        elif said := _said(body, marked, context):
+        elif said := _said(body, marked, context) if whatsapp else _spoken(body, style, context):
             kept.append(number)
             rows.append(Message(line, readings[0][number], speaker, said))
+    if unknown.are_fields(Counter(row.speaker or "" for row in rows)):
+        raise unknown.refusal(file)
     cuts = {(np.diff(times[kept]) > 3600 * context.silence).tobytes() for times in readings}
     if len(cuts) > 1:
         context.note(
             "Some chats' dates may be day first or month first. The reading that spans less time "
             "was used to find silences."
         )
-    return conversations(rows, "whatsapp", file.name, context, dated=len(readings) == 1)
+    return conversations(rows, style.format, file.name, context, dated=len(readings) == 1)
+
+
+def _with_days(found: list[lines.Entry]) -> Iterator[lines.Entry]:
+    """LINE gives each day once, on a line of its own."""
+    day = next(filter(None, (entry.head["date"] for entry in found)), None)
+    for entry in found:
+        day = entry.head["date"] or day
+        if entry.head["time"] and day:
+            yield entry._replace(head=entry.head | {"date": day})
+
+
+def _spoken(body: str, style: lines.Style, context: Context) -> str:
+    text, count = re.subn(style.notice, "", body)
+    context.left_out["notices and attachments"] += count
+    text = text.strip()
+    if style.format == "line" and "\n" in text and text[0] == text[-1] == '"':
+        return text[1:-1].replace('""', '"')
+    return text
 
 
 def _said(body: str, marked: bool, context: Context) -> str:
@@ -99,6 +123,8 @@ def _readings(found: list[lines.Entry], file: File) -> list[np.ndarray]:
 
 
 def _day(text: str, order: tuple[int, int, int]) -> int:
+    if text[0].isalpha():  # Jan 05, 2026
+        text, order = f"{_MONTHS.index(text[:3].lower()) + 1} {text}", (2, 0, 1)
     year, month, day = (int(re.findall(r"\d+", text)[at]) for at in order)
     if year < 9:  # WhatsApp began in 2009
         raise ValueError(text)
