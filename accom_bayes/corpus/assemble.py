@@ -74,10 +74,16 @@ def assemble(
     messages = messages.filter(pl.col("conversation").is_in(kept["conversation"].implode()))
     table, counts = turns.make_turns(messages, context)
     if not (table["partner"] >= 0).any():
+        advice = (
+            "If replies come more slowly, raise --silence HOURS, or keep each chat whole with "
+            "--silence inf."
+            if context.chats and len(kept) > len(context.chats)
+            else "Check the columns of speaker and conversation (--column speaker=NAME, "
+            "--column conversation=NAME)."
+        )
         raise InputError(
             f"{name}: no one answers anyone else: each conversation has only one speaker with "
-            f"something to say.{_account(context)} Check the columns of speaker and conversation "
-            "(--column speaker=NAME, --column conversation=NAME)."
+            f"something to say.{_account(context)} {advice}"
         )
     frame = pd.DataFrame({column.name: _for_pandas(column) for column in table})
     conversations = _conversations(kept, described, collector, context)

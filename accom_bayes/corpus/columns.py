@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import polars as pl
 
-from accom_bayes.corpus.files import NotConversations
+from accom_bayes.corpus.files import SIMPLEST, NotConversations, some_of
 from accom_bayes.errors import InputError
 
 type Named = dict[str, tuple[str, ...]]
@@ -172,8 +172,9 @@ def _settle_keys(found: Named, names: Sequence[str], named: Named) -> None:
 
 
 def _lacking(where: str, names: Sequence[str], what: str, meaning: str) -> NotConversations:
-    shown = ", ".join(repr(name[:30]) for name in names[:30] if name.strip())
+    shown = some_of(repr(name[:28]) for name in names if name.strip())
     fix = f" Name it with --column {meaning}=NAME." if meaning else ""
     if meaning == "text":
         fix += " For numbers without text, give --score NAME (in Python, columns={'score': NAME})."
+        fix += f" {SIMPLEST}"
     return NotConversations(f"{where}: {what}. Its columns are {shown}.{fix}")

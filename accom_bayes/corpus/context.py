@@ -11,7 +11,7 @@ from accom_bayes.corpus.columns import Named
 BATCH_CHARACTERS = 16_000_000
 BATCH_ROWS = 100_000
 SILENCE = 6.0  # hours that end a conversation in a messenger: a night does, and a meal does not
-MESSENGERS = ("whatsapp", "messenger", "telegram", "slack")
+MESSENGERS = ("whatsapp", "messenger", "telegram", "slack", "discord", "line", "imessage")
 FIELD = "\0field "  # before the name of a column of `Batch.messages` that is a covariate
 
 

@@ -16,7 +16,7 @@ from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import match, parse_named, with_literal_names
 from accom_bayes.corpus.context import SILENCE, Batch, Context, Filters
 from accom_bayes.corpus.corpus import Corpus
-from accom_bayes.corpus.files import NotConversations, expand, on_disk
+from accom_bayes.corpus.files import SIMPLEST, NotConversations, expand, on_disk
 from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.formats import frame
 from accom_bayes.corpus.orders import restore_orders
@@ -204,7 +204,9 @@ def _read_input(
             if suffix in understood or not understood:
                 raise refusal
         if not understood:
-            raise InputError(f"{source} holds no file in a known format. Name one with --format.")
+            raise InputError(
+                f"{source} holds no file in a known format. Name one with --format. {SIMPLEST}"
+            )
         unread = {file.name for file in skipped}
         context.encodings.update(f.read_as for f in files if f.read_as and f.name not in unread)
         if not encoding and not all(name.startswith("UTF") for name in context.encodings):
