@@ -66,6 +66,12 @@ SPANS = [
 CALLS = {
     "flat": CHAT | SESSION | {"response": CHOICES},
     "bare text": CHAT | SESSION | {"response": TEXTS[3]},
+    "other names": {
+        "prompt_messages": CHAT["messages"],
+        "llm_response": CHOICES,
+        **SETTINGS,
+        **SESSION,
+    },
     "request": {"request": CHAT, "response": CHOICES, "metadata": SESSION},
     "bodies": {"request": {"body": json.dumps(CHAT)}, "response": {"body": CHOICES}, **SESSION},
     "anthropic": {
@@ -157,6 +163,19 @@ def test_failures_and_further_choices_are_counted(save):
         read(save("bare.jsonl", [CALLS["span"] | {"attributes": SPAN}]))
 
 
+def test_calls_without_history_follow_their_chain_or_their_time(save):
+    said = [f"{text} ({number})" for number in (1, 2) for text in TEXTS]
+    chained, timed = [], []
+    for at, (prompt, reply) in enumerate(zip(said[::2], said[1::2], strict=True)):
+        request = {"input": prompt, "previous_response_id": f"r{at - 1}" if at else None}
+        response = {"id": f"r{at}", "object": "response", "output_text": reply}
+        chained.append({"request": request, "response": response})
+        timed.append({"input": {"args": [prompt]}, "output": reply, "created": at, **SESSION})
+    for calls in (chained, timed[::-1]):
+        corpus = read(save("log.jsonl", calls))
+        assert corpus.texts().to_list() == said and len(corpus.conversations) == 1
+
+
 def test_a_streamed_response_is_put_together(save):
     chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in ("If y", "ou pay.", None)]
     check(read(save("log.jsonl", [CHAT | SESSION | {"response": chunks}])))
@@ -165,13 +184,15 @@ def test_a_streamed_response_is_put_together(save):
 def test_only_the_calls_of_a_real_trace_are_read():
     corpus = read(LOGS / "langsmith_runs.jsonl")
     said = ["Take the train.", "But it is full.", "Then book seats.", "That is fine."]
-    assert corpus.texts().to_list()[-4:] == said
+    assert corpus.texts().to_list() == said
     assert corpus.left_out["steps of a trace that are not calls to a model"] == 6
 
 
 @pytest.mark.parametrize(
     "name, conversations, turns",
     [
+        ("api_request_log.jsonl", 2, 6),
+        ("langfuse_traces.jsonl", 2, 6),
         ("bedrock_converse.jsonl", 2, 4),
         ("deepseek", 1, 6),
         ("harmony_channels.jsonl", 2, 4),

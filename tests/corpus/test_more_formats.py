@@ -54,14 +54,12 @@ def test_six_turns(name, conversations, speakers):
     "name, conversations, turns, at, text",
     [
         ("messengers/slack_channel_alone", 1, 2, 0, f"{SIX[0]} ⛔ 🙂"),
-        ("tables/clock_past_24.xlsx", 1, 6, 5, "Goodbye and thank you."),
         ("tables/escapes.csv", 1, 2, 0, "If not you, then me, or them, maybe"),
         ("tables/extra_cells.csv", 1, 3, 1, "Not any more."),
         ("tables/stray_quotes.tsv", 2, 8, 5, 'It is about 30"'),
         ("tables/turn_separator.csv", 2, 8, 1, "I added the two sides."),
         ("transcripts/chat_codes.cha", 1, 4, 0, "okay we take the train ."),
         ("transcripts/elan_many_files.txt", 2, 8, 1, f"{SIX[1]} Pair 1."),
-        ("transcripts/whisperx_all", 2, 14, 1, SIX[1]),
         ("transcripts/whisperx_highlight.vtt", 1, 2, 1, SIX[1]),
         ("transcripts/zoom_cloud_chat.txt", 1, 6, 1, SIX[1]),
     ],
@@ -72,8 +70,14 @@ def test_cases(name, conversations, turns, at, text):
     assert corpus.texts()[at] == text
 
 
-def test_two_deleted_accounts_are_two_people():
-    assert len(read(CASES / "messengers/meta_deleted").people) == 3
+def test_deleted_accounts_that_cannot_be_told_apart_form_no_pair(save):
+    names = ["Ada", "Bo", "Facebook user", "Facebook user"]
+    said = [
+        {"sender_name": name, "timestamp_ms": at, "content": SIX[at]}
+        for at, name in enumerate(names)
+    ]
+    group = {"participants": [{"name": name} for name in names], "messages": said[::-1]}
+    assert read(save("message_1.json", group)).turns["partner"].tolist() == [-1, 0, -1]
 
 
 def test_replies_follow_their_links(save):
@@ -136,6 +140,10 @@ def test_a_date_above_a_transcript_does_not_make_it_a_messengers(heading, save):
     assert texts(save("a.txt", f"{heading}\n{said}")) == SIX
 
 
+def test_a_speaker_and_a_listener_are_no_fields(save):
+    assert texts(save("a.txt", "Speaker: one\nListener: two\nSpeaker: three\n"))[2] == "three"
+
+
 def test_a_sentence_said_twice_stays_twice(save):
     cues = [
         "A: <u>No</u> no.",
@@ -165,6 +173,7 @@ def test_a_tier_called_speaker_may_be_speech(save):
         ("a.log", "INFO: started\nERROR: failed\nINFO: started\nERROR: failed\n"),
         ("b.log", "2026-01-05 10:00:00 - INFO: started\n2026-01-05 10:00:01 - ERROR: failed\n"),
         ("irc.txt", "10:00 <ada> one\nplan: go\n10:01 <bo> two\nps: no\n10:02 <ada> three\n"),
+        ("a.md", "# Tool\n\nIt counts.\nUsage: run it\nand wait.\nLicense: MIT\n"),
         ("a.html", "<html>\nAda: one\nBo: two\n</html>"),
         ("a.xml", '<?xml version="1.0"?>\n<a/>'),
         ("wide.json", json.dumps({f"{'k' * 300}{at}": at for at in range(500)})),

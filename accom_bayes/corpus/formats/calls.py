@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 
 from accom_bayes.corpus import limits
@@ -22,14 +23,17 @@ from accom_bayes.errors import InputError
 
 # Where a record keeps each thing, in order of preference. A dot leads into a nested object.
 _REQUEST = (
-    *("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "request", "request_body"),
-    *("requestBody", "req", "messages", "contents", "input", "inputs", "prompt", "body", "kwargs"),
+    *("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "request", "req"),
+    *("messages", "contents", "input", "inputs", "prompt", "body", "kwargs"),
 )
 _RESPONSE = (
-    *("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", "response"),
-    *("response_body", "responseBody", "res", "output", "outputs", "completion", "choices"),
-    *("reply", "assistant_response", "model_response", "answer"),
+    *("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", "response", "res"),
+    *("output", "outputs", "completion", "choices", "reply", "answer"),
 )
+_OF = "(?:(?:llm|model|assistant|ai|bot|api|raw|chat)_?)?"
+_FORM = "(?:_?(?:text|messages?|content|json|body|data|payload))?"
+_LIKE_REQUEST = re.compile(f"(?i){_OF}(?:request|prompt|input){_FORM}")
+_LIKE_RESPONSE = re.compile(f"(?i){_OF}(?:response|completion|reply|output|answer){_FORM}")
 _SYSTEM = (
     *("gen_ai.system_instructions", "system", "system_prompt", "systemInstruction"),
     "instructions",
@@ -84,7 +88,7 @@ def recognise(rows: Sequence[dict], named: Named) -> bool:
 
 
 def may_hold_calls(names: Sequence[str], named: Named) -> bool:
-    return not set(names).isdisjoint(named.get("reply") or _RESPONSE)
+    return not set(names).isdisjoint(_paths(tuple(names), named)[1])
 
 
 def _is_call(row: dict, request: Any, response: Any, named: Named) -> bool:
@@ -104,11 +108,22 @@ def _is_call(row: dict, request: Any, response: Any, named: Named) -> bool:
     return isinstance(response, dict) and bool(response.keys() & {"choices", "role"})
 
 
+def _paths(keys: tuple[str, ...], named: Named) -> tuple[Sequence[str], Sequence[str]]:
+    """Where a record with these keys may have its request, and where its response."""
+    requests, responses = _by_name(keys)
+    return named.get("prompt") or requests, named.get("reply") or responses
+
+
+@lru_cache(maxsize=256)
+def _by_name(keys: tuple[str, ...]) -> tuple[Sequence[str], Sequence[str]]:
+    requests = [key for key in keys if _LIKE_REQUEST.fullmatch(str(key))]
+    responses = [key for key in keys if _LIKE_RESPONSE.fullmatch(str(key))]
+    return (*_REQUEST, *requests), (*_RESPONSE, *responses)
+
+
 def _sides(row: dict, named: Named) -> tuple[Any, Any]:
-    return (
-        _first([row], named.get("prompt") or _REQUEST),
-        _first([row], named.get("reply") or _RESPONSE),
-    )
+    requests, responses = _paths(tuple(row), named)
+    return _first([row], requests), _first([row], responses)
 
 
 def _first(holders: Iterable[Any], paths: Sequence[str], plain: bool = False) -> Any:
@@ -240,8 +255,8 @@ def _holders(row: dict, request: dict) -> list[dict]:
 
 def _facts(row: dict, holders: list[dict], response: dict, named: Named) -> dict:
     """The session, person, model and settings, and what else the application noted of a call."""
-    spent = {*_REQUEST, *_RESPONSE, *_SYSTEM, *_SESSION, *_PERSON, *_TIME, *_BOOKKEEPING}
-    spent |= {*named.get("prompt", ()), *named.get("reply", ())}
+    requests, responses = _paths(tuple(row), named)
+    spent = {*requests, *responses, *_SYSTEM, *_SESSION, *_PERSON, *_TIME, *_BOOKKEEPING}
     chosen = {name for meaning in ("conversation", "person") for name in named.get(meaning, ())}
     noted = [parsed(_first(holders[:2], [path])) for path in ("extra.metadata", "metadata")]
     facts: dict = {}

@@ -5,7 +5,6 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from datetime import datetime, timedelta
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -106,19 +105,9 @@ def _cells(sheet: Any) -> dict[int, list[str]]:
 
     sheet.reset_dimensions()  # some programs record a wrong size
     rows = {
-        number: [unescape(cell) if isinstance(cell, str) else _shown(cell) for cell in cells]
+        number: [text_of(unescape(c) if isinstance(c, str) else c) or "" for c in cells]
         for number, cells in enumerate(sheet.iter_rows(values_only=True), 1)
         if any(cell is not None for cell in cells)
     }
     width = max(map(len, islice(rows.values(), table.HEADER_WITHIN)), default=0)
     return {number: cells + [""] * (width - len(cells)) for number, cells in rows.items()}
-
-
-def _shown(cell: Any) -> str:
-    """A clock past 24:00 comes as a duration, or as a day in the first month of Excel's dates."""
-    if isinstance(cell, datetime) and cell < datetime(1900, 2, 1):
-        cell -= datetime(1899, 12, 31)
-    if isinstance(cell, timedelta) and cell >= timedelta(0):
-        hours, rest = divmod(cell, timedelta(hours=1))
-        return f"{hours:02}:{str(rest).partition(':')[2]}"
-    return text_of(cell) or ""

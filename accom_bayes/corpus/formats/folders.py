@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
@@ -98,13 +98,6 @@ def _app(file: File) -> str | None:
 def _originals(files: list[File], format: str | None) -> list[File]:
     """Without what was sent in a WhatsApp chat, and without further forms of one recording."""
     files = _others(files, dated_lines.attachments(files))
-    stems = Counter(os.path.splitext(file.name)[0] for file in files)
-    shared = [file for file in files if stems[os.path.splitext(file.name)[0]] > 1]
-    # WhisperX saves each recording in five forms, and only its JSON is whole.
-    whispers = {os.path.splitext(file.name)[0] for file in shared if _app(file) == "whisper"}
-    if format in (None, "whisper"):
-        copies = [file for file in shared if os.path.splitext(file.name)[0] in whispers]
-        files = _others(files, [file for file in copies if file.suffix != ".json"])
     forms = defaultdict(list)
     for file in files:
         if file.suffix in _FORMS:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from accom_bayes.corpus.files import SIMPLEST, File, NotConversations
+from accom_bayes.corpus.formats.nested import are_roles
 
 _BY_SUFFIX = {
     **dict.fromkeys([".doc", ".rtf", ".odt"], "Save it as .docx."),
@@ -32,7 +33,7 @@ _PLAIN = ("", ".txt", ".text", ".md", ".log", ".docx", ".transcript", ".chat")
 # Labels of a record's fields, which are no one's name. The list is model-written.
 _FIELD = re.compile(
     r"(?i)from|to|cc|subject|date|sent|time(stamp)?|title|text|content|message|body|id|type|name"
-    r"|speaker|sender|author|role|url|status|info|debug|warn(ing)?|error|note|example|step \d+"
+    r"|role|url|status|info|debug|warn(ing)?|error|note|example|step \d+"
     r"|von|betreff|datum|objet|asunto|fecha"
 )
 _STAMPED = re.compile(r"(?m)^\W{0,3}(?:\d{1,4}[./-]\d\d?[./-]\d|(?:\w+,? ){0,4}\d\d?:\d\d)\b.*\w")
@@ -50,8 +51,9 @@ def refuse_by_opening(file: File, opening: str) -> None:
 
 
 def are_fields(labels: Counter[str]) -> bool:
-    """Whether these are mostly the names of fields, as in mail, YAML and programs' logs."""
-    return 2 * sum(n for label, n in labels.items() if _FIELD.fullmatch(label)) > labels.total()
+    """Whether these are largely the names of fields, as in mail, YAML and programs' logs."""
+    fields = sum(count for label, count in labels.items() if _FIELD.fullmatch(label))
+    return fields > 0.4 * labels.total()
 
 
 def is_transcript(file: File, text: str, said: Sequence[tuple[int, str, str]]) -> bool:
@@ -61,12 +63,13 @@ def is_transcript(file: File, text: str, said: Sequence[tuple[int, str, str]]) -
     opened = {line for line, _, _ in said}
     lines = [line for at, line in enumerate(text.split("\n"), 1) if at not in opened]
     missed = sum(bool(_STAMPED.match(line[:200])) for line in lines)
-    recurring = max(counts.values(), default=0) > 1
+    # Prose has headings such as `Usage:`, each once, among many other lines.
+    recurring = max(counts.values(), default=0) > 1 or are_roles(list(counts))
     return (
         (file.suffix in _PLAIN or file.suffix[1:].isdecimal())
         and not are_fields(counts)
         and missed < len(said)
-        and (recurring or sum(map(bool, map(str.strip, lines))) <= 5 * len(said))
+        and (recurring or sum(map(bool, map(str.strip, lines))) <= len(said))
     )
 
 

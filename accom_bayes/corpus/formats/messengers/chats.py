@@ -9,7 +9,6 @@ import polars as pl
 
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.formats import table
-from accom_bayes.corpus.formats.messengers.notices import DELETED_ACCOUNT
 
 NOTICES = "notices, calls and deleted messages"
 MEDIA = "photos, recordings and other attachments"
@@ -101,9 +100,6 @@ def conversations(
         )
         frame = frame.with_columns(date=began.dt.strftime("%Y-%m-%d"))
     frame = frame.drop("index", "time", "thread", "part")
-    # Each chat's deleted account is someone else, though all have the same name.
-    names = [name for name in frame["speaker"].unique() if DELETED_ACCOUNT.fullmatch(name or "")]
-    frame = frame.with_columns(pl.col("speaker").replace({n: f"{n} {chat}" for n in names}))
     frame = _linked_turns(frame) if linked else frame.drop("id", "reply_to")
     if frame["person"].null_count() == len(frame):
         frame = frame.drop("person")

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from accom_bayes.corpus.context import Batch, Context
 from accom_bayes.corpus.files import File
-from accom_bayes.corpus.formats.messengers import chats, notices
+from accom_bayes.corpus.formats.messengers import chats
 from accom_bayes.corpus.formats.records import Record, expecting, text_of
 
 _SPEECH = ("Default", "Reply", "0", "19")
@@ -38,7 +38,7 @@ def _messages(line: int, record: dict, context: Context) -> Iterator[chats.Messa
             context.left_out[chats.MEDIA] += 1
         else:
             name, person = text_of(author.get("nickname") or author["name"]), text_of(author["id"])
-            if notices.DELETED_ACCOUNT.fullmatch(author["name"]):  # all of them share one id
+            if author["name"] == "Deleted User":  # all of them share one id
                 alone = record["channel"].get("type") == "DirectTextChat"
                 name, person = name if alone else chats.NOBODY, None
             answered = text_of((item.get("reference") or {}).get("messageId"))

@@ -127,10 +127,3 @@ META_ACTS = re.compile(
     + r"[.。]"
 )
 META_YOU = ("You", "Du", "Je", "Jij", "Vous", "Você", "Вы", "你", "あなた")
-DELETED_ACCOUNT = re.compile(
-    r"(?i)(?:facebook|instagram|messenger)[ -]?(?:user|nutzer(?:/?in)?|gebruiker"
-    r"|用户|用戶|ユーザー)"
-    r"|(?:utilisateur|usuario|usuário|utente|пользователь) "
-    r"(?:d[eio] |d['’])?(?:facebook|instagram)"
-    r"|deleted[ _]user"
-)
