@@ -163,7 +163,7 @@ def test_failures_and_further_choices_are_counted(save):
         read(save("bare.jsonl", [CALLS["span"] | {"attributes": SPAN}]))
 
 
-def test_calls_without_history_follow_their_chain_or_their_time(save):
+def test_calls_follow_their_chain_their_time_or_their_history(save):
     said = [f"{text} ({number})" for number in (1, 2) for text in TEXTS]
     chained, timed = [], []
     for at, (prompt, reply) in enumerate(zip(said[::2], said[1::2], strict=True)):
@@ -171,7 +171,11 @@ def test_calls_without_history_follow_their_chain_or_their_time(save):
         response = {"id": f"r{at}", "object": "response", "output_text": reply}
         chained.append({"request": request, "response": response})
         timed.append({"input": {"args": [prompt]}, "output": reply, "created": at, **SESSION})
-    for calls in (chained, timed[::-1]):
+    history = [{"role": ("user", "assistant")[at % 2], "content": t} for at, t in enumerate(said)]
+    stateless = [
+        call | {"request": {"input": history[: 2 * at + 1]}} for at, call in enumerate(chained)
+    ]
+    for calls in (chained, timed[::-1], stateless):
         corpus = read(save("log.jsonl", calls))
         assert corpus.texts().to_list() == said and len(corpus.conversations) == 1
 

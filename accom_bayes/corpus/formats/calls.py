@@ -71,7 +71,7 @@ _INSIDE = (
 )
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
 _PROMPT_LINE = re.compile(r"(?m)^(System|Human|AI|Tool): ")  # LangChain's chat as one text
-_IN_JSON = re.compile(r'\[\[|\[?\s*\{\s*"(?:role|messages|parts|choices)"')
+_IN_JSON = re.compile(r'\[\[[\[{]|\[?\s*\{\s*"(?:role|messages|parts|choices)"')
 _NO_TEXT = "calls whose messages were not recorded"
 
 
