@@ -36,14 +36,14 @@ def pooled_by_term(
     )
     estimates = []
     for direction, term in dict.fromkeys((each["direction"], each["term"]) for each in unpooled):
-        own = [*map(_with_own_interval, select(unpooled, direction=direction, term=term))]
+        own = select(unpooled, direction=direction, term=term)
         scale = [sizes[each[over]].get((direction, term), 1.0) for each in own]
-        estimates += pooled_jointly(own, scale, clusters, rng)
+        bare = [replace(each, confirmed_by=(), details={}) for each in own]
+        estimates += map(_with_own_interval, pooled_jointly(bare, scale, clusters, rng), own)
     return estimates
 
 
-def _with_own_interval(own: Estimate) -> Estimate:
-    details = {"unpooled": own.mean}
-    details |= {f"unpooled_{end}": own.summary[end] for end in ("lower", "upper")}
+def _with_own_interval(pooled: Estimate, own: Estimate) -> Estimate:
+    details = {f"unpooled_{end}": own.summary[end] for end in ("lower", "upper")}
     details |= {} if own.placebo is None else {"unpooled_placebo": own.placebo}
-    return replace(own, confirmed_by=(), details=details)
+    return replace(pooled, details=pooled.details | details)
