@@ -1,19 +1,24 @@
 """A fit as it is printed: in full, and in brief."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from dataclasses import asdict, replace
 
+import numpy as np
 import pandas as pd
 
 from accom_bayes.bayes import following
 from accom_bayes.bayes.contrasts import Contrast
 from accom_bayes.bayes.predictive import PredictiveCheck
+from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.findings import GRADES, claim, claims_table, find
-from accom_bayes.inference.estimate import as_table
+from accom_bayes.findings.unclear import what_is_excluded
+from accom_bayes.inference.estimate import Estimate, as_table, select
+from accom_bayes.inference.precision import precision
+from accom_bayes.inference.verdict import POSITIVE, UNCLEAR
 from accom_bayes.pairs.uptake import EVERY_SCORE
 from accom_bayes.results import Result
-from accom_bayes.sentences import at_the_edge, listed, side, worded
+from accom_bayes.sentences import at_the_edge, listed, named, side, worded
 from accom_bayes.statement import Statement
 
 _MOST_NAMED = 6  # roles in a sentence
@@ -43,6 +48,7 @@ def in_full(
         "following": following.ranges(estimates),
         "growth": as_table(terms.growth),
         "contrasts": pd.concat([pd.DataFrame(), *(contrast.table for contrast in contrasts)]),
+        "unclear": _unclear_table(terms),
         **model_tables,
     }
     said = words.in_full() + _single_roles(terms)
@@ -76,7 +82,7 @@ def in_full(
     return Result(
         title,
         tables,
-        said + terms.scope,
+        said + _on_unclear(terms) + terms.scope,
         notes + cautions,
         provenance.left_out,
         facts,
@@ -87,7 +93,7 @@ def in_full(
 def in_brief(terms: Terms, whole: Result) -> Result:
     """What `accom fit` prints of the `whole`: the answer, two tables, and the omissions."""
     rows = whole.estimates
-    said = [*whole.facts["answer"], *_single_roles(terms), *terms.scope]
+    said = [*whole.facts["answer"], *_single_roles(terms), *_on_unclear(terms), *terms.scope]
     likeness = [rows[~rows["term"].isin(EVERY_SCORE)], whole.growth.head(1).filter(rows.columns)]
     tables = {
         "estimates": pd.concat(filter(len, likeness)) if any(map(len, likeness)) else rows[:0]
@@ -100,6 +106,45 @@ def in_brief(terms: Terms, whole: Result) -> Result:
     cautions = [*([key] if len(whole.following) else []), *whole.cautions]
     short = replace(whole, title=title, tables=tables, sentences=said, cautions=cautions)
     return short.brief(len(tables))
+
+
+def amount(provenance: SampleProvenance) -> tuple[int, str]:
+    """How much data there is, and of what. A few people's talk is counted in replies."""
+    if provenance.design.few:
+        return provenance.pairs, "replies"
+    return provenance.conversations, "conversations"
+
+
+def _unclear(terms: Terms) -> list[Estimate]:
+    """The estimates that leave the answer open, in the order of its questions."""
+    every = terms.average() if terms.pooled else terms.estimates
+    tracking = [e["direction"] for e in select(every, term="uptake") if e.verdict == POSITIVE]
+    asked = [
+        *select(every, term="beta1"),
+        *select(every, term="uptake"),
+        *(each for each in select(every, term="net_uptake") if each["direction"] in tracking),
+        *select(terms.growth, term="growth"),
+    ]
+    return [each for each in asked if each.verdict == UNCLEAR]
+
+
+def _unclear_table(terms: Terms) -> pd.DataFrame:
+    size, _ = amount(terms.provenance)
+    rows = pd.DataFrame(
+        {"direction": each["direction"], "term": each["term"], **asdict(precision(each, size))}
+        for each in _unclear(terms)
+    )
+    return rows.replace(np.inf, np.nan)
+
+
+def _on_unclear(terms: Terms) -> list[str]:
+    """What the data exclude, for the first question that is left open."""
+    if not (unclear := _unclear(terms)):
+        return []
+    first = select(unclear, term=unclear[0]["term"])
+    whose = listed([f"{side(each['direction'])}'s" for each in first])
+    size, unit = amount(terms.provenance)
+    return [what_is_excluded(f"{whose} {named(first[0]['term'])}", first, size, unit=unit)]
 
 
 def _single_roles(terms: Terms) -> list[str]:

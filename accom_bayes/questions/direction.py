@@ -20,7 +20,7 @@ from accom_bayes.results import Result
 from accom_bayes.sentences import MEANING, counted, worded
 
 OVERALL = "all"
-_TABLES = ("estimates", "following", "contrasts", "variances")
+_TABLES = ("estimates", "following", "contrasts", "unclear", "variances")
 
 
 @dataclass(frozen=True, repr=False)
