@@ -1,6 +1,9 @@
 """The kinds of finding about a difference between groups of conversations."""
 
-from accom_bayes.findings.kind import Kind, all_of, clear, own
+from itertools import permutations
+from statistics import fmean
+
+from accom_bayes.findings.kind import PAIR, Kind, all_of, clear, own
 from accom_bayes.findings.truth import Following, Truth
 from accom_bayes.inference.verdict import NEGATIVE, NEGLIGIBLE, POSITIVE
 from accom_bayes.statement import Finding
@@ -12,14 +15,22 @@ def _arms(truth: Truth, finding: Finding) -> tuple[Truth, Truth]:
     return (first, second) if finding["estimate"] > 0 else (second, first)
 
 
+def _following(truth: Truth, finding: Finding) -> Following:
+    """That of the finding's side, or the mean of the sides where they are pooled."""
+    if finding["direction"] != PAIR:
+        return own(truth, finding)
+    sides = truth.sides.values()
+    return Following(fmean(s.last_turn for s in sides), fmean(s.history for s in sides))
+
+
 def _rise(truth: Truth, finding: Finding) -> Following:
     """How much more the side follows in `group` than in `versus`."""
-    new, old = (own(truth.groups[finding[name]], finding) for name in ("group", "versus"))
+    new, old = (_following(truth.groups[finding[name]], finding) for name in ("group", "versus"))
     return Following(new.last_turn - old.last_turn, new.history - old.history)
 
 
 def follows_more_in_higher_arm(truth: Truth, finding: Finding) -> bool:
-    higher, lower = (own(arm, finding) for arm in _arms(truth, finding))
+    higher, lower = (_following(arm, finding) for arm in _arms(truth, finding))
     return higher.last_turn > lower.last_turn or higher.history > lower.history
 
 
@@ -32,6 +43,12 @@ def _tracking_differs(truth: Truth, finding: Finding) -> bool:
 def _likeness_differs(truth: Truth, finding: Finding) -> bool:
     higher, lower = _arms(truth, finding)
     return higher != lower and (higher.alike or lower.alike)
+
+
+def _some_arms_differ(truth: Truth, finding: Finding) -> bool:
+    differs = _tracking_differs if finding["term"] == "uptake" else _likeness_differs
+    pairs = permutations(truth.groups, 2)
+    return any(differs(truth, finding | {"group": a, "versus": b}) for a, b in pairs)
 
 
 def _rises_past_limit(truth: Truth, finding: Finding) -> bool:
@@ -53,6 +70,14 @@ KINDS = {
         "uptake is {higher} for {group} than for {versus}",
         "That side follows more in the higher group; or a topic moves, and the groups differ.",
         _tracking_differs,
+    ),
+    # Its figure is the clearest pair's, which is clear only if the overall test is.
+    "arms_differ": Kind(
+        "difference",
+        clear("difference"),
+        "{what} differs {arms}",
+        "Some two arms differ, as `tracking_differs` has it for uptake, or `likeness_differs`.",
+        _some_arms_differ,
     ),
     "no_difference": Kind(
         "difference",

@@ -7,6 +7,7 @@ from accom_bayes.inference.estimate import Estimate
 from accom_bayes.inference.precision import precision
 
 _OUT_OF_REACH = 1000  # times the data at hand
+_TOO_MANY = f"Settling it would take over {_OUT_OF_REACH:,} times as many"
 
 
 def what_is_excluded(
@@ -30,17 +31,41 @@ def what_is_excluded(
         f"±{standardised})."
     )
     to_show, to_settle = min(one.to_show for one in each), max(one.to_settle for one in each)
-    most = _OUT_OF_REACH * conversations
-    if min(to_show, to_settle) > most:
-        return f"{excluded} Settling it would take over {_OUT_OF_REACH:,} times as many {unit}."
-    shown, settled = (
-        _rounded_up(min(max(n, conversations + 1), most)) for n in (to_show, to_settle)
-    )
-    chance = f"{unit} like these would have an 80% chance"
+    if _out_of_reach(min(to_show, to_settle), conversations):
+        return f"{excluded} {_TOO_MANY} {unit}."
     if to_settle <= to_show:
-        return f"{excluded} About {settled} {chance} to settle it, whatever its size."
-    whatever = f", and {settled} to settle it whatever its size" if to_settle <= most else ""
-    return f"{excluded} About {shown} {chance} to show an effect of the size estimated{whatever}."
+        return f"{excluded} {_would(to_settle, conversations, unit)} settle it, whatever its size."
+    shown = f"{_would(to_show, conversations, unit)} show an effect of the size estimated"
+    if _out_of_reach(to_settle, conversations):
+        return f"{excluded} {shown}."
+    return f"{excluded} {shown}, and {_rounded_up(to_settle)} to settle it whatever its size."
+
+
+def rise_excluded(
+    what: str, rise: Estimate, limit: float, conversations: int, sd: float, unit: str
+) -> str:
+    """The same for a `rise` that may lie on either side of a check's `limit`."""
+    null = rise.placebo or 0
+    upper = max(rise.summary["upper"] - null, limit, 0)
+    excluded = (
+        f"In {what}, the data exclude a rise of more than {_rounded_up(upper)} (standardised, "
+        f"{_rounded_up(upper / max(sd, 1e-300))})."
+    )
+    needed = precision(Estimate(rise.draws - null - limit, rise.method), conversations).to_show
+    if _out_of_reach(needed, conversations):
+        return f"{excluded} {_TOO_MANY} {unit}."
+    if needed <= conversations:  # it is whole and cut replies that disagree
+        return excluded
+    return f"{excluded} {_would(needed, conversations, unit)} settle it, if it is as estimated."
+
+
+def _out_of_reach(needed: float, conversations: int) -> bool:
+    return needed > _OUT_OF_REACH * conversations
+
+
+def _would(needed: float, conversations: int, unit: str) -> str:
+    more = _rounded_up(max(needed, conversations + 1))
+    return f"About {more} {unit} like these would have an 80% chance to"
 
 
 def _rounded_up(value: float) -> str:
@@ -48,4 +73,4 @@ def _rounded_up(value: float) -> str:
     if value <= 0:
         return "0"
     place = floor(log10(value)) - 1
-    return f"{ceil(value / 10**place) * 10**place:,.{max(-place, 0)}f}"
+    return f"{ceil(round(value / 10**place, 9)) * 10**place:,.{max(-place, 0)}f}"

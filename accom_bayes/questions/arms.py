@@ -1,8 +1,9 @@
-"""The two arms of a comparison: their tables, and their terms."""
+"""The arms of a comparison: their tables, and their terms."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from string import ascii_uppercase
 from typing import Any
 
 import pandas as pd
@@ -10,17 +11,21 @@ import pandas as pd
 from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.findings import PAIR
 from accom_bayes.pairs.gaps import one_measure, subset
 from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.questions.each import estimate_each
 from accom_bayes.questions.grouping import grouped, in_order
+from accom_bayes.questions.groups import MOST_GROUPS
 from accom_bayes.questions.pairing import Pairing
+from accom_bayes.questions.sides import are_mere_labels
+from accom_bayes.sentences import listed
 
 
 @dataclass(frozen=True)
 class Arms:
-    """A and then B, on one measure."""
+    """A, B and any more, on one measure."""
 
     names: list[str]
     sources: list[Analysis]
@@ -28,26 +33,31 @@ class Arms:
 
     @classmethod
     def of(cls, analyses: list[Analysis], by: str | None, groups: list[str] | None) -> "Arms":
-        """From two analyses, or from two groups of one."""
+        """From an analysis for each, or from groups of one."""
         if by is None:
+            names = [_letters(number) for number in range(len(analyses))]
             tables = [one_measure(analysis.table) for analysis in analyses]
-            _check_alike(tables)
-            return cls(["A", "B"], analyses, tables)
+            for name, table in zip(names[1:], tables[1:], strict=True):
+                _check_alike(tables[0], table, name)
+            return cls(names, analyses, tables)
         grouping = grouped(analyses[0], by if by.startswith("C(") else f"C({by})")
         labels = in_order(grouping.labels.dropna().unique())
-        if len(names := groups or labels) != 2 or len(set(names) & set(labels)) != 2:
+        names = groups or labels
+        if not 2 <= len(names) == len(set(names) & set(labels)) <= MOST_GROUPS:
             raise InputError(
-                f"Name two values of {by!r} with --groups A B. It has: {', '.join(labels[:20])}."
+                f"Name from 2 to {MOST_GROUPS} different values of {by!r} with --groups A B. It "
+                f"has: {', '.join(labels[:20])}."
             )
         table = grouping.table.drop(
             columns=list(SCORES[1:]) if grouping.by_turn else [], errors="ignore"
         )
         tables = [subset(table, grouping.labels == name) for name in names]
-        # What the two share is counted once.
+        # What the arms share is counted once.
         others = {f"pairs with another {by}": (len(table) - sum(map(len, tables))) // 2}
         Provenance.of(tables[0]).leaving_out(others).attached_to(tables[0])
-        Provenance.of(tables[1]).but(left_out={}).attached_to(tables[1])
-        return cls(names, [grouping.analysis] * 2, tables)
+        for later in tables[1:]:
+            Provenance.of(later).but(left_out={}).attached_to(later)
+        return cls(names, [grouping.analysis] * len(names), tables)
 
     @property
     def measure(self) -> str:
@@ -57,12 +67,28 @@ class Arms:
     def pairing(self) -> Pairing:
         return Pairing.of(self.sources, self.tables)
 
+    @cached_property
+    def sides(self) -> list[str]:
+        """The directions that every arm has."""
+        first, *rest = (table["direction"].cat.remove_unused_categories() for table in self.tables)
+        return [
+            name for name in first.cat.categories if all(name in r.cat.categories for r in rest)
+        ]
+
+    @property
+    def sides_are_labels(self) -> bool:
+        return all(are_mere_labels(table["direction"].unique()) for table in self.tables)
+
     def check_direction(self, wanted: str | None) -> None:
-        both = set.intersection(*(set(table["direction"]) for table in self.tables))
+        if wanted == PAIR:
+            return
+        both = set(self.sides)
         if wanted and wanted not in both:
+            every = "both" if len(self.names) == 2 else "all"
             raise InputError(
-                f"A and B do not both have the direction {wanted!r}. Name one that they share with "
-                f"--direction: {', '.join(sorted(both)) or 'there is none'}."
+                f"{listed(self.names)} do not {every} have the direction {wanted!r}. Name one that "
+                f"they share: {', '.join(sorted(both)) or 'there is none'}. Or pool the sides, as "
+                f"the direction {PAIR!r}."
             )
         if self.sources[0] is self.sources[1]:
             return
@@ -77,7 +103,7 @@ class Arms:
             )
 
     def terms(self, wanted: Sequence[str]) -> list[Terms]:
-        """Each arm's, from clusters that the two number alike."""
+        """Each arm's, from clusters that all number alike."""
         if "uptake" in wanted:
             self._check_same_uptake()
         groups = {}
@@ -98,7 +124,13 @@ class Arms:
             )
 
 
-def _check_alike(tables: list[pd.DataFrame]) -> None:
+def _letters(number: int) -> str:
+    """A to Z, and then AA, AB and so on."""
+    before, last = divmod(number, len(ascii_uppercase))
+    return (_letters(before - 1) if before else "") + ascii_uppercase[last]
+
+
+def _check_alike(first_table: pd.DataFrame, other_table: pd.DataFrame, arm: str) -> None:
     def made(table: pd.DataFrame) -> dict[str, Any]:
         provenance = Provenance.of(table)
         features = {
@@ -109,10 +141,10 @@ def _check_alike(tables: list[pd.DataFrame]) -> None:
         columns = {name: table[name].iloc[0] for name in ("measure", "baseline") if name in table}
         return columns | {"turns": provenance.plan.get("turns"), "features": features}
 
-    first, second = map(made, tables)
+    first, second = made(first_table), made(other_table)
     for name in (name for name in first if first[name] != second.get(name)):
         if first[name] and second.get(name):
             raise InputError(
-                f"A and B differ in their {name} ({first[name]} and {second[name]}), which alone "
-                "would make a difference. Give both the same, as with --baseline or --turns."
+                f"A and {arm} differ in their {name} ({first[name]} and {second[name]}), which "
+                "alone would make a difference. Give all the same, as with --baseline or --turns."
             )

@@ -1,40 +1,33 @@
-"""Two models or conditions side by side, and a check that can fail a release."""
+"""Models or conditions side by side, and a check that can fail a release."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
 from accom_bayes import style
 from accom_bayes.analysis import Source, analysis_of
-from accom_bayes.bayes import contrasts
-from accom_bayes.bayes.contrasts import CONTRASTED, GAP_TERMS
+from accom_bayes.bayes.contrasts import CONTRASTED, GAP_TERMS, Contrast
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.findings import claim, find
-from accom_bayes.inference.estimate import Estimate, as_table, on_one_axis, select
-from accom_bayes.inference.verdict import CLEAR
+from accom_bayes.findings import PAIR
+from accom_bayes.inference.estimate import as_table
+from accom_bayes.inference.verdict import UNCLEAR
 from accom_bayes.pairs.uptake import MIRRORING
 from accom_bayes.plan import Choices
 from accom_bayes.questions.arms import Arms
+from accom_bayes.questions.comparison_wording import in_words, notes
 from accom_bayes.questions.each import attributed
 from accom_bayes.questions.gate import Gate
 from accom_bayes.questions.parts import Inputs, Part
-from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, counted, is_score, worded
-from accom_bayes.statement import Statement
+from accom_bayes.questions.primary import Primary, side_and_term
+from accom_bayes.results import Result
+from accom_bayes.sentences import counted
 
 # What a release check watches, unless it is told.
 WATCHED_TERMS = ("uptake", MIRRORING)
-_WHEN_CUT = "in replies cut to equal lengths"
-_COPIES = " Both leave out runs of five words that a reply copies; beta1 shows quoting too."
-_MEANING = (
-    "Uptake is of the last turn, and mirroring of all that the partner has said.{copies} Beta1, "
-    "beta3 and mirroring belong to the pair: a change in either side moves them in both sides' "
-    "replies."
-)
 
 
 @dataclass(frozen=True, repr=False)
@@ -43,6 +36,11 @@ class Comparison(Result):
     def failed(self) -> bool:
         """Whether the check that `fail_above` asked for has failed."""
         return self.facts.get("gate", {}).get("failed", False)
+
+    @property
+    def primary(self) -> dict[str, Any] | None:
+        """The answer to the question that `primary` named, with `differs` and `p`."""
+        return self.facts.get("primary")
 
     def plot(self) -> "style.Figure":
         if self.estimates.empty:
@@ -56,9 +54,10 @@ class Comparison(Result):
 def compare(
     a: Source,
     b: Source | None = None,
-    *,
+    *more: Source,
     by: str | None = None,
     groups: Sequence[str] | None = None,
+    primary: str | None = None,
     term: str | None = None,
     direction: str | None = None,
     fail_above: float | None = None,
@@ -66,15 +65,18 @@ def compare(
     randomised: bool = False,
     **choices: Unpack[Choices],
 ) -> Comparison:
-    """B minus A, for two corpora or long tables, or two groups of one.
+    """Each arm less each earlier one. Arms are corpora or long tables, or groups of one.
 
     Conversations that share a prompt or a participant are paired. Tables are paired by id.
 
     Parameters
     ----------
-    by, groups : a column of `a`, and its values for A and B. By default its two, in sorted order.
-    term, direction : the only ones to compare. A check watches the `model`'s `uptake` and
-        `mirroring`, in function words and in words, unless a term or a measure is named.
+    by, groups : a column of `a`, and its values that are the arms. By default all, in sorted order.
+    primary : the planned question, as in `model:uptake`. It gets one overall test and its pairwise
+        contrasts, with no correction for the other questions, which are marked exploratory.
+    term, direction : the only ones to compare. The direction `both` pools the sides, as is done by
+        default where they are mere labels. A check watches the `model`'s `uptake` and `mirroring`,
+        in function words and in words, unless a term or a measure is named.
     fail_above : `failed` is True if B exceeds A by more than this, with 95% probability.
     fail_unclear : it is also True if the data are too few to tell.
     randomised : the conditions were assigned at random, so a difference may be called an effect.
@@ -84,6 +86,7 @@ def compare(
     --------
     >>> new = ab.read(ab.simulate("model-adapts", conversations=40, seed=2))
     >>> failed = ab.compare(corpus, new, term="uptake", fail_above=0.02, seed=1).failed
+    >>> differs = ab.compare(corpus, new, primary="model:uptake", term="uptake").primary["differs"]
     """
     gated = fail_above is not None
     if fail_unclear and not gated:
@@ -93,26 +96,41 @@ def compare(
     if term not in (None, *CONTRASTED):
         raise InputError(f"--term takes one of {', '.join(CONTRASTED)}, not {term!r}.")
     if (b is None) == (by is None) or (groups and by is None):
-        raise InputError("Compare two inputs; or one with --by COLUMN, and perhaps --groups A B.")
+        raise InputError(
+            "Compare two or more inputs; or one with --by COLUMN, and perhaps --groups A B."
+        )
+    if primary is not None and gated:
+        raise InputError("A check has its own questions: give --fail-above or --primary, not both.")
+    planned = None if primary is None else _planned(primary, term, direction)
     analyses = [
-        analysis_of(each, choices).vary(mirroring=True) for each in (a, b) if each is not None
+        analysis_of(each, choices).vary(mirroring=True)
+        for each in (a, b, *more)
+        if each is not None
     ]
-    direction = direction or ("model" if gated else None)
     inputs = Inputs(analyses, by, [*map(str, groups)] if groups else None, gated and not term)
     arms = inputs.levels[0]
+    if gated and len(arms.names) > 2:
+        raise InputError("A check compares two arms: give two inputs, or two values to --groups.")
+    if not direction and arms.sides_are_labels and not (planned and planned[0] not in (None, PAIR)):
+        direction = PAIR
+    direction = direction or ("model" if gated else None)
     arms.check_direction(direction)
+    if planned:
+        planned = _side_of_primary(planned[0] or direction, arms), planned[1]
+        direction = PAIR if planned[0] == PAIR else direction
     parts: list[Part] = []
     if term in GAP_TERMS or not (term or gated):
         parts.append(Part.of(arms, term, direction))
     if term not in GAP_TERMS:
         parts += inputs.following([term] if term else WATCHED_TERMS, direction, gated, randomised)
-    if not gated and parts[0].failure:
+    question = Primary.among(parts, *planned, arms.names) if planned else None
+    if not gated and not question and parts[0].failure:
         raise TooLittleData(parts[0].failure)
     watched = [part.watched() for part in parts] if gated else []
     missing = [f"There is no {p.term} in `{p.measure}`. {p.failure}" for p in parts if p.failure]
     parts = [part for part in parts if not part.failure]
     if parts:
-        result = _compared(arms, parts, term, randomised)
+        result = _compared(arms, parts, term, randomised, question, gated)
     else:
         empty = dict.fromkeys(("estimates", "contrasts"), pd.DataFrame())
         result = Comparison(" - ".join(arms.names[::-1]), empty)
@@ -120,106 +138,85 @@ def compare(
     if fail_above is None:
         return result
     said, record = Gate(str(direction), fail_above, fail_unclear).decide(watched, arms.names)
+    undecided = [
+        part.on_limit(fail_above)
+        for part in parts
+        if (UNCLEAR, part.measure, part.term)
+        == (record["status"], record["measure"], record["term"])
+    ]
     return replace(
-        result, sentences=[said, *result.sentences], facts=result.facts | {"gate": record}
+        result,
+        sentences=[said, *undecided, *result.sentences],
+        facts=result.facts | {"gate": record},
     )
 
 
-def _compared(arms: Arms, parts: list[Part], term: str | None, randomised: bool) -> Comparison:
-    size = sum(len(contrast.table) for part in parts for contrast in part.contrasts)
-    several = len({part.measure for part in parts}) > 1
-    rows = []
-    said: list[str] = []
-    for part in parts:
-        for contrast in part.contrasts:
-            judged = contrast.among(size)
-            rows.append(judged.with_direction)
-            rows[-1].insert(2, "measure", part.measure)
-            new, old = contrast.directions
-            for each in judged.differences:
-                text = contrasts.sentence(
-                    each.row(), contrast.names, contrast.directions, measure=part.measure
-                )
-                scope = [f"`{part.measure}`"] * several + [_WHEN_CUT] * any(part.cut)
-                whole = f"{capital(', '.join(scope))}: {text}" if scope else text
-                said.append(Statement(whole, text))
-                if randomised and new == old and each["term"] == "uptake":
-                    said += _adapts(each, new, part, arms.names)
-    table = pd.concat(rows, ignore_index=True)
+def _planned(primary: str, term: str | None, direction: str | None) -> tuple[str | None, str]:
+    """The primary question's side, if it names one, and its term."""
+    own_direction, own_term = side_and_term(primary, CONTRASTED)
+    if term not in (None, own_term) or (own_direction and direction not in (None, own_direction)):
+        raise InputError(f"--term and --direction leave out the primary question, {primary}.")
+    return own_direction, own_term
+
+
+def _side_of_primary(direction: str | None, arms: Arms) -> str:
+    if direction is None and len(arms.sides) != 1:
+        sides = ", ".join([*arms.sides, PAIR])
+        raise InputError(f"Write --primary as SIDE:TERM. The side is one of: {sides}.")
+    arms.check_direction(direction := direction or arms.sides[0])
+    return direction
+
+
+def _compared(
+    arms: Arms,
+    parts: list[Part],
+    term: str | None,
+    randomised: bool,
+    primary: Primary | None,
+    gated: bool,
+) -> Comparison:
+    planned = [(primary.part, each) for each in primary.contrasts] if primary else []
+    others = [(p, c) for p in parts for c in p.contrasts if not (primary and primary.asks(c))]
+    others = [(part, each.among(len(others))) for part, each in others]
+    by_side = [(part, each) for part in parts for each in part.by_side]
+    by_side = [(part, each.among(len(by_side) + len(others))) for part, each in by_side]
+    said = in_words(arms, primary, others, randomised, with_precision=not gated)
+
+    table = pd.concat([_row(*each) for each in planned + others + by_side], ignore_index=True)
     estimates = as_table(each for part in parts for each in part.estimates(arms.names))
     # One arm's mirroring includes all that its pairs share, so it is no finding.
     estimates["verdict"] = estimates["verdict"].mask(estimates["term"] == MIRRORING)
-    if table["verdict"].isin(CLEAR).any():
-        caused = Statement(
-            "As conditions were assigned at random, the condition causes each clear difference. "
-            "It may do so through the other side, unless a side is said to adapt.",
-            *said,
+    estimates = estimates[estimates["term"].isin([term] if term else [*CONTRASTED, "net_uptake"])]
+    facts: dict[str, Any] = {"paired": arms.pairing.shared, "randomised": randomised}
+    if primary:
+        table, estimates = (
+            rows.assign(
+                exploratory=(rows["direction"] != primary.direction)
+                | (rows["term"] != primary.term)
+            )
+            for rows in (table, estimates)
         )
-        uncaused = (
-            "That shows no cause: A and B may differ in who took part, and in what they asked."
-        )
-        said.append(caused if randomised else uncaused)
+        facts["primary"] = primary.record()
+
     behind = [terms for part in parts for terms in part.arms]
     each_arm = dict(zip(arms.names, (terms.provenance for terms in behind), strict=False))
     sizes = [f"{name}, {counted(p.conversations, 'conversation')}" for name, p in each_arm.items()]
     said += [f"In {name}: {text}" for name, each in each_arm.items() for text in each.whom]
     lost: Counter[str] = Counter()
     for part in parts:
-        lost |= Counter(part.arms[0].provenance.left_out) + Counter(
-            part.arms[1].provenance.left_out
-        )
-    shown = estimates["term"].isin([term] if term else [*CONTRASTED, "net_uptake"])
+        lost |= sum((Counter(arm.provenance.left_out) for arm in part.arms), Counter())
     result = Comparison(
-        f"{sizes[1]}, minus {sizes[0]}",
-        {"contrasts": table, "estimates": estimates[shown]},
+        f"{sizes[1]}, minus {sizes[0]}" if len(sizes) == 2 else "; ".join(sizes),
+        {"contrasts": table, "estimates": estimates},
         said,
-        _notes(arms, parts, size, randomised),
+        notes(arms, parts, len(others), randomised, primary),
         dict(lost),
-        {"paired": arms.pairing.shared, "randomised": randomised},
+        facts,
     )
     return attributed(result, behind, scoped=False)
 
 
-def _adapts(difference: Estimate, direction: str, part: Part, names: list[str]) -> list[str]:
-    """A side's own following differs if its range in one arm lies wholly above that in the other.
-
-    A difference in uptake is not enough: where a topic moves, the partner's lengths change it.
-    """
-    order = slice(None, None, -1 if difference.mean > 0 else 1)
-    higher, lower = (
-        {each["term"]: each.draws for each in select(arm, direction=direction)}
-        for arm in list(contrasts.jointly(*part.arms))[order]
-    )
-    if difference.verdict not in CLEAR or "net_uptake" not in higher:
-        return []
-    net, most, other = on_one_axis([higher["net_uptake"], higher["uptake"], lower["uptake"]]).T
-    labels = {"direction": direction, "term": "adaptation", "measure": part.measure}
-    separation = Estimate(
-        np.minimum(net, most) - other, difference.method, labels, family=difference.family
-    ).row()
-    group, versus = names[order]
-    how = f"more to the last turn under “{group}” than under “{versus}”"
-    how += worded("{but_for_copies}", part.measure)
-    return [
-        Statement(
-            f"{capital(claim(finding, how=how))} (its least following there, less its most under "
-            f"the other: {interval(finding)}).",
-            finding,
-        )
-        for finding in find([separation], ["adapts"], ["measure"], group=group, versus=versus)
-    ]
-
-
-def _notes(arms: Arms, parts: list[Part], contrasts: int, randomised: bool) -> list[str]:
-    notes = [f"Verdicts allow for there being {contrasts} contrasts."] if contrasts > 1 else []
-    if randomised:
-        notes.append("That conditions were assigned at random is your word, and was not checked.")
-    if shared := arms.pairing.shared:
-        links = " or ".join(arms.pairing.by)
-        notes.append(
-            f"Conversations that share {links} were paired, in {counted(shared, 'cluster')}."
-        )
-    else:
-        notes.append("No conversations were paired: that takes a shared prompt or participant.")
-    copies = "" if all(is_score(part.measure) for part in parts) else _COPIES
-    return [*notes, _MEANING.format(copies=copies)]
+def _row(part: Part, contrast: Contrast) -> pd.DataFrame:
+    row = contrast.with_direction
+    row.insert(2, "measure", part.measure)
+    return row

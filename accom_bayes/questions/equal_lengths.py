@@ -1,9 +1,11 @@
-"""Comparing a side's following in two arms at equal lengths.
+"""Comparing a side's following in several arms at equal lengths.
 
 Real replies keep closest to the prompt at their start. So a model that only stops sooner has more
 uptake and mirroring for each word. Where one arm's replies are longer, they are therefore cut to
-the other's lengths, quantile for quantile.
+the shortest arm's lengths, quantile for quantile.
 """
+
+from itertools import permutations, product
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import pandas as pd
 from accom_bayes.analysis import Analysis, start
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.shortening import shortened
+from accom_bayes.findings import PAIR
 from accom_bayes.questions.arms import Arms
 
 _WORTH_CUTTING = 0.15  # the mean fall in log length, below which the arms count as equal
@@ -29,14 +32,17 @@ def at_equal_lengths(
     if len(corpora) < len(analyses):
         return None
     sizes = [corpus.sizes.copy() for corpus in corpora]  # of one corpus, or of each arm's
-    for replying in (True, False) if prompts_too else (True,):
+    source = range(len(corpora)) if len(corpora) > 1 else [0] * len(arms.tables)  # by arm
+    replying = (True, False) if prompts_too and direction != PAIR else (True,)
+    for side, own in product(_sides(arms, direction), replying):
         rows = [
-            _turns_of(corpus, table, direction, replying)
-            for corpus, table in zip((corpora[0], corpora[-1]), arms.tables, strict=True)
+            _turns_of(corpora[n], table, side, own)
+            for n, table in zip(source, arms.tables, strict=True)
         ]
-        lengths = [corpora[0].sizes[rows[0]], corpora[-1].sizes[rows[-1]]]
-        for arm in (0, -1) if replying else (-1,):
-            sizes[arm][rows[arm]] = _cut_to(lengths[arm], lengths[~arm])
+        lengths = [corpora[n].sizes[turns] for n, turns in zip(source, rows, strict=True)]
+        for arm in range(0 if own else 1, len(rows)):
+            cut = np.min([_cut_to(lengths[arm], other) for other in lengths], axis=0)
+            sizes[source[arm]][rows[arm]] = cut
     if all((new == corpus.sizes).all() for new, corpus in zip(sizes, corpora, strict=True)):
         return None
     return [
@@ -49,7 +55,7 @@ def were_cut(whole: Arms, compared: Arms, direction: str | None) -> tuple[bool, 
     """For each arm, whether that side's replies have fewer words as they are compared."""
 
     def words(table: pd.DataFrame) -> int:
-        return table.loc[table["direction"] == direction, "focal_tokens"].sum()
+        return table.loc[table["direction"].isin(_sides(whole, direction)), "focal_tokens"].sum()
 
     return tuple(
         after is not before and bool(words(after) < words(before))
@@ -61,8 +67,15 @@ def lengths_differ(arms: Arms, direction: str) -> bool:
     """From the tables, which is all that there is where an arm is a saved one."""
     if any("focal_tokens" not in table for table in arms.tables):
         return False
-    old, new = (t["focal_tokens"][t["direction"] == direction].to_numpy() + 1 for t in arms.tables)
-    return bool((_cut_to(old, new) < old).any() or (_cut_to(new, old) < new).any())
+    for side in _sides(arms, direction):
+        lengths = [t["focal_tokens"][t["direction"] == side].to_numpy() + 1 for t in arms.tables]
+        if any((_cut_to(own, other) < own).any() for own, other in permutations(lengths, 2)):
+            return True
+    return False
+
+
+def _sides(arms: Arms, direction: str | None) -> list[str]:
+    return arms.sides if direction in (PAIR, None) else [str(direction)]
 
 
 def _turns_of(corpus: Corpus, table: pd.DataFrame, direction: str, own: bool) -> np.ndarray:

@@ -1,10 +1,10 @@
-"""Which conversations of two conditions go together.
+"""Which conversations of different conditions go together.
 
 Those that do get one cluster's number, and so the same weights in the bootstrap.
 """
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ _LARGEST = 0.25  # of all conversations, in one cluster
 
 @dataclass(frozen=True)
 class Pairing:
-    """The two tables, with a `cluster` that they share; and how many clusters are in both."""
+    """The arms' tables, with a `cluster` that they share; and how many are in several arms."""
 
     tables: list[pd.DataFrame]
     by: list[str]
@@ -33,10 +33,10 @@ class Pairing:
         each = [
             table[["conversation", "cluster"]].drop_duplicates("conversation") for table in tables
         ]
-        nodes = pd.concat(each, keys=[0, 1], names=["arm", None]).reset_index("arm")
+        nodes = pd.concat(each, keys=range(len(each)), names=["arm", None]).reset_index("arm")
         nodes = nodes.astype({"conversation": str}).reset_index(drop=True).reset_index(names="node")
         together = sources[0] is sources[1]
-        own = nodes.assign(key=nodes["cluster"] * 2 + (0 if together else nodes["arm"]))
+        own = nodes.assign(key=nodes["cluster"] * len(each) + (0 if together else nodes["arm"]))
         links = {}
         if together or not any(Provenance.of(table).generated_ids for table in tables):
             links["an id"] = nodes.assign(key=nodes["conversation"])
@@ -46,7 +46,7 @@ class Pairing:
         for name, f in keys.items():
             links[name] = nodes.merge(pd.concat(f(s).assign(arm=n) for n, s in enumerate(sources)))
         if not together and all(PERSON_HASH in table for table in tables):
-            links["a participant"] = nodes.merge(pd.concat(map(_people_in, tables, (0, 1))))
+            links["a participant"] = nodes.merge(pd.concat(map(_people_in, tables, count())))
         links = {n: t for n, t in links.items() if t.groupby("key")["arm"].nunique().max() > 1}
         least = np.minimum(own.groupby("arm")["key"].nunique(), MIN_CLUSTERS)
         most = max(_LARGEST * len(nodes), own["key"].value_counts().max())

@@ -1,23 +1,31 @@
-"""What a comparison estimates: one part for each measure and term, in both arms."""
+"""What a comparison estimates: one part for each measure and term, in every arm."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import product
+from itertools import combinations, product
+from math import sqrt
+from statistics import fmean
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.contrasts import GAP_TERMS, Contrast, between_groups
 from accom_bayes.bayes.terms import Terms
+from accom_bayes.bayes.wording import amount
 from accom_bayes.errors import InputError, TooLittleData
-from accom_bayes.inference.estimate import Estimate
+from accom_bayes.findings import PAIR
+from accom_bayes.findings.unclear import rise_excluded, what_is_excluded
+from accom_bayes.inference.estimate import Estimate, select
+from accom_bayes.inference.precision import conversation_sd
 from accom_bayes.pairs.saved import by_measure
 from accom_bayes.pairs.uptake import SCORES
 from accom_bayes.questions.arms import Arms
 from accom_bayes.questions.equal_lengths import at_equal_lengths, lengths_differ, were_cut
 from accom_bayes.questions.gate import Watched
-from accom_bayes.sentences import side
+from accom_bayes.questions.sides import with_sides_pooled
+from accom_bayes.sentences import listed, side
 
 WATCHED_MEASURES = ("cosine", "words")  # by a release check, unless it is told
+WHEN_CUT = "in replies cut to equal lengths"
 
 
 @dataclass(frozen=True)
@@ -25,17 +33,21 @@ class Part:
     """One term, or both of the gap's, in each of the `arms`; or its `failure`, saying why not.
 
     Where replies were cut to equal lengths, it holds for the `only` side that was cut, and `uncut`
-    may have the same part on whole replies. `cut` says, for A and B, whose replies were cut.
+    may have the same part on whole replies. `cut` says, for each arm, whether it was cut.
+
+    `contrasts` has one for each two arms, side and term. Where the sides are pooled, those of each
+    side alone are in `by_side`.
     """
 
     measure: str
     term: str | None
     arms: list[Terms] = field(default_factory=list)
     contrasts: list[Contrast] = field(default_factory=list)
+    by_side: list[Contrast] = field(default_factory=list)
     failure: str = ""
     only: str | None = None
     uncut: "Part | None" = None
-    cut: tuple[bool, ...] = (False, False)
+    cut: tuple[bool, ...] = ()
 
     @classmethod
     def of(
@@ -44,16 +56,57 @@ class Part:
         """With `uptakes`, reversed and net uptake are estimated too, though not contrasted."""
         contrasted = [term] if term else GAP_TERMS
         try:
-            old, new = arms.terms(SCORES if uptakes else contrasted)
-            contrasts = between_groups(new, old, (arms.names[1], arms.names[0]), {}, contrasted)
+            each_arm = arms.terms(SCORES if uptakes else contrasted)
+            if direction == PAIR:
+                each_arm = [*map(with_sides_pooled, each_arm)]
+            pairs = combinations(zip(arms.names, each_arm, strict=True), 2)
+            every = [
+                Contrast.of(contrast.names, contrast.directions, [difference])
+                for (a, old), (b, new) in pairs
+                for contrast in between_groups(new, old, (b, a), {}, contrasted)
+                for difference in contrast.differences
+            ]
         except TooLittleData as reason:
             return cls(arms.measure, term, failure=str(reason))
-        if direction:
-            contrasts = [each for each in contrasts if set(each.directions) == {direction}]
+        contrasts = [c for c in every if not direction or set(c.directions) == {direction}]
         if not contrasts:
             whose = f" by {side(direction)}" if direction else ""
             return cls(arms.measure, term, failure=f"Too few replies{whose} could be used.")
-        return cls(arms.measure, term, [old, new], contrasts)
+        by_side = [c for c in every if direction == PAIR and PAIR not in c.directions]
+        return cls(arms.measure, term, each_arm, contrasts, by_side)
+
+    @property
+    def scope(self) -> str:
+        """In plain words, what was measured."""
+        return ", ".join([self.arms[0].provenance.level, *[WHEN_CUT] * any(self.cut)])
+
+    def cell(self, direction: str, term: str) -> list[Estimate]:
+        """That estimate, from each arm that has it."""
+        return [
+            e for arm in self.arms for e in select(arm.estimates, direction=direction, term=term)
+        ]
+
+    def on_unclear(self, what: str, unclear: list[Contrast]) -> str:
+        """What these contrasts, of one side and term, exclude."""
+        differences = [each.differences[0] for each in unclear]
+        return what_is_excluded(what, differences, *self._scale(unclear[0]))
+
+    def on_limit(self, limit: float) -> str:
+        """The same for the one rise that a check watches."""
+        (contrast,) = self.contrasts
+        what = f"{self.term} ({self.scope})"
+        return rise_excluded(what, contrast.differences[0], limit, *self._scale(contrast))
+
+    def _scale(self, contrast: Contrast) -> tuple[int, float, str]:
+        """All the arms' conversations, their pooled sd for one, and what is counted, in words."""
+        sizes, units = zip(*(amount(arm.provenance) for arm in self.arms), strict=True)
+        variances = [
+            conversation_sd(own, size) ** 2
+            for arm, size in zip(self.arms, sizes, strict=True)
+            for own in arm.estimates
+            if own["direction"] in contrast.directions and own["term"] in contrast.draws
+        ]
+        return sum(sizes), sqrt(fmean(variances)), units[0]
 
     def estimates(self, names: list[str]) -> list[Estimate]:
         """Those of each arm, whose `names` these are."""
@@ -61,13 +114,13 @@ class Part:
             replace(each, details={"measure": self.measure}).labelled(group=name)
             for name, terms in zip(names, self.arms, strict=True)
             for each in terms.estimates
-            if self.only in (None, each["direction"])
+            if self.only in (None, PAIR, each["direction"])
         ]
 
     def watched(self) -> Watched:
         """For a part of one direction."""
         rises = self._rise(), (self.uncut or self)._rise()
-        return Watched(self.measure, str(self.term), *rises, longer=self.cut[1])
+        return Watched(self.measure, str(self.term), *rises, longer=any(self.cut[1:]))
 
     def _rise(self) -> Estimate | None:
         """B minus A, less what strangers alone give."""
@@ -79,7 +132,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Inputs:
-    """Two analyses, or one with the column that groups it. A check may take `several` measures."""
+    """An analysis an arm, or one with its column of arms. A check may take `several` measures."""
 
     analyses: list[Analysis]
     by: str | None
@@ -112,20 +165,16 @@ class Inputs:
         """A saved table has no text to cut."""
         if all(each.has_turns for each in self.analyses):
             return []
+        arms = listed(self.levels[0].names)
         return [
-            f"Replies by {side(name)} differ in length between A and B, and shorter ones keep "
+            f"Replies by {side(name)} differ in length between {arms}, and shorter ones keep "
             "closer to the prompt. To compare them at equal lengths, give the conversations."
             for name in self._sides(direction)
             if lengths_differ(self.levels[0], name)
         ]
 
     def _sides(self, direction: str | None) -> list[str]:
-        old, new = (
-            table["direction"].cat.remove_unused_categories() for table in self.levels[0].tables
-        )
-        return (
-            [direction] if direction else [d for d in old.cat.categories if d in new.cat.categories]
-        )
+        return [direction] if direction else self.levels[0].sides
 
     def _by_measure(self) -> list[list[Analysis]]:
         first = self.analyses[0]

@@ -34,7 +34,7 @@ def pooled_by_term(
     clusters = min(
         table.get("cluster", table["conversation"]).nunique() for table in tables.values()
     )
-    estimates = []
+    estimates: list[Estimate] = []
     for direction, term in dict.fromkeys((each["direction"], each["term"]) for each in unpooled):
         own = select(unpooled, direction=direction, term=term)
         scale = [sizes[each[over]].get((direction, term), 1.0) for each in own]
