@@ -1,17 +1,23 @@
-"""The chance that a planned study detects an effect, by simulating it many times."""
+"""The chance that a planned study detects an effect: from a pilot, or from simulated chats."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from numbers import Real
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import optimize, stats
 
+from accom_bayes.analysis import Source, analysis_of
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.uptake import MIN_REPLIES, SCORES
 from accom_bayes.progress import progress
+from accom_bayes.questions.pilot import PLANNED_TERMS, Pilot
+from accom_bayes.questions.primary import side_and_term
+from accom_bayes.questions.sample_size import Study, from_pilot
 from accom_bayes.results import Result
 from accom_bayes.simulation.truth import quick_estimates, true_effects
 from accom_bayes.simulation.worlds import SIDES, World
@@ -21,9 +27,80 @@ _TURNS_NEEDED = {"beta1": 2, "beta3": 3, "uptake": 3, "net_uptake": 3}
 
 
 def power(
-    effect: float,
-    conversations: int | Sequence[int] = 100,
+    effect: float | None = None,
+    conversations: int | Sequence[int] | None = None,
     *,
+    primary: str | None = None,
+    term: str | None = None,
+    direction: str | None = None,
+    pilot: Source | None = None,
+    by: str | None = None,
+    arms: int | None = None,
+    design: str | None = None,
+    per_person: int | None = None,
+    target: float | None = None,
+    turns: int | None = None,
+    words: float | None = None,
+    corpora: int | None = None,
+    seed: int | None = None,
+) -> Result:
+    """A planned study's power, from a `pilot`'s variance or else from simulated conversations.
+
+    Parameters
+    ----------
+    effect : the true value of the term, in its own units; or with arms, the highest less the
+        lowest. Without it, a pilot gives the smallest effect that each size of study detects.
+    conversations : the planned number in all, or several to compare. Simulations have 100.
+    primary : the side and the term, as in `model:uptake`. Or give them as `direction` (`model`) and
+        `term` (`beta1`, `beta3`, `uptake`, `net_uptake`; or with arms, `mirroring`).
+    pilot : a corpus, or a long table, which has whichever measure and baseline it was made with.
+    by : the column of the pilot's own arms, whose differences are no part of its variance.
+    arms : how many are planned. By default as many as `by` has, or one group.
+    design : `between` people (default), or `within`, where each person is in every arm.
+    per_person : a person's conversations, in each arm that they are in (1).
+    target : the power that is wanted (0.8).
+    turns, words, corpora : without a pilot: turns a side (11), words in the median turn (30), and
+        studies to simulate for each number of conversations (200).
+
+    Examples
+    --------
+    >>> table = ab.power(0.03, [20, 40], turns=3, words=20, corpora=10).power
+    >>> said = ab.power(0.05, pilot=corpus, primary="model:uptake", arms=3).sentences[-1]
+    """
+    if effect is not None and not (isinstance(effect, Real) and np.isfinite(effect)):
+        raise InputError("The effect must be a number. In Python, give your own data as `pilot=`.")
+    if primary is not None:
+        if term or direction:
+            raise InputError("Give --primary SIDE:TERM, or --term and --direction, not both.")
+        direction, term = side_and_term(primary, PLANNED_TERMS)
+    sizes = [] if conversations is None else [int(size) for size in np.atleast_1d(conversations)]
+    planned = _given(arms=arms, design=design, per_person=per_person, target=target)
+    simulated = _given(turns=turns, words=words, corpora=corpora)
+    if pilot is not None:
+        _refuse(simulated, "the pilot's conversations take the place of simulated ones")
+        measured = Pilot.of(analysis_of(pilot, _given(seed=seed)), direction, term or "beta1", by)
+        return from_pilot(measured, Study(**{"arms": measured.arms} | planned), effect, sizes)
+    _refuse(planned | _given(by=by), "it needs a pilot's conversations or table")
+    if effect is None:
+        raise InputError("Give a pilot's conversations or table; or --effect, to simulate some.")
+    sizes = [100] if conversations is None else sizes
+    return _simulated(
+        effect, sizes, **simulated, **_given(term=term, direction=direction, seed=seed)
+    )
+
+
+def _given(**options: Any) -> Any:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _refuse(options: dict[str, Any], why: str) -> None:
+    if options:
+        raise InputError(f"The option `{next(iter(options))}` cannot apply: {why}.")
+
+
+def _simulated(
+    effect: float,
+    sizes: list[int],
     term: str = "beta1",
     direction: str = "model",
     turns: int = 11,
@@ -31,22 +108,7 @@ def power(
     corpora: int = 200,
     seed: int = 0,
 ) -> Result:
-    """The share of simulated studies whose 95% interval for `term` lies above zero.
-
-    Parameters
-    ----------
-    effect : the true value of `term`, in its own units.
-    conversations : the planned number, or several to compare.
-    term : `beta1`, `beta3`, `uptake` or `net_uptake`.
-    direction : the side that follows, `user` or `model`.
-    turns, words : turns a side in each conversation, and words in the median turn.
-    corpora : how many studies to simulate for each number of conversations.
-
-    Examples
-    --------
-    >>> table = ab.power(0.03, [20, 40], turns=3, words=20, corpora=10).power
-    """
-    sizes = [int(size) for size in np.atleast_1d(conversations)]
+    """The share of simulated studies whose 95% interval for `term` lies above zero."""
     _check(effect, sizes, term, direction, turns, corpora)
     world = _world_with(effect, term, direction, turns, words)
     rows = []
@@ -75,7 +137,7 @@ def power(
         [
             "Studies are judged by least squares under the bootstrap, which is close to the "
             "posterior and far quicker. Real conversations may vary more than simulated ones: "
-            "set typical_sd beside the sd from a pilot."
+            "with a pilot of your own, use accom power PILOT."
         ],
         facts={"seed": seed, "planted_share": getattr(world, direction)},
     )
