@@ -1,8 +1,10 @@
 """The arms of a comparison: their tables, and their terms."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import or_
 from string import ascii_uppercase
 from typing import Any
 
@@ -78,6 +80,20 @@ class Arms:
     @property
     def sides_are_labels(self) -> bool:
         return all(are_mere_labels(table["direction"].unique()) for table in self.tables)
+
+    def with_replies_of(self, by_side: dict[str, "Arms"]) -> "Arms":
+        """The same arms, with each side's pairs taken from another version of them."""
+        tables = []
+        for versions in zip(*(each.tables for each in by_side.values()), strict=True):
+            rows = [
+                table.assign(pair=table["pair"] * len(versions) + n)[table["direction"] == name]
+                for n, (name, table) in enumerate(zip(by_side, versions, strict=True))
+            ]
+            lost = reduce(or_, (Counter(Provenance.of(table).left_out) for table in versions))
+            table = pd.concat(rows, ignore_index=True)
+            provenance = Provenance.of(versions[0]).but(left_out=dict(lost), pairs=len(table) // 2)
+            tables.append(provenance.attached_to(table))
+        return replace(self, tables=tables)
 
     def check_direction(self, wanted: str | None) -> None:
         if wanted == PAIR:

@@ -5,7 +5,7 @@ uptake and mirroring for each word. Where one arm's replies are longer, they are
 the shortest arm's lengths, quantile for quantile.
 """
 
-from itertools import permutations, product
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -33,10 +33,9 @@ def at_equal_lengths(
         return None
     sizes = [corpus.sizes.copy() for corpus in corpora]  # of one corpus, or of each arm's
     source = range(len(corpora)) if len(corpora) > 1 else [0] * len(arms.tables)  # by arm
-    replying = (True, False) if prompts_too and direction != PAIR else (True,)
-    for side, own in product(_sides(arms, direction), replying):
+    for own in (True, False) if prompts_too else (True,):
         rows = [
-            _turns_of(corpora[n], table, side, own)
+            _turns_of(corpora[n], table, direction, own)
             for n, table in zip(source, arms.tables, strict=True)
         ]
         lengths = [corpora[n].sizes[turns] for n, turns in zip(source, rows, strict=True)]

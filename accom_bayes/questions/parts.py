@@ -148,18 +148,31 @@ class Inputs:
         self, terms: Sequence[str], direction: str | None, gated: bool, randomised: bool
     ) -> Iterator[Part]:
         """The parts for uptake or mirroring, each side's at equal lengths."""
-        cut = {
-            name: at_equal_lengths(self.analyses, self.levels[0], name, prompts_too=gated)
-            for name in self._sides(direction)
-        }
-        for name, analyses in cut.items() if any(cut.values()) else [(direction, None)]:
-            levels = replace(self, analyses=analyses).levels if analyses else self.levels
-            for (whole, arms), term in product(zip(self.levels, levels, strict=True), terms):
+        cut = {name: self._at_equal_lengths(name, gated) for name in self._sides(direction)}
+        for name, levels in cut.items() if any(cut.values()) else [(direction, None)]:
+            versions = zip(self.levels, levels or self.levels, strict=True)
+            for (whole, arms), term in product(versions, terms):
                 uptakes = term == "uptake" and (randomised or not (gated or len(terms) == 1))
                 part = Part.of(arms, term, name, uptakes)
-                uncut = Part.of(whole, term, name) if gated and analyses else None
+                uncut = Part.of(whole, term, name) if gated and levels else None
                 only = name if any(cut.values()) else None
                 yield replace(part, only=only, uncut=uncut, cut=were_cut(whole, arms, name))
+
+    def _at_equal_lengths(self, direction: str, gated: bool) -> list[Arms] | None:
+        """`levels`, with that side's replies cut; or None if none are.
+
+        Pooled sides are each cut apart: a reply must be set beside all of the turn that it heard.
+        """
+        if direction != PAIR:
+            analyses = at_equal_lengths(self.analyses, self.levels[0], direction, prompts_too=gated)
+            return replace(self, analyses=analyses).levels if analyses else None
+        cut = {name: self._at_equal_lengths(name, gated) for name in self.levels[0].sides}
+        if not any(cut.values()):
+            return None
+        return [
+            whole.with_replies_of({name: (own or self.levels)[n] for name, own in cut.items()})
+            for n, whole in enumerate(self.levels)
+        ]
 
     def unequal(self, direction: str | None) -> list[str]:
         """A saved table has no text to cut."""
