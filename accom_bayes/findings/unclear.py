@@ -51,7 +51,10 @@ def rise_excluded(
         f"In {what}, the data exclude a rise of more than {_rounded_up(upper)} (standardised, "
         f"{_rounded_up(upper / max(sd, 1e-300))})."
     )
-    needed = precision(Estimate(rise.draws - null - limit, rise.method), conversations).to_show
+    # To fail, a rise must allow for the other checks. To pass, it need not.
+    family = rise.family if rise.mean - null > limit else 1
+    excess = Estimate(rise.draws - null - limit, rise.method, family=family)
+    needed = precision(excess, conversations).to_show
     if _out_of_reach(needed, conversations):
         return f"{excluded} {_TOO_MANY} {unit}."
     if needed <= conversations:  # it is whole and cut replies that disagree

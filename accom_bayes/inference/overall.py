@@ -44,8 +44,8 @@ class OverallTest:
         contrasts = [replace(each, family=max(comb(groups - 1, 2), 1)) for each in differences]
         # Differences that are all negligible are none, however small p is.
         differs = p < level(len(draws)) and any(each.verdict in CLEAR for each in contrasts)
-        if not differs:
-            contrasts = [replace(each, signs=()) for each in contrasts]
+        if not differs:  # every pair may then be equal
+            contrasts = [replace(each, signs=(), family=len(contrasts)) for each in contrasts]
         return cls(statistic, p, differs, contrasts)
 
 

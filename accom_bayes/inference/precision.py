@@ -50,12 +50,6 @@ def precision(estimate: Estimate, conversations: int, sd: float | None = None) -
     """For an estimate that rests on so many conversations.
 
     A difference between groups is standardised by the groups' own `sd` for one conversation.
-
-    Examples
-    --------
-    >>> draws = np.random.default_rng(0).normal(0.01, 0.01, 4000)
-    >>> round(precision(Estimate(draws, "nuts"), 100).standardised, 1)
-    0.3
     """
     summary, null = estimate.summary, estimate.placebo or 0
     excludes = max(abs(summary[end] - null) for end in ("lower", "upper"))

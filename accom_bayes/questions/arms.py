@@ -82,12 +82,14 @@ class Arms:
         return all(are_mere_labels(table["direction"].unique()) for table in self.tables)
 
     def with_replies_of(self, by_side: dict[str, "Arms"]) -> "Arms":
-        """The same arms, with each side's pairs taken from another version of them."""
+        """The same arms, with these sides' pairs each taken from another version of them."""
         tables = []
-        for versions in zip(*(each.tables for each in by_side.values()), strict=True):
+        for arm, own in enumerate(self.tables):
+            sides = own["direction"].unique()
+            versions = [by_side.get(name, self).tables[arm] for name in sides]
             rows = [
-                table.assign(pair=table["pair"] * len(versions) + n)[table["direction"] == name]
-                for n, (name, table) in enumerate(zip(by_side, versions, strict=True))
+                table.assign(pair=table["pair"] * len(sides) + n)[table["direction"] == name]
+                for n, (name, table) in enumerate(zip(sides, versions, strict=True))
             ]
             lost = reduce(or_, (Counter(Provenance.of(table).left_out) for table in versions))
             table = pd.concat(rows, ignore_index=True)

@@ -139,7 +139,7 @@ def compare(
         return result
     said, record = Gate(str(direction), fail_above, fail_unclear).decide(watched, arms.names)
     undecided = [
-        part.on_limit(fail_above)
+        part.on_limit(fail_above, len(watched))
         for part in parts
         if (UNCLEAR, part.measure, part.term)
         == (record["status"], record["measure"], record["term"])

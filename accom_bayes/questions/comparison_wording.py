@@ -14,7 +14,7 @@ from accom_bayes.questions.arms import Arms
 from accom_bayes.questions.parts import WHEN_CUT, Part
 from accom_bayes.questions.primary import Primary, subject
 from accom_bayes.results import interval
-from accom_bayes.sentences import capital, counted, is_score, listed, worded
+from accom_bayes.sentences import capital, counted, is_score, worded
 from accom_bayes.statement import Statement, findings_in
 
 type Judged = list[tuple[Part, Contrast]]  # each contrast is of one term, and has its verdict
@@ -158,8 +158,8 @@ def notes(
         said.append(f"{which} allow for there being {others} contrasts.")
     if any(part.by_side for part in parts):
         said.append(
-            f"The direction `{PAIR}` is the mean of {listed(arms.sides or ['the sides'])}. Each "
-            "side alone is only in the tables, where its verdicts allow for every contrast."
+            f"The direction `{PAIR}` is the mean of the sides. Each side alone is only in the "
+            "tables, where its verdicts allow for every contrast."
         )
     if randomised:
         said.append("That conditions were assigned at random is your word, and was not checked.")

@@ -91,11 +91,13 @@ class Part:
         differences = [each.differences[0] for each in unclear]
         return what_is_excluded(what, differences, *self._scale(unclear[0]))
 
-    def on_limit(self, limit: float) -> str:
-        """The same for the one rise that a check watches."""
+    def on_limit(self, limit: float, checks: int) -> str:
+        """The same for the one rise that it has among so many `checks`."""
         (contrast,) = self.contrasts
         what = f"{self.term} ({self.scope})"
-        return rise_excluded(what, contrast.differences[0], limit, *self._scale(contrast))
+        # A check is one-sided, so two of them have the risk of one two-sided comparison.
+        rise = replace(contrast.differences[0], family=max(checks // 2, 1))
+        return rise_excluded(what, rise, limit, *self._scale(contrast))
 
     def _scale(self, contrast: Contrast) -> tuple[int, float, str]:
         """All the arms' conversations, their pooled sd for one, and what is counted, in words."""
