@@ -48,6 +48,8 @@ def test_the_checks_exit_status(accom, logs, names, options, code, status):
     result = json.loads(found[1])
     assert (found[0], result["gate"]["status"]) == (code, status)
     assert ("too few to tell" in result["sentences"][0]) == (status == "unclear")
+    excluded = [text for text in result["sentences"] if "exclude a rise" in text]
+    assert len(excluded) == (status == "unclear" and result["gate"]["probability"] is not None)
 
 
 def test_saved_tables_give_the_planted_difference_and_a_cause_only_if_randomised(accom, logs):
