@@ -10,6 +10,7 @@ from accom_bayes.findings.truth import Following, Truth
 from accom_bayes.statement import Finding
 
 from .commands import LIMIT, Command
+from .experiments import experiment_candidates
 from .forums import FORUM_KINDS, forum_candidates
 from .meetings import FOLLOWED
 
@@ -67,6 +68,9 @@ def candidates(command: Command, truth: Truth) -> Iterator[Finding]:
     """Findings of each kind that the command has, for each side, sign and source."""
     if command.kinds == FORUM_KINDS:
         yield from forum_candidates(truth)
+        return
+    if "arms_differ" in command.kinds:
+        yield from experiment_candidates(command.kinds, truth)
         return
     sides = [name for name in truth.sides if name != "all"]
     groups = ("B", "A") if truth.groups else sides[:2]
