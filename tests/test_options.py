@@ -149,6 +149,7 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"score": "x", "pooled": True, "quick": True, "adjusted": False, "stat": "skew"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
+            **{"primary": "user:beta1", "arms": 3, "design": "within", "per_person": 2},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
             **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
@@ -228,7 +229,7 @@ FUNCTIONS = {
         lambda: [chats()],
         BASE | {"by": "site", "term": "beta1", "fail_above": 0.0},
         {"b": "x", "by": "wave", "within": "wave", "groups": ["1", "0"], "fail_above": 0.1},
-        {"b"},
+        {"b", "primary"},
     ),
     "expressions": (lambda: [chats()], {}, {}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
@@ -266,7 +267,12 @@ FUNCTIONS = {
         set(),
     ),
     "simulate": (lambda: [], {"conversations": 5}, {"turns": 3, "model": 0.9}, set()),
-    "power": (lambda: [0], {"conversations": 20, "corpora": 2, "turns": 3}, {"turns": 4}, set()),
+    "power": (
+        lambda: [],
+        {"effect": 0, "conversations": 20, "corpora": 2, "turns": 3},
+        {"turns": 4, "effect": 5, "pilot": "x", "target": 0.9},
+        {"effect", "pilot", "by", "arms", "design", "per_person", "target"},
+    ),
 }
 
 
@@ -347,7 +353,7 @@ COMMANDS = {
     "compare": (
         f"chats.csv {USUAL} --by site --term beta1 --fail-above 0",
         {"by": "wave", "within": "wave", "groups": "1 0", "fail_above": 0.1},
-        set(),
+        {"primary"},
     ),
     "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
     "simulate": (
@@ -356,9 +362,9 @@ COMMANDS = {
         set(),
     ),
     "power": (
-        "--effect 0 --conversations 20 --corpora 2 --turns 3",
-        {"turns": 4, "effect": 5},
-        {"effect"},
+        f"chats.csv {USUAL} --arms 2",
+        {"effect": 5, "target": 0.9},
+        {"per_person", "words", "corpora"},
     ),
     "report": (
         f"chats.csv {USUAL} --turns 1-2 -o study --sections {QUICK}",
@@ -383,7 +389,7 @@ def test_a_commands_options(walk, values, accom, name, monkeypatch):
     def run(options):
         words = usual.split()
         for option, value in options.items():
-            given = value.split() if flags[option].nargs == 2 else [value]
+            given = str(value).split() if flags[option].nargs == "+" else [value]
             words += [flags[option].option_strings[-1], *given * (flags[option].nargs != 0)]
             words += ["--cache", "c"] if option == "no_cache" else []
         code, out, err = accom(name, *words)

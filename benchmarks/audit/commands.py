@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import accom_bayes as ab
@@ -11,6 +12,7 @@ from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
 from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
+from .experiments import plant_experiment
 from .forums import FORUM_KINDS, plant_forum, run_forum
 from .meetings import plant_meetings
 from .planting import Planted, plant, plant_arms
@@ -56,6 +58,13 @@ def _dynamics(corpus: ab.Corpus) -> Result:
 def _report(corpus: ab.Corpus) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         return ab.write_report(corpus, folder, effort=EFFORT)
+
+
+def _experiment(direction: str, term: str, **design: bool) -> Command:
+    run = _with_effort(ab.compare, by="arm", primary=term, term=term, direction=direction)
+    pairs = "tracking_differs" if term == "uptake" else "likeness_differs"
+    kinds = ("arms_differ", pairs, "no_difference")
+    return Command(run, kinds, 2, partial(plant_experiment, **design))
 
 
 FIT = Command(_fit(), _FIT, 0)  # run on every corpus of one arm and two sides
@@ -105,6 +114,10 @@ COMMANDS = {
         11,
         plant_arms,
     ),
+    "experiment": _experiment("model", "uptake"),
+    "experiment within": _experiment("model", "uptake", within=True),
+    "experiment on beta1": _experiment("model", "beta1"),
+    "experiment on labels": _experiment("both", "uptake", within=True, labels=True),
     "coordination": Command(run_forum, FORUM_KINDS, 16, plant_forum),
     "meetings": Command(_fit(), _FIT, 2, plant_meetings),
     "roles": Command(_with_effort(ab.by_role), ("alike", "tracks", "follows"), 2, plant_meetings),

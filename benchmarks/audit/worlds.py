@@ -117,6 +117,6 @@ class World:
         if command in ("meetings", "roles"):
             kept = ("source", "lengths", "conversations", "model")
             return World(**{name: getattr(self, name) for name in kept})
-        if command not in ("fit by arm", "compare", "release check"):
+        if not command.startswith(("fit by arm", "compare", "release check", "experiment")):
             return replace(self, change="nothing")
         return replace(self, people="strangers") if self.people == "one pair" else self
