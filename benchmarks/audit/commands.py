@@ -15,6 +15,7 @@ from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
 from .designs import DesignWorld, plant_design
+from .experiments import plant_experiment
 from .forums import FORUM_KINDS, ForumWorld, plant_forum, run_forum
 from .meetings import plant_meetings
 from .planting import Planted, plant, plant_arms
@@ -61,6 +62,13 @@ def _dynamics(corpus: ab.Corpus) -> Result:
 def _report(corpus: ab.Corpus) -> Result:
     with tempfile.TemporaryDirectory() as folder:
         return ab.write_report(corpus, folder, effort=EFFORT)
+
+
+def _experiment(direction: str, term: str, **design: bool) -> Command:
+    run = _with_effort(ab.compare, by="arm", primary=term, term=term, direction=direction)
+    pairs = "tracking_differs" if term == "uptake" else "likeness_differs"
+    kinds = ("arms_differ", pairs, "no_difference")
+    return Command(run, kinds, 2, partial(plant_experiment, **design))
 
 
 FIT = Command(_fit(), _FIT, 0)  # run on every corpus of one arm and two sides
@@ -125,6 +133,10 @@ COMMANDS = {
             ("randomised partners", "assigned partners", "adapts", 2),
         )
     },
+    "experiment": _experiment("model", "uptake"),
+    "experiment within": _experiment("model", "uptake", within=True),
+    "experiment on beta1": _experiment("model", "beta1"),
+    "experiment on labels": _experiment("both", "uptake", within=True, labels=True),
     "meetings": Command(_fit(), _FIT, 2, plant_meetings),
     "roles": Command(_with_effort(ab.by_role), ("alike", "tracks", "follows"), 2, plant_meetings),
 }

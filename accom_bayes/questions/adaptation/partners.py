@@ -27,6 +27,7 @@ from accom_bayes.questions.adaptation.evidence import Evidence
 from accom_bayes.questions.adaptation.heterogeneity import heterogeneity
 from accom_bayes.questions.adaptation.shares import Residuals, periods
 from accom_bayes.questions.adaptation.usage import Usage, usages
+from accom_bayes.questions.sides import are_mere_labels
 from accom_bayes.sentences import side
 
 PARTNERS = "partners"
@@ -34,7 +35,6 @@ NEEDS = (
     f"Partners' habits need at least {MIN_CLUSTERS} identified people (--column person=NAME) who "
     "each talk with several others, in separate conversations."
 )
-_LABELS = {"opener", "responder"}
 _HALF_WEIGHT = 5  # the `Usage.amount` at which a conversation counts half as much as a long one
 _SPEAKER, _PARTNER = PEOPLE
 
@@ -47,7 +47,7 @@ def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
     measured, bootstrap = usages(analysis), analysis.bootstrap
     sides = dict(list(replies.groupby("direction", observed=True)))
     split = {}
-    if set(sides) == _LABELS:  # which say nothing of who the speakers are
+    if are_mere_labels(map(str, sides)):
         sides, split = {"all": replies}, sides
 
     for direction, own in sides.items():
