@@ -30,6 +30,10 @@ def rated(sims, values, **options):
     return ab.outcome(sims, "y", seed=1, **options)
 
 
+def pairs_row(result, term="association"):
+    return result.estimates.set_index(["direction", "term"]).loc["both", term]
+
+
 @pytest.fixture(scope="module")
 def varied():
     return table("varied", talkative=0)
@@ -104,8 +108,9 @@ def test_people_who_cross_clusters_widen_the_interval(varied):
     person = (strength.rank(method="first") - 1).astype(int) // 20
     y = person.map(pd.Series(np.random.default_rng(0).normal(size=30)))
     crossed = varied.assign(**{PEOPLE[0]: person[varied["conversation"]].to_numpy(), PEOPLE[1]: -1})
-    apart, together = (rated(each, y).estimates["sd"].iloc[-1] for each in (varied, crossed))
-    assert together > 2 * apart
+    apart, together = (rated(each, y) for each in (varied, crossed))
+    for term in ("observed_association", "association"):
+        assert pairs_row(together, term)["sd"] > 2 * pairs_row(apart, term)["sd"]
 
 
 @pytest.mark.parametrize(
@@ -117,13 +122,16 @@ def test_a_planted_association_is_recovered_on_its_side(varied, cuts, kind):
         size=600
     )
     result = rated(varied, y if cuts is None else pd.Series(np.digitize(y, cuts), y.index))
-    rows = result.estimates.set_index("direction")
+    rows = result.estimates.query("term == 'association'").set_index("direction")
     assert result.facts["outcome_type"] == kind
     assert abs(rows["estimate"]["model"] - 0.4) < 3 * rows["sd"]["model"] < 0.35
-    assert rows["verdict"].tolist() == ["unclear", "positive", "positive"]
+    assert rows["verdict"].to_dict() == {"both": "positive", "model": "positive"}
     assert "the pair's beta1" in result.sentences[0] and "no cause" in result.sentences[1]
-    assert [(f["kind"], f["direction"]) for f in result.findings] == [("goes_with_outcome", "both")]
-    assert "In the user's replies, single conversations can hardly" in result.sentences[-1]
+    assert [(f["kind"], f["term"]) for f in result.findings] == [
+        ("goes_with_outcome", "observed_association"),
+        ("association_range", "association"),
+    ]
+    assert result.reliability["enough"].tolist() == [False, True]
 
 
 def test_verbosity_is_not_alignment():
@@ -132,8 +140,9 @@ def test_verbosity_is_not_alignment():
     words = np.log(each["focal_tokens"].sum())
     y = words + 0.3 * np.random.default_rng(1).normal(size=600)
     assert y.corr(each["gap"].mean()) > 0.2
-    both = rated(sims, y).estimates.iloc[-1]
-    assert abs(both["estimate"]) < 3 * both["sd"] < 0.1
+    result = rated(sims, y)
+    for both in (pairs_row(result, "observed_association"), pairs_row(result)):
+        assert abs(both["estimate"]) < 3 * both["sd"] < 0.1
 
 
 def test_a_control_takes_away_what_it_explains(varied):
@@ -156,10 +165,13 @@ def test_a_speakers_rating_from_metadata(accom, tmp_path):
         code, out, _ = accom("outcome", *given, "--term", term, "--json", "-o", tmp_path / "out")
         result = json.loads(out)
         rows = pd.DataFrame(result["estimates"]).query("direction == 'model'")
+        rows = rows[rows["term"] == "observed_association"]
         assert code == 0 and result["outcome_type"] == "ordinal"
         assert dict(zip(rows["outcome_of"], rows["verdict"], strict=True))["user"] == "positive"
     assert "simulated-" not in "".join(p.read_text() for p in (tmp_path / "out").glob("*.csv"))
-    assert "cannot answer" in accom("outcome", *given, "--term", "shift")[1]
+    assert "The observed association is" in " ".join(
+        accom("outcome", *given, "--term", "shift")[1].split()
+    )
 
 
 def test_outcomes_that_cannot_be_used(varied):
@@ -198,5 +210,8 @@ def test_where_conversations_may_not_differ_no_number_of_replies_is_promised():
     sims = table("nothing", 200, 10, style=0)
     noise = pd.Series(np.random.default_rng(0).normal(size=200), sims["conversation"].unique())
     result = rated(sims, noise)
-    assert result.reliability["replies_needed"].isna().all() and not result.findings
+    assert result.reliability["replies_needed"].isna().all()
+    assert set(result.estimates["term"]) == {"observed_association"}
+    assert [finding["kind"] for finding in result.findings] == ["association_range"]
+    assert "too noisy to be corrected" in result.sentences[1]
     assert (result.reliability["estimate"] <= result.reliability["upper"]).all()

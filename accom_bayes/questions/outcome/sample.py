@@ -1,4 +1,4 @@
-"""The conversations that have the outcome, every control, and a measure of their alignment."""
+"""The conversations that have an outcome, every control, and a measure of their alignment."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes.errors import InputError, TooLittleData
+from accom_bayes.findings import PAIR
 from accom_bayes.inference.clusters import MIN_CLUSTERS, PEOPLE
 from accom_bayes.questions.outcome.alignment import Alignment, of_means, of_slopes
 from accom_bayes.questions.outcome.columns import Outcome
@@ -38,7 +39,7 @@ class RatedSample:
         cls,
         pairs: pd.DataFrame,
         replies: pd.DataFrame,
-        ratings: Outcome,
+        outcomes: list[Outcome],
         controls: pd.DataFrame,
         term: str,
     ) -> "RatedSample":
@@ -46,8 +47,9 @@ class RatedSample:
         # In the table's order, which is one of content.
         conversations = pairs.drop_duplicates("conversation").set_index("conversation")
         conversations, left_out = conversations.filter(["cluster", *PEOPLE]), {}
+        rated = pd.concat([each.values for each in outcomes], axis=1).dropna(how="all").index
         for lacking, having in (
-            (ratings.name, ratings.values.dropna(how="all").index),
+            (outcomes[0].name if len(outcomes) == 1 else "every outcome", rated),
             ("a control", controls.index),
             (named(term), replies["conversation"].unique()),
         ):
@@ -60,7 +62,7 @@ class RatedSample:
         left_out[f"replies by a role in under {_FEWEST} conversations"] = int((~common).sum())
         replies = replies[common]
         x = orthonormal(controls.loc[conversations.index].to_numpy())
-        needed, clusters = conversations_needed(x), conversations["cluster"].nunique()
+        needed, clusters = rows_needed(x), conversations["cluster"].nunique()
         if replies.empty or len(conversations) < needed or clusters < MIN_CLUSTERS:
             raise TooLittleData(
                 f"An outcome needs {needed} conversations that have it, every control and "
@@ -77,7 +79,19 @@ class RatedSample:
         alignment = of_slopes(replies, x) if term == "shift" else of_means(replies, x)
         return cls(conversations, x, list(sides), alignment, left_out)
 
+    @property
+    def headline(self) -> str:
+        """The direction that sentences are about: the pair's, unless only one side replies."""
+        return PAIR if len(self.sides) > 1 else self.sides[0]
 
-def conversations_needed(controls: np.ndarray) -> int:
-    """At least three for each of the (conversation, control) array's controls."""
+    @property
+    def measured(self) -> pd.DataFrame:
+        """By conversation, the mean of its sides' alignment, and then each side's or a blank."""
+        sides = pd.DataFrame(self.alignment.measured, self.conversations.index, self.sides)
+        sides = sides.where(self.alignment.replies > 0)
+        return pd.DataFrame({self.headline: sides.mean(axis=1), **sides})
+
+
+def rows_needed(controls: np.ndarray) -> int:
+    """At least three for each of the (row, control) array's controls."""
     return max(_FEWEST, 3 * controls.shape[1])
