@@ -34,6 +34,9 @@ ALWAYS |= {"list_expressions", "score"}
 # These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
+# These need labels that the walk lacks: see tests/corpus/test_designs_without_code.py and
+# tests/questions/test_outcome_designs.py.
+TESTED_APART |= {"merge", "order"}
 
 
 class Differs(BaseException):
@@ -151,6 +154,7 @@ def values(files):
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
+            **{"merge": "last", "order": "x", "moderator": "site"},
             **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},

@@ -17,7 +17,7 @@ from accom_bayes.statement import unmarked
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
 _MODULES = ["reading", "fitting", "check", "controlling", "dynamics", "coordination"]
-_MODULES += ["comparing", "simulating", "reporting"]
+_MODULES += ["outcomes", "comparing", "simulating", "reporting"]
 _QUESTIONS = {
     "Where do I start?": "demo inspect report",
     "Are partners alike, and who follows whom?": "fit uptake coordination",

@@ -1,4 +1,4 @@
-"""`accom outcome` and `accom compare`."""
+"""`accom compare`."""
 
 import argparse
 from typing import Any
@@ -13,17 +13,6 @@ _SAVED = "a folder for tables and figure, or one .csv or figure"
 
 
 def register(commands: Any) -> None:
-    summary = "whether conversations with more alignment have better outcomes"
-    parser = add_command(commands, "outcome", summary, _outcome)
-    options.add_table_options(parser)
-    option = parser.add_argument
-    option("--outcome", required=True, metavar="COLUMN", help="of conversations or of speakers")
-    option("--outcome-type", choices=("continuous", "binary", "ordinal"), help="(recognised)")
-    option("--term", default="beta1", help="beta1 (default), uptake, net_uptake or shift")
-    what = "hold this fixed too, besides lengths and turns (repeatable)"
-    option("--control", action="append", default=[], metavar="COLUMN", help=what)
-    saving.add_output(parser, _SAVED)
-
     summary = "B minus A, for two corpora, saved tables or groups; it can fail a release"
     parser = add_command(commands, "compare", summary, _compare)
     options.add_table_options(parser)
@@ -38,23 +27,6 @@ def register(commands: Any) -> None:
     option("--fail-unclear", action="store_true", help="also if the data are too few to tell")
     option("--randomised", action="store_true", help="the conditions were assigned at random")
     saving.add_output(parser, _SAVED)
-
-
-def _outcome(args: argparse.Namespace) -> Result:
-    names = r"outcome\.png|outcome_(estimates|reliability|fifths)\.csv"
-    saving.check_result(args, names)
-    controls = [name for given in args.control for name in given.split(",")]
-    analysis, pseudonyms = options.marked_analysis(args)
-    result = ab.outcome(
-        analysis,
-        args.outcome,
-        term=args.term,
-        controls=controls,
-        type=args.outcome_type,
-    )
-    if args.output:
-        saving.save_result(args, names, result, "outcome", {}, pseudonyms)
-    return result
 
 
 def _compare(args: argparse.Namespace) -> Result:

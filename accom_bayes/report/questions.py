@@ -59,10 +59,10 @@ def related(study: Study) -> Section:
     result = outcome(_unsampled(study), study.outcome)
     lengths = "lengths and " if study.provenance.has_lengths else ""
     study.methods.append(
-        f"{study.outcome} was regressed on each conversation's own beta1, corrected for its noise, "
-        f"with the {lengths}number of turns held fixed."
+        f"{study.outcome} was regressed on each conversation's own beta1, with the {lengths}"
+        "number of turns held fixed, and then corrected for noise where that could be estimated."
     )
-    caption = "The outcome in each fifth of the conversations, by their measured alignment."
+    caption = "The outcome in each fifth of the sample, by measured alignment."
     return section_of(study, result.summary(), "outcome", (result.plot(), caption))
 
 

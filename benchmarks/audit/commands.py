@@ -13,6 +13,7 @@ from accom_bayes.results import Result
 
 from .forums import FORUM_KINDS, plant_forum, run_forum
 from .meetings import plant_meetings
+from .outcomes import OUTCOME, OUTCOME_COMMANDS
 from .planting import Planted, plant, plant_arms
 
 # Half the default draws. A fit that they leave unconverged is sampled again, as any is.
@@ -23,7 +24,6 @@ _FIT += ("sides_differ",)
 _WORDING = ("shares_wording", "takes_up_wording")
 _DYNAMICS = ("decays", "lasts", "shifts")
 _DIFFERENCES = ("likeness_differs", "tracking_differs", "no_difference")
-_OUTCOME = ("goes_with_outcome", "unrelated_to_outcome")
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,11 @@ COMMANDS = {
         2,
     ),
     "dynamics": Command(_dynamics, (*_DYNAMICS, "adopts"), 15),
-    "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), _OUTCOME, 8, column="liking"),
+    "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), OUTCOME, 8, column="liking"),
     "outcome of length": Command(
-        lambda corpus: ab.outcome(corpus, "wordiness"), _OUTCOME, 5, column="wordiness"
+        lambda corpus: ab.outcome(corpus, "wordiness"), OUTCOME, 5, column="wordiness"
     ),
+    **{name: Command(*parts) for name, parts in OUTCOME_COMMANDS.items()},
     "placebo": Command(
         _with_effort(ab.placebo, splices=20),
         ("alike", "unlike", "tracks", "tracks_inversely", "follows"),

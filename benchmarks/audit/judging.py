@@ -15,7 +15,8 @@ from .meetings import FOLLOWED
 
 _OF_THE_PAIR = (
     *("grows", "falls", "changes_course", "steady", "sides_differ"),
-    *("goes_with_outcome", "unrelated_to_outcome"),
+    *("goes_with_outcome", "unrelated_to_outcome", "goes_with_outcome_within_person"),
+    *("association_range", "moderates"),
 )
 _OF_THE_MODEL = ("check_fails", "check_passes")
 

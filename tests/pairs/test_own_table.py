@@ -61,7 +61,7 @@ def test_groups_comparisons_and_outcomes_have_those_clusters(gaps):
     assert compared.facts["paired"] == 30
     assert compared.contrasts["sd"].max() < error_by_person(gaps)
     with_people, without = (
-        ab.outcome(each, "rating").estimates["sd"].iloc[-1]
+        ab.outcome(each, "rating").estimates["sd"].iloc[0]
         for each in (gaps, gaps.drop(columns="person"))
     )
     assert with_people > 2 * without
