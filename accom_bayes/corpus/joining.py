@@ -1,16 +1,18 @@
-"""Tables of metadata, joined to messages by conversation, or by conversation and speaker."""
+"""Tables of metadata, joined to messages by conversation, and by speaker or turn if they say."""
 
 from dataclasses import dataclass
 
 import polars as pl
 
-from accom_bayes.corpus.columns import Named, find, label
+from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.columns import Named, find
 from accom_bayes.corpus.context import Context
-from accom_bayes.corpus.formats.table import as_text
 from accom_bayes.corpus.metadata import canonical
+from accom_bayes.corpus.turn_keys import TurnKeys, bare, names_a_turn
 from accom_bayes.errors import InputError
 
 _WHO = ("speaker", "role", "person")
+_UNITS = {"conversation": "conversations", "who": "speakers", "turn": "messages"}
 
 
 @dataclass(frozen=True)
@@ -25,16 +27,16 @@ class Joined:
 
 
 def join(
-    table: pl.DataFrame, where: str, messages: pl.DataFrame, ids: list[str], context: Context
+    table: pl.DataFrame, where: str, messages: pl.DataFrame, collector: Collector, context: Context
 ) -> tuple[Joined, pl.DataFrame]:
     """The join, and the messages with any person that the table gives them.
 
     `messages` are all that were stored, in that order.
     """
-    named = context.named
+    named, ids = context.named, collector.ids
+    people = table.select(_columns(table, named, "person") if named.get("person") != () else [])
     names = _columns(table, named, "conversation") or _columns(table, {}, "id") or table.columns[:1]
-    keys = pl.DataFrame(as_text(table[name]) for name in names)
-    keys = keys.select(conversation=pl.concat_str(_bare(pl.all()), separator="/"))
+    keys = _one_key(table.select(names)).to_frame("conversation")
     ours = pl.DataFrame({"conversation": pl.Series(ids, dtype=pl.String)})
     if not keys["conversation"].is_in(ids).any():  # one side may name files, and the other stems
         stem = pl.col("conversation").str.replace_all(r"^.*[/\\]|\.[A-Za-z]{2,5}$", "")
@@ -44,15 +46,25 @@ def join(
         keys = keys.with_columns(who=_folded(table[who[0]]))
         ours = ours.with_columns(who=_folded(messages[who[1]]))
         names = [*names, who[0]]
+    if (
+        names_a_turn(names[0])
+        and not keys["conversation"].is_in(ours["conversation"].implode()).any()
+    ):
+        names, keys = names[1:], keys.with_columns(conversation=pl.lit(""))  # messages' ids alone
+        ours = ours.with_columns(conversation=pl.lit(""))
+    if turn := TurnKeys(messages, collector, context).find(table.drop(names), keys, ours, where):
+        keys, ours = keys.with_columns(turn=bare(table[turn[0]])), ours.with_columns(turn=turn[1])
+        names = [*names, turn[0]]
     on, table = keys.columns, table.drop(names)
-    if not table.width:
+    if not table.width and not people.width:
         raise InputError(f"{where} has ids, and no other column. Add what is known of them.")
     distinct = keys.with_columns(row=table.hash_rows()).with_row_index().drop_nulls(on)
     distinct = distinct.unique([*on, "row"], keep="first")
     if len(twice := distinct.filter(pl.struct(on).is_duplicated()).sort("index")):
         raise InputError(
             f"{where}: two different rows describe {' / '.join(twice.select(on).row(0))!r}. "
-            "If they are its speakers, head their column 'speaker' and use the same names."
+            "If they are its speakers, head their column 'speaker' and use the same names. If "
+            "they are its turns, give them a column that the messages have too, such as 'turn'."
         )
     rows = ours.join(distinct, on=on, how="left", maintain_order="left")["index"]
     if rows.null_count() == len(rows):
@@ -61,11 +73,23 @@ def join(
             f"{keys.row(0)}, and theirs with {ours.row(0)}. Head the column of ids 'conversation'."
         )
     _report(keys.join(ours, on=on, how="anti"), ours.filter(rows.is_null()), where, context)
-    if context.named.get("person") != () and (found := _columns(table, named, "person")):
-        given = pl.select(_bare(pl.lit(as_text(table[found[0]])))).to_series().gather(rows)
-        messages = messages.with_columns(person=pl.coalesce("person", given))
-        table = table.drop(found)
+    if people.width:
+        messages = messages.with_columns(
+            person=pl.coalesce("person", _one_key(people).gather(rows))
+        )
+        # The parts of an id, such as a seat, also describe the speaker.
+        table = table.drop(people.columns if people.width == 1 else [], strict=False)
     return Joined(table.rename(canonical), rows), messages
+
+
+def check_people(messages: pl.DataFrame, context: Context) -> None:
+    """An id of several columns must have been found, once any tables are joined."""
+    wanted = ",".join(context.named.get("person", ()))
+    if "," in wanted and messages["person"].null_count() == len(messages):
+        raise InputError(
+            f"--column person={wanted}: no message has all of these. They must all be in the "
+            "conversations, or all in one table of metadata."
+        )
 
 
 def _columns(table: pl.DataFrame, named: Named, meaning: str) -> list[str]:
@@ -89,7 +113,7 @@ def _speaker_key(
 
 
 def _report(rows: pl.DataFrame, lacking: pl.DataFrame, where: str, context: Context) -> None:
-    unit = "conversations" if rows.width == 1 else "speakers"
+    unit = _UNITS[rows.columns[-1]]
     context.left_out["rows of metadata that match nothing that was read"] += len(rows)
     if len(lacking := lacking.drop_nulls().unique(maintain_order=True)):
         context.note(f"The table of metadata has no row for {len(lacking):,} of the {unit}.")
@@ -100,11 +124,10 @@ def _report(rows: pl.DataFrame, lacking: pl.DataFrame, where: str, context: Cont
             context.hints.append(f"{what} {where}: {listed}{others}.")
 
 
-def _bare(cells: pl.Expr) -> pl.Expr:
-    return label(cells).str.replace(r"^(\d+)\.0$", "${1}")
+def _one_key(columns: pl.DataFrame) -> pl.Series:
+    return pl.select(pl.concat_str(map(bare, columns), separator="/")).to_series()
 
 
 def _folded(column: pl.Series) -> pl.Series:
     """Speakers as `roles` tells them apart: without case or a final stop."""
-    name = _bare(pl.lit(as_text(column))).str.to_lowercase().str.strip_chars_end(".,:;")
-    return pl.select(name).to_series()
+    return bare(column).str.to_lowercase().str.strip_chars_end(".,:;")

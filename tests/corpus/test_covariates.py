@@ -43,7 +43,7 @@ def test_each_column_is_kept_at_its_level():
     ],
 )
 def test_messages_that_disagree_follow_the_rule_and_are_counted(column, first):
-    corpus = ab.read(ROWS.assign(label=column))
+    corpus = ab.read(ROWS.assign(label=column), merge="mixed")
     assert values(corpus)["label"][0] == first
     assert corpus.covariates.merged == {"label": 1}
 
