@@ -77,7 +77,7 @@ def parse_named(columns: Mapping[str, str | Sequence[str] | None] | None) -> Nam
             raise InputError(f"--column {meaning}=: use one of {', '.join(MEANINGS)}.")
         listed = names if isinstance(names, list | tuple) else [names]
         named[meaning] = tuple(str(name) for name in listed if name not in (None, ""))
-        if len(named[meaning]) > 1 and meaning not in ("conversation", "time"):
+        if len(named[meaning]) > 1 and meaning not in ("conversation", "time", "person"):
             raise InputError(f"--column {meaning}= takes one column.")
     return named
 

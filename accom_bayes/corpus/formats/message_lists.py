@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from accom_bayes.corpus import draws
-from accom_bayes.corpus.columns import Named, find, plain
+from accom_bayes.corpus.columns import Named, find, match, plain
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
 from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
@@ -59,7 +59,8 @@ def message_fields(keys: Iterable[str], named: Named) -> dict[str, str]:
     meanings += [meaning for meaning in ("time", "person") if named.get(meaning)]
     if named.get("reply_to") or "replyto" in map(plain, keys):
         meanings += ["id", "reply_to"]
-    found = {meaning: names[0] for meaning, names in find(keys, named, meanings).items()}
+    chosen = find(keys, named, meanings).items()
+    found = {m: names[0] for m, names in chosen if m != "person" or not names[1:]}
     if not found.keys() & {"speaker", "role"} and "name" in keys:
         found["speaker"] = "name"
     if "text" not in found or named.get("prompt"):
@@ -73,23 +74,24 @@ class Parser:
 
     def __init__(self, about: Table, named: Named) -> None:
         self._about, self._named = about, named
+        self._person = ",".join(named.get("person", ())).split(",")
         self._inner: dict[tuple[str, ...], dict[str, str]] = {}
         self._outer: dict[tuple[Any, ...], tuple[str | None, Named]] = {}
 
     def conversation(self, line: int, record: Any) -> Conversation:
         if isinstance(record, list):
-            return Conversation(line, None, self._messages(line, record))
+            return Conversation(line, None, self._messages(line, record, {}))
         if not isinstance(record, dict):
             raise self._error(line, "expected a conversation, an object with a list of messages")
         for wrapper in ("metadata", "meta"):
             if isinstance(inner := record.get(wrapper), dict):
                 record = inner | record
         listed, found = self._fields(line, record)
-        messages = self._messages(line, record[listed] if listed else [])
+        messages = self._messages(line, record[listed] if listed else [], record)
         if any(isinstance(value, dict | list) and key != listed for key, value in record.items()):
             _describe_speakers(messages, [value for key, value in record.items() if key != listed])
         if "person" in found:
-            person = text_of(record[found["person"][0]])
+            person = _person(found["person"], record)
             for message in messages:
                 message.setdefault("person", person)
         key = found.get("conversation") or found.get("id", ())
@@ -118,7 +120,7 @@ class Parser:
             self._outer[shape] = listed, found
         return self._outer[shape]
 
-    def _messages(self, line: int, items: list) -> list[dict[str, Any]]:
+    def _messages(self, line: int, items: list, record: dict) -> list[dict[str, Any]]:
         messages: list[dict[str, Any]] = []
         for item in items:
             if not isinstance(item, dict):
@@ -132,6 +134,8 @@ class Parser:
                 messages.append({"role": "assistant", "text": text_of(item[fields["reply"]])})
                 continue
             message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
+            if self._person[1:] and "person" not in message:
+                message["person"] = _person(self._person, record | item)
             if not message.get("text"):
                 message["text"] = _said_otherwise(item)
                 if not message["text"] and _uses_tool(item, fields.get("text")):
@@ -167,6 +171,14 @@ def _field(value: Any, meaning: str) -> str | None:
     if meaning != "text" and isinstance(value, dict):
         value = label_of(value)
     return text_of(value)
+
+
+def _person(parts: Iterable[str], fields: dict) -> str | None:
+    """An id of one field or several. A list such as `speakers` gives each message a `speaker`."""
+    own = [key for key, value in fields.items() if not isinstance(value, list)]
+    keys = (match(own, part) or match(own, part.removesuffix("s")) for part in parts)
+    values = [_field(fields[key[0]], "person") or "" if key else "" for key in keys]
+    return "/".join(values) if all(values) else None
 
 
 def label_of(author: dict) -> Any:
