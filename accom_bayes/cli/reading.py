@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 READING = (
     *("format", "column", "encoding", "speakers", "language", "ai_model", "min_exchanges"),
-    *("sample", "metadata", "drop_text", "silence", "person_of"),
+    *("sample", "metadata", "drop_text", "silence", "person_of", "merge"),
 )
 
 
@@ -44,8 +44,10 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     what = "cut messengers' chats into conversations at a silence this long (default: 6)"
     option("--silence", type=float, metavar="HOURS", help=what)
     option("--speakers", metavar="FILE", help="a table of speakers' attributes")
-    what = "a table with a row a conversation, or for each speaker in each (repeatable)"
+    what = "a table with a row a conversation, or for each speaker or turn in each (repeatable)"
     option("--metadata", action="append", metavar="FILE", help=what)
+    what = "the label of a turn whose messages disagree (any: the rarest of theirs)"
+    option("--merge", choices=("any", "first", "last", "mixed"), help=what)
     what = "leave out this message or phrase, such as a button's (repeatable)"
     option("--drop-text", action="append", metavar="TEXT", help=what)
     option(
@@ -85,7 +87,7 @@ def read_corpus(args: argparse.Namespace, saved: dict[str, Any] | None = None) -
     models = [name.strip() for names in args.ai_model or () for name in names.split(",")]
     given |= {"columns": columns or None, "models": models or None, "sample": args.sample}
     given |= {"seed": args.seed, "encoding": args.encoding, "silence": args.silence}
-    given |= {"person_of": args.person_of}
+    given |= {"person_of": args.person_of, "merge": args.merge}
     return read(args.inputs, **(saved or {}) | {k: v for k, v in given.items() if v is not None})
 
 

@@ -13,7 +13,7 @@ from accom_bayes.corpus.context import Context, Filters
 from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.covariates import arranged
 from accom_bayes.corpus.formats.frame import to_polars
-from accom_bayes.corpus.joining import Joined, join
+from accom_bayes.corpus.joining import Joined, check_people, join
 from accom_bayes.corpus.labels import LONGEST, private_labels
 from accom_bayes.corpus.metadata import Metadata, canonical, from_names
 from accom_bayes.corpus.order import in_order
@@ -31,8 +31,9 @@ def assemble(
         raise _nothing(name, context)
     messages, merged, joins = collector.messages(), None, []
     for where, given in context.tables.items():
-        joined, messages = join(given, where, messages, collector.ids, context)
+        joined, messages = join(given, where, messages, collector, context)
         joins.append(joined)
+    check_people(messages, context)
     for phrase in sorted(collector.cleaner.unmatched):
         context.note("Some text given to --drop-text occurs nowhere.")
         context.hints.append(f"Not found, as a phrase or a whole sentence: {phrase!r}.")
@@ -94,6 +95,7 @@ def assemble(
         list({column.name: column for column in fields}.values()),
         *(table["conversation"].to_numpy(), who, counts),
         averaged=[column.name for column in scores],
+        merge=context.merge,
     )
     conversations = conversations.drop(list(covariates.values), strict=False).with_columns(whole)
     teams = _teams(facts := conversations.to_pandas(), kept["conversation"], context)

@@ -44,6 +44,8 @@ class Context:
     numbered_ids: bool = False  # some conversations had no id, and got their place in the file
     role_attribute: str | None = None  # the attribute of speakers that is their role
     person_of: str | None = None  # the side that owns an id which several speakers carry
+    merge: str | None = None  # the rule for labels of merged messages
+    numbered_by: set[str] = field(default_factory=set)  # the columns that became `order`
     groups: dict[int, str] = field(default_factory=dict)  # by conversation, a whole meeting's id
     left_out: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)

@@ -44,6 +44,7 @@ def read(
     encoding: str | None = None,
     silence: float | None = None,
     person_of: str | None = None,
+    merge: str | None = None,
 ) -> Corpus:
     """Read conversations.
 
@@ -66,6 +67,8 @@ def read(
         default is 6, and `inf` keeps each chat whole.
     person_of : the role or speaker whose id it is, where all of a conversation's messages have
         the same `person`.
+    merge : the label of a turn whose messages disagree: `any` (the rarest; the default), `first`,
+        `last` or `mixed`.
 
     Examples
     --------
@@ -84,7 +87,7 @@ def read(
     context = Context(
         parse_named(columns), Filters(language, wanted, min_exchanges), silence or SILENCE
     )
-    context.person_of = person_of
+    context.person_of, context.merge = person_of, merge
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
@@ -112,6 +115,7 @@ def read(
         "columns": named,
         "language": language,
         "models": [*wanted],
+        "merge": merge,
     }
     given |= {"min_exchanges": min_exchanges, "sample": sample, "seed": sample and seed}
     given |= {"encoding": encoding, "silence": silence and str(silence), "drop_text": bool(phrases)}

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from accom_bayes.corpus import Corpus
-from accom_bayes.corpus.covariates import RULE
+from accom_bayes.corpus.covariates import RULES
 from accom_bayes.features import extraction
 from accom_bayes.features.function_words import FunctionWords
 from accom_bayes.features.language import name_of
@@ -24,9 +24,9 @@ def inspect(corpus: Corpus, plan: Plan) -> Result:
     """
     measured = _of_score(corpus, corpus.score) if corpus.score else _of_text(corpus, plan)
     notes = list(measured.notes)
-    if merged := corpus.covariates.merged:
-        each = ", ".join(f"{name} in {count:,} turns" for name, count in merged.items())
-        notes.append(f"The messages of a turn disagree on {each}. There {RULE}.")
+    for name, count in corpus.covariates.merged.items():
+        rule = RULES[corpus.covariates.rules[name]]
+        notes.append(f"In {count:,} turns the messages disagree on {name}. There {rule}.")
     varying = list(corpus.covariates.values)
     of_turns = [name for name in varying if name in corpus.covariates.by_turn]
     of_speakers = list(

@@ -5,9 +5,11 @@ import pandas as pd
 
 from accom_bayes.corpus import Corpus
 from accom_bayes.corpus.columns import match
-from accom_bayes.corpus.covariates import MIXED
+from accom_bayes.corpus.covariates import MEAN, MIXED
 from accom_bayes.errors import InputError
 from accom_bayes.features.protocol import SCORED, Features
+
+_AVERAGE = "To average a turn's messages, read with columns={{'score': {!r}}}."
 
 
 def scored(corpus: Corpus, column: str) -> Features:
@@ -24,6 +26,8 @@ def scored(corpus: Corpus, column: str) -> Features:
         raise InputError(f"The score {column!r} does not vary.")
     notes = []
     if merged := corpus.covariates.merged.get(name):
+        if corpus.covariates.rules[name] != MEAN:
+            raise InputError(f"The score {column!r} was read as labels. {_AVERAGE.format(column)}")
         notes.append(f"In {merged:,} turns the messages differ in {column}, and are averaged.")
     return Features(
         values=_z_scores(score, corpus.turns["direction"].to_numpy()),
@@ -53,7 +57,7 @@ def score_column(corpus: Corpus, column: str) -> tuple[str, pd.Series]:
     if len(labels := given[given.notna() & numbers.isna()]):
         first, advice = str(labels.iloc[0]), "Correct that, or leave it blank."
         if first == MIXED:
-            advice = f"To average a turn's messages, read with columns={{'score': {column!r}}}."
+            advice = _AVERAGE.format(column)
         raise InputError(
             f"The score {column!r} must hold numbers, and has {first[:40]!r}. {advice}"
         )

@@ -8,7 +8,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from accom_bayes import upgrades
-from accom_bayes.corpus.covariates import RULE
+from accom_bayes.corpus.covariates import MIXED, RULES
 from accom_bayes.corpus.labels import Key
 from accom_bayes.plan import Window
 
@@ -18,6 +18,7 @@ ATTRIBUTE = "accom"  # of a table's `attrs`, which hold it as plain data so that
 class Covariate(BaseModel, frozen=True):
     by_turn: bool  # whether it changes from one of a speaker's turns to the next
     merged: int  # turns whose messages disagree on it
+    rule: str = MIXED  # what was done about that
 
 
 class Provenance(BaseModel):
@@ -111,7 +112,7 @@ class Provenance(BaseModel):
     def merging_notes(self, columns: Iterable[Any]) -> list[str]:
         return [
             f"In {self.covariates[name].merged:,} turns the messages disagree on {name}. There "
-            f"{RULE}."
+            f"{RULES[self.covariates[name].rule]}."
             for name in columns
             if name in self.covariates and self.covariates[name].merged
         ]

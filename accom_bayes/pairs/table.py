@@ -181,6 +181,7 @@ def _described(covariates: Covariates) -> dict[str, Covariate]:
         column_name(name): Covariate(
             by_turn=covariates.own(name) in covariates.by_turn,
             merged=covariates.merged.get(covariates.own(name), 0),
+            rule=covariates.rules.get(covariates.own(name), ""),
         )
         for name in covariates.names
     }

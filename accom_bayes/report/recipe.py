@@ -24,7 +24,7 @@ FILE, FORMAT = "plan.json", 1
 _PRIVATE = ("lexicon", "pipeline", "embedding", "extractor")
 _READING = (
     *("format", "columns", "language", "models", "min_exchanges", "sample", "seed", "encoding"),
-    "silence",
+    *("silence", "merge"),
 )
 _OF_THIS_MACHINE = ("cache", "cache_vectors", "scheduler")
 

@@ -36,6 +36,7 @@ def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> I
     for frame in map(with_literal_names, frames):
         names = [name for name in frame.columns if name != LINE]
         shape = layout(names, context.named, table.name, context.elsewhere)
+        context.numbered_by.update(shape.columns.get("order", ()))
         yield _batch(frame, shape, table, context)
 
 
@@ -58,7 +59,7 @@ def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -
             parts = [label(part).str.replace(r"^(\d+)\.0$", "${1}") for part in parts]
         else:
             parts = [part.str.strip_chars().replace("", None) for part in parts]
-        separator = "/" if meaning == "conversation" else " "
+        separator = " " if meaning == "time" else "/"
         fields[meaning] = pl.concat_str(parts, separator=separator) if parts[1:] else parts[0]
     rows = frame.select(**fields)
     said = [name for name in ("text", "speaker", "role", "prompt", "reply") if name in fields]
