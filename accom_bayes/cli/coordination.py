@@ -18,7 +18,8 @@ def register(commands: Any) -> None:
     parser = add_command(commands, "coordination", summary, run)
     add_reading_options(parser)
     option = parser.add_argument
-    option("--by", metavar="ATTRIBUTE", help="compare groups of speakers (default: their roles)")
+    what = "compare groups of speakers, which may change over time (default: their roles)"
+    option("--by", metavar="COLUMN", help=what)
     option("--category", action="append", metavar="NAME", help="use only this one; repeatable")
     option("--min-replies", type=int, default=10, metavar="N", help="pairs' least denominator (10)")
     add_seed_option(parser)

@@ -13,6 +13,7 @@ from accom_bayes.coordination import influence, published, status, wording
 from accom_bayes.coordination.directions import Directions
 from accom_bayes.coordination.exchanges import Exchanges
 from accom_bayes.coordination.from_corpus import content_order, messages_of, require_lasting_pairs
+from accom_bayes.coordination.groups import groups_of_turns
 from accom_bayes.coordination.model import EFFORT
 from accom_bayes.coordination.people import People
 from accom_bayes.coordination.result import Coordination
@@ -28,7 +29,6 @@ from accom_bayes.output import PathLike
 from accom_bayes.plan import Plan
 
 LEXICON = Path(__file__).with_name("style.dic")
-UNKNOWN = "unknown"
 
 
 def coordination(
@@ -51,7 +51,8 @@ def coordination(
     ----------
     corpus : from `read`, with speakers who keep their names across conversations.
     lexicon : a LIWC-format file or a loaded lexicon. By default, our list of 14 dimensions.
-    by : an attribute of speakers whose groups are compared. By default their roles, if any.
+    by : a column whose groups of speakers are compared. It may change from one message or
+        conversation to the next. By default their roles, if any.
     categories : the lexicon's categories to use. By default all.
     min_replies : the least denominator of a pair's published score. The posterior uses all pairs.
     posterior : False gives only the published estimators, which need no sampling.
@@ -76,18 +77,20 @@ def coordination(
     )
     analysis = start(corpus, plan.but(lexicon=LEXICON if lexicon is None else lexicon))
     (analysis,), pseudonyms = marked(analysis)
-    people = People.of(analysis.corpus, content_order(corpus)[1])
+    order, person = content_order(corpus)
+    people = People.of(analysis.corpus, person)
     by = by or people.default_by()
-    groups = people.groups(by) if posterior and by is not None else None
+    notes, groups = list(corpus.notes), None
+    if posterior and by is not None:
+        by_turn, about_groups = groups_of_turns(analysis.corpus, people, person, by)
+        notes, groups = notes + about_groups, by_turn.to_numpy()[order]
     messages, left_out = messages_of(analysis, categories)
     require_lasting_pairs(messages.person, messages.parent)
     exchanges = Exchanges.of(messages)
-    left_out |= _unused_replies(exchanges, posterior)
+    # The published estimators take two people's replies together, and the posterior by status.
+    by_status = exchanges if groups is None else Exchanges.of(messages, pd.factorize(groups)[0])
+    left_out |= _unused_replies(by_status, posterior)
 
-    notes = list(corpus.notes)
-    if groups is not None and (missing := groups.isna().sum()):
-        notes.append(f"{missing:,} people have no one {by!r}, and form the group {UNKNOWN!r}.")
-        groups = groups.fillna(UNKNOWN)
     attributes, unused = people.status()
     if unused:
         notes.append(
@@ -96,11 +99,11 @@ def coordination(
 
     bootstrap = Bootstrap(seed)
     *published_seeds, sampler_seeds = np.random.SeedSequence(seed).spawn(4)
-    directions = Directions.of(exchanges.ends, groups)
+    directions = Directions.of(by_status, groups)
     slopes = Slopes(messages.categories)
     by_person: Iterable[Estimate] = ()
     if posterior:
-        adjuster = Adjuster(exchanges, directions.cells)
+        adjuster = Adjuster(by_status, directions.cells)
         slopes = fit_slopes(adjuster, directions, sampler_seeds, effort)
         if columns := common_columns(exchanges):
             by_person = influence.by_person(adjuster, columns, bootstrap)
@@ -140,7 +143,7 @@ def coordination(
         notes,
         {reason: count for reason, count in left_out.items() if count},
         facts,
-        pairs=_pairs(exchanges, counts, slopes, people),
+        pairs=_pairs(exchanges, by_status, counts, slopes, people),
         main_category=main,
         draws={category: each.draws for category, each in slopes.posteriors.items()},
         directions=directions.names,
@@ -199,7 +202,11 @@ def _estimates(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _pairs(
-    exchanges: Exchanges, counts: published.Counts, slopes: Slopes, people: People
+    exchanges: Exchanges,
+    by_status: Exchanges,
+    counts: published.Counts,
+    slopes: Slopes,
+    people: People,
 ) -> pd.DataFrame:
     """One row a dyad and category, with its published scores and its posterior slopes."""
     dyads = pd.DataFrame(exchanges.ends, columns=["a", "b"])
@@ -212,9 +219,20 @@ def _pairs(
         category: pd.DataFrame(scores[..., column], columns=columns)
         for column, category in enumerate(exchanges.messages.categories)
     }
-    modelled = {category: each.dyads for category, each in slopes.posteriors.items()}
+    modelled = {
+        category: _over_statuses(each.dyads, by_status)
+        for category, each in slopes.posteriors.items()
+    }
     tables = {
         category: pd.concat([dyads, as_published.get(category), modelled.get(category)], axis=1)
         for category in as_published | modelled
     }
     return pd.concat(tables, names=["category"]).reset_index(level=0).reset_index(drop=True)
+
+
+def _over_statuses(slopes: pd.DataFrame, by_status: Exchanges) -> pd.DataFrame:
+    """For each two people, the means of their (dyad, direction) slopes, weighted by replies."""
+    replies = pd.DataFrame(by_status.replies.reshape(-1, 2), columns=slopes.columns)
+    people = list(by_status.ends.T)
+    means = (slopes * replies).groupby(people).sum() / replies.groupby(people).sum()
+    return means.reset_index(drop=True)

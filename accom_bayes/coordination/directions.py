@@ -6,6 +6,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from accom_bayes.coordination.exchanges import Exchanges
+
 
 @dataclass(frozen=True)
 class Directions:
@@ -23,11 +25,11 @@ class Directions:
     opposites: list[list[int]]
 
     @classmethod
-    def of(cls, ends: np.ndarray, groups: pd.Series | None) -> "Directions":
-        """From the (dyad, 2) people a and b, and the group of each person."""
+    def of(cls, exchanges: Exchanges, groups: np.ndarray | None) -> "Directions":
+        """From the (message,) labels of the groups by which the exchanges' dyads were formed."""
         if groups is None:
-            return cls(np.zeros_like(ends), [], [])
-        codes, labels = pd.factorize(groups.loc[ends.ravel()], sort=True)
+            return cls(np.zeros_like(exchanges.ends), [], [])
+        codes, labels = pd.factorize(exchanges.of_ends(groups).ravel(), sort=True)
         answered = codes.reshape(-1, 2)
         replying = answered[:, ::-1]
         keys, cells = np.unique(replying * len(labels) + answered, return_inverse=True)

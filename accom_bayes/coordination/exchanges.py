@@ -46,19 +46,30 @@ class Exchanges:
     ends: np.ndarray
 
     @classmethod
-    def of(cls, messages: Messages) -> "Exchanges":
+    def of(cls, messages: Messages, group: np.ndarray | None = None) -> "Exchanges":
+        """Given a (message,) `group` from 0, two people are a dyad for each two groups that they
+        are in. Their habits under one status are then never compared with those under another."""
         person, reply = messages.person, np.flatnonzero(messages.parent >= 0)
         target, replier = person[messages.parent[reply]], person[reply]
         lasting = (target >= 0) & (replier >= 0) & (target != replier)
         reply, target, replier = reply[lasting], target[lasting], replier[lasting]
-        base = int(person.max(initial=0)) + 1
-        key = np.minimum(target, replier).astype(np.int64) * base + np.maximum(target, replier)
-        keys, dyad = np.unique(key, return_inverse=True)
-        return cls(messages, reply, 2 * dyad + (target > replier), np.c_[keys // base, keys % base])
+        # (exchange, 2): the message of a, and that of b.
+        sides, a_replies = np.c_[messages.parent[reply], reply], target > replier
+        sides[a_replies] = sides[a_replies, ::-1]
+        keys = person[sides] if group is None else np.c_[person[sides], group[sides]]
+        dyad = pd.DataFrame(keys).groupby(list(range(keys.shape[1]))).ngroup().to_numpy()
+        first = np.unique(dyad, return_index=True)[1]
+        return cls(messages, reply, 2 * dyad + a_replies, person[sides[first]])
 
     @cached_property
     def prompt(self) -> np.ndarray:
         return self.messages.parent[self.reply]
+
+    def of_ends(self, values: np.ndarray) -> np.ndarray:
+        """(dyad, 2) values of a and b, from (message,) values that are constant in a dyad."""
+        first = np.unique(self.pair // 2, return_index=True)[1]
+        sides = values[np.c_[self.prompt[first], self.reply[first]]]
+        return np.where(self.pair[first, None] % 2, sides[:, ::-1], sides)
 
     @cached_property
     def replies(self) -> np.ndarray:

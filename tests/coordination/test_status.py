@@ -6,7 +6,6 @@ from scipy import stats
 
 from accom_bayes.coordination import status
 from accom_bayes.coordination.people import People
-from accom_bayes.errors import InputError
 from accom_bayes.inference.bootstrap import Bootstrap
 
 
@@ -67,14 +66,3 @@ def test_status_takes_numbers_and_shared_labels_but_nothing_that_names_someone()
     assert list(table) == ["karma", "staff", "team is blue", "team is red"]
     assert unused == ["name"]
     assert np.isnan(table["staff"].iloc[-1])
-
-
-def test_a_number_is_split_at_its_median():
-    groups = PEOPLE.groups("karma")
-    assert list(groups[:7]) == ["low karma"] * 4 + ["high karma"] * 3 and pd.isna(groups[7])
-
-
-@pytest.mark.parametrize(("by", "cause"), [("rank", "can be: name, karma"), ("name", "makes 8")])
-def test_unusable_groups_are_refused(by, cause):
-    with pytest.raises(InputError, match=cause):
-        PEOPLE.groups(by)
