@@ -46,16 +46,16 @@ def join(
         keys = keys.with_columns(who=_folded(table[who[0]]))
         ours = ours.with_columns(who=_folded(messages[who[1]]))
         names = [*names, who[0]]
-    if (
-        names_a_turn(names[0])
-        and not keys["conversation"].is_in(ours["conversation"].implode()).any()
-    ):
+    is_known = keys["conversation"].is_in(ours["conversation"].implode())
+    if names_a_turn(names[0]) and not is_known.any():
         names, keys = names[1:], keys.with_columns(conversation=pl.lit(""))  # messages' ids alone
         ours = ours.with_columns(conversation=pl.lit(""))
     if turn := TurnKeys(messages, collector, context).find(table.drop(names), keys, ours, where):
         keys, ours = keys.with_columns(turn=bare(table[turn[0]])), ours.with_columns(turn=turn[1])
         names = [*names, turn[0]]
     on, table = keys.columns, table.drop(names)
+    if people.width == 1:  # a key alone names no person, though it may be part of an id
+        people = table.select(_columns(table, named, "person"))
     if not table.width and not people.width:
         raise InputError(f"{where} has ids, and no other column. Add what is known of them.")
     distinct = keys.with_columns(row=table.hash_rows()).with_row_index().drop_nulls(on)
@@ -78,7 +78,7 @@ def join(
             person=pl.coalesce("person", _one_key(people).gather(rows))
         )
         # The parts of an id, such as a seat, also describe the speaker.
-        table = table.drop(people.columns if people.width == 1 else [], strict=False)
+        table = table.drop(people.columns if people.width == 1 else [])
     return Joined(table.rename(canonical), rows), messages
 
 

@@ -100,6 +100,11 @@ def test_a_person_of_several_columns(tmp_path, form):
         ab.read(source, columns={"person": "game,sate"}, metadata=metadata)
 
 
+def test_a_tables_key_alone_is_not_taken_for_a_person():
+    described = pd.DataFrame({"participant_id": [7, 8], "arm": ["x", "y"]})
+    assert ab.read(ROWS, metadata=described).turns.equals(ab.read(ROWS).turns)
+
+
 @pytest.mark.parametrize(("lie", "truth"), [("lie", "truth"), (False, True), (1, 0)])
 def test_by_default_no_lie_is_lost_in_a_turn_of_several_messages(lie, truth):
     rng = np.random.default_rng(0)
