@@ -35,6 +35,9 @@ ALWAYS |= {"list_expressions", "score"}
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
 TESTED_APART |= {"trust_ids"}  # where ids mislead: see tests/corpus/test_ids.py
+# These need labels that the walk lacks: see tests/corpus/test_designs_without_code.py and
+# tests/questions/test_outcome_designs.py.
+TESTED_APART |= {"merge", "order"}
 
 
 class Differs(BaseException):
@@ -153,6 +156,7 @@ def values(files):
             **{"primary": "user:beta1", "arms": 3, "design": "within", "per_person": 2},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
+            **{"merge": "last", "order": "x", "moderator": "site"},
             **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},

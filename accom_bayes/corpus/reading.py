@@ -45,6 +45,7 @@ def read(
     silence: float | None = None,
     person_of: str | None = None,
     trust_ids: bool = False,
+    merge: str | None = None,
 ) -> Corpus:
     """Read conversations.
 
@@ -69,6 +70,8 @@ def read(
         the same `person`.
     trust_ids : take each id, or each record, as one whole conversation. By default an id that
         stands for several is taken apart, and calls and branches are joined.
+    merge : the label of a turn whose messages disagree: `any` (the rarest; the default), `first`,
+        `last` or `mixed`.
 
     Examples
     --------
@@ -87,7 +90,7 @@ def read(
     context = Context(
         parse_named(columns), Filters(language, wanted, min_exchanges), silence or SILENCE
     )
-    context.person_of, context.trust_ids = person_of, trust_ids
+    context.person_of, context.trust_ids, context.merge = person_of, trust_ids, merge
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
@@ -115,6 +118,7 @@ def read(
         "columns": named,
         "language": language,
         "models": [*wanted],
+        "merge": merge,
     }
     given |= {"min_exchanges": min_exchanges, "sample": sample, "seed": sample and seed}
     given |= {"encoding": encoding, "silence": silence and str(silence), "drop_text": bool(phrases)}

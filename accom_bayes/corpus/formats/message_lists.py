@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from accom_bayes.corpus import draws
-from accom_bayes.corpus.columns import Named, find, plain
+from accom_bayes.corpus.columns import Named, find, match, plain
 from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
 from accom_bayes.corpus.files import some_of
 from accom_bayes.corpus.formats import dialects
@@ -60,7 +60,8 @@ def message_fields(keys: Iterable[str], named: Named) -> dict[str, str]:
     meanings += [meaning for meaning in ("time", "person") if named.get(meaning)]
     if named.get("reply_to") or "replyto" in map(plain, keys):
         meanings += ["id", "reply_to"]
-    found = {meaning: names[0] for meaning, names in find(keys, named, meanings).items()}
+    chosen = find(keys, named, meanings).items()
+    found = {m: names[0] for m, names in chosen if m != "person" or not names[1:]}
     spare = [key for key in ("name", "agent", "character") if key in keys]
     if spare and not found.keys() & {"speaker", "role"}:
         found["speaker"] = spare[0]
@@ -77,24 +78,25 @@ class Parser:
         self._about, self._named = about, named
         self._alternating = named.get("speaker") == ()
         self._left_out = Counter() if left_out is None else left_out
+        self._person = ",".join(named.get("person", ())).split(",")
         self._inner: dict[tuple[str, ...], dict[str, str]] = {}
         self._outer: dict[tuple[Any, ...], tuple[str | None, Named]] = {}
 
     def conversation(self, line: int, record: Any) -> Conversation:
         if isinstance(record, list):
-            return Conversation(line, None, self._messages(line, record))
+            return Conversation(line, None, self._messages(line, record, {}))
         if not isinstance(record, dict):
             raise self._error(line, "expected a conversation, an object with a list of messages")
         for wrapper in ("metadata", "meta"):
             if isinstance(inner := record.get(wrapper), dict):
                 record = inner | record
         listed, found = self._fields(line, record)
-        messages = self._messages(line, record[listed] if listed else [])
+        messages = self._messages(line, record[listed] if listed else [], record)
         if any(isinstance(value, dict | list) and key != listed for key, value in record.items()):
             _describe_speakers(messages, [value for key, value in record.items() if key != listed])
             record = _nested_facts(record, messages) | record
         if "person" in found:
-            person = text_of(record[found["person"][0]])
+            person = _person(found["person"], record)
             for message in messages:
                 message.setdefault("person", person)
         key = found.get("conversation") or found.get("id", ())
@@ -124,7 +126,7 @@ class Parser:
             self._outer[shape] = listed, found
         return self._outer[shape]
 
-    def _messages(self, line: int, items: list) -> list[dict[str, Any]]:
+    def _messages(self, line: int, items: list, record: dict) -> list[dict[str, Any]]:
         messages: list[dict[str, Any]] = []
         for item in items:
             if not isinstance(item, dict):
@@ -143,6 +145,8 @@ class Parser:
                 continue
             message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
             content = item.get(fields.get("text"))
+            if self._person[1:] and "person" not in message:
+                message["person"] = _person(self._person, record | item)
             if not message.get("text"):
                 message["text"] = _said_otherwise(item)
                 if not message["text"] and _uses_tool(item, content):
@@ -187,6 +191,14 @@ def _field(value: Any, meaning: str) -> str | None:
     if meaning != "text" and isinstance(value, dict):
         value = label_of(value)
     return text_of(value)
+
+
+def _person(parts: Iterable[str], fields: dict) -> str | None:
+    """An id of one field or several. A list such as `speakers` gives each message a `speaker`."""
+    own = [key for key, value in fields.items() if not isinstance(value, list)]
+    keys = (match(own, part) or match(own, part.removesuffix("s")) for part in parts)
+    values = [_field(fields[key[0]], "person") or "" if key else "" for key in keys]
+    return "/".join(values) if all(values) else None
 
 
 def label_of(author: dict) -> Any:
