@@ -14,7 +14,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from accom_bayes.features.languages import COVERED
-from accom_bayes.features.lexicon import personal_words, stop_words
+from accom_bayes.features.lexicon import personal_words, single_function_words, stop_words
 from accom_bayes.features.parsing import Parser
 from accom_bayes.features.protocol import BAG, SEQUENCE, WORDED
 from accom_bayes.features.reader import Reader, Stream
@@ -76,6 +76,7 @@ class Bag:
 
     With a `parser` they are lemmas. `content_words` leaves out function words and stop words, and
     `drop_copied` the runs of five words that a turn shares with the one it answers.
+    `function_words` keeps only those on the built-in list of the turn's language.
     """
 
     size: int = 1
@@ -83,16 +84,18 @@ class Bag:
     content_words: bool = False
     tokeniser: str = "default"
     drop_copied: bool = False
+    function_words: bool = False
     kind: ClassVar[str] = BAG
 
     def covers(self, usual: str) -> set[str] | None:
         if self.parser:
             return self.parser.covers(usual)
-        return set(COVERED) if self.content_words else None
+        return set(COVERED) if self.content_words or self.function_words else None
 
     @property
     def about(self) -> dict[str, Any]:
         what = f"{'content ' if self.content_words else ''}{'lemmas' if self.parser else 'words'}"
+        what = "single function words, from a model-written list" if self.function_words else what
         what = what if self.size == 1 else f"runs of {self.size} {what}"
         return (self.parser.about if self.parser else {}) | {
             "extractor": "bag",
@@ -118,6 +121,8 @@ class Bag:
             )
         kept = ~reader.in_copied_run(stream, spoken, mutual=False) if self.drop_copied else spoken
         used = spoken & ~stop if self.content_words else spoken
+        if self.function_words:
+            used = _is_listed(reader, stream, self.tokeniser, single_function_words)
         items = Occurrences.of(
             stream, hashes, used, self.size, kept=kept, own=stream.own & ~personal
         )

@@ -64,12 +64,16 @@ def personal_words(code: str) -> list[str]:
     return [term for name in PERSONAL for term in built_in(code).terms.get(name, ())]
 
 
+def single_function_words(code: str) -> list[str]:
+    """The built-in list, without its phrases."""
+    return [term for terms in built_in(code).terms.values() for term in terms if " " not in term]
+
+
 def stop_words(code: str) -> list[str]:
     """Its function words; and for English, scikit-learn's stop words."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    ours = [term for terms in built_in(code).terms.values() for term in terms if " " not in term]
-    return [*ours, *(ENGLISH_STOP_WORDS if code == ENGLISH else ())]
+    return [*single_function_words(code), *(ENGLISH_STOP_WORDS if code == ENGLISH else ())]
 
 
 def load_lexicon(source: Lexicon | Mapping[str, Iterable[str]] | PathLike | None = None) -> Lexicon:

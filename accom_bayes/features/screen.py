@@ -38,9 +38,10 @@ class Screen:
         """
         languages, notes = reader.languages, []
         built_in = isinstance(extractor, FunctionWords) and extractor.built_in
-        if any_language and built_in:
+        own_lists = built_in or getattr(extractor, "function_words", False)
+        if any_language and own_lists:
             notes.append("--any-language changes nothing: each language has its own list.")
-        strict = built_in or not any_language
+        strict = own_lists or not any_language
         covers = (
             getattr(extractor, "covers", lambda _: None)(languages.commonest) if strict else None
         )
@@ -70,6 +71,8 @@ class Screen:
 def _refusal(extractor: Any, code: str, covers: set[str] | None) -> str:
     said = f"These conversations are in {name_of(code)}"
     known = listed(sorted(map(name_of, covers or ())) or ["another language"])
+    if getattr(extractor, "function_words", False):
+        return f"{said}, which has no list of function words. {_ADVICE}"
     if not isinstance(extractor, FunctionWords):
         return (
             f"{said}, and this measure's list or model is for {known}. Name another with "

@@ -14,14 +14,15 @@ from accom_bayes.measures.measure import Measure
 from accom_bayes.plan import FUNCTION, SCORE
 
 _FILES = (
-    *("cosine", "lsm", "rlsm", "words", "lemmas", "bigrams", "expressions", "pos", "syntax"),
-    *("meaning", "formatting", "jaccard", "length"),
+    *("cosine", "function_words", "lsm", "rlsm", "words", "lemmas", "bigrams", "expressions"),
+    *("pos", "syntax", "meaning", "formatting", "jaccard", "length"),
 )
 MEASURES: dict[str, Measure] = {n: import_module(f"{__name__}.{n}").MEASURE for n in _FILES}
 EVERY_CATEGORY, EVERY_LEVEL = "categories", "levels"
 PLAIN = {name: name for name in _FILES} | {
     **{"cosine": "function words", "lsm": "style matching (LSM)", "rlsm": "reciprocal LSM"},
     **{"words": "vocabulary", "bigrams": "word pairs", "pos": "parts of speech", "jaccard": "sets"},
+    "function_words": "single function words",
 }
 LEVELS = tuple(name for name in _FILES if name not in ("lsm", "jaccard", "length"))
 

@@ -22,7 +22,7 @@ from accom_bayes.results import Result
 from accom_bayes.sentences import listed
 from accom_bayes.statement import Finding, findings_in
 
-QUICK_LEVELS = ("cosine", "words", "bigrams", "formatting")
+QUICK_LEVELS = ("cosine", "function_words", "words", "bigrams", "formatting")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)

@@ -1,0 +1,55 @@
+"""The cosine of single function words: its arithmetic, its languages, and its uptake."""
+
+import numpy as np
+import pytest
+
+import accom_bayes as ab
+from accom_bayes.errors import TooLittleData
+from accom_bayes.features import FunctionWords, extract
+from accom_bayes.features.bags import Bag
+from accom_bayes.features.reader import Reader
+from accom_bayes.measures import MEASURES
+from accom_bayes.measures.measure import Similarity
+from accom_bayes.pairs.gaps import gaps
+
+SAID = {
+    "en": "I think that you can take the train to the coast and then walk along it.",
+    "de": "Ich glaube, dass Sie mit dem Zug zur Küste fahren und dann am Meer wandern können.",
+    "nl": "Ik denk dat je de trein naar de kust kunt nemen en daarna langs de zee kunt lopen.",
+    "fr": "Je pense que tu peux prendre le train jusqu'à la côte et marcher au bord de l'eau.",
+    "es": "Creo que puedes tomar el tren a la costa y no me parece muy lejos de los pueblos.",
+    "pt": "Acho que você pode pegar o trem até a costa e depois caminhar pela praia com eles.",
+    "it": "Penso che tu possa prendere il treno fino alla costa e poi camminare lungo il mare.",
+    "ru": "Я думаю, что можно доехать на поезде до побережья, а потом пойти пешком.",
+    "zh": "我觉得你可以坐火车去海边，然后沿着海岸走一走。",
+    "ja": "私は電車で海まで行って、そこから歩きます。",
+}
+POLISH = "Myślę, że możesz pojechać pociągiem na wybrzeże, a potem iść wzdłuż morza."
+
+
+def test_it_is_the_cosine_of_the_counts_of_listed_words_alone(corpus_of):
+    corpus = corpus_of(["the cat and the dog", "the fish and a bird", "green fish swim"])
+    features = extract(corpus, Bag(function_words=True))
+    similarity = Similarity(MEASURES["function_words"], features, np.arange(3))
+    # (the 2, and 1) . (the 1, and 1, a 1); and a turn with no function word.
+    assert similarity(np.array([1, 2]), np.array([0, 1])) == pytest.approx([3 / np.sqrt(15), 0])
+
+
+def test_in_every_language_it_counts_the_words_that_the_categories_do(corpus_of):
+    corpus = corpus_of(*([text] * 4 for text in SAID.values()))
+    single = extract(corpus, Bag(function_words=True)).values.sum(axis=1)
+    assert single.tolist() == Reader(corpus).counts(FunctionWords())["matched"].tolist()
+    assert single.min() > 0
+
+
+@pytest.mark.parametrize("any_language", [False, True])
+def test_a_language_without_a_list_is_refused(corpus_of, any_language):
+    with pytest.raises(TooLittleData, match="Polish, which has no list of function words"):
+        extract(corpus_of([POLISH] * 4), Bag(function_words=True), any_language=any_language)
+
+
+def test_only_the_side_that_adapts_has_uptake():
+    corpus = ab.read(ab.simulate("model-adapts", 200, seed=1))
+    scores = gaps(ab.similarities(corpus, measure="function_words")).groupby("direction")["uptake"]
+    z = scores.mean() / scores.sem()
+    assert abs(z["user"]) < 3 and z["model"] > 4
