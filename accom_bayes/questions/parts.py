@@ -17,7 +17,7 @@ from accom_bayes.questions.equal_lengths import at_equal_lengths, lengths_differ
 from accom_bayes.questions.gate import Watched
 from accom_bayes.sentences import side
 
-WATCHED_MEASURES = ("cosine", "words")  # by a release check, unless it is told
+WATCHED_MEASURES = ("cosine", "function_words", "words")  # by a release check, unless it is told
 
 
 @dataclass(frozen=True)

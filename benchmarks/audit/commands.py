@@ -67,6 +67,7 @@ COMMANDS = {
     ),
     "report": Command(_report, (*_FIT, *_WORDING, *_DYNAMICS), 1),
     "fit words": Command(_fit("words"), _FIT, 8),
+    "fit function_words": Command(_fit("function_words"), _FIT, 4),
     **{f"fit {name}": Command(_fit(name), _FIT, 1) for name in ("lsm", "rlsm", "expressions")},
     # These need the parser or the embedding model, and are run only if named.
     **{f"fit {name}": Command(_fit(name), _FIT, 0) for name in ("lemmas", "pos", "syntax")},

@@ -53,7 +53,7 @@ def test_growth_credits_neither_side(texts):
 def test_the_release_check_catches_mirroring_and_not_length(texts, change, failed):
     result = run("release check", texts, conversations=150, model=0.05, change=change)
     assert result.failed == failed
-    assert len(result.facts["gate"]["checks"]) == 4
+    assert len(result.facts["gate"]["checks"]) == 6
 
 
 @pytest.fixture(scope="module")
