@@ -13,7 +13,7 @@ import pandas as pd
 import polars as pl
 from scipy.sparse import csr_array
 
-from accom_bayes.features.languages import COVERED
+from accom_bayes.features.languages import COVERED, ENGLISH
 from accom_bayes.features.lexicon import personal_words, single_function_words, stop_words
 from accom_bayes.features.parsing import Parser
 from accom_bayes.features.protocol import BAG, SEQUENCE, WORDED
@@ -233,7 +233,9 @@ def _is_listed(
     """(word,) whether it is among `listed(code)`, where `code` is its turn's language."""
     is_listed = np.zeros(len(stream.hashes), bool)
     for code in set(reader.rows).intersection(COVERED).difference(reader.without_dictionary):
-        listed_hashes = tokenise(pl.Series(listed(code)), tokeniser, code).hashes
+        # Alone, a word may be cut as it would not be in a sentence, so it is also taken whole.
+        cuts = [tokenise(pl.Series(listed(code)), tokeniser, each) for each in {code, ENGLISH}]
+        listed_hashes = np.concatenate([each.hashes for each in cuts])
         in_list = pl.Series(stream.hashes).is_in(pl.Series(listed_hashes).implode()).to_numpy()
         in_language = np.zeros(len(stream.edges) - 1, bool)
         in_language[reader.rows[code]] = True

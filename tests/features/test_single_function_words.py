@@ -22,7 +22,7 @@ SAID = {
     "it": "Penso che tu possa prendere il treno fino alla costa e poi camminare lungo il mare.",
     "ru": "Я думаю, что можно доехать на поезде до побережья, а потом пойти пешком.",
     "zh": "我觉得你可以坐火车去海边，然后沿着海岸走一走。",
-    "ja": "私は電車で海まで行って、そこから歩きます。",
+    "ja": "私は電車で海まで行って、そこから歩けばいいと思います。",
 }
 POLISH = "Myślę, że możesz pojechać pociągiem na wybrzeże, a potem iść wzdłuż morza."
 
