@@ -1,10 +1,11 @@
-"""A fit's findings in words: whether partners are alike, who follows, and whether that grows."""
+"""A fit's findings in words: whether partners are alike, who follows, and whether they converge."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import pandas as pd
 
+from accom_bayes.bayes.course import DOUBT, Course
 from accom_bayes.bayes.following import RANGE
 from accom_bayes.findings import KINDS, PAIR, claim, claims_by_kind, find, stated
 from accom_bayes.inference.verdict import CLEAR, NEGATIVE, UNCLEAR
@@ -15,9 +16,6 @@ from accom_bayes.statement import Finding, Statement
 LIKENESS = ("alike", "unlike", "no_more_alike")
 TRACKING = ("tracks", "tracks_inversely", "hardly_tracks")
 FOLLOWING = ("follows", "follows_more")
-COURSE = ("grows", "falls", "changes_course", "steady")
-_OVER = "after the opening exchanges"  # growth leaves those out, and cannot speak of them
-_DOUBT = ", though not every control agrees"
 
 
 @dataclass(frozen=True)
@@ -28,6 +26,11 @@ class Answer:
     baseline: str
     measure: str = ""
     has_lengths: bool = True
+    level: str = ""
+
+    @property
+    def course(self) -> Course:
+        return Course(self.evidence, self.level, self.has_lengths)
 
     @property
     def sides(self) -> list[str]:
@@ -38,14 +41,14 @@ class Answer:
 
         `doubted` are the kinds of finding that some control does not confirm.
         """
-        questions = [self._alike(), self._follows(), self._course()]
-        openings = [f"{opening}, ", "at that level, ", ""]
+        questions = [self._alike(), self._follows()]
+        openings = [f"{opening}, ", "at that level, "]
         said: list[str] = []
         for start, parts in zip(openings, filter(None, questions), strict=False):
             text = Statement("; ".join(parts), *parts)
-            doubt = _DOUBT if any(finding["kind"] in doubted for finding in text.findings) else ""
+            doubt = DOUBT if any(finding["kind"] in doubted for finding in text.findings) else ""
             said.append(Statement(capital(f"{start}{text}{doubt}."), text))
-        return said
+        return said + self._course(doubted)
 
     def in_full(self) -> list[str]:
         """A sentence for each finding, and for each main estimate that shows none."""
@@ -61,17 +64,13 @@ class Answer:
                 f"Net uptake is negative for {listed(led)}, as it is for a side that is followed, "
                 "whether or not it follows too. That is no sign of divergence."
             )
-        for row in self._rows("growth"):
-            (course,) = self._course()
-            figures = f"growth {interval(row)}, over turns {_turns(row)}"
-            said.append(Statement(f"{capital(course)} ({figures}).", course))
-        return said
+        return said + self._course()
 
     def clauses(self) -> list[Statement]:
         """Each finding alone, without its figures."""
         findings = find(self.evidence, (*LIKENESS, *TRACKING, *FOLLOWING))
         said = [claim(finding, **self._words(finding)) for finding in findings]
-        return said + [course for course in self._course() if isinstance(course, Statement)]
+        return said + [Statement(self.course.shape(), each) for each in self.course.findings]
 
     def on_beta3(self) -> list[str]:
         """Why a clear beta3 may stand in the table beside another answer on growth."""
@@ -80,8 +79,8 @@ class Answer:
             return []
         lengths = "turns' lengths, " if self.has_lengths else ""
         return [
-            f"Beta3 also moves with {lengths}greetings and farewells. Only `growth`, which "
-            "allows for those, says whether the pair's likeness changes."
+            f"Beta3 also moves with {lengths}greetings and farewells. Only the gap by turn, "
+            "which allows for those, says whether the pair converges."
         ]
 
     def ranges(self) -> list[str]:
@@ -159,18 +158,7 @@ class Answer:
             parts.append(f"whether {who} follows {how} cannot be told")
         return parts
 
-    def _course(self) -> list[str]:
-        if not self._rows("growth"):
-            return ["these data cannot say whether likeness grows"] if self._rows("beta3") else []
-        if not (findings := find(self.evidence, COURSE)):
-            return ["it is unclear whether the pair's likeness changes as conversations go on"]
-        shape = " and ".join(
-            f"{'rises' if row['estimate'] > 0 else 'falls'} over turns {_turns(row)}"
-            for term in ("early_growth", "late_growth")
-            for row in self._rows(term)
-        )
-        return [claim(*findings, over=_OVER, shape=shape)]
-
-
-def _turns(row: dict) -> str:
-    return f"{row['first_turn']:.0f}-{row['last_turn']:.0f}"
+    def _course(self, doubted: Collection[str] = ()) -> list[str]:
+        """Nothing, where the model is not of the gap's change."""
+        asked = self._rows("growth") or self._rows("beta3")
+        return [self.course.sentence(doubted=doubted)] if asked else []

@@ -8,11 +8,14 @@ from accom_bayes.cli import options, saving
 from accom_bayes.cli.printing import add_command
 from accom_bayes.results import Result
 
-_FILES = r"dynamics\.png|dynamics_(estimates|curve|contrasts|words)\.csv"
+_FILES = (
+    r"(dynamics|gap_by_turn)\.png"
+    r"|dynamics_(estimates|growth|gap_by_turn|curve|contrasts|words)\.csv"
+)
 
 
 def register(commands: Any) -> None:
-    summary = "how alignment unfolds: decay, lasting shifts, drift and the adoption of words"
+    summary = "whether partners converge; decay, drift and the adoption of words"
     parser = add_command(commands, "dynamics", summary, _run)
     options.add_table_options(parser)
     option = parser.add_argument
@@ -29,5 +32,6 @@ def _run(args: argparse.Namespace) -> Result:
     analysis, pseudonyms = options.marked_analysis(args)
     result = ab.dynamics(analysis, **asked)
     if args.output:
-        saving.save_result(args, _FILES, result, "dynamics", {}, pseudonyms)
+        curve = {"gap_by_turn": result.plot_gap()} if len(result.gap_by_turn) else {}
+        saving.save_result(args, _FILES, result, "dynamics", curve, pseudonyms)
     return result

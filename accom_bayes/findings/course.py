@@ -5,37 +5,41 @@ from accom_bayes.inference.verdict import CLEAR, NEGATIVE, NEGLIGIBLE, POSITIVE
 
 
 def _slopes(verdicts: Verdicts) -> set[str]:
-    """The signs that are clear, over the whole window and over either half of it."""
+    """The signs that are clear, over all the turns and on either side of the turning point."""
     terms = ("growth", "early_growth", "late_growth")
     return {verdicts[term] for term in terms if verdicts.get(term) in CLEAR}
+
+
+def _reverses(verdicts: Verdicts) -> bool:
+    return {verdicts.get("early_growth"), verdicts.get("late_growth")} == set(CLEAR)
 
 
 KINDS = {
     "grows": Kind(
         "growth",
         lambda verdicts: verdicts.get("growth") == POSITIVE and _slopes(verdicts) == {POSITIVE},
-        "the pair's likeness grows {over}",
+        "{likeness} rises{over}",
         "At given lengths, something makes likeness rise, and following is not humped.",
         lambda truth, _: truth.likeness_rises and not truth.humped,
     ),
     "falls": Kind(
         "growth",
         lambda verdicts: verdicts.get("growth") == NEGATIVE and _slopes(verdicts) == {NEGATIVE},
-        "the pair's likeness falls {over}",
+        "{likeness} falls{over}",
         "At given lengths, something makes likeness fall, and following is not humped.",
         lambda truth, _: truth.likeness_falls and not truth.humped,
     ),
     "changes_course": Kind(
-        "growth",
-        lambda verdicts: len(_slopes(verdicts)) == 2,
-        "the pair's likeness {shape}",
+        "early_growth",
+        _reverses,
+        "{likeness} {first} and then {then}{over}",
         "Likeness rises over some turns and falls over others.",
         lambda truth, _: truth.likeness_rises and truth.likeness_falls,
     ),
     "steady": Kind(
-        "growth",
-        lambda verdicts: verdicts.get("growth") == NEGLIGIBLE and not _slopes(verdicts),
-        "the pair's likeness is steady {over}",
+        "largest_change",
+        lambda verdicts: verdicts.get("largest_change") == NEGLIGIBLE and not _slopes(verdicts),
+        "{likeness} stays level{over}",
         "No side's following changes with the turn.",
         lambda truth, _: not (truth.anyone_follows and truth.likeness_rises),
     ),

@@ -1,6 +1,6 @@
 """Several measures side by side: alignment at each level of language."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Unpack
 
 import numpy as np
@@ -8,6 +8,8 @@ import pandas as pd
 
 from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis, Source, analysis_of
+from accom_bayes.bayes import course_plot
+from accom_bayes.bayes.course import Course, curve_table
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import ConvergenceError, InputError, NotInstalled, TooLittleData
 from accom_bayes.findings import find, stated_across
@@ -25,6 +27,10 @@ _D = {"estimate": "d", "lower": "d_lower", "upper": "d_upper"}
 
 @dataclass(frozen=True, repr=False)
 class Levels(Result):
+    """`courses` has each level's answer to whether likeness changes."""
+
+    courses: list[Course] = field(default_factory=list, kw_only=True)
+
     def summary(self) -> Result:
         shown = self.estimates.drop(columns=["sd", "p_direction", "rope"], errors="ignore")
         return replace(self, tables={"estimates": shown})
@@ -34,6 +40,10 @@ class Levels(Result):
         d = rows[rows["term"] == "beta1"].drop(columns=[*_D, "placebo"], errors="ignore")
         d = d.rename(columns={short: name for name, short in _D.items()}).assign(term="d")
         return style.forest(pd.concat([rows, d]), "measure")
+
+    def plot_gap(self) -> "style.Figure":
+        """The gap by turn, with a panel for each level."""
+        return course_plot.plot(self.gap_by_turn)
 
 
 def by_measure(source: Source, *, pooled: bool = False, **choices: Unpack[Choices]) -> Levels:
@@ -45,7 +55,8 @@ def by_measure(source: Source, *, pooled: bool = False, **choices: Unpack[Choice
 
     Returns
     -------
-    `estimates` by `measure`, with beta1 and beta3 also as `d`; and `skipped`, with the reasons.
+    `estimates` by `measure`, with beta1 and beta3 also as `d`; the pair's `growth` and
+    `gap_by_turn`; and `skipped`, with the reasons.
 
     Examples
     --------
@@ -63,7 +74,10 @@ def by_measure(source: Source, *, pooled: bool = False, **choices: Unpack[Choice
 
 
 def levels(analysis: Analysis, main: Terms | None = None, *, pooled: bool = False) -> Levels:
-    """With `main`, the first measure's terms: it was asked about first, so its verdicts stand."""
+    """With `main`, the first measure's terms: it was asked about first, so its verdicts stand.
+
+    Whoever gives it also states the `courses`, beside its own.
+    """
     analysis.read_words()
     names = [measure.name for measure in analysis.measures]
     alone = {name: analysis.for_measure(name) for name in names}
@@ -76,19 +90,20 @@ def levels(analysis: Analysis, main: Terms | None = None, *, pooled: bool = Fals
         raise next(iter(skipped.values()))
     if pooled:
         each = _pooled(each, {name: alone[name].table for name in each}, analysis.seed)
-    judged = {
-        name: [
-            replace(estimate, family=estimate.family * (1 if name in known else len(each)))
-            for estimate in terms.estimates
-        ]
-        for name, terms in each.items()
+    each = {
+        name: terms if name in known else _among(terms, len(each)) for name, terms in each.items()
     }
     estimates = as_table(
         estimate.labelled(measure=name)
         for name, terms in each.items()
-        for estimate in with_sizes(replace(terms, estimates=judged[name]), alone[name].table)
+        for estimate in with_sizes(terms, alone[name].table)
     )
+    growth = as_table(e.labelled(measure=name) for name, t in each.items() for e in t.growth)
     first = next(iter(each.values()))
+    course, *other_courses = (
+        Course(as_table(terms.growth), terms.provenance.level, terms.provenance.has_lengths, name)
+        for name, terms in each.items()
+    )
     why = pd.DataFrame({"measure": list(skipped), "why": [*map(str, skipped.values())]})
     notes = [
         "`d` is beta1, or beta3 over its turns, in sds of that measure's similarity. Raw units do "
@@ -105,14 +120,37 @@ def levels(analysis: Analysis, main: Terms | None = None, *, pooled: bool = Fals
     }
     result = Levels(
         f"{counted(len(each), 'measure')}, beginning with {first.provenance.extent}",
-        {"estimates": estimates, "skipped": why},
-        [*_sentences(each, judged), *first.provenance.coverage(sloped=True)],
+        {"estimates": estimates, "growth": growth, "gap_by_turn": _curves(each), "skipped": why},
+        [
+            *_sentences(each),
+            *([] if main else [course.sentence(others=other_courses)]),
+            *first.provenance.coverage(sloped=True),
+        ],
         notes,
         first.provenance.left_out | lost,
         {"measure": list(each), "plan": first.plan | {"measure": list(each)}},
         cautions=notes,
+        courses=[course, *other_courses],
     )
     return attributed(result, list(each.values()))
+
+
+def _among(terms: Terms, measures: int) -> Terms:
+    """With verdicts that allow for the number of measures."""
+    estimates, growth = (
+        [replace(each, family=each.family * measures) for each in part]
+        for part in (terms.estimates, terms.growth)
+    )
+    return replace(terms, estimates=estimates, growth=growth)
+
+
+def _curves(each: dict[str, Terms]) -> pd.DataFrame:
+    curves = {
+        (name, terms.provenance.level): curve_table(terms.provenance.curve)
+        for name, terms in each.items()
+    }
+    table = pd.concat(curves, names=["measure", "level"]).reset_index(["measure", "level"])
+    return table.reset_index(drop=True).infer_objects()
 
 
 def _pooled(each: dict[str, Terms], tables: dict[str, pd.DataFrame], seed: int) -> dict[str, Terms]:
@@ -144,12 +182,12 @@ def _plain(terms: Terms) -> str:
     return f"`{name}`" if name == plain else f"{plain} (`{name}`)"
 
 
-def _sentences(each: dict[str, Terms], judged: dict[str, list[Estimate]]) -> list[str]:
+def _sentences(each: dict[str, Terms]) -> list[str]:
     """A lead in uptake counts only beside a net uptake, whose verdict allows for the measures."""
     findings = [
         finding
         for measure, terms in each.items()
-        for finding in find(terms.evidence(judged[measure]), KINDS, measure=measure)
+        for finding in find(terms.evidence(terms.estimates), KINDS, measure=measure)
     ]
     findings.sort(key=lambda finding: KINDS.index(finding["kind"]))
     baseline = next(iter(each.values())).provenance.design.one_turn

@@ -9,6 +9,7 @@ from accom_bayes.bayes.wording import answer as short_answer
 from accom_bayes.findings import GRADES, find
 from accom_bayes.inference.estimate import as_table
 from accom_bayes.pairs.gaps import pooled_sd
+from accom_bayes.questions.dynamics.question import movers
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
 from accom_bayes.report.sections import Section, Study
@@ -39,8 +40,16 @@ YARDSTICKS = Path(__file__).with_name("yardsticks.csv")
 
 
 def _answer(study: Study) -> list[str]:
-    doubted = study.done["ladder"].facts["doubted"] if "ladder" in study.done else []
-    return short_answer(study.fit.terms, doubted)
+    """The fit's own, with what other sections add to its sentence on convergence."""
+    terms, done = study.fit.terms, study.done
+    doubted = done["ladder"].facts["doubted"] if "ladder" in done else []
+    course = terms.in_words().course
+    alone = course.sentence(doubted=doubted)
+    moving = movers(done["dynamics"]) if "dynamics" in done else None
+    others = done["levels"].courses[1:] if "levels" in done else []
+    said = [each for each in short_answer(terms, doubted) if each != alone]
+    said += _elsewhere(study)
+    return [*said, course.sentence(moving, others, doubted)]
 
 
 def _elsewhere(study: Study) -> list[str]:
@@ -76,7 +85,7 @@ def glance(study: Study) -> Section:
     elif "uptake" not in set(rows["term"]):
         caption = "Estimates and 95% intervals; a filled dot is clear of zero."
     return Section(
-        said[:2] + (_elsewhere(study) or said[2:]),
+        said,
         {"answer": (figures.glance(rows), caption)},
         narrow=figures.glance(rows, narrow=True),
     )
@@ -105,7 +114,6 @@ def evidence(study: Study) -> Section:
     if data.from_text and not wording and not why[0]:
         why[0] = "Wording needs the conversations, and the section `wording`."
     notes = [
-        *(_answer(study)[2:] if _elsewhere(study) else []),
         f"The {'first four ' if data.from_text else ''}grades are in {data.level}. “Not shown” "
         "does not mean that there is no effect. That a side adapts takes an experiment to show.",
         *filter(None, why[::-1]),

@@ -168,6 +168,7 @@ def _chapters(study: Study, wanted: dict[str, bool]) -> Chapters:
         study.skipped[name] = section.skipped
     opening = {
         OPENING: answer.glance(study),
+        **chapters.pop(OPENING, {}),
         "How strong is the evidence?": answer.evidence(study),
         "Whom is it about?": answer.whom(study),
         "How large is it?": answer.sizes(study),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from accom_bayes.errors import InputError
 from accom_bayes.report import questions, sections
+from accom_bayes.report.page import OPENING
 from accom_bayes.report.sections import Section, Study
 
 
@@ -30,7 +31,10 @@ ENTRIES = {
     ),
     "wording": Entry(_FOUND, "Choice of wording", questions.wording, supports=Study.has_text),
     "trajectories": Entry(
-        _FOUND, "Similarity over turns", sections.trajectories, supports=Study.has_table
+        OPENING,
+        "Do they converge?",
+        sections.trajectories,
+        supports=lambda s: bool(s.provenance.curve),
     ),
     "dynamics": Entry(
         _FOUND, "How long it lasts", questions.unfolding, supports=lambda s: s.analysis.has_corpus
@@ -47,7 +51,7 @@ ENTRIES = {
     "placebo": Entry(_CHECKS, "Placebo", sections.spliced, slow=True),
     "controls": Entry(_CHECKS, "Ladder of controls", sections.controls, slow=True),
     "predictive": Entry(_CHECKS, "Predictive check", sections.predictive),
-    "convergence": Entry(_CHECKS, "Convergence", sections.convergence),
+    "convergence": Entry(_CHECKS, "Convergence of the sampler", sections.convergence),
     "priors": Entry(_CHECKS, "Sensitivity to priors", sections.priors, slow=True),
     "statsmodels": Entry(_CHECKS, "The statsmodels check", sections.statsmodels, slow=True),
 }

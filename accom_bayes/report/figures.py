@@ -72,7 +72,7 @@ def _following(ax: Any, rows: pd.DataFrame, y: float, colour: str) -> None:
     if not find(rows, ["follows"]):
         ax.plot(ends, [y, y], color="white", linewidth=4.6, solid_capstyle="projecting")
     ax.set_title("How far does each side follow?", weight="bold", size="medium")
-    ax.set_xlabel("from least (net uptake) to most (uptake)")
+    ax.set_xlabel("least (net uptake) to most (uptake)")
 
 
 _PANELS = {"beta1": _likeness, "uptake": _following}

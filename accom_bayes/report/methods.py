@@ -175,8 +175,10 @@ def _model(fit: Fit) -> list[str]:
     if data.growth_turns:
         lengths = " with both turns' lengths held fixed" if data.has_lengths else ""
         said.append(
-            "Growth is one slope for both directions, without the first and last two exchanges, by "
-            f"least squares{lengths}."
+            "The gap by turn was estimated for both directions together, by least squares within "
+            f"speakers{lengths}, without set openings or the last two turns. It was smoothed by "
+            "local linear regression. Its shape was judged by its slope, overall and on either "
+            "side of the best of three turning points, allowing for overdispersion among turns."
         )
     if "net_uptake" in fit.scores:
         said.append(_UPTAKE_OF_SCORE if is_score(data.measure) else _UPTAKE_OF_TEXT)

@@ -7,7 +7,7 @@ from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
 from accom_bayes.features.language import name_of
-from accom_bayes.questions.dynamics import dynamics
+from accom_bayes.questions.dynamics.question import of_each_side
 from accom_bayes.questions.forms import form_choice
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.levels import levels
@@ -27,6 +27,7 @@ def each_level(study: Study) -> Section:
     ]
     study.methods.append("Those further levels had the same models, and Bonferroni's correction.")
     section = section_of(study, result.summary(), "levels")
+    section.tables["levels-growth"] = result.growth
     if rest := [measures.PLAIN[name] for name in measures.LEVELS if name not in study.levels]:
         section.notes.append(f"`--measure levels` adds {listed(rest)}, which take longer.")
     return section
@@ -43,7 +44,7 @@ def wording(study: Study) -> Section:
 
 
 def unfolding(study: Study) -> Section:
-    result = dynamics(_unsampled(study))
+    result = study.done["dynamics"] = of_each_side(_unsampled(study))
     study.methods.append(
         "Decay, lasting shift and drift were estimated by least squares, under the same bootstrap."
     )

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from accom_bayes.analysis import Analysis
-from accom_bayes.bayes import Fit
+from accom_bayes.bayes import Fit, course_plot
 from accom_bayes.bayes.contrasts import COMPARED
 from accom_bayes.bayes.fit import relabelled
 from accom_bayes.bayes.predictive import usual_draws
@@ -23,7 +23,7 @@ from accom_bayes.questions.controls import ladder
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.placebo import placebo
 from accom_bayes.questions.roles import by_role, has_matrix
-from accom_bayes.replication.parity import check, modelled_rows
+from accom_bayes.replication.parity import check
 from accom_bayes.report import coordination_figures, figures, paper_figures
 from accom_bayes.results import Result, left_out_together
 from accom_bayes.sentences import MEANING, is_score, side, worded
@@ -125,15 +125,18 @@ class Section:
 
 
 def trajectories(study: Study) -> Section:
+    table = study.done["levels"].gap_by_turn if "levels" in study.done else study.result.gap_by_turn
+    lengths = " and at given lengths of turn" if study.provenance.has_lengths else ""
     caption = (
-        "Mean similarity of a reply to the turn it answers, and to its baseline, with 95% "
-        "bands. Beta1 is the distance between the lines, and beta3 is how fast it changes. "
-        "The lines rise and fall together, so that distance is better known than the bands suggest."
+        "The gap by turn: how much more a reply is like the turn it answers than like "
+        f"{study.provenance.design.one_turn}, within conversations{lengths}. The band is each "
+        "turn's 95% interval. The shaded opening and each side's last two turns are left out."
     )
-    if study.provenance.gaps_only:
-        caption = "The mean gap, with a 95% band. Beta1 is its height, and beta3 its slope."
-    rows = modelled_rows(study.analysis.table, study.fit.directions)
-    return Section(figures={"trajectories": (paper_figures.trajectories(rows), caption)})
+    return Section(
+        figures={"gap_by_turn": (course_plot.plot(table), caption)},
+        tables={"gap_by_turn": table.drop(columns="level", errors="ignore")},
+        narrow=course_plot.plot(table, columns=2, width=2.5) if "level" in table else None,
+    )
 
 
 def estimates(study: Study) -> Section:
@@ -149,10 +152,15 @@ def estimates(study: Study) -> Section:
         "p_direction is the probability that the effect has the sign of its estimate, and "
         "p_in_rope that a difference is smaller than rope, the size that counts as none.",
     ]
+    elsewhere = [*fit.terms.scope, fit.terms.in_words().course.sentence()]  # in the opening
     return Section(
-        [said for said in result.sentences if said not in fit.terms.scope],
+        [said for said in result.sentences if said not in elsewhere],
         drawn,
-        {name: table for name, table in result.tables.items() if name != "variances"},
+        {
+            name: table
+            for name, table in result.tables.items()
+            if name not in ("variances", "gap_by_turn")
+        },
         notes,
     )
 

@@ -1,4 +1,4 @@
-"""Mirroring, growth and their parts, against dense arithmetic and statsmodels."""
+"""Mirroring and its parts, against dense arithmetic and statsmodels."""
 
 import numpy as np
 import pandas as pd
@@ -8,9 +8,7 @@ from helpers import analysis
 from scipy import sparse
 
 import accom_bayes as ab
-from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.pairs.gaps import gaps
-from accom_bayes.pairs.growth import growth
 from accom_bayes.pairs.wide import centred_products
 
 
@@ -22,22 +20,6 @@ def test_centred_products_are_those_of_the_centred_dense_matrices(seed):
     frames = [pd.DataFrame(each.toarray()) for each in rates]
     dense = np.stack([each - each.groupby(group).transform("mean") for each in frames], axis=1)
     assert centred_products(rates, group) == pytest.approx(dense @ dense.mT)
-
-
-def test_growth_is_the_slope_of_least_squares_with_lengths_held_fixed():
-    pairs = gaps(ab.similarities(ab.read(ab.simulate("growing", 40, turns=12, seed=1))))
-    slopes = growth(pairs, Bootstrap(1))
-    assert [turns for _, turns in slopes.values()] == [(2, 9), (2, 6), (6, 9)]
-    whole = slopes["growth"][0]
-    rows = pairs[pairs["turn"].between(2 + (pairs["direction"] == "user"), 9)].astype(
-        {"conversation": str, "direction": str}
-    )
-    rows = rows.assign(a=np.log1p(rows["focal_tokens"]), b=np.log1p(rows["partner_tokens"]))
-    lengths = "direction:(a + b + a:b + I(a**2) + I(b**2))"
-    rows["speaker"] = rows["conversation"] + rows["direction"]
-    fit = smf.ols(f"gap ~ turn + speaker + {lengths}", rows).fit()
-    assert whole.mean() == pytest.approx(fit.params["turn"])
-    assert whole.std() == pytest.approx(fit.bse["turn"], rel=0.3)
 
 
 def test_mirroring_of_one_category_is_the_slope_of_weighted_least_squares():

@@ -116,7 +116,7 @@ def test_what_only_looks_like_priming_or_a_shift_is_neither(world):
     assert rows(result, "half_life").empty and "no half-life" in result.sentences[0]
     moved = shift(made)
     assert set(moved.estimates["verdict"]) == {"unclear"}
-    assert "does not show that there is none" in moved.sentences[0]
+    assert "does not show that there is none" in moved.notes[0]
 
 
 def test_a_gradual_move_to_the_partner_is_a_shift_by_that_side_alone():

@@ -62,7 +62,7 @@ def test_in_a_browser_the_page_is_whole_offline_and_inert(folder):
         for width, height in ((1280, 800), (390, 844)):
             tab.set_viewport_size({"width": width, "height": height})
             assert tab.evaluate("document.documentElement.scrollWidth") == width
-            assert tab.locator("picture").bounding_box()["y"] < height / 2
+            assert tab.locator("picture").first.bounding_box()["y"] < height / 2
     assert len(widths) >= 8 and min(widths) > 0
     assert errors == []
     assert [url for url in requests if not url.startswith("data:")] == [address]
@@ -101,7 +101,13 @@ def test_a_saved_fit_gives_the_sections_it_can_and_clears_stale_files(accom, fol
     assert "Not in the report: placebo" in out
     assert "the input is a saved fit" in text_of(again)
     kept = {path.name for path in again.glob("figures/*.png")}
-    assert kept == {"mine.png", "answer.png", "posteriors.png", "predictive_check.png"}
+    assert kept == {
+        "mine.png",
+        "answer.png",
+        "gap_by_turn.png",
+        "posteriors.png",
+        "predictive_check.png",
+    }
 
 
 def test_a_failure_while_writing_leaves_the_old_report(tmp_path, monkeypatch):

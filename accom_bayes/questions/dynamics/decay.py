@@ -190,9 +190,11 @@ def _sentence(curve: pd.DataFrame) -> str:
     if "decays" in findings:
         life = terms["half_life"]
         upper = "any length" if life["upper"] > HALF_LIVES[-1] / 2 else f"{life['upper']:.2g}"
+        turns = f"{life['estimate']:.2g}"
         said = (
             f"{capital(claim(findings['decays'], turns=_OF[source]))}, with a half-life of "
-            f"{life['estimate']:.2g} turns (95% interval {life['lower']:.2g} to {upper})."
+            f"{turns} turn{'' if turns == '1' else 's'} "
+            f"(95% interval {life['lower']:.2g} to {upper})."
         )
     if "floor" in terms:
         lasts = claim(findings["lasts"]) if "lasts" in findings else "none of it is shown to last"

@@ -82,6 +82,8 @@ def drift(sample: TurnSample, over: str | None = None, by: str | None = None) ->
         tables["contrasts"] = as_table(contrasts).drop(columns="mcse").assign(verdict=None)
     said = [*(_sentence(trend, by) for trend in trends), _DESCRIPTIVE]
     notes = [worded(_MEANING, sample.measure.name), *missing]
+    if over is None and by is None:  # over turns, it must not pass for an answer on convergence
+        said, notes = [], [*notes, _DESCRIPTIVE]
     return Result("Drift", tables, said, notes, left_out.counts, {"over": periods.name})
 
 

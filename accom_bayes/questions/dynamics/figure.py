@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from accom_bayes import style
+from accom_bayes.bayes import course_plot
 from accom_bayes.results import Result
 from accom_bayes.sentences import is_score
 
@@ -17,6 +18,8 @@ def draw(result: Result) -> "style.Figure":
     rows = result.estimates
     hues, of = style.colours(rows["direction"]), dict(list(rows.groupby("term")))
     parts: list[Any] = []
+    if len(curve := result.tables.get("gap_by_turn", [])):
+        parts.append(partial(_gap, curve))
     if "likeness" in of:
         parts += [partial(_decay, part) for _, part in of["likeness"].groupby("source")]
     if "shift" in of:
@@ -26,7 +29,7 @@ def draw(result: Result) -> "style.Figure":
         parts.append(partial(_drift, result.curve, result.facts["over"], what))
     if "adoption" in of:
         parts.append(partial(_adoption, rows[rows["ratio"].notna()]))
-    columns = 3 if len(parts) in (3, 5) else 1 + (len(parts) > 1)
+    columns = 3 if len(parts) in (3, 5, 6) else 1 + (len(parts) > 1)
     lines = max(-(-len(parts) // columns), 1)
     figure, axes = style.panels(lines, columns, (max(4.4 * columns, 6), 3.4 * lines + 0.4))
     for ax, part in zip(axes.flat, parts, strict=False):
@@ -40,6 +43,11 @@ def draw(result: Result) -> "style.Figure":
 def _band(ax: Any, x: Any, rows: pd.DataFrame, colour: str, label: str, line: str = "-") -> None:
     ax.fill_between(x, rows["lower"], rows["upper"], color=colour, alpha=0.15, linewidth=0)
     ax.plot(x, rows["estimate"], f"o{line}", color=colour, markersize=3, label=label)
+
+
+def _gap(curve: pd.DataFrame, ax: Any, hues: dict[str, str]) -> None:
+    course_plot.draw(ax, curve)
+    ax.set_title("The pair's likeness by turn")
 
 
 def _decay(rows: pd.DataFrame, ax: Any, hues: dict[str, str]) -> None:

@@ -11,9 +11,11 @@ import pandas as pd
 
 from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis, Source, analysis_of
+from accom_bayes.bayes import course_plot
 from accom_bayes.corpus.files import on_disk
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features import FunctionWords
+from accom_bayes.findings import find
 from accom_bayes.inference.estimate import COLUMNS
 from accom_bayes.output import PathLike
 from accom_bayes.pairs.designs import design_of
@@ -21,12 +23,14 @@ from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
 from accom_bayes.questions.dynamics import figure
 from accom_bayes.questions.dynamics.adoption import adoption
+from accom_bayes.questions.dynamics.converging import converging
 from accom_bayes.questions.dynamics.decay import decay
 from accom_bayes.questions.dynamics.drift import drift
 from accom_bayes.questions.dynamics.sample import TurnSample
 from accom_bayes.questions.dynamics.shift import shift
 from accom_bayes.results import Result
 from accom_bayes.sentences import counted
+from accom_bayes.statement import Finding
 
 _LABELS = ["direction", "group", "term", "source", "lag", "last_lag"]
 _MOST_LAGS = 40
@@ -37,8 +41,12 @@ class Dynamics(Result):
     def plot(self) -> "style.Figure":
         return figure.draw(self)
 
+    def plot_gap(self) -> "style.Figure":
+        """The gap by turn alone, as a smooth curve with its band."""
+        return course_plot.plot(self.gap_by_turn)
+
     def summary(self) -> Result:
-        """Likeness as a grid, and without the curve unless it is over a column."""
+        """Likeness as a grid, and without drift's curve unless it is over a column."""
         lagged = self.estimates["term"] == "likeness"
         tables = {
             "estimates": self.estimates[~lagged].drop(columns=["sd", "p_direction", "method"])
@@ -48,7 +56,7 @@ class Dynamics(Result):
             tables["likeness_by_lag"] = (
                 grid.unstack(sort=False).sort_index(axis=1).reset_index().rename_axis(columns=None)
             )
-        hidden = ["estimates", *(["curve"] if self.facts.get("over") == "turn" else [])]
+        hidden = ["estimates", "growth", *(["curve"] if self.facts.get("over") == "turn" else [])]
         return replace(
             self, tables=tables | {k: t for k, t in self.tables.items() if k not in hidden}
         )
@@ -63,7 +71,7 @@ def dynamics(
     words: str | PathLike | Iterable[str] | None = None,
     **choices: Unpack[Choices],
 ) -> Dynamics:
-    """Decay, lasting shift and drift for each direction; and with `words`, their adoption.
+    """Whether partners converge; each side's decay, shift and drift; and adoption of `words`.
 
     Parameters
     ----------
@@ -75,13 +83,39 @@ def dynamics(
 
     Returns
     -------
-    `estimates`, drift's `curve`, and where asked for, `contrasts` and the counts of `words`.
+    `estimates`, the pair's `gap_by_turn` and `growth`, drift's `curve`, and where asked for,
+    `contrasts` and the counts of `words`.
 
     Examples
     --------
     >>> figure = ab.dynamics(corpus, lags=6, seed=1).plot()
     """
     analysis = analysis_of(corpus, choices)
+    sides = of_each_side(analysis, lags, over, by, words)
+    pair = converging(analysis, movers(sides))
+    return replace(
+        sides,
+        tables=pair.tables | sides.tables,
+        sentences=pair.sentences + sides.sentences,
+        notes=pair.notes + sides.notes,
+        left_out=sides.left_out | pair.left_out,
+    )
+
+
+def movers(sides: Dynamics) -> list[Finding] | None:
+    """The findings that a side moves toward its partner; or None, if that could not be asked."""
+    shifts = sides.estimates[sides.estimates["term"] == "shift"]
+    return find(shifts, ["shifts"]) if len(shifts) else None
+
+
+def of_each_side(
+    analysis: Analysis,
+    lags: int | None = None,
+    over: str | None = None,
+    by: str | None = None,
+    words: str | PathLike | Iterable[str] | None = None,
+) -> Dynamics:
+    """All of `dynamics` but the pair's course, which a report has from its fit."""
     _check(analysis, lags)
     counter = None if words is None else FunctionWords({word: [word] for word in _words(words)})
     sample = TurnSample.of(analysis)

@@ -18,7 +18,6 @@ import pandas as pd
 from scipy import sparse
 
 from accom_bayes.errors import TooLittleData
-from accom_bayes.findings import claim, find
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.inference.estimate import BOOTSTRAP, Estimate, as_table
@@ -28,9 +27,8 @@ from accom_bayes.inference.verdict import POSITIVE
 from accom_bayes.pairs.gaps import directions
 from accom_bayes.questions.dynamics.confirming import as_confirmed_family, less_clear
 from accom_bayes.questions.dynamics.sample import LeftOut, TurnSample, turns_for_slope
-from accom_bayes.results import Result, interval
-from accom_bayes.sentences import capital, side, worded
-from accom_bayes.statement import Statement
+from accom_bayes.results import Result
+from accom_bayes.sentences import worded
 
 # The speaker's own come after the partner's, so they show at least as much of the pair's style.
 _OPENING, _EARLY, _LATER = (0, 1), (1, 2), 3
@@ -41,13 +39,15 @@ _RISE = Regression(
 _NET_RISE = replace(_RISE, response="toward_partner_alone")
 _TOO_FEW = f"It needs {MIN_CLUSTERS} independent conversations with six turns a side or more."
 _MEANING = (
-    "`shift` is the rise, over the turns named, in the weight that the partner's first two turns "
+    "`shift` is the rise, over turns {turns}, in the weight that the partner's first two turns "
     "have in a side's {rates}, less any rise in that of its own early turns. It cannot see a move "
-    "that is made at once, or toward what the opening does not show, and a drifting topic hides it."
+    "that is made at once, or toward what the opening does not show, and a drifting topic hides "
+    "it. So an unclear shift does not show that there is none."
 )
 
 
 def shift(sample: TurnSample) -> Result:
+    """It has no sentences: a clear shift names the side that moves, in that on convergence."""
     left_out = LeftOut("shift")
     later, estimates = later_turns(sample, left_out), []
     for direction, rows in directions(later):
@@ -58,12 +58,9 @@ def shift(sample: TurnSample) -> Result:
     if not estimates:
         raise TooLittleData(_TOO_FEW)
     table = as_table(as_confirmed_family(estimates, ["direction"]))
-    said = [
-        _sentence(row, later["turn"][later["direction"] == row["direction"]])
-        for row in table.to_dict("records")
-    ]
-    notes = [worded(_MEANING, sample.measure.name)]
-    return Result("Shift", {"estimates": table}, said, notes, left_out.counts)
+    turns = f"{later['turn'].min()}-{later['turn'].max()}"
+    notes = [worded(_MEANING, sample.measure.name, turns=turns)]
+    return Result("Shift", {"estimates": table}, [], notes, left_out.counts)
 
 
 def later_turns(sample: TurnSample, left_out: LeftOut) -> pd.DataFrame:
@@ -139,13 +136,3 @@ def _estimate(rows: pd.DataFrame, bootstrap: Bootstrap) -> Estimate | None:
         rises.append(Estimate(draws / unit, BOOTSTRAP, {"term": "shift"}, signs=(POSITIVE,)))
     rise, net_rise = rises
     return less_clear(rise, net_rise, lambda row: row["lower"])
-
-
-def _sentence(row: dict, turn: pd.Series) -> str:
-    figures = f"over turns {turn.min()}-{turn.max()} (shift {interval(row)})"
-    if findings := find([row], ["shifts"]):
-        return Statement(f"{capital(claim(*findings))} {figures}.", *findings)
-    return (
-        f"No move by {side(row['direction'])} toward the partner's opening is shown {figures}. "
-        "That does not show that there is none."
-    )
