@@ -17,6 +17,7 @@ _DETAIL = ["sd", "p_direction", "rope"]
 # Columns on one scale: an estimate first, and its interval last.
 _SCALES = [
     ("estimate", "sd", "placebo", "unpooled", "least_squares", "planted", "lower", "upper"),
+    ("estimate", "unsmoothed", "lower", "upper"),
     ("most", "least", "lower", "upper"),
     ("d", "d_lower", "d_upper"),
     ("ratio", "ratio_lower", "ratio_upper"),

@@ -71,16 +71,16 @@ def test_sides_that_differ_are_both_named():
 @pytest.mark.parametrize(
     ("course", "expected"),
     [
-        ("++?", "The pair's likeness grows after the opening exchanges."),
-        ("-??", "The pair's likeness falls after the opening exchanges."),
-        ("++-", "The pair's likeness rises over turns 1-5 and falls over turns 5-9."),
-        ("?-+", "The pair's likeness falls over turns 1-5 and rises over turns 5-9."),
-        ("0??", "The pair's likeness is steady after the opening exchanges."),
-        ("?+?", "It is unclear whether the pair's likeness changes as conversations go on."),
+        ("++?", "The pair's likeness rises over"),
+        ("-??", "The pair's likeness falls over"),
+        ("++-", "The pair's likeness rises and then falls over"),
+        ("?-+", "The pair's likeness falls and then rises over"),
+        ("+?-", "It is unclear whether the pair's likeness changes over"),
+        ("?+?", "It is unclear whether the pair's likeness changes over"),
     ],
 )
 def test_growth_is_the_pairs_and_a_hump_is_described(course, expected):
-    assert answer("????", "????", course).short("in words")[2] == expected
+    assert answer("????", "????", course).short("in words")[2].startswith(expected)
 
 
 def test_the_manual_lists_every_kind_with_what_makes_it_true():

@@ -14,10 +14,20 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import style
-from accom_bayes.bayes import cells, effects, effects_plot, reading, trace, variation, wording
+from accom_bayes.bayes import (
+    cells,
+    course_plot,
+    effects,
+    effects_plot,
+    reading,
+    trace,
+    variation,
+    wording,
+)
 from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.complete import completed
 from accom_bayes.bayes.contrasts import Contrast, between_directions, compare
+from accom_bayes.bayes.course import curve_table
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.sampling import Diagnostics
 from accom_bayes.bayes.hypothesis import Hypothesis, evaluate
@@ -190,6 +200,10 @@ class Fit:
     def growth(self, rope: Rope = None) -> pd.DataFrame:
         """The pair's change in likeness per turn at given lengths: overall, early and late."""
         return as_table(self.terms.with_rope(rope).growth)
+
+    def plot_gap(self) -> style.Figure:
+        """The gap by turn, as a smooth curve with its band. Its table is in `result()`."""
+        return course_plot.plot(curve_table(self.terms.provenance.curve))
 
     def average(self) -> pd.DataFrame:
         """Each term's mean over the directions that have it, as the direction `all`."""

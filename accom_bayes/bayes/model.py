@@ -168,7 +168,8 @@ class Model(Definition):
         provenance = with_omissions(self.rows.provenance, samples).but(
             why_no_uptake=why,
             bootstrapped=methods,
-            growth_turns={term: turns for term, (_, turns) in resampled.growth.items()},
+            growth_turns={term: turns for term, (_, turns) in resampled.growth.terms.items()},
+            curve=resampled.growth.curve,
         )
         main = Part(replace(self.rows, provenance=provenance), self.spec, self.engine, posterior)
         return Fit(self, main, parts, resampled)

@@ -87,7 +87,8 @@ class Posterior:
             if cell[1] in model.estimands.recipes and (draws := self.of(*cell)) is not None
         }
         scores = _scores(model, resampled, np.random.default_rng(self.seed))
-        others = [each.draws for each in scores] + [draws for draws, _ in resampled.growth.values()]
+        growth = [draws for draws, _ in resampled.growth.terms.values()]
+        others = [each.draws for each in scores] + growth
         if not others:
             return self, {}
         joint = self._first(others)
@@ -104,9 +105,15 @@ class Posterior:
                 if each["term"] == term:
                     values[..., directions.index(each["direction"])] = joint[..., column]
             posterior[term] = (("chain", "draw", DIRECTION), values)
-        if resampled.growth:
-            posterior = posterior.assign_coords({GROWTH_TERM: list(resampled.growth)})
-            posterior[GROWTH] = (("chain", "draw", GROWTH_TERM), joint[..., len(scores) :])
+        if growth:
+            # The bootstrap's own values in the joint draws' order, so `dynamics` has the same ones.
+            ranks = joint[..., len(scores) :].reshape(self.size, -1).argsort(axis=0).argsort(axis=0)
+            values = np.take_along_axis(np.sort(self._first(growth), axis=0), ranks, axis=0)
+            posterior = posterior.assign_coords({GROWTH_TERM: list(resampled.growth.terms)})
+            posterior[GROWTH] = (
+                ("chain", "draw", GROWTH_TERM),
+                values.reshape(*joint.shape[:2], -1),
+            )
         return self.with_draws(posterior), methods
 
     def _first(self, draws: list[np.ndarray]) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.bayes.caveats import caveats
+from accom_bayes.bayes.course import course_estimates
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.estimands import TERMS
 from accom_bayes.bayes.matrices import stacked
@@ -13,7 +14,6 @@ from accom_bayes.bayes.part import Part
 from accom_bayes.bayes.posterior import GROWTH, GROWTH_TERM, Posterior
 from accom_bayes.bayes.resampling import Resampled, term_draws
 from accom_bayes.bayes.terms import Terms, negligible_sizes
-from accom_bayes.findings import PAIR
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.estimate import BOOTSTRAP, NUTS, Estimate, as_family
 from accom_bayes.inference.verdict import CLEAR
@@ -41,15 +41,10 @@ def terms(model: Definition, main: Part, scores: dict[str, Part], resampled: Res
     if model.estimands.pooled:
         bootstrap = Bootstrap(posterior.seed)
         estimates = [_confirmed(e, scores.get(e["term"], main), bootstrap) for e in estimates]
-    growth = [
-        Estimate(
-            posterior.draws[GROWTH].sel({GROWTH_TERM: term}).values.ravel(),
-            BOOTSTRAP,
-            {"direction": PAIR, "term": term, "first_turn": first, "last_turn": last},
-            sizes.get("beta3"),
-        )
-        for term, (first, last) in provenance.growth_turns.items()
-    ]
+    growth = {
+        term: (posterior.draws[GROWTH].sel({GROWTH_TERM: term}).values.ravel(), turns)
+        for term, turns in provenance.growth_turns.items()
+    }
     plan = provenance.plan | {
         "model": model.spec.model_dump(exclude={"priors"}),
         "effort": posterior.effort.model_dump(),
@@ -60,7 +55,7 @@ def terms(model: Definition, main: Part, scores: dict[str, Part], resampled: Res
         provenance,
         plan,
         posterior.diagnostics,
-        growth,
+        course_estimates(growth, provenance.curve, sizes),
         model.spec.name,
         caveats(model),
         model.estimands.pooled,

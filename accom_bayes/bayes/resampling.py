@@ -15,9 +15,8 @@ from accom_bayes.bayes.sample import Sample
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.regression import Regression
 from accom_bayes.pairs.gaps import directions, precision
-from accom_bayes.pairs.growth import growth
+from accom_bayes.pairs.growth import Growth, growth
 from accom_bayes.pairs.uptake import EVERY_SCORE
-from accom_bayes.plan import Window
 
 type Cell = tuple[str, str]  # a direction and a term
 
@@ -62,13 +61,13 @@ class Resampled:
     ----------
     draws : (draw,) values of each cell.
     pairs : how many each cell rests on.
-    growth : by term, the pair's draws and their turns.
+    growth : the course of the pair's likeness.
     clusters : the numbers of all the clusters behind them.
     """
 
     draws: dict[Cell, np.ndarray] = field(default_factory=dict)
     pairs: dict[Cell, int] = field(default_factory=dict)
-    growth: dict[str, tuple[np.ndarray, Window]] = field(default_factory=dict)
+    growth: Growth = field(default_factory=Growth)
     clusters: set[int] = field(default_factory=set)
 
     @classmethod

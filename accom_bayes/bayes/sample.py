@@ -11,6 +11,7 @@ from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.pairs.designs import MIN_LOCAL, Design, design_of, design_of_table
 from accom_bayes.pairs.enough import shortfall
 from accom_bayes.pairs.gaps import OUTSIDE, centre_turns, common_end, gaps
+from accom_bayes.pairs.growth import Point
 from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.uptake import EVERY_SCORE, MIN_REPLIES, MIRRORING
 from accom_bayes.plan import Window, span
@@ -34,7 +35,8 @@ class SampleProvenance(Provenance):
     own_formula : whether the model's formula is a user's.
     why_no_uptake : if some of the uptakes could not be estimated.
     bootstrapped : by term, the method of those in a posterior that its model did not sample.
-    growth_turns : by term, the turns of growth and of its halves.
+    growth_turns : by term, the turns of growth and of its parts.
+    curve : the gap by turn.
     """
 
     measure: str
@@ -51,6 +53,7 @@ class SampleProvenance(Provenance):
     why_no_uptake: str = ""
     bootstrapped: dict[str, str] = {}
     growth_turns: dict[str, Window] = {}
+    curve: list[Point] = []
 
     @classmethod
     def of_pairs(cls, pairs: pd.DataFrame) -> "SampleProvenance":

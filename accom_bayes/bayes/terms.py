@@ -40,7 +40,7 @@ class Terms:
     provenance : what they rest on.
     plan : the choices behind them, as plain data.
     diagnostics : of the sampler, or of the bootstrap if there was no model.
-    growth : the pair's, overall and in each half of its turns.
+    growth : the slopes of the pair's gap by turn, and its largest change.
     model : the name of its spec, if there was one.
     caveats : what a reader must know of that model's intervals.
     pooled : whether the directions are many roles, partially pooled.
@@ -102,14 +102,18 @@ class Terms:
         return provenance.whom + provenance.coverage(sloped="beta3" in terms)
 
     def with_rope(self, rope: Rope) -> "Terms":
-        """With other sizes that count as none. Growth has that of beta3."""
+        """With other sizes that count as none. Growth has beta3's, and its change beta1's."""
         sizes = by_term(rope, self.provenance)
         if not sizes:
             return self
+
+        def like(each: Estimate) -> str:
+            return "beta1" if each["term"] == "largest_change" else "beta3"
+
         return replace(
             self,
             estimates=with_negligible(self.estimates, sizes),
-            growth=[replace(e, negligible=sizes.get("beta3", e.negligible)) for e in self.growth],
+            growth=[replace(e, negligible=sizes.get(like(e), e.negligible)) for e in self.growth],
         )
 
     def under_shared_weights(self) -> list[Estimate]:
@@ -153,7 +157,11 @@ class Terms:
         estimates = self.average() if self.pooled else self.estimates
         data = self.provenance
         return Answer(
-            self.evidence(estimates), data.design.one_turn, data.measure, data.has_lengths
+            self.evidence(estimates),
+            data.design.one_turn,
+            data.measure,
+            data.has_lengths,
+            data.level,
         )
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from accom_bayes.bayes import following
 from accom_bayes.bayes.contrasts import Contrast
+from accom_bayes.bayes.course import curve_table
 from accom_bayes.bayes.predictive import PredictiveCheck
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.findings import GRADES, claim, claims_table, find
@@ -42,6 +43,7 @@ def in_full(
         "estimates": estimates,
         "following": following.ranges(estimates),
         "growth": as_table(terms.growth),
+        "gap_by_turn": curve_table(provenance.curve),
         "contrasts": pd.concat([pd.DataFrame(), *(contrast.table for contrast in contrasts)]),
         **model_tables,
     }

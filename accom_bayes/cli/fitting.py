@@ -150,12 +150,13 @@ def _levels(args: argparse.Namespace) -> Result:
             "Several measures make several fits, so there is no one trace, --ppc or --rope. For "
             "-o, name a folder, a .csv file or a figure."
         )
-    names = r"levels\.png|levels_(estimates|skipped)\.csv"
+    names = r"(levels|gap_by_turn)\.png|levels_(estimates|growth|gap_by_turn|skipped)\.csv"
     saving.check_result(args, names)
     analysis, pseudonyms = options.marked_analysis(args)
     result = ab.by_measure(analysis)
     if args.output:
-        saving.save_result(args, names, result, "levels", {}, pseudonyms)
+        curves = {"gap_by_turn": result.plot_gap()} if len(result.gap_by_turn) else {}
+        saving.save_result(args, names, result, "levels", curves, pseudonyms)
     return result
 
 

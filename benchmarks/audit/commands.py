@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import accom_bayes as ab
-from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.bayes.answer import FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.bayes.course import COURSE
 from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
@@ -62,7 +63,7 @@ FIT = Command(_fit(), _FIT, 0)  # run on every corpus of one arm and two sides
 COMMANDS = {
     "levels": Command(
         _with_effort(ab.by_measure, measure=QUICK_LEVELS),
-        ("alike", "unlike", "tracks", *FOLLOWING),
+        ("alike", "unlike", "tracks", *FOLLOWING, *COURSE),
         6,
     ),
     "report": Command(_report, (*_FIT, *_WORDING, *_DYNAMICS), 1),
@@ -78,7 +79,7 @@ COMMANDS = {
         ("alike", "unlike", "tracks", "tracks_inversely", "follows"),
         2,
     ),
-    "dynamics": Command(_dynamics, (*_DYNAMICS, "adopts"), 15),
+    "dynamics": Command(_dynamics, (*_DYNAMICS, *COURSE, "adopts"), 15),
     "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), _OUTCOME, 8, column="liking"),
     "outcome of length": Command(
         lambda corpus: ab.outcome(corpus, "wordiness"), _OUTCOME, 5, column="wordiness"

@@ -65,7 +65,7 @@ def test_a_fit_shows_only_what_the_manual_describes(fit):
         *("summary", "findings", "result", "draws", "growth", "average", "coefficients"),
         *("variances", "contrast", "contrasts", "conversations", "ppc", "save"),
         *("log_likelihood", "posterior_predictive", "sensitivity"),
-        *("predict", "plot_effects", "hypothesis", "group_effects"),
+        *("predict", "plot_effects", "hypothesis", "group_effects", "plot_gap"),
     }
 
 
