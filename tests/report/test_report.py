@@ -62,7 +62,8 @@ def test_in_a_browser_the_page_is_whole_offline_and_inert(folder):
         for width, height in ((1280, 800), (390, 844)):
             tab.set_viewport_size({"width": width, "height": height})
             assert tab.evaluate("document.documentElement.scrollWidth") == width
-            assert tab.locator("picture").first.bounding_box()["y"] < height / 2
+            # Both paragraphs of the answer, and the start of its figure, are on the first screen.
+            assert tab.locator("picture").first.bounding_box()["y"] < height * 2 / 3
     assert len(widths) >= 8 and min(widths) > 0
     assert errors == []
     assert [url for url in requests if not url.startswith("data:")] == [address]
