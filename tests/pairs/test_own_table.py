@@ -164,7 +164,7 @@ def test_our_rows_give_bambi_our_design():
 def test_a_report_of_gaps_claims_no_baseline_and_no_lengths(gaps, tmp_path, rough):
     ab.write_report(gaps, tmp_path, by="arm", outcome="rating", skip="predictive")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "your own measure" in page and "Beta1 is its height" in page
+    assert "your own measure" in page and "The gap by turn" in page
     for untrue in (
         "`matched`",
         ">matched<",
