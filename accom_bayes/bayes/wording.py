@@ -8,6 +8,7 @@ import pandas as pd
 
 from accom_bayes.bayes import following
 from accom_bayes.bayes.contrasts import Contrast
+from accom_bayes.bayes.course import curve_table
 from accom_bayes.bayes.predictive import PredictiveCheck
 from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.bayes.terms import Terms
@@ -47,6 +48,7 @@ def in_full(
         "estimates": estimates,
         "following": following.ranges(estimates),
         "growth": as_table(terms.growth),
+        "gap_by_turn": curve_table(provenance.curve),
         "contrasts": pd.concat([pd.DataFrame(), *(contrast.table for contrast in contrasts)]),
         "unclear": _unclear_table(terms),
         **model_tables,

@@ -23,8 +23,6 @@ RULES = {
     MEAN: "they are averaged",
 }
 PARTNER = "partner_"
-_MISSING = ["", "n/a", "#n/a", "nan", "null"]  # not NA, which may be a place
-_MISSING_NUMBER = r"(?i)^(na|\.[a-z]?)$"  # R's, and Stata's
 
 
 @dataclass(frozen=True)
@@ -133,10 +131,7 @@ def _typed(column: pl.Series) -> pl.Series:
         return column.cast(pl.Enum(column.drop_nulls().unique().sort().cast(pl.String)))
     if column.dtype != pl.String:
         return column
-    column = column.str.strip_chars()
-    column = column.set(column.str.to_lowercase().is_in(_MISSING).fill_null(False), None)
-    numbers = typed(column.set(column.str.contains(_MISSING_NUMBER).fill_null(False), None))
-    column = numbers if numbers.dtype.is_numeric() else typed(column)
+    column = typed(column.str.strip_chars().replace("", None))
     if column.dtype == pl.String and len(found := dates.sound_readings(column)) == 1:
         return (pl.Series(found[0]).fill_nan(None) * 1000).cast(pl.Int64).cast(pl.Datetime("ms"))
     return column

@@ -24,7 +24,7 @@ from accom_bayes.questions.gate import Watched
 from accom_bayes.questions.sides import with_sides_pooled
 from accom_bayes.sentences import listed, side
 
-WATCHED_MEASURES = ("cosine", "words")  # by a release check, unless it is told
+WATCHED_MEASURES = ("cosine", "function_words", "words")  # by a release check, unless it is told
 WHEN_CUT = "in replies cut to equal lengths"
 
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 import accom_bayes as ab
-from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.bayes.answer import FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.bayes.course import COURSE
 from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
@@ -75,11 +76,12 @@ FIT = Command(_fit(), _FIT, 0)  # run on every corpus of one arm and two sides
 COMMANDS = {
     "levels": Command(
         _with_effort(ab.by_measure, measure=QUICK_LEVELS),
-        ("alike", "unlike", "tracks", *FOLLOWING),
+        ("alike", "unlike", "tracks", *FOLLOWING, *COURSE),
         6,
     ),
     "report": Command(_report, (*_FIT, *_WORDING, *_DYNAMICS), 1),
     "fit words": Command(_fit("words"), _FIT, 8),
+    "fit function_words": Command(_fit("function_words"), _FIT, 4),
     **{f"fit {name}": Command(_fit(name), _FIT, 1) for name in ("lsm", "rlsm", "expressions")},
     # These need the parser or the embedding model, and are run only if named.
     **{f"fit {name}": Command(_fit(name), _FIT, 0) for name in ("lemmas", "pos", "syntax")},
@@ -90,7 +92,7 @@ COMMANDS = {
         ("alike", "unlike", "tracks", "tracks_inversely", "follows"),
         2,
     ),
-    "dynamics": Command(_dynamics, (*_DYNAMICS, "adopts"), 15),
+    "dynamics": Command(_dynamics, (*_DYNAMICS, *COURSE, "adopts"), 15),
     "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), OUTCOME, 8, column="liking"),
     "outcome of length": Command(
         lambda corpus: ab.outcome(corpus, "wordiness"), OUTCOME, 5, column="wordiness"

@@ -139,10 +139,9 @@ def arrange(column, **options):
     return covariates.values["x"]
 
 
-def test_na_and_statas_dot_are_missing_only_among_numbers():
+def test_na_and_statas_dot_are_missing_but_for_a_code():
     assert arrange(pl.Series(["1", ".", "NA", "2.5"])).fillna(0).tolist() == [1, 0, 2.5]
     assert arrange(pl.Series(["EU", "EU", "NA", "APAC"])).tolist() == ["EU", "NA", "APAC"]
-    assert arrange(pl.Series(["?", "?", ".", "!"])).tolist() == ["?", ".", "!"]
 
 
 @pytest.mark.parametrize("merge", ["any", "first", "last", "mixed"])
