@@ -160,12 +160,12 @@ def _tells_apart(rows: pl.DataFrame, name: str, complete: bool) -> bool:
     resent = len(rows) > 2 * parts and _mostly(later["again"]) and not is_occasion
     if is_occasion and len(rows) < _ROWS * parts and not kinds.is_one_of(name, kinds.SITTINGS):
         return False
-    alternates = len(later) < 0.95 * int(rows["edge"].sum())
-    if (resent and not alternates) or _numbers_each_part(rows):
+    resent &= rows.n_unique([*_PART, "said"]) >= len(rows) / 2  # and not a few stock replies
+    if resent or _numbers_each_part(rows):
         return True
     same_speakers = rows.n_unique([*_PART, "voice"]) > rows.n_unique([_ID, "voice"])
     is_place = kinds.is_one_of(name, kinds.PLACES)
-    if alternates:
+    if len(later) < 0.95 * int(rows["edge"].sum()):  # the values alternate
         return same_speakers and (is_place or (name == _PERSON and complete))
     if is_place or name == _PERSON:
         return True
