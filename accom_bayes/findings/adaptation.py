@@ -34,7 +34,7 @@ KINDS = {
     "adapts_increasingly": Kind(
         "adaptation_growth",
         all_of(POSITIVE, "adaptation_growth"),
-        "{whose} share is higher in a conversation's later turns than in its earlier ones",
+        "{who} moves further toward {partner} in later turns than in earlier ones",
         "That side takes something from its partner, and more of it in later turns.",
         lambda truth, finding: own(truth, finding).at_all and truth.likeness_rises,
     ),

@@ -9,6 +9,7 @@ from accom_bayes.bayes.wording import answer as short_answer
 from accom_bayes.findings import GRADES, find
 from accom_bayes.inference.estimate import as_table
 from accom_bayes.pairs.gaps import pooled_sd
+from accom_bayes.questions.adaptation.shares import ADAPTATION, OVERALL
 from accom_bayes.questions.dynamics.question import movers
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
@@ -18,6 +19,7 @@ from accom_bayes.sentences import at_the_edge, capital, counted, listed, side
 from accom_bayes.statement import Statement
 
 SHOWN, NOT_SHOWN, UNTESTABLE = "shown", "not shown", "untestable here"
+ASSUMING = "shown if partners are not chosen"
 # By kind of finding: its name as a grade, the term that tests it, and what it means.
 _GRADES = {
     "alike": ("Alike", "beta1", "A reply is more like the turn it answers than like {other}."),
@@ -46,10 +48,29 @@ def _answer(study: Study) -> list[str]:
     course = terms.in_words().course
     alone = course.sentence(doubted=doubted)
     moving = movers(done["dynamics"]) if "dynamics" in done else None
+    if "adaptation" in done and done["adaptation"].growing:
+        moving = [*(moving or ()), *done["adaptation"].growing]
     others = done["levels"].courses[1:] if "levels" in done else []
     said = [each for each in short_answer(terms, doubted) if each != alone]
-    said += _elsewhere(study)
+    said += _elsewhere(study) + _adaptation(study)
     return [*said, course.sentence(moving, others, doubted)]
+
+
+def _adaptation(study: Study) -> list[str]:
+    """The sentences in which a design shows a side's overall share."""
+    findings = study.done["adaptation"].findings if "adaptation" in study.done else []
+    return [Statement(f["sentence"], f) for f in findings if f.get("category") == OVERALL]
+
+
+def _adaptation_grade(study: Study, direction: str) -> str:
+    if not (result := study.done.get("adaptation")):
+        return UNTESTABLE
+    own = (direction, "all")
+    kinds = {each["kind"] for each in result.findings if each["direction"] in own}
+    if kinds & {"adapts", "moves_with_habits"}:
+        return SHOWN if "adapts" in kinds else ASSUMING
+    shares = result.estimates[result.estimates["term"] == ADAPTATION]
+    return NOT_SHOWN if shares["direction"].isin(own).any() else UNTESTABLE
 
 
 def _elsewhere(study: Study) -> list[str]:
@@ -110,12 +131,15 @@ def evidence(study: Study) -> Section:
         for kind, (name, term, meaning) in _GRADES.items()
         if kind in GRADES or data.from_text
     )
+    adapts = [_adaptation_grade(study, direction) for direction in answer.sides]
+    table.loc[len(table)] = ["Adapts", "It takes up what it heard by chance.", *adapts]
     why = [study.skipped.get("wording", ""), data.why_no_uptake]
     if data.from_text and not wording and not why[0]:
         why[0] = "Wording needs the conversations, and the section `wording`."
     notes = [
-        f"The {'first four ' if data.from_text else ''}grades are in {data.level}. “Not shown” "
-        "does not mean that there is no effect. That a side adapts takes an experiment to show.",
+        f"The first four grades are in {data.level}. “Not shown” does not mean that there is no "
+        "effect. That a side adapts takes people with several partners, or other draws of a "
+        "model's replies, which `accom replay` makes.",
         *filter(None, why[::-1]),
         *answer.on_beta3(),
         *at_the_edge(study.estimates),

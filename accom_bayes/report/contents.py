@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from accom_bayes.errors import InputError
+from accom_bayes.questions.adaptation import has_design
 from accom_bayes.report import questions, sections
 from accom_bayes.report.page import OPENING
 from accom_bayes.report.sections import Section, Study
@@ -23,6 +24,9 @@ class Entry:
 _FOUND, _WHERE, _CHECKS = "The findings", "Where the effects lie", "Checks"
 ENTRIES = {
     "estimates": Entry(_FOUND, "The estimates", sections.estimates),
+    "adaptation": Entry(
+        _FOUND, "Adaptation", questions.adapting, supports=lambda s: has_design(s.analysis)
+    ),
     "levels": Entry(
         _FOUND,
         "Levels of language",

@@ -7,6 +7,8 @@ from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
 from accom_bayes.features.language import name_of
+from accom_bayes.questions.adaptation import adaptation
+from accom_bayes.questions.adaptation.wording import METHODS
 from accom_bayes.questions.dynamics.question import of_each_side
 from accom_bayes.questions.forms import form_choice
 from accom_bayes.questions.groups import by_group
@@ -31,6 +33,15 @@ def each_level(study: Study) -> Section:
     if rest := [measures.PLAIN[name] for name in measures.LEVELS if name not in study.levels]:
         section.notes.append(f"`--measure levels` adds {listed(rest)}, which take longer.")
     return section
+
+
+def adapting(study: Study) -> Section:
+    analysis = _unsampled(study).vary(baseline=None, drop_copied=False)
+    result = study.done["adaptation"] = adaptation(analysis)
+    study.methods += [METHODS[design] for design in result.facts["designs"]]
+    caption = "Each side's own share, overall and by category, with 95% intervals."
+    drawn = (result.plot(), caption) if "adaptation" in set(result.estimates["term"]) else None
+    return section_of(study, result, "adaptation", drawn)
 
 
 def wording(study: Study) -> Section:

@@ -39,11 +39,19 @@ _HALF_WEIGHT = 5  # the `Usage.amount` at which a conversation counts half as mu
 _SPEAKER, _PARTNER = PEOPLE
 
 
+def have_habits(analysis: Analysis) -> bool:
+    """Whether enough partners also talk with other people."""
+    if analysis.corpus.turns["person"].nunique() < MIN_CLUSTERS:
+        return False
+    replies = _People.of(analysis).replies(analysis.plan.window, Evidence(PARTNERS))
+    return replies[_PARTNER].nunique() >= MIN_CLUSTERS
+
+
 def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
+    if not have_habits(analysis):
+        raise TooLittleData(NEEDS)
     evidence, people = Evidence(PARTNERS), _People.of(analysis)
     replies = people.replies(analysis.plan.window, evidence)
-    if replies[_PARTNER].nunique() < MIN_CLUSTERS:
-        raise TooLittleData(NEEDS)
     measured, bootstrap = usages(analysis), analysis.bootstrap
     sides = dict(list(replies.groupby("direction", observed=True)))
     split = {}

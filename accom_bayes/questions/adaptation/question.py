@@ -6,18 +6,19 @@ from typing import Unpack
 
 import pandas as pd
 
-from accom_bayes import style
-from accom_bayes.analysis import Source, analysis_of
+from accom_bayes import measures, style
+from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.errors import TooLittleData
 from accom_bayes.inference.estimate import Estimate, as_table
 from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.plan import Choices
 from accom_bayes.questions.adaptation import wording
 from accom_bayes.questions.adaptation.evidence import Evidence
-from accom_bayes.questions.adaptation.partners import partners_habits
+from accom_bayes.questions.adaptation.partners import have_habits, partners_habits
 from accom_bayes.questions.adaptation.shares import ADAPTATION, OVERALL
 from accom_bayes.questions.adaptation.unseen import unseen_replies
 from accom_bayes.results import Result
+from accom_bayes.statement import Finding
 
 TABLES = ("estimates", "by_turn", "people", "by_side", "balance")
 _LABELS = ["design", "direction", "measure", "category", "term"]
@@ -30,9 +31,22 @@ class Adaptation(Result):
         failed = self.balance[self.balance["verdict"].isin(CLEAR)]
         return replace(self, tables=self.tables | {"balance": failed})
 
+    @property
+    def growing(self) -> list[Finding]:
+        """The findings that a side's share grows with the turn."""
+        return [each for each in self.findings if each["kind"] == "adapts_increasingly"]
+
     def plot(self) -> "style.Figure":
         shares = self.estimates[self.estimates["term"] == ADAPTATION]
-        return style.forest(shares, "category")
+        if shares.empty:
+            raise TooLittleData("There are no estimates to draw.")
+        labels = shares["category"].replace(style.CATEGORIES).str.replace("_", " ")
+        if shares["measure"][shares["category"] == OVERALL].nunique() > 1:
+            level = shares["measure"].map(lambda name: measures.PLAIN.get(name, name))
+            labels = labels.mask(labels == OVERALL, level + ": all")
+        if shares["design"].nunique() > 1:
+            labels = shares["design"] + ": " + labels
+        return style.forest(shares.assign(label=labels), "label")
 
 
 def adaptation(
@@ -90,6 +104,14 @@ def adaptation(
         left_out,
         {"designs": [each.design for each in supported], "randomised": randomised},
     )
+
+
+def has_design(analysis: Analysis) -> bool:
+    """Whether the input has what some design needs, in measures that have rates."""
+    has_rates = all(measure.uptake and measure.column is None for measure in analysis.measures)
+    if not (analysis.has_corpus and has_rates):
+        return False
+    return len(analysis.corpus.draws) > 0 or have_habits(analysis)
 
 
 def _with_families(estimates: list[Estimate]) -> list[Estimate]:

@@ -32,6 +32,20 @@ _NOTES = {
         "previous turn, and should be 0."
     ),
 }
+METHODS = {
+    PARTNERS: (
+        "Adaptation to partners' habits was the slope of a speaker's rates on the partner's, "
+        "instrumented by the partner's rates with other people, with fixed effects for speakers."
+    ),
+    UNSEEN: (
+        "The user's adaptation was the slope of their rates on those of the reply that they saw, "
+        "less the mean of that reply and of unseen draws for the same context."
+    ),
+    "restyled": (
+        "The model's adaptation was the change in its replies' rate of a style's marker, over the "
+        "change that restyling made in the prompt's."
+    ),
+}
 
 
 def sentences(tables: dict[str, pd.DataFrame], randomised: bool) -> list[str]:
@@ -82,7 +96,9 @@ def _growth(by_turn: pd.DataFrame, shown: bool) -> list[str]:
     rows = by_turn[by_turn["term"] == GROWTH] if shown else by_turn[:0]
     return (
         [
-            Statement(f"{capital(claim(each))} (a turn, {interval(each)}).", each)
+            Statement(
+                f"{capital(claim(each))} (the share's growth per turn is {interval(each)}).", each
+            )
             for each in find(rows, ["adapts_increasingly"], _KEYS[:2])
         ]
         if len(rows)

@@ -21,6 +21,7 @@ from accom_bayes.output import PathLike
 from accom_bayes.pairs.designs import design_of
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
+from accom_bayes.questions.adaptation import adaptation, has_design
 from accom_bayes.questions.dynamics import figure
 from accom_bayes.questions.dynamics.adoption import adoption
 from accom_bayes.questions.dynamics.converging import converging
@@ -92,7 +93,10 @@ def dynamics(
     """
     analysis = analysis_of(corpus, choices)
     sides = of_each_side(analysis, lags, over, by, words)
-    pair = converging(analysis, movers(sides))
+    moving = movers(sides)
+    if has_design(analysis) and (growing := _growing_shares(analysis)):
+        moving = [*(moving or ()), *growing]
+    pair = converging(analysis, moving)
     return replace(
         sides,
         tables=pair.tables | sides.tables,
@@ -100,6 +104,13 @@ def dynamics(
         notes=pair.notes + sides.notes,
         left_out=sides.left_out | pair.left_out,
     )
+
+
+def _growing_shares(analysis: Analysis) -> list[Finding]:
+    try:
+        return adaptation(analysis.vary(baseline=None, drop_copied=False)).growing
+    except TooLittleData:
+        return []
 
 
 def movers(sides: Dynamics) -> list[Finding] | None:
