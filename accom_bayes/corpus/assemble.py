@@ -14,6 +14,7 @@ from accom_bayes.corpus import (
     numbers,
     people,
     recordings,
+    rewritten,
     roles,
     seats,
     turns,
@@ -173,7 +174,7 @@ def _each_once(
     if context.trust_ids or not collector.has_text:
         return messages
     sequences = None
-    for check in (calls.joined, branches.once):
+    for check in (rewritten.as_in_history, calls.joined, branches.once):
         sequences = sequences or Sequences.of(messages, collector)
         first = sequences.messages["stored"].gather(sequences.conversations["start"])
         facts = described[sequences.conversations["conversation"]].with_columns(

@@ -36,7 +36,8 @@ def once(
     anywhere = conditions(facts.drop("source", "chat", strict=False))
     beginnings = _shared(openings, anywhere).filter(pl.col("own") == 0, _is_no_greeting())
     openings = openings.filter(~pl.col(_ID).is_in(beginnings.filter("shorter")[_ID].implode()))
-    found = _shared(openings, conditions(facts))
+    instructed = _instructions(messages, sequences)
+    found = _shared(openings, pl.DataFrame([conditions(facts), instructed]).hash_rows())
     joined = messages.filter(pl.col("call" if "call" in messages else _ID) != pl.col(_ID))[_ID]
     # A first call that was made again: its session shows that, however little it shares.
     retried = pl.col("in_session") & pl.col("trunk").is_in(joined.implode()) & (pl.col("own") <= 1)
@@ -53,10 +54,18 @@ def once(
     return _grafted(messages, found, context)
 
 
+def _instructions(messages: pl.DataFrame, sequences: Sequences) -> pl.Series:
+    """For each conversation, a hash of the system prompt that it opens with, or null."""
+    first = messages.filter(pl.col(_ID).is_first_distinct(), pl.col("voice").is_null())
+    each = sequences.conversations.select(_ID)
+    return each.join(first.select(_ID, "said"), on=_ID, how="left", maintain_order="left")["said"]
+
+
 def _openings(sequences: Sequences) -> pl.DataFrame | None:
     """The messages of conversations that open like another, with `opening`: a hash of all so far.
 
     `script` marks an opening that many conversations have, or all, unless they are one person's.
+    It also marks a message that is said after other openings too, as a scripted bot's are.
     """
     row = np.arange(len(sequences.owner))
     opening = pl.Series(sequences.hashes(row - sequences.position, row))
@@ -75,7 +84,10 @@ def _openings(sequences: Sequences) -> pl.DataFrame | None:
     # The longest is the trunk. Of two as long, the one named `Branch of X` is not.
     rank = pl.arg_sort_by(-pl.col("length"), pl.col("id").str.len_chars(), "id", "row").arg_sort()
     each = each.select(_ID, "row", "length", "person", "session", "whole", rank=rank)
-    rows = sequences.messages.with_columns(opening=opening, position=sequences.position)
+    rows = sequences.messages.with_columns(
+        opening=opening, position=sequences.position, token=sequences.tokens
+    )
+    said = rows.select("token", "opening")
     rows = rows.join(each, on=_ID, maintain_order="left")
     rows = rows.filter(pl.col("opening").is_duplicated())
     inner = rows.filter(pl.col("position") + 1 < pl.col("length"))["opening"].implode()
@@ -85,7 +97,9 @@ def _openings(sequences: Sequences) -> pl.DataFrame | None:
     sharers = one.filter(~ends_early).n_unique().over("opening")
     one_person = pl.col("person").is_not_null() & (pl.col("person").n_unique().over("opening") == 1)
     everywhere = (sharers >= max(total, 2)) & ~one_person
-    return rows.with_columns(script=(sharers > _MOST_BRANCHES) | everywhere)
+    said = said.filter(pl.col("token").is_in(rows["token"].implode())).unique()["token"]
+    stock = pl.col("token").is_in(said.filter(said.is_duplicated()).implode())
+    return rows.with_columns(script=(sharers > _MOST_BRANCHES) | everywhere | stock)
 
 
 def _shared(openings: pl.DataFrame, setting: pl.Series) -> pl.DataFrame:

@@ -22,7 +22,7 @@ from accom_bayes.corpus.turns import mixed
 
 ABANDONED = "messages on abandoned branches"
 _PINNED = 2  # a window may keep this many of the first messages
-_RESENT = 0.2  # the share of records that plainly continue another, in a log of calls
+RESENT = 0.2  # the share of records that plainly continue another, in a log of calls
 # Filters and strata need one value a conversation.
 _ALWAYS_WHOLE = ("model", "language", "source")
 
@@ -130,7 +130,7 @@ def _is_log(links: list[_Link], calls: int) -> bool:
         for link in plain.values()
         if link.alike or link.earlier in plain or link.call in continued
     ]
-    return len(sure) >= _RESENT * calls
+    return len(sure) >= RESENT * calls
 
 
 def _links(calls: pl.DataFrame, offers: pl.DataFrame, asks: pl.DataFrame) -> list[_Link]:
@@ -156,7 +156,7 @@ def _links(calls: pl.DataFrame, offers: pl.DataFrame, asks: pl.DataFrame) -> lis
         forks=in_session | (telling & (pl.len().over("key") <= 5 * pl.col("offers"))),
     ).filter(in_session | pl.col("whole") | (several & telling) | (alone & (several | telling)))
 
-    if asks["session"].null_count() == len(asks) and asks["plain"].sum() < _RESENT * len(calls):
+    if asks["session"].null_count() == len(asks) and asks["plain"].sum() < RESENT * len(calls):
         return []
     # Words that two conversations share by chance must not take a call from its true successor.
     offers = offers.sort("whole", descending=True, maintain_order=True)

@@ -11,7 +11,7 @@ def word_list(text: str) -> frozenset[str]:
 # Each has its own people.
 SITES = word_list(
     """school site lab laboratory cohort university college clinic hospital centre center
-    institution classroom campus"""
+    institution classroom campus schule standort escuela école ecole escola scuola 学校"""
 )
 # One conversation cannot lie in two of these.
 PLACES = SITES | word_list("study experiment dyad pair couple family game")
@@ -23,10 +23,10 @@ UNITS = PLACES | word_list(
 OTHER_PEOPLE = UNITS - word_list("game file filename recording batch room location")
 # The same people may hold a conversation at each of these.
 SITTINGS = word_list("session visit wave lesson meeting interview")
-# And may go through several of these, in one conversation or in many.
-OCCASIONS = SITTINGS | word_list(
-    "phase stage round trial block part task episode repetition day date week month year period"
-)
+# One conversation goes through several of these, and may count its turns or time afresh in each.
+PHASES = word_list("phase stage trial block part repetition")
+# The same people go through these, in one conversation or in many.
+OCCASIONS = SITTINGS | PHASES | word_list("round task episode day date week month year period")
 CONDITIONS = word_list("condition arm treatment")
 # Their values are no one's name, nor a file's, so they may be saved as part of an id.
 IN_IDS = (SITES | OCCASIONS | CONDITIONS | word_list("class study experiment game")) - {"date"}
@@ -35,7 +35,7 @@ CALLS = word_list("call request trace span")
 _OF_A_CALL = CALLS | word_list(
     """time timestamp date datetime created updated at start end latency duration elapsed ms seconds
     tokens usage cost status finish stop fingerprint title name summary url uuid hash turn turns
-    step index length count messages"""
+    step index length count messages export exported snapshot"""
 )
 _FILLERS = word_list("id ids no nr num number name code idx")
 

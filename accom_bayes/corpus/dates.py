@@ -10,9 +10,10 @@ import polars as pl
 from accom_bayes.corpus.column_kinds import words
 from accom_bayes.errors import InputError
 
-_NUMERIC_DATE = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b,?"
-_DATE = rf"^\d{{4}}[-/]\d\d?[-/]\d\d?(\b|T)|^\d\d?[- ][A-Za-z]{{3,9}}[- ]\d{{4}}\b|{_NUMERIC_DATE}"
+NUMERIC_DATE = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4}|\d\d)\b,?"
+_DATE = rf"^\d{{4}}[-/]\d\d?[-/]\d\d?(\b|T)|^\d\d?[- ][A-Za-z]{{3,9}}[- ]\d{{4}}\b|{NUMERIC_DATE}"
 _DAY = 86_400
+DATED = 1e8  # seconds: a later time counts from 1970, and not from the start of a recording
 _SERIAL = r"^([1-6]\d{4}(?:[.,]\d+)?)(?: (0(?:[.,]\d+)?)| (\d+:.*))?$"  # 1927 to 2091, and a time
 _SERIAL_1970 = 25_569
 _NAMES = {"date", "dates", "datetime", "timestamp", "dob", "birthday", "datum", "fecha"}
@@ -21,7 +22,7 @@ _PAST_MIDNIGHT = r"^(.*\d[ T])(2[4-9]|[34]\d)(:\d\d.*)$"
 
 def readings(text: pl.Series) -> list[np.ndarray]:
     """Seconds since 1970, or NaN: day first and then month first, where those could differ."""
-    if not text.str.contains(_NUMERIC_DATE).any():
+    if not text.str.contains(NUMERIC_DATE).any():
         return [_seconds(text)]
     return [_seconds(_year_first(text, order)) for order in ("${2}-${1}", "${1}-${2}")]
 
@@ -38,7 +39,7 @@ def sound_readings(text: pl.Series) -> list[np.ndarray]:
 def from_serials(column: pl.Series) -> pl.Series | None:
     """As text, a column that is named for dates and holds Excel's counts of days; or None."""
     named = words(column.name)
-    if _NAMES.isdisjoint(named) and named[-1:] != ("at",):
+    if (_NAMES.isdisjoint(named) and named[-1:] != ("at",)) or named[-3:][1:] == ("to", "date"):
         return None
     text = column.cast(pl.String)
     if not text.str.contains(_SERIAL).any():
@@ -77,7 +78,7 @@ def day(number: float) -> str:
 
 
 def _year_first(text: pl.Series, month_day: str) -> pl.Series:
-    dated = text.str.replace(_NUMERIC_DATE, "${3}-" + month_day)
+    dated = text.str.replace(NUMERIC_DATE, "${3}-" + month_day)
     return dated.str.replace(r"^(\d\d)-", "20${1}-")
 
 

@@ -6,6 +6,7 @@ from accom_bayes.corpus import column_kinds as kinds
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import find, label, match
 from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.dates import DATED
 from accom_bayes.corpus.formats.table import as_text
 from accom_bayes.corpus.metadata import without_missing
 from accom_bayes.corpus.order import timed
@@ -66,11 +67,13 @@ def _refuse_missing(messages: pl.DataFrame, collector: Collector) -> None:
 def _rows(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
     """The spoken messages that a user's ids hold together, by conversation and then by row.
 
-    `clock` is the turn's number, if it is `numbered`, or else its time. The rest mark a message:
+    `clock` is the turn's number, if it is `numbered`, or else its time, which is `when`. The rest
+    mark a message:
 
     gap : other conversations' rows part it from the one before.
     back, pause : its clock is earlier than that one's, or far later.
-    again : it was said before under this id, and is too long for chance or so is the next.
+    long : it is too long to be said twice by chance.
+    again : it was said before under this id, and is long, or so was the next.
     newcomer : it is its speaker's first.
     """
     ours = pl.Series([each.threads or each.messenger for each in collector.origins])
@@ -86,6 +89,7 @@ def _rows(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
         "voice",
         clock=pl.coalesce(number, when),
         numbered=number.is_not_null(),
+        when=when,
     )
     rows = rows.with_row_index().sort(_ID, maintain_order=True)
     long = pl.Series(collector.store.sizes(rows["stored"].to_numpy()) > LONG)
@@ -95,6 +99,7 @@ def _rows(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
         gap=_CONTINUES & (pl.col("index") != pl.col("index").shift() + 1),
         back=step < 0,
         pause=~pl.col("numbered") & (step > _PAUSE * step.filter(step > 0).median()),
+        long=long,
         again=repeated & (long | repeated.shift(-1)),
         newcomer=(pl.col(_ID).hash() + pl.col("voice")).is_first_distinct(),
     ).with_columns(pl.col(pl.Boolean).fill_null(False))
@@ -157,11 +162,16 @@ def _tells_apart(rows: pl.DataFrame, name: str, complete: bool) -> bool:
     later = _openings(rows)
     parts, is_occasion = len(later) + rows[_ID].n_unique(), kinds.is_one_of(name, kinds.OCCASIONS)
     # As with the calls of a conversation, or two models' runs of one script.
-    resent = len(rows) > 2 * parts and _mostly(later["again"]) and not is_occasion
+    may_be_runs = len(rows) > 2 * parts or kinds.is_one_of(name, kinds.CONDITIONS | {"model"})
+    resent = may_be_runs and _mostly(later["again"]) and not is_occasion
     if is_occasion and len(rows) < _ROWS * parts and not kinds.is_one_of(name, kinds.SITTINGS):
         return False
     resent &= rows.n_unique([*_PART, "said"]) >= len(rows) / 2  # and not a few stock replies
-    if resent or _numbers_each_part(rows):
+    if resent:
+        return True
+    if name != _PERSON and not kinds.is_one_of(name, _SUSPECT) and _time_runs_on(rows):
+        return False
+    if _numbers_each_part(rows):
         return True
     same_speakers = rows.n_unique([*_PART, "voice"]) > rows.n_unique([_ID, "voice"])
     is_place = kinds.is_one_of(name, kinds.PLACES)
@@ -194,6 +204,27 @@ def _are_dialogues(rows: pl.DataFrame) -> bool:
     """Whether most rows lie in parts with two speakers: a file may hold each speaker's in turn."""
     parts = rows.group_by(_PART).agg(pl.len(), speakers=pl.col("voice").n_unique())
     return parts.filter(pl.col("speakers") > 1)["len"].sum() >= _MOSTLY * len(rows) > 0
+
+
+def _time_runs_on(rows: pl.DataFrame) -> bool:
+    """Whether, by their times, the same speakers go from part to part as fast as they talk.
+
+    Parts may then take turns only if the times are dates: others may start again in each.
+    """
+    if rows["when"].has_nulls() or rows.n_unique([*_PART, "voice"]) == rows.n_unique(
+        [_ID, "voice"]
+    ):
+        return False
+    steps = rows.sort(_ID, "when").select(
+        step=pl.when(_CONTINUES).then(pl.col("when").diff()),
+        seam=_CONTINUES & pl.col("part").ne_missing(pl.col("part").shift()),
+    )
+    between, within = steps.filter("seam")["step"], steps.filter(~pl.col("seam"))["step"]
+    take_turns = len(between) > rows.n_unique(list(_PART)) - rows[_ID].n_unique()
+    if take_turns and not ((rows["when"] > DATED).all() and _mostly(between > 0)):
+        return False
+    slowest = within.quantile(0.95) or 0  # 0 if the times are only days
+    return slowest > 0 and (between.quantile(0.5) or 0) <= slowest
 
 
 def _coincide(rows: pl.DataFrame, mark: str) -> bool:
@@ -253,19 +284,32 @@ def _clock_restarts(rows: pl.DataFrame) -> pl.DataFrame | None:
     # Short parts are chance if they are timed, and are trials if an id has many.
     many = count > _ROWS * affected[_ID].n_unique()
     short = len(affected) < _ROWS * count and (many or not rows["numbered"].any())
-    return parts if _coincide(parts, "back") and not short and _are_dialogues(affected) else None
+    if short or not _coincide(parts, "back") or not _are_dialogues(affected):
+        return None
+    return parts if _say_it_again(affected) or not _time_runs_on(affected) else None
 
 
 def _text_restarts(rows: pl.DataFrame) -> pl.DataFrame | None:
-    """Most conversations say their first two messages again, as when histories are resent."""
+    """Most conversations open again in the same words, as in resent histories and reruns."""
     said = pl.col("said")
     rows = rows.with_columns(two=said - said.shift(-1))  # 0 if the two are the same
-    opening = pl.when(~_CONTINUES).then("two").forward_fill()
-    parts = _cut(rows, pl.col("again") & (pl.col("two") == opening) & (opening != 0))
+    first, opening = (pl.when(~_CONTINUES).then(name).forward_fill() for name in ("said", "two"))
+    same = (pl.col("long") & (said == first)) | (pl.col("two") == opening)
+    parts = _cut(rows, pl.col("again") & same & (opening != 0))
     if 2 * parts["edge"].sum() <= rows[_ID].n_unique():
         return None
     affected = parts.filter(pl.col("edge").any().over(_ID) & (said.n_unique().over(_ID) > 2))
-    return parts if 2 * affected[_ID].n_unique() > rows[_ID].n_unique() else None
+    if 2 * affected[_ID].n_unique() <= rows[_ID].n_unique():
+        return None
+    if len(affected) <= 2 * affected.n_unique(list(_PART)):  # one prompt, on every row
+        return None
+    return parts if _say_it_again(affected) or _coincide(affected, "gap") else None
+
+
+def _say_it_again(parts: pl.DataFrame) -> bool:
+    """Whether half of the later parts is old. Each trial of a game may open alike, and go on."""
+    later = parts.filter(pl.col("edge").cum_sum().over(_ID) > 0)
+    return 2 * later["again"].sum() >= len(later)
 
 
 def _is_cycle(rows: pl.DataFrame) -> bool:

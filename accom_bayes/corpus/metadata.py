@@ -5,6 +5,7 @@ import string
 
 import polars as pl
 
+from accom_bayes.corpus.column_kinds import is_one_of, word_list
 from accom_bayes.corpus.columns import literal, plain
 from accom_bayes.corpus.context import Context
 
@@ -12,8 +13,13 @@ _RESERVED = {"key", "direction", "turn", "pair", "measure", "is_within", "simila
 _CANONICAL = {"language": "language", "lang": "language", "model": "model", "source": "source"}
 _NUMBER = r"^[+-]?((0|[1-9]\d{0,14})(\.\d*)?|\.\d+)([eE][+-]?\d+)?$"  # not 007, nor a long id
 _NUMBER_LIKE = r"^[+-]?(\d+([,.\s]\d{3})*[,.]\d+|\d+([,.]\d+)? ?%)$"
-_CODE = r"^[A-Z]{2,5}$"  # among such as EU and APAC, NA is a place
-MISSING = ["NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "#NULL!", "\\N", "."]
+_CODE = r"^[A-Z]{2,5}$"  # among such, NA may be a place or someone's initials
+_PLACES = ["EU", "EMEA", "APAC", "LATAM", "US", "ZA"]
+_CODED = word_list("country region continent nationality initials")
+MISSING = [
+    *("NA", "N/A", "n/a", "<NA>", "NaN", "nan", "null", "NULL", "\\N", "."),
+    *("#N/A", "#NULL!", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!"),
+]
 _STATA = [f".{letter}" for letter in string.ascii_lowercase]  # its other kinds of missing number
 _KEY = pl.col("conversation")
 
@@ -104,7 +110,7 @@ def typed(column: pl.Series) -> pl.Series:
     """A column of text as numbers or booleans, if that is all it holds. `NA` is missing."""
     if column.dtype != pl.String:
         return column
-    known = without_missing(column)
+    known = _known(column)
     if known.null_count() == len(known):
         return column
     if known.str.contains(_NUMBER).all():
@@ -116,16 +122,23 @@ def typed(column: pl.Series) -> pl.Series:
     return known
 
 
-def without_missing(column: pl.Series) -> pl.Series:
-    """A column of text, with null for what R, Stata, SPSS and Excel write for a missing value."""
+def without_missing(column: pl.Series, ids: bool = True) -> pl.Series:
+    """A column of text, with null for what R, Stata, SPSS and Excel write for a missing value.
+
+    `NA` stays among `ids` that are all such codes.
+    """
     marks = column.is_in(MISSING + _STATA).fill_null(False)
     if not marks.any():
         return column
-    others = column.filter(~marks).drop_nulls()
-    if others.str.contains(_CODE).all() and not others.is_in(["YES", "NO", "TRUE", "FALSE"]).any():
+    if ids and column.filter(~marks).str.contains(_CODE).all():
         marks &= (column != "NA").fill_null(False)
     return column.set(marks, None)
 
 
+def _known(column: pl.Series) -> pl.Series:
+    """Of a fact, `NA` is a code only for a place: beside `CTRL` or `BA` it is missing."""
+    return without_missing(column, is_one_of(column.name, _CODED) or column.is_in(_PLACES).any())
+
+
 def _has_marks(column: pl.Series) -> bool:
-    return column.dtype == pl.String and without_missing(column).null_count() > column.null_count()
+    return column.dtype == pl.String and _known(column).null_count() > column.null_count()

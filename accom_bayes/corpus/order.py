@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from accom_bayes.corpus import dates
+from accom_bayes.corpus import dates, phases
 from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.context import Context
 from accom_bayes.errors import InputError
@@ -12,6 +12,7 @@ _MISSING = ["na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", ".", "<na>"]
 _CLOCK = r"^(\d+):(\d\d)(?::(\d\d))?(?:[.,](\d+))?$"
 # How Excel, and then Python or R, write a clock that has passed 24:00.
 _OVERFLOW = r"^(?:(1899-12-3[01])|1900-01-(\d\d)|(\d+) days?,?)(?:[ T](\d+)(:\d\d[\d:.]*))?$"
+_DIALS = (12, 24, 60)  # a clock's first number starts again after so many hours or minutes
 _ADVICE = "Write times as 2024-01-31 14:05:00, or keep the order of the rows with --column time="
 
 
@@ -22,15 +23,25 @@ def timed(messages: pl.DataFrame, collector: Collector) -> pl.DataFrame:
     """
     if "order" in messages.columns:
         messages = messages.with_columns(number=pl.col("order").cast(pl.Float64, strict=False))
-    if "time" not in messages.columns:
-        return messages
-    files = messages.select("conversation", "origin", "line", "time")
-    readings = [
-        _times(file, collector) or [np.full(len(file), np.nan)]
-        for file in files.partition_by("origin", maintain_order=True)
-    ]
-    first, last = (np.concatenate([each[end] for each in readings]) for end in (0, -1))
-    return messages.with_columns(when=pl.Series(first).fill_nan(None), or_when=last)
+    if "time" in messages.columns:
+        first, last = np.full((2, len(messages)), np.nan)
+        rows = messages.select("conversation", "origin", "line", "time").with_row_index()
+        for alike in _written_alike(rows):
+            if readings := _times(alike, collector):
+                first[alike["index"]], last[alike["index"]] = readings[0], readings[-1]
+        messages = messages.with_columns(when=pl.Series(first).fill_nan(None), or_when=last)
+    return phases.counted_on(messages, collector)
+
+
+def _written_alike(rows: pl.DataFrame) -> list[pl.DataFrame]:
+    """Files that write times in one way are read together. Each has its own order of dates."""
+    if rows["origin"].n_unique() == 1:
+        return [rows]
+    time = pl.col("time")
+    forms = time.str.replace_all(r"\d+", "0").hash().unique().sum()
+    own = pl.when(time.str.contains(dates.NUMERIC_DATE).any()).then(pl.col("origin").first())
+    rows = rows.with_columns(forms=forms.over("origin"), own=own.over("origin"))
+    return rows.partition_by("forms", "own", maintain_order=True)
 
 
 def in_order(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
@@ -38,12 +49,32 @@ def in_order(messages: pl.DataFrame, collector: Collector, context: Context) -> 
     messages = messages.sort("conversation", maintain_order=True)
     if not {"time", "order"} & set(messages.columns):
         return messages
-    files = messages.partition_by("origin", maintain_order=True)
-    messages = pl.concat(_sorted(file, collector, context) for file in files)
+    in_doubt = "when" in messages.columns and (messages["when"] != messages["or_when"]).any()
+    files = messages.partition_by("origin", maintain_order=True) if in_doubt else [messages]
+    ordered = pl.concat(_sorted(file, collector, context) for file in files)
+    if _breaks_up_turns(messages, ordered):
+        context.note(
+            "The speakers take turns in the order of the rows, and not in that of the times, so "
+            "the order of the rows was kept. Check that the times are not durations."
+        )
+    else:
+        messages = ordered
     moved = messages.filter(pl.col("stored").cast(pl.Int64).diff().over("conversation") < 0)
     if count := moved["conversation"].n_unique():
         context.note(f"Rows of {count:,} conversations were put in order by their time or number.")
     return messages.drop("time", "when", "or_when", "order", "number", strict=False)
+
+
+def _breaks_up_turns(rows: pl.DataFrame, ordered: pl.DataFrame) -> bool:
+    """Whether sorting loses many changes of speaker, as it does if `time` is a response's delay."""
+    if "when" not in rows.columns or rows["stored"].equals(ordered["stored"]):
+        return False
+    keys = ["conversation", "voice"]
+    runs = pl.struct(keys).rle_id().max() + 1 - pl.col("conversation").n_unique()
+    before, after = (each.select(runs).item() for each in (rows, ordered))
+    # Shuffled rows would have n - sum(n_speaker^2) / n, with an sd of about sqrt(n) / 2 at most.
+    chance = rows.select((1 - pl.len().over(keys) / pl.len().over("conversation")).sum()).item()
+    return after < 0.75 * before and before > chance + 2 * len(rows) ** 0.5
 
 
 def _sorted(file: pl.DataFrame, collector: Collector, context: Context) -> pl.DataFrame:
@@ -148,4 +179,16 @@ def _clock(text: pl.Series, conversation: pl.Series) -> np.ndarray:
     midnight = hour.max().is_between(22, 24) & ~hour.is_between(4, 20).any()
     later = (midnight.over("conversation") & (hour < 4)).cast(pl.Int32) * 24
     table = pl.DataFrame({"hour": hours, "conversation": conversation})
-    return table.select(hour + later).to_series().to_numpy()
+    return _unwrapped(table.with_columns(hour + later))
+
+
+def _unwrapped(table: pl.DataFrame) -> np.ndarray:
+    """12:59 comes before 1:00, if the rows say so and the conversation is the shorter for it."""
+    hour = pl.col("hour")
+    table = table.with_columns(step=hour.forward_fill().diff().over("conversation"))
+    falls, fall = pl.col("step") < 0, -pl.col("step").min()
+    dial = pl.coalesce(pl.when(fall <= size).then(size) for size in _DIALS)
+    unused = hour.drop_nulls().first() - hour.drop_nulls().last()
+    wraps = (falls.sum() == 1) & (dial - fall < unused)
+    later = pl.when(wraps).then(dial * falls.fill_null(False).cum_sum()).otherwise(0)
+    return table.select(hour + later.over("conversation")).to_series().to_numpy()

@@ -14,7 +14,10 @@ from accom_bayes.corpus.metadata import without_missing
 _PEOPLE = kinds.word_list("user worker turker mturk participant account enduser respondent")
 _SPEAKERS = kinds.word_list("speaker sender author caller player")  # these may be 0 and 1 each time
 _IDS = kinds.word_list("id uuid uid hash email pid")
-_USERS = kinds.word_list("user account worker username")  # alone, in a chat with an AI
+# In a chat with an AI, these alone name its user, and so do the ids of these roles.
+_USERS = kinds.word_list("user enduser account worker username email")
+_CLIENTS = kinds.word_list("customer student learner patient employee member visitor")
+_MOST_WORDS = 5  # in a name
 # What an app shows for anyone who has left it, or who gave no name.
 _NAMELESS = (
     r"(?i)^((\w+ (de |do |di )?)(facebook|instagram)|(facebook|instagram)[ -]?(user|nutzer\w*"
@@ -73,15 +76,16 @@ def _names_people(name: str, ids: pl.Series, conversation: pl.Series, sides: dic
         return True
     if (count := ids.drop_nulls().n_unique()) < 2:  # the application's own account
         return False
-    if plain(name) in _USERS:
-        return bool(sides.keys() & {"user", "human"})
+    with_ai = bool(sides.keys() & {"user", "human"})
+    if plain(name) in _USERS:  # it may also hold a prompt or a persona
+        return with_ai and (ids.str.count_matches(r"\S+").quantile(0.5) or 0) <= _MOST_WORDS
     *outer, owner, _ = ("", "", *kinds.words(name))
     if {"to", "partner", "other", "parent"} & set(outer):
         return False
     if owner in _SPEAKERS:
         each = pl.DataFrame([conversation, ids]).drop_nulls().unique()["conversation"]
         return count > 2 * each.unique_counts().to_numpy().max()
-    return owner in _PEOPLE
+    return owner in _PEOPLE or (with_ai and owner in _CLIENTS)
 
 
 def _within_sites(messages: pl.DataFrame, facts: pl.DataFrame, context: Context) -> pl.DataFrame:

@@ -14,8 +14,8 @@ from accom_bayes.corpus.unspoken import CODE, outside_code, replaced
 _REACTED = r"(?:Liked|Loved|Disliked|Laughed at|Emphasi[sz]ed|Questioned|Reacted(?: \S+)? to) "
 # Quick tests, for Polars, which is far slower if they are one pattern.
 MAY_QUOTE = (
-    r"\n {0,3}>|\[(?:quote|QUOTE|Quote)",
-    rf'\A(?:>|Replying to|\[In reply to|{_REACTED}["“])',
+    r"\n {0,3}[>＞]|\[(?:quote|QUOTE|Quote)|--- ?Original Message",
+    rf'\A(?:[>＞]|Replying to|\[In reply to|{_REACTED}["“])',
 )
 
 _BBCODE = re.compile(rf"(?P<code>{CODE})|(?i:\[(?P<end>/)?quote(?:[= ][^\[\]\n]*)?\])")
@@ -24,10 +24,11 @@ _MARKED = outside_code(
     r"|\[In reply to [^\n]*\]\n)"
     rf"""|\A{_REACTED}["“](?P<reacted>[^\n]*)["”](?: with \S+)?\Z"""
     r"|(?m:^(?:[^\n]{1,200} (?:wrote|writes|schrieb[^\n]{0,80}|a écrit ?|escribió):\n+)?"
-    r"(?P<lines>(?:^ {0,3}>[^\n]*\n?)+))"
+    r"(?P<lines>(?:^ {0,3}[>＞][^\n]*\n?)+))"
+    r"|(?ms:(?P<mail>^-{3,} ?Original Message ?-{3,}$.*))"
 )
 # One `>`, then words. Not `>15`, `>_<`, `>>> x`, `> f(x)`, nor a transcriber's `>fast talk<`.
-_PROSE = re.compile(r"""(?m)^ *>(?: *["“'‘(\[*@.…]*[^\W\d_])(?![^\n]*(?:[<=]|\w\(|[{};]$))""")
+_PROSE = re.compile(r"""(?m)^ *[>＞](?: *["“'‘(\[*@.…]*[^\W\d_])(?![^\n]*(?:[<=]|\w\(|[{};]$))""")
 _PROMPTS = re.compile(r"(?: *>>> [^\n]*\n?)+")
 _ELLIPSIS = re.compile(r"\.\.\.|…")
 
@@ -54,6 +55,8 @@ def without_quotations(
             answered = len(found[0]) < len(text)  # a message that is all `>` may be its own
             certain = between_people and answered and bool(_PROSE.search(lines))
             quoted = certain or (not _PROMPTS.fullmatch(lines) and repeats(lines))
+        elif found["mail"]:  # a user who pastes one to an AI is quoting no one there
+            quoted = between_people
         else:
             quoted = bool(found["header"]) or repeats(found["reacted"])
         return "" if quoted else found[0]

@@ -16,7 +16,7 @@ from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import match, parse_named, with_literal_names
 from accom_bayes.corpus.context import SILENCE, Batch, Context, Filters
 from accom_bayes.corpus.corpus import Corpus
-from accom_bayes.corpus.files import SIMPLEST, NotConversations, expand, on_disk
+from accom_bayes.corpus.files import SIMPLEST, File, NotConversations, expand, on_disk
 from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.formats import frame
 from accom_bayes.corpus.orders import restore_orders
@@ -197,20 +197,17 @@ def _read_input(
             files = [file for file in files if os.path.abspath(file.name) not in apart]
         parts, skipped = formats.plan(files, format, context)
         context.several_files |= len(parts) > 1
-        refused: dict[str, NotConversations] = {}
-        understood = set()
+        refused: list[tuple[File, NotConversations]] = []
+        understood: list[File] = []
         for file, batches in parts:
             short = name if file.name == source else f"{name}/{file.inner}"
             try:
                 _collect(batches, file.name, short, file.stem, name, collector)
-                understood.add(file.suffix)
+                understood.append(file)
             except NotConversations as error:
-                refused.setdefault(file.suffix, error)
+                refused.append((file, error))
                 skipped.append(file)
-        # Among files of its own kind that do read, a file that does not is lost data.
-        for suffix, refusal in refused.items():
-            if suffix in understood or not understood:
-                raise refusal
+        _refuse_lost_data(refused, understood)
         if not understood:
             raise InputError(
                 f"{source} holds no file in a known format. Name one with --format. {SIMPLEST}"
@@ -226,6 +223,16 @@ def _read_input(
             context.left_out["files that are not conversations"] += len(skipped)
             listed = ", ".join(str(file.inner) for file in skipped[:10])
             context.hints.append(f"Not read: {listed}{' and others' if skipped[10:] else ''}.")
+
+
+def _refuse_lost_data(refused: list[tuple[File, NotConversations]], understood: list[File]) -> None:
+    """Among files of its own type that do read, one that does not is lost, unless it is a copy."""
+    stems, suffixes = {file.stem for file in understood}, {file.suffix for file in understood}
+    for file, refusal in refused:
+        if not understood:
+            raise refusal
+        if file.suffix in suffixes and file.stem not in stems:
+            raise NotConversations(f"{refusal}\nIf it holds no conversation, move it elsewhere.")
 
 
 def _collect(

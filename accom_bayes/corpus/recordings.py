@@ -12,6 +12,7 @@ from accom_bayes.corpus.context import Context
 
 # Those that say best who speaks when come first.
 _FORMS = (".cha", ".vtt", ".eaf", ".textgrid", ".json", ".csv", ".tsv", ".srt", ".txt", ".docx")
+_VERSIONS = "transcript|captions|subtitles|otter_ai|copy|final|edited|corrected|cleaned"
 _SAME = 0.6  # the share of its runs of three words that a copy has in common with the original
 _WHOLE = 0.8  # the share of the longest copy's words that the one read must have
 _NAMESAKES = 20  # more files of one name are told apart by their folders, so those must match
@@ -69,8 +70,8 @@ def _files(messages: pl.DataFrame, paths: dict[int, PurePath], collector: Collec
 
 
 def _name(file: _File) -> str:
-    """Zoom's `a.transcript.vtt` is a namesake of `a.docx`, and `a.1.vtt` is not."""
-    return re.sub(r"(\.[^\W\d]+)+$", "", file.path.stem)
+    """`a.en.vtt` and `a_transcript.txt` are namesakes of `a.docx`, and `a.1.vtt` is not."""
+    return re.sub(rf"(\.[^\W\d]+|[ _-]+(?:{_VERSIONS}))+$", "", file.path.stem)
 
 
 def _best_first(files: list[_File]) -> list[_File]:

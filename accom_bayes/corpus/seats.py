@@ -1,6 +1,7 @@
 """People are not invented: `Grad A` or `italy` is a seat, which others fill the next time."""
 
 import re
+from collections import Counter
 
 import polars as pl
 
@@ -73,7 +74,9 @@ def seated(speakers: pl.DataFrame, groups: pl.DataFrame, context: Context) -> pl
 
 def _are_counted_off(speakers: pl.DataFrame) -> bool:
     """Whether each conversation's labels run from A or 1, but for a few who were silent."""
-    places = {name: _place(name) for name in speakers["name"].unique()}
+    labels = {name: _COUNTED.fullmatch(name.lower()) for name in speakers["name"].unique()}
+    stems = Counter(found[1] for found in labels.values() if found)
+    places = {name: found and _place(found, stems[found[1]] > 1) for name, found in labels.items()}
     place = pl.col("name").replace_strict(places, return_dtype=pl.Int32)
     each = speakers.group_by(_ID).agg(
         counted=place.is_not_null().all() & (place.max() <= pl.len() + pl.len() // 3),
@@ -81,13 +84,12 @@ def _are_counted_off(speakers: pl.DataFrame) -> bool:
     return each["counted"].sum() >= _MOSTLY * len(each)
 
 
-def _place(name: str) -> int | None:
-    """2 for `Grad B` or `Player 2`. None for `Maria B`."""
-    if not (found := _COUNTED.fullmatch(name.lower())):
+def _place(label: re.Match[str], in_series: bool) -> int | None:
+    """2 for `Grad B`, or `Sprecher 2` in a series. None for a lone `Maria B`, or for `G3P2`."""
+    stem, letter, number = label.groups()
+    if re.search(r"\d", stem) or not (stem in _RANKS or reads_as_role(stem) or in_series):
         return None
-    if not (found[1] in _RANKS or reads_as_role(found[1])):
-        return None
-    return int(found[3]) if found[3] else ord(found[2]) - ord("a") + 1
+    return int(number) if number else ord(letter) - ord("a") + 1
 
 
 def _everywhere(names: pl.Series, game: pl.Series) -> bool:

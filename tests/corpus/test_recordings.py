@@ -106,8 +106,10 @@ def test_teams_in_word_beside_its_captions_and_a_form(tmp_path, save):
     assert heard(corpus) == [("Ann", "so\nwe go"), ("Bo", "fine")]
     assert corpus.left_out == {"lines before the first speaker": 2, "notices": 1}
     save("a.vtt", "WEBVTT\n\n00:03.000 --> 00:09.000\n<v Ann>so we go<v Bo>fine")
-    document(tmp_path / "form.docx", paragraphs("Title: Calls", "Date: May"))
     assert heard(read(tmp_path)) == [("Ann", "so we go"), ("Bo", "fine")]
+    document(tmp_path / "form.docx", paragraphs("Title: Calls", "Date: May"))
+    with pytest.raises(InputError, match="(?s)form.docx is in no known.*move it elsewhere"):
+        read(tmp_path)
 
 
 def test_files_of_one_name_in_several_folders_are_all_read(tmp_path, save):

@@ -26,6 +26,7 @@ _REQUEST = (
     *("gen_ai.input.messages", "gen_ai.prompt", "llm.input_messages", "request", "req"),
     *("messages", "contents", "input", "inputs", "prompt", "body", "kwargs"),
 )
+_QUESTION = ("instruction", "query", "question")  # these are a request only beside a history
 _RESPONSE = (
     *("gen_ai.output.messages", "gen_ai.completion", "llm.output_messages", "response", "res"),
     *("output", "outputs", "completion", "choices", "reply", "answer"),
@@ -70,7 +71,10 @@ _INSIDE = (
     *("output_text", "content", "text", "args", *_WRAPPERS),
 )
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
-_PROMPT_LINE = re.compile(r"(?m)^(System|Human|AI|Tool): ")  # LangChain's chat as one text
+_SIDES = ("system", "user", "assistant", *_ROLES)
+# A chat as one text, as LangChain logs it and as a completion's prompt spells it.
+_CHAT_AS_TEXT = re.compile(r"\A(?:System|Human|User): |\n(?:Assistant|AI): *\Z")
+_PROMPT_LINE = re.compile(r"(?m)^(System|Human|User|AI|Assistant|Tool):(?: |\Z)")
 _IN_JSON = re.compile(r'\[\[[\[{]|\[?\s*\{\s*"(?:role|messages|parts|choices)"')
 _NO_TEXT = "calls whose messages were not recorded"
 
@@ -96,6 +100,8 @@ def _is_call(row: dict, request: Any, response: Any, named: Named) -> bool:
     if not request or not response:
         return False
     if isinstance(request, str):
+        if _CHAT_AS_TEXT.search(request):
+            return True
         in_parts = isinstance(response, dict) and not find(list(row), named, ["speaker", "role"])
         return in_parts and bool(_messages(response, "assistant"))
     if isinstance(request, list) and not isinstance(request[0], dict | list):
@@ -123,7 +129,25 @@ def _by_name(keys: tuple[str, ...]) -> tuple[Sequence[str], Sequence[str]]:
 
 def _sides(row: dict, named: Named) -> tuple[Any, Any]:
     requests, responses = _paths(tuple(row), named)
-    return _first([row], requests), _first([row], responses)
+    request, response = _first([row], requests), _first([row], responses)
+    history = next((row[key] for key in _HISTORY if key in row), None)
+    if isinstance(history := parsed(history), list):
+        question = _first([row], _QUESTION) or request
+        if isinstance(parsed(question), str):
+            request = [*_exchanges(history), {"role": "user", "content": question}]
+    return request, response
+
+
+def _exchanges(history: list) -> Iterator[Any]:
+    """Gradio, ChatGLM and LLaMA-Factory keep the history as pairs of a prompt and a reply."""
+    for at, each in enumerate(history):
+        if isinstance(each, str):
+            yield {"role": ("user", "assistant")[(len(history) - at) % 2], "content": each}
+        elif isinstance(each, list | tuple) and len(each) == 2 and each[0] not in _SIDES:
+            yield {"role": "user", "content": each[0]}
+            yield {"role": "assistant", "content": each[1]}
+        else:
+            yield each
 
 
 def _first(holders: Iterable[Any], paths: Sequence[str], plain: bool = False) -> Any:
@@ -151,13 +175,14 @@ def _role(item: dict) -> str:
 def _messages(value: Any, role: str) -> list[dict]:
     """The messages in a request or a response. `role` is that of a bare text."""
     if isinstance(value, str):
-        if role == "user" and value.startswith(("System: ", "Human: ")):
-            pieces = _PROMPT_LINE.split(value)[1:]
-            said = zip(pieces[::2], pieces[1::2], strict=True)
-            return [{"role": _role({"role": who}), "content": text} for who, text in said]
+        if role == "user" and _CHAT_AS_TEXT.search(value):
+            pieces = _PROMPT_LINE.split(value)
+            above = "System" if re.search("(?m)^(Human|User): ", value) else "User"
+            said = zip([above, *pieces[1::2]], map(str.strip, pieces[::2]), strict=True)
+            return [{"role": _role({"role": who}), "content": text} for who, text in said if text]
         return [{"role": role, "content": value}]
     if isinstance(value, list | tuple):
-        if len(value) == 2 and value[0] in ("system", "user", "assistant", *_ROLES):
+        if len(value) == 2 and value[0] in _SIDES:
             return [{"role": _role({"role": value[0]}), "content": value[1]}]
         if pieces := [delta for each in value if (delta := _delta(each)) is not None]:
             return [{"role": role, "content": "".join(pieces)}]
@@ -257,6 +282,7 @@ def _facts(row: dict, holders: list[dict], response: dict, named: Named) -> dict
     """The session, person, model and settings, and what else the application noted of a call."""
     requests, responses = _paths(tuple(row), named)
     spent = {*requests, *responses, *_SYSTEM, *_SESSION, *_PERSON, *_TIME, *_BOOKKEEPING}
+    spent.update(_HISTORY + _QUESTION if row.keys() & _HISTORY else ())
     chosen = {name for meaning in ("conversation", "person") for name in named.get(meaning, ())}
     noted = [parsed(_first(holders[:2], [path])) for path in ("extra.metadata", "metadata")]
     facts: dict = {}

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import groupby
@@ -21,8 +20,6 @@ type Part = tuple[File, Iterator[Batch]]
 _PAPERWORK = re.compile(r"(?i)(.*[-_])?(readme|licen[cs]e|copying|changelog|citation)\b")
 _EXPORTS = ("chatgpt", "claude", "deepseek")
 _EXPORT = re.compile(r"conversations(-\d+)?\.json")
-# Tools save one recording in several forms, and the first is read. A .txt may be another thing.
-_FORMS = (".cha", ".vtt", ".eaf", ".textgrid", ".srt", ".txt", ".docx")
 _UNREAD = (".html", ".htm", ".mbox", ".eml", ".xml", ".pdf", ".doc", ".xls")
 
 
@@ -45,7 +42,8 @@ def plan(files: list[File], format: str | None, context: Context) -> tuple[list[
         return found_parts
     chosen = files
     if len(files) > 1:
-        known = _originals([file for file in files if file.suffix in SUFFIXES], format)
+        known = [file for file in files if file.suffix in SUFFIXES]
+        known = _others(known, dated_lines.attachments(known))
         chosen = [file for file in files if _is_export(file)] or [
             file
             for file in known or (files if format else [])
@@ -93,19 +91,6 @@ def _app(file: File) -> str | None:
         if file.plain.name == "result.json":
             raise
         return None  # such as a file that someone sent
-
-
-def _originals(files: list[File], format: str | None) -> list[File]:
-    """Without what was sent in a WhatsApp chat, and without further forms of one recording."""
-    files = _others(files, dated_lines.attachments(files))
-    forms = defaultdict(list)
-    for file in files:
-        if file.suffix in _FORMS:
-            forms[os.path.splitext(file.name)[0]].append(file)
-    for same in forms.values():
-        same.sort(key=lambda file: _FORMS.index(file.suffix))
-    copies = [file for same in forms.values() for file in same[1:] if file.suffix != ".txt"]
-    return files if format else _others(files, copies)
 
 
 def _others(files: list[File], used: list[File]) -> list[File]:

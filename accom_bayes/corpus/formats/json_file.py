@@ -122,7 +122,7 @@ def _inside(record: dict, named: Named) -> list | None:
     lists = [value for value in record.values() if isinstance(value, list) and value]
     if len(lists) == 1 and _is_conversation(lists[0][0], named):
         return lists[0]
-    if message_lists.holds_messages(record, named):
+    if message_lists.holds_messages(record, named) or _is_call(record, named):
         return None
     if len(lists) == 1 and isinstance(lists[0][0], dict) and calls.recognise(lists[0][:1], named):
         return lists[0]
@@ -135,6 +135,12 @@ def _inside(record: dict, named: Named) -> list | None:
     ):
         return [_with_id(key, value, named) for key, value in record.items()]
     return None
+
+
+def _is_call(record: dict, named: Named) -> bool:
+    """A `prompt` and a `completion` that are both lists of messages are not two conversations."""
+    lists = all(isinstance(value, list) for value in record.values())
+    return lists and calls.recognise([record], named)
 
 
 def _is_keyed(record: dict) -> bool:

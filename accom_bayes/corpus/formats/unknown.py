@@ -52,8 +52,9 @@ def refuse_by_opening(file: File, opening: str) -> None:
 
 def are_fields(labels: Counter[str]) -> bool:
     """Whether these are largely the names of fields, as in mail, YAML and programs' logs."""
-    fields = sum(count for label, count in labels.items() if _FIELD.fullmatch(label))
-    return fields > 0.4 * labels.total()
+    fields = [count for label, count in labels.items() if _FIELD.fullmatch(label)]
+    in_every_record = max(fields, default=0) >= max([2, *labels.values()])
+    return in_every_record or sum(fields) > 0.4 * labels.total()
 
 
 def is_transcript(file: File, text: str, said: Sequence[tuple[int, str, str]]) -> bool:

@@ -22,6 +22,7 @@ _BEFORE_LABEL = re.compile(
     r"(?:\|\w{1,20}\||<\|\w{1,20}\|>|</s>|<(?:eos|sep|br ?/?)>|\|{1,3}|###|;;| // )"
     r"\s?(?=\w[\w .'-]{0,30}: )"
 )
+_WITHOUT_LABELS = re.compile(r"\s(?:</s>|\|\|\|)\s")
 _HTML = re.compile(r"</?(?:(p|div|br|li)|b|i|em|strong|span|ul|ol)\b[^<>]*>")
 
 
@@ -50,6 +51,8 @@ def separated(cell: str) -> list[str]:
     """The turns in a text that has a mark between them, or else nothing."""
     if "__eot__" in cell:  # then `__eou__` parts the messages of one turn
         cell = cell.replace("__eou__", "\n")
+    if ("</s>" in cell or "|||" in cell) and not lines.opens_with_label(cell):
+        cell = _WITHOUT_LABELS.sub("[SEP]", cell)
     turns = [turn.strip() for turn in _SEPARATOR.split(cell) if turn.strip()]
     return turns if turns[1:] else []
 

@@ -1,0 +1,69 @@
+"""An application may send a message in one form, and keep it in the history in another.
+
+It adds retrieved passages to the newest prompt, or cuts the sources off a reply. The next call
+then repeats all of a call but that message, and would not be seen to continue it.
+"""
+
+import numpy as np
+import polars as pl
+
+from accom_bayes.corpus.calls import RESENT
+from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.context import Context
+from accom_bayes.corpus.sequences import LONG, Sequences
+
+
+def as_in_history(
+    messages: pl.DataFrame,
+    sequences: Sequences,
+    facts: pl.DataFrame,
+    collector: Collector,
+    context: Context,
+) -> pl.DataFrame:
+    """A prompt becomes what its user wrote. A reply stays whole, and is known by its short form."""
+    last = sequences.conversations.filter(pl.col("length") > 1).select(
+        pl.col("start") + pl.col("length") - 1
+    )
+    ends = last.to_series().to_numpy()
+    prompts = _shorter_forms(ends - 1, 1, sequences, collector)
+    replies = _shorter_forms(ends, -1, sequences, collector)
+    if len(prompts) + len(replies) < RESENT * len(sequences.conversations):
+        return messages
+    context.left_out["passages that an application added to a prompt"] += len(prompts)
+    rows = messages["stored"].arg_sort()  # from a place among the sorted numbers to its row
+    for names, pairs in ((("said", "stored", "digest"), prompts), (("said",), replies)):
+        sent, kept = (rows[messages["stored"].sort().search_sorted(column)] for column in pairs)
+        messages = messages.with_columns(
+            messages[name].clone().scatter(sent, messages[name][kept]) for name in names
+        )
+    return messages
+
+
+def _shorter_forms(
+    rows: np.ndarray, beside: int, sequences: Sequences, collector: Collector
+) -> pl.DataFrame:
+    """The stored numbers of these `rows` as `sent`, and of a part of each that a history `kept`.
+
+    The other half of the exchange, `beside` rows away, shows where in a history to look.
+    """
+    stored, sizes = sequences.messages["stored"], sequences.messages["size"].to_numpy()
+    tokens, owner = sequences.tokens, sequences.owner
+    rows = rows[sizes[rows + beside] >= LONG]
+    anchors = np.flatnonzero(pl.Series(tokens).is_in(pl.Series(tokens[rows + beside]).implode()))
+    others = anchors - beside
+    reply = np.maximum(anchors, others)
+    goes_on = owner[np.minimum(reply + 1, len(owner) - 1)] == owner[anchors]
+    others = others[goes_on & (reply + 1 < len(owner)) & (sequences.position[anchors] >= beside)]
+
+    sent, kept = (
+        pl.DataFrame({"anchor": tokens[at + beside], "token": tokens[at], name: stored[at]})
+        for name, at in (("sent", rows), ("kept", others))
+    )
+    kept = kept.unique(["anchor", "token"], keep="first").unique("anchor", keep="none")
+    pairs = sent.join(kept, on="anchor").filter(pl.col("token") != pl.col("token_right"))
+    pairs = pairs.select("sent", "kept")
+    long, short = (
+        collector.store.join(column.to_numpy().astype(int), np.ones(len(pairs), int))
+        for column in pairs
+    )
+    return pairs.filter(long.str.contains(short, literal=True) & (short != ""))
