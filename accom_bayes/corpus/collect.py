@@ -1,6 +1,8 @@
 """Gathering batches: text goes to the store, and only a skeleton stays in memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -8,10 +10,22 @@ import polars as pl
 from accom_bayes.corpus import draws, limits
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
-from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch, Context
+from accom_bayes.corpus.context import FIELD, FILE, MESSENGERS, Batch, Context
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
+
+_KEY = [FILE, "conversation"]
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """A file that is being read, by the names that its `Origin` will have."""
+
+    name: str
+    short: str
+    stem: str
+    source: str
 
 
 @dataclass(frozen=True)
@@ -44,30 +58,23 @@ class Collector:
     has_text: bool = True
     draws: list[pl.DataFrame] = field(default_factory=list)
     _families: dict[tuple[str, ...], int] = field(default_factory=dict)
-    _codes: dict[str, int] = field(default_factory=dict)
+    _latest: Input | None = None
+    _codes: dict[tuple[int, str], int] = field(default_factory=dict)  # by origin and key
     _parts: list[pl.DataFrame] = field(default_factory=list)
     _fields: list[pl.DataFrame] = field(default_factory=list)
 
-    def begin(self, name: str, short: str, stem: str, source: str, batch: Batch) -> None:
-        """Start a file. Its conversations stay apart from those of others, whatever their ids."""
-        shape = (
-            batch.format,
-            *sorted(
-                n for n in batch.messages.columns if not n.startswith(FIELD) and n != draws.DRAWS
-            ),
-        )
-        family = self._families.setdefault(shape, len(self._families))
-        kind = batch.individuals, batch.threads, batch.format in MESSENGERS
-        self.origins.append(Origin(name, short, stem, source, batch.unit, family, *kind))
-        self._codes = {}
-
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, files: Sequence[Input]) -> None:
+        """`files` are those that the batch's `FILE` numbers."""
+        origins = self._origins_of(batch, files)
         if batch.messages.is_empty():
             return
         self.formats[batch.format] = None
-        if draws.DRAWS in batch.messages.columns:
-            self._add_draws(batch.messages)
-        columns = batch.messages.drop(draws.DRAWS, strict=False).get_columns()
+        numbers = self._numbers(batch, origins)
+        given = batch.messages["conversation"]
+        messages = _numbered(batch.messages, numbers)
+        if draws.DRAWS in messages.columns:
+            self._add_draws(messages)
+        columns = messages.drop(draws.DRAWS, strict=False).get_columns()
         messages = pl.DataFrame([each for each in columns if not each.name.startswith(FIELD)])
         fields = [each for each in columns if each.name.startswith(FIELD)]
         self._fields.append(pl.DataFrame([messages["line"], *fields]))
@@ -76,36 +83,58 @@ class Collector:
         sizes = messages["text"].fill_null("").str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:
             raise InputError(
-                f"{self.origins[-1].place(messages['line'][int(sizes.argmax())])}: a message is "
-                f"over the limit of {limits.MESSAGE_BYTES:,} bytes. Shorten or remove it."
+                f"{self._place_in(messages, int(sizes.argmax()))}: a message is over the limit of "
+                f"{limits.MESSAGE_BYTES:,} bytes. Shorten or remove it."
             )
-        keys = messages["conversation"].unique(maintain_order=True).to_list()
-        for key in keys:
-            if key not in self._codes:
-                self._codes[key] = len(self.ids)
-                self.ids.append(batch.ids.get(key, key))
-                self.origin_of.append(len(self.origins) - 1)
-        codes = [self._codes[key] for key in keys]
-        code = pl.col("conversation").replace_strict(keys, codes, return_dtype=pl.Int32)
-        if len(keys) == 1:  # quicker, for a folder of small files
-            code = pl.repeat(codes[0], pl.len(), dtype=pl.Int32).alias("conversation")
         labels = label(pl.exclude("conversation", "text", "line"))
         texts, digest, blank, dropped = self.cleaner.clean(messages)
         if not has_text:  # equal scores make no duplicate, so each conversation is its own content
-            digest = digests(f"{len(self.origins)} " + messages["conversation"])
+            origin = pl.Series(origins).gather(batch.messages[FILE])
+            digest = digests((origin + 1).cast(pl.String) + " " + given)
         self.store.add(texts)
         self._parts.append(
-            messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
+            messages.select("conversation", pl.col("line").cast(pl.Int32), labels).with_columns(
                 digest=digest, blank=blank & has_text, dropped=dropped
             )
         )
-        if batch.metadata is not None and batch.metadata.width > 1:
-            self.metadata.add(batch.metadata.with_columns(code), batch.untyped)
+        if batch.metadata is not None and batch.metadata.drop(FILE).width > 1:
+            self.metadata.add(_numbered(batch.metadata, numbers), batch.untyped)
+
+    def _origins_of(self, batch: Batch, files: Sequence[Input]) -> list[int]:
+        """The number of each file's origin. The first file may go on from an earlier batch."""
+        names = [n for n in batch.messages.columns if not n.startswith(FIELD) and n != draws.DRAWS]
+        kind = batch.individuals, batch.threads, batch.format in MESSENGERS
+        if files[0] is not self._latest:
+            self._codes = {}
+        numbers = []
+        for file in files:
+            if file is not self._latest:
+                shape = (batch.format, *sorted(names))
+                family = self._families.setdefault(shape, len(self._families))
+                self.origins.append(
+                    Origin(file.name, file.short, file.stem, file.source, batch.unit, family, *kind)
+                )
+                self._latest = file
+            numbers.append(len(self.origins) - 1)
+        return numbers
+
+    def _numbers(self, batch: Batch, origins: list[int]) -> pl.DataFrame:
+        """A `number` for each conversation. Those of two files stay apart, whatever their ids."""
+        keys, numbers = batch.messages.select(_KEY).unique(maintain_order=True), []
+        for file, key in keys.iter_rows():
+            number = self._codes.setdefault((origins[file], key), len(self.ids))
+            if number == len(self.ids):
+                self.ids.append(batch.ids.get((file, key), key))
+                self.origin_of.append(origins[file])
+            numbers.append(number)
+        return keys.with_columns(pl.Series("number", numbers, pl.Int32))
+
+    def _place_in(self, messages: pl.DataFrame, row: int) -> str:
+        origin = self.origins[self.origin_of[messages["conversation"][row]]]
+        return origin.place(messages["line"][row])
 
     def _add_draws(self, messages: pl.DataFrame) -> None:
-        found = draws.unpacked(
-            messages[draws.DRAWS], place=lambda row: self.origins[-1].place(messages["line"][row])
-        )
+        found = draws.unpacked(messages[draws.DRAWS], place=partial(self._place_in, messages))
         stored = pl.col("row") + sum(len(part) for part in self._parts)
         texts = self.cleaner.clean(messages, found).texts
         self.draws.append(found.with_columns(stored=stored, text=texts).drop("row"))
@@ -168,3 +197,9 @@ class Collector:
 
     def place(self, message: dict) -> str:
         return self.origins[message["origin"]].place(message["line"])
+
+
+def _numbered(table: pl.DataFrame, numbers: pl.DataFrame) -> pl.DataFrame:
+    """With each conversation's number in place of its file and key."""
+    found = table.select(_KEY).join(numbers, on=_KEY, how="left", maintain_order="left")
+    return table.drop(FILE).with_columns(conversation=found["number"])

@@ -1,6 +1,7 @@
 """What a reader is given, and what it hands back."""
 
 from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +14,7 @@ BATCH_ROWS = 100_000
 SILENCE = 6.0  # hours that end a conversation in a messenger: a night does, and a meal does not
 MESSENGERS = ("whatsapp", "messenger", "telegram", "slack", "discord", "line", "imessage")
 FIELD = "\0field "  # before the name of a column of `Batch.messages` that is a covariate
+FILE = "\0file"  # in a batch of several files, the column that numbers them from 0
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,37 @@ class Batch:
     `line` is its place in the file. `draws` holds a reply's other draws, as `corpus.draws` says.
     Anything else that is known of a message goes in columns that begin with `FIELD`.
     `metadata` has `conversation` and any others, in any number of rows a conversation.
+    Both have `FILE`, which is 0 unless the batch was built from several files' `Rows`.
     """
 
     format: str
     messages: pl.DataFrame
     metadata: pl.DataFrame | None = None
-    ids: dict[str, str] = field(default_factory=dict)  # where not the same as `conversation`
+    ids: dict[tuple[int, str], str] = field(default_factory=dict)  # by `FILE` and `conversation`
     unit: str = "line"
     untyped: bool = False  # numbers in the metadata are still text
     individuals: bool | None = None  # whether speakers are lasting people, if the format says
     threads: bool = False  # conversations are still to be found from the reply links
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A batch whose `content` is still Python's objects.
+
+    Polars takes as long over ten rows as over thousands. So small files of one `kind` wait, and the
+    first one's `build` makes one batch of all their contents.
+    """
+
+    kind: object
+    content: Any
+    build: Callable[[Sequence[Any]], Batch]
+
+
+type Piece = Batch | Rows  # what a reader gives
+
+
+def changed(piece: Piece, change: Callable[[Batch], Batch]) -> Piece:
+    """The piece with a `change` made, now or when it is built."""
+    if isinstance(piece, Batch):
+        return change(piece)
+    return Rows((piece.kind, change), piece.content, lambda contents: change(piece.build(contents)))

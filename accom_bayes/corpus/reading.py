@@ -12,14 +12,15 @@ import polars as pl
 from accom_bayes.corpus import formats
 from accom_bayes.corpus.assemble import assemble
 from accom_bayes.corpus.cleaning import Cleaner
-from accom_bayes.corpus.collect import Collector
+from accom_bayes.corpus.collect import Collector, Input
 from accom_bayes.corpus.columns import match, parse_named, with_literal_names
-from accom_bayes.corpus.context import SILENCE, Batch, Context, Filters
+from accom_bayes.corpus.context import SILENCE, Context, Filters, Piece
 from accom_bayes.corpus.corpus import Corpus
 from accom_bayes.corpus.files import SIMPLEST, File, NotConversations, expand, on_disk
 from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.formats import frame
 from accom_bayes.corpus.orders import restore_orders
+from accom_bayes.corpus.pooling import Pool
 from accom_bayes.corpus.speakers import keyed
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike
@@ -101,12 +102,14 @@ def read(
     phrases = [drop_text] if isinstance(drop_text, str) else list(drop_text or ())
     collector = Collector(Cleaner(phrases, context.left_out))
     tables = [*context.tables, *([speakers] if isinstance(speakers, str | os.PathLike) else [])]
-    names = _names(sources)
+    names, pool = _names(sources), Pool(collector)
     for each, name in zip(sources, names, strict=True):
         if isinstance(each, pd.DataFrame):
-            _collect(frame.read(each, name, context), name, name, name, name, collector)
+            _collect(frame.read(each, name, context), Input(name, name, name, name), 0, pool)
+            pool.flush()
         else:
-            _read_input(os.fspath(each), name, format, encoding, context, collector, tables)
+            _read_input(os.fspath(each), name, format, encoding, context, pool, tables)
+    pool.flush()
     if silence and not context.chats:
         raise InputError("--silence applies only to messengers' exports. Leave it out.")
     if attributes is not None:
@@ -187,7 +190,7 @@ def _read_input(
     format: str | None,
     encoding: str | None,
     context: Context,
-    collector: Collector,
+    pool: Pool,
     tables: Sequence[PathLike],
 ) -> None:
     with ExitStack() as stack:
@@ -199,10 +202,10 @@ def _read_input(
         context.several_files |= len(parts) > 1
         refused: list[tuple[File, NotConversations]] = []
         understood: list[File] = []
-        for file, batches in parts:
+        for file, pieces in parts:
             short = name if file.name == source else f"{name}/{file.inner}"
             try:
-                _collect(batches, file.name, short, file.stem, name, collector)
+                _collect(pieces, Input(file.name, short, file.stem, name), file.size, pool)
                 understood.append(file)
             except NotConversations as error:
                 refused.append((file, error))
@@ -235,10 +238,6 @@ def _refuse_lost_data(refused: list[tuple[File, NotConversations]], understood: 
             raise NotConversations(f"{refusal}\nIf it holds no conversation, move it elsewhere.")
 
 
-def _collect(
-    batches: Iterable[Batch], name: str, short: str, stem: str, source: str, collector: Collector
-) -> None:
-    for number, batch in enumerate(progress(batches, f"Reading {short}")):
-        if not number:
-            collector.begin(name, short, stem, source, batch)
-        collector.add(batch)
+def _collect(pieces: Iterable[Piece], file: Input, size: int, pool: Pool) -> None:
+    for piece in progress(pieces, f"Reading {file.short}"):
+        pool.add(piece, file, size)

@@ -13,7 +13,7 @@ from typing import Any
 
 from accom_bayes.corpus import limits
 from accom_bayes.corpus.columns import Named, find
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats import dialects, spans
 from accom_bayes.corpus.formats.message_lists import Conversation, Parser, gather
 from accom_bayes.corpus.formats.records import Record, parsed, text_of
@@ -124,7 +124,11 @@ def _paths(keys: tuple[str, ...], named: Named) -> tuple[Sequence[str], Sequence
 def _by_name(keys: tuple[str, ...]) -> tuple[Sequence[str], Sequence[str]]:
     requests = [key for key in keys if _LIKE_REQUEST.fullmatch(str(key))]
     responses = [key for key in keys if _LIKE_RESPONSE.fullmatch(str(key))]
-    return (*_REQUEST, *requests), (*_RESPONSE, *responses)
+    present = [path for path in _REQUEST + _RESPONSE if path in keys or path.split(".")[0] in keys]
+    return (
+        [*(path for path in _REQUEST if path in present), *requests],
+        [*(path for path in _RESPONSE if path in present), *responses],
+    )
 
 
 def _sides(row: dict, named: Named) -> tuple[Any, Any]:
@@ -214,7 +218,7 @@ def _delta(chunk: Any) -> str | None:
     return text_of(delta.get("content")) or "" if isinstance(delta, dict) else None
 
 
-def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Piece]:
     about = replace(about, format="calls")
     return gather(_calls(records, about, context), about, context)
 
@@ -282,7 +286,7 @@ def _facts(row: dict, holders: list[dict], response: dict, named: Named) -> dict
     """The session, person, model and settings, and what else the application noted of a call."""
     requests, responses = _paths(tuple(row), named)
     spent = {*requests, *responses, *_SYSTEM, *_SESSION, *_PERSON, *_TIME, *_BOOKKEEPING}
-    spent.update(_HISTORY + _QUESTION if row.keys() & _HISTORY else ())
+    spent.update(_REQUEST, _RESPONSE, _HISTORY + _QUESTION if row.keys() & _HISTORY else ())
     chosen = {name for meaning in ("conversation", "person") for name in named.get(meaning, ())}
     noted = [parsed(_first(holders[:2], [path])) for path in ("extra.metadata", "metadata")]
     facts: dict = {}

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from accom_bayes.corpus import dates
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats.message_lists import Conversation, gather
 from accom_bayes.corpus.formats.records import Record, text_of
 from accom_bayes.corpus.formats.table import Table
@@ -23,7 +23,7 @@ _MARKS = re.compile(
 )
 
 
-def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Piece]:
     return gather(exported(records, _conversation, about, context), about, context)
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats import dialects
 from accom_bayes.corpus.formats.message_lists import Conversation, gather
 from accom_bayes.corpus.formats.records import Record, text_of
@@ -14,7 +14,7 @@ from accom_bayes.corpus.formats.trees import branch, exported
 _UNSPOKEN = re.compile(r"<(antThinking|antArtifact)\b.*?(</\1>|\Z)", re.DOTALL)
 
 
-def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Piece]:
     return gather(exported(records, _conversation, about, context), about, context)
 
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 import polars as pl
 
 from accom_bayes.corpus.columns import match
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats import json_file, table
-from accom_bayes.corpus.formats.message_lists import mixed
 from accom_bayes.corpus.formats.records import records
+from accom_bayes.corpus.formats.table import mixed
 from accom_bayes.corpus.metadata import canonical, flattened
 from accom_bayes.errors import InputError
 
@@ -21,7 +21,7 @@ _NAMES = ("id", "conversation_id", "speaker", "text", "reply_to", "timestamp")
 _OWN = _OLD_NAMES | {name: name for name in _NAMES}
 
 
-def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Batch]:
+def read(file: File, beside: dict[str, File], context: Context) -> Iterator[Piece]:
     named = {"person": (), **context.named}
     if people := beside.get("speakers.json") or beside.get("users.json"):
         attributes = _attributes(people, "speaker")

@@ -9,7 +9,7 @@ from itertools import islice, product
 import polars as pl
 
 from accom_bayes.corpus import limits
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Batch, Context, Piece, changed
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import nested, swallowed, table
 from accom_bayes.errors import InputError
@@ -17,18 +17,20 @@ from accom_bayes.errors import InputError
 _SEPARATORS = ",\t;|"
 
 
-def read(file: File, context: Context, mark: str | None = None) -> Iterator[Batch]:
+def read(file: File, context: Context, mark: str | None = None) -> Iterator[Piece]:
     mark = mark or separator(file, context) or widest_separator(file)
     about = table.Table("tsv" if mark == "\t" else "csv", file.name, file.stem, "line", True)
-    for batch in nested.from_rows(rows(file, mark), about, context):
-        if mark == ";" and batch.metadata is not None:  # where commas mark decimals
-            numbers = (
-                pl.col(pl.String)
-                .exclude("conversation")
-                .str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
-            )
-            batch.metadata = batch.metadata.with_columns(numbers)
-        yield batch
+    for piece in nested.from_rows(rows(file, mark), about, context):
+        yield changed(piece, _with_decimal_points) if mark == ";" else piece
+
+
+def _with_decimal_points(batch: Batch) -> Batch:
+    """Where semicolons part the cells, commas mark decimals."""
+    if batch.metadata is not None:
+        cells = pl.col(pl.String).exclude("conversation")
+        numbers = cells.str.replace(r"^(-?\d+),(\d+)$", "${1}.${2}")
+        batch.metadata = batch.metadata.with_columns(numbers)
+    return batch
 
 
 def _cells(line: str, mark: str) -> list[str]:
@@ -42,6 +44,8 @@ def _opening(file: File) -> list[str]:
 def separator(file: File, context: Context) -> str | None:
     """The separator under which a header with the needed columns comes first."""
     for (at, line), mark in product(enumerate(_opening(file)), sorted(_SEPARATORS)):
+        if mark not in line:
+            continue
         with suppress(NotConversations):
             table.find_header([(0, _cells(line, mark))], context, file.name)
             # Further down, a list or a transcript in a cell can pass for a header.

@@ -5,7 +5,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 from xml.etree.ElementTree import ParseError
@@ -13,7 +13,7 @@ from xml.etree.ElementTree import ParseError
 import polars as pl
 
 from accom_bayes.corpus.columns import Named, find
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Batch, Context, Piece, changed
 from accom_bayes.corpus.files import File, NotConversations, check_unpacked
 from accom_bayes.corpus.formats import nested, table
 from accom_bayes.corpus.formats.records import text_of
@@ -23,7 +23,7 @@ _MERGED = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):[A-Z]+(\d+)"')
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 
 
-def read(file: File, context: Context) -> Iterator[Batch]:
+def read(file: File, context: Context) -> Iterator[Piece]:
     usable, refusals = {}, []
     for title, rows in sheets(file, context.named).items():
         try:
@@ -38,8 +38,8 @@ def read(file: File, context: Context) -> Iterator[Batch]:
     context.several_files |= len(usable) > 1
     for title, rows in usable.items():
         about = table.Table("excel", f"{file.name}, {title}", file.stem, untyped=True)
-        for batch in nested.from_rows(iter(rows), about, context):
-            yield batch if len(usable) == 1 else _of_sheet(batch, title)
+        for piece in nested.from_rows(iter(rows), about, context):
+            yield piece if len(usable) == 1 else changed(piece, partial(_of_sheet, title=title))
 
 
 def _of_sheet(batch: Batch, title: str) -> Batch:

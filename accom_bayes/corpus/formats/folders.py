@@ -7,7 +7,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from accom_bayes.corpus.context import MESSENGERS, Batch, Context
+from accom_bayes.corpus.context import MESSENGERS, Context, Piece
 from accom_bayes.corpus.files import File, on_disk
 from accom_bayes.corpus.formats import convokit, json_file, parquet, records
 from accom_bayes.corpus.formats.messengers import dated_lines, meta, slack
@@ -15,7 +15,7 @@ from accom_bayes.corpus.formats.readers import SUFFIXES, reader_for
 from accom_bayes.corpus.formats.transcripts import switchboard
 from accom_bayes.errors import InputError
 
-type Part = tuple[File, Iterator[Batch]]
+type Part = tuple[File, Iterator[Piece]]
 
 _PAPERWORK = re.compile(r"(?i)(.*[-_])?(readme|licen[cs]e|copying|changelog|citation)\b")
 _EXPORTS = ("chatgpt", "claude", "deepseek")

@@ -9,14 +9,14 @@ import polars as pl
 
 from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import MEANINGS, Named, find
-from accom_bayes.corpus.context import BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.context import BATCH_ROWS, Context, Piece
 from accom_bayes.corpus.formats import message_lists, nested, table
 from accom_bayes.corpus.formats.records import text_of
 from accom_bayes.corpus.metadata import flattened
 from accom_bayes.errors import InputError
 
 
-def read(data: pd.DataFrame, name: str, context: Context) -> Iterator[Batch]:
+def read(data: pd.DataFrame, name: str, context: Context) -> Iterator[Piece]:
     if data.empty:
         raise InputError(f"{name} is empty.")
     if levels := [level for level in data.index.names if level and level not in data.columns]:

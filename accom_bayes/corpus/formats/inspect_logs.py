@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File, NotConversations, members_of
 from accom_bayes.corpus.formats import message_lists
 from accom_bayes.corpus.formats.records import Record, expecting, records
@@ -18,12 +18,12 @@ def wrote(record: dict) -> bool:
     return isinstance(record.get("eval"), dict) and bool(record.keys() & {"samples", "plan"})
 
 
-def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[Piece]:
     samples = ((log, sample) for _, log in found for sample in log.get("samples") or ())
     return _conversations(samples, file, context)
 
 
-def read(file: File, context: Context) -> Iterator[Batch]:
+def read(file: File, context: Context) -> Iterator[Piece]:
     """An `.eval` file is a zip of JSON files. A sample that was run again replaces the first."""
     with ExitStack() as stack:
         members = {
@@ -40,7 +40,7 @@ def read(file: File, context: Context) -> Iterator[Batch]:
 
 def _conversations(
     samples: Iterable[tuple[dict, dict]], file: File, context: Context
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     about = Table("inspect", file.name, file.stem, "sample")
     with expecting("Inspect", file):
         found = enumerate((_record(*sample) for sample in samples), 1)

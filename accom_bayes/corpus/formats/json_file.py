@@ -10,7 +10,7 @@ import polars as pl
 
 from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import Named, find
-from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Batch, Context
+from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, Context, Piece
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import (
     calls,
@@ -50,7 +50,7 @@ _LISTS = {
 }
 
 
-def read(file: File, context: Context, format: str | None = None) -> Iterator[Batch]:
+def read(file: File, context: Context, format: str | None = None) -> Iterator[Piece]:
     def again() -> Iterator[Record]:
         return _unwrapped(records(file), context.named)
 
@@ -77,8 +77,8 @@ def read(file: File, context: Context, format: str | None = None) -> Iterator[Ba
     elif format == "sharegpt":
         yield from sharegpt.batches(again, about, context)
     elif format == "json":
-        rows = frames(everything, file.name, partial(_flat, named=context.named))
-        yield from table.batches(rows, about, context)
+        chunks = _chunks(everything, file.name, partial(_flat, named=context.named))
+        yield from table.pieces(chunks, about, context)
     else:
         yield from _LISTS[format].batches(everything, about, context)
 
@@ -184,15 +184,19 @@ def frames(
     found: Iterable[Record], name: str, flatten: Callable[[dict], dict] | None = None
 ) -> Iterator[pl.DataFrame]:
     """Records with one message each, as frames. `flatten` makes a new row of a record."""
-    flatten = flatten or partial(_flat, named={})
+    return map(table.as_frame, _chunks(found, name, flatten or partial(_flat, named={})))
+
+
+def _chunks(
+    found: Iterable[Record], name: str, flatten: Callable[[dict], dict]
+) -> Iterator[table.Columns]:
     held: list[dict] = []
     keys: dict[str, None] = {}
     size = 0
 
-    def frame() -> pl.DataFrame:
+    def columns() -> table.Columns:
         keys.update(dict.fromkeys(chain.from_iterable(held)))
-        columns = {key: message_lists.mixed([row.get(key) for row in held]) for key in keys}
-        return pl.DataFrame(columns)
+        return {key: [row.get(key) for row in held] for key in keys}
 
     for line, record in found:
         if not isinstance(record, dict):
@@ -202,10 +206,10 @@ def frames(
         row[table.LINE] = line
         size += sum([len(value) for value in record.values() if type(value) is str])
         if size > BATCH_CHARACTERS or len(held) >= BATCH_ROWS:
-            yield frame()
+            yield columns()
             held, size = [], 0
     if held:
-        yield frame()
+        yield columns()
 
 
 def _flat(record: dict, named: Named) -> dict:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats.message_lists import Conversation, Parser, gather
 from accom_bayes.corpus.formats.records import Record, expecting, text_of
 from accom_bayes.corpus.formats.table import Table
@@ -15,7 +15,7 @@ def wrote(record: dict) -> bool:
     return isinstance(first, dict) and {"isCreatedByUser", "messageId"} <= first.keys()
 
 
-def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Piece]:
     parser = Parser(about, {}, context.left_out)
 
     def conversation(line: int, record: dict) -> Conversation:

@@ -1,20 +1,30 @@
 """Records that each hold a conversation as a list of messages: OpenAI's, WildChat's, LMSYS's."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import Named, find, match, plain
-from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
+from accom_bayes.corpus.context import (
+    BATCH_CHARACTERS,
+    BATCH_ROWS,
+    FIELD,
+    FILE,
+    Batch,
+    Context,
+    Piece,
+    Rows,
+)
 from accom_bayes.corpus.files import some_of
 from accom_bayes.corpus.formats import dialects
 from accom_bayes.corpus.formats.records import Record, text_of
-from accom_bayes.corpus.formats.table import Table
+from accom_bayes.corpus.formats.table import Table, mixed
 from accom_bayes.corpus.metadata import canonical, flattened
 from accom_bayes.errors import InputError
 
@@ -267,14 +277,14 @@ def _uses_tool(item: dict, content: Any) -> bool:
     return bool(called) or any(map(dialects.TOOL.fullmatch, dialects.kinds_of_parts(content)))
 
 
-def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], about: Table, context: Context) -> Iterator[Piece]:
     parser = Parser(about, context.named, context.left_out)
     return gather((parser.conversation(*record) for record in records), about, context)
 
 
 def gather(
     conversations: Iterable[Conversation], about: Table, context: Context
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     """Batch conversations. Those that the filters reject go before their text is stored."""
     held: dict[str, list[Conversation]] = {}
     size = rows = 0
@@ -292,48 +302,46 @@ def gather(
         size += sum(len(message.get("text") or "") for message in each.messages)
         rows += len(each.messages)
         if size > BATCH_CHARACTERS or rows > BATCH_ROWS:
-            yield _batch(held, about)
+            yield _rows(held, about)
             held, size, rows = {}, 0, 0
     if held:
-        yield _batch(held, about)
+        yield _rows(held, about)
 
 
-def _batch(held: dict[str, list[Conversation]], about: Table) -> Batch:
+def _rows(held: dict[str, list[Conversation]], about: Table) -> Rows:
     parts = [(key, each) for key, pieces in held.items() for each in pieces]
-    messages = [message for _, each in parts for message in each.messages]
-    present = {"text"}.union(*messages)
+    present = {"text"}.union(*(message for _, each in parts for message in each.messages))
     if "reply_to" in present:
         present.add("id")
-    columns: dict[str, Any] = {
+    kind = about.kind, frozenset(present)
+    return Rows(kind, parts, partial(_batch, present, about))
+
+
+def _batch(
+    present: set[str], about: Table, files: Sequence[list[tuple[str, Conversation]]]
+) -> Batch:
+    """`files` have conversations under their keys, whose messages have the `present` fields."""
+    keys = [(file, key) for file, parts in enumerate(files) for key, _ in parts]
+    whole = [each for parts in files for _, each in parts]
+    messages = [message for each in whole for message in each.messages]
+    columns = {
         name: pl.Series([message.get(name) for message in messages], dtype=pl.String)
         for name in ("text", draws.DRAWS, *_SEPARATE)
         if name in present
     }
     for name in sorted(name for name in present if name.startswith(FIELD)):
         columns[name] = mixed([message.get(name) for message in messages])
-    columns["conversation"] = [key for key, each in parts for _ in each.messages]
-    columns["line"] = [each.line for _, each in parts for _ in each.messages]
-    names = dict.fromkeys(name for _, each in parts for name in each.metadata)
-    metadata = {name: mixed([each.metadata.get(name) for _, each in parts]) for name in names}
+    names = dict.fromkeys(name for each in whole for name in each.metadata)
+    metadata = {name: mixed([each.metadata.get(name) for each in whole]) for name in names}
+    keyed = pl.DataFrame(keys, {FILE: pl.Int32, "conversation": pl.String}, orient="row")
+    owner = np.repeat(np.arange(len(whole)), [len(each.messages) for each in whole])
+    line = pl.Series([each.line for each in whole]).gather(owner)
     return Batch(
         about.format,
-        pl.DataFrame(columns),
-        pl.DataFrame({"conversation": [key for key, _ in parts], **metadata}),
-        ids={key: each.id or key for key, each in parts},
+        pl.DataFrame(columns).with_columns(*keyed[owner], line=line),
+        pl.DataFrame(keyed.to_dict() | metadata),
+        ids={key: each.id or key[1] for key, each in zip(keys, whole, strict=True)},
         unit=about.unit,
         untyped=about.untyped,
         individuals=about.individuals,
     )
-
-
-def mixed(values: list[Any]) -> pl.Series:
-    """A column from JSON values: numbers or booleans if all of them are, otherwise text."""
-    kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str}:
-        with suppress(UnicodeEncodeError):  # half of an emoji, which `text_of` repairs
-            return pl.Series(values, dtype=pl.String)
-    if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
-        return pl.Series(values)
-    if float in kinds and kinds <= {int, float}:
-        return pl.Series(values, dtype=pl.Float64, strict=False)
-    return pl.Series([text_of(value) for value in values], dtype=pl.String)

@@ -7,7 +7,7 @@ import polars as pl
 
 from accom_bayes.corpus import draws
 from accom_bayes.corpus.columns import find, literal
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats import calls, message_lists, nested, sharegpt, table
 from accom_bayes.corpus.formats.records import Record
@@ -16,7 +16,7 @@ from accom_bayes.errors import InputError
 _CONVERSATIONS, _MESSAGES = 1_000, 20_000  # rows a batch
 
 
-def read(file: File, context: Context) -> Iterator[Batch]:
+def read(file: File, context: Context) -> Iterator[Piece]:
     with scanned(file) as scan:
         schema = scan.collect_schema()
         lists = {

@@ -7,7 +7,7 @@ from itertools import chain
 
 import polars as pl
 
-from accom_bayes.corpus.context import MESSENGERS, Batch, Context
+from accom_bayes.corpus.context import MESSENGERS, Context, Piece
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import (
     delimited,
@@ -26,12 +26,12 @@ from accom_bayes.corpus.formats.messengers import dated_lines
 from accom_bayes.corpus.formats.transcripts import captions, chat, text, tiers
 from accom_bayes.errors import InputError
 
-type Reader = Callable[[File, Context], Iterator[Batch]]
+type Reader = Callable[[File, Context], Iterator[Piece]]
 
 _OPENING = 100_000  # characters; a web page begins with its styles
 
 
-def _by_content(file: File, context: Context, trusted: bool = False) -> Iterator[Batch]:
+def _by_content(file: File, context: Context, trusted: bool = False) -> Iterator[Piece]:
     """For `.txt` and unknown endings. A `trusted` file is a transcript if it is nothing else."""
     with file.binary() as raw:
         magic = raw.read(4)
@@ -59,7 +59,7 @@ def _by_content(file: File, context: Context, trusted: bool = False) -> Iterator
 
 def _text(
     file: File, context: Context, format: str | None = None, trusted: bool = False
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     """Text of any kind, or only in the styles of one app."""
     if file.suffix == ".docx":
         file = word.as_text(file)
@@ -84,14 +84,14 @@ def _text(
         yield from text.labelled(whole, file, context, trusted)
 
 
-def _dialogue_a_line(whole: str, file: File, context: Context) -> Iterator[Batch]:
+def _dialogue_a_line(whole: str, file: File, context: Context) -> Iterator[Piece]:
     """As DailyDialog's text is, with a mark between turns."""
     numbered = enumerate(whole.split("\n"), 1)
     rows = chain([(0, ["dialogue"])], ((number, [line]) for number, line in numbered))
     return nested.from_rows(rows, table.Table("transcript", file.name, file.stem, "line"), context)
 
 
-def _transcript(file: File, context: Context) -> Iterator[Batch]:
+def _transcript(file: File, context: Context) -> Iterator[Piece]:
     """A table of transcripts is still a table."""
     if file.suffix == ".docx":
         yield from _text(file, context, trusted=True)
@@ -103,7 +103,7 @@ def _transcript(file: File, context: Context) -> Iterator[Batch]:
         yield from _by_content(file, context, trusted=True)
 
 
-def _inspect(file: File, context: Context) -> Iterator[Batch]:
+def _inspect(file: File, context: Context) -> Iterator[Piece]:
     if file.suffix == ".eval":
         return inspect_logs.read(file, context)
     return json_file.read(file, context, "inspect")
@@ -176,4 +176,4 @@ def whole_table(file: File) -> pl.DataFrame:
     padded = [(cells + [""] * len(header))[: len(header)] for _, cells in filled[1:]]
     while padded[1:] and table.is_survey_header(dict(zip(header, padded[0], strict=True))):
         del padded[0]
-    return table.text_frame(header, padded)
+    return table.as_frame(table.by_column(header, padded))

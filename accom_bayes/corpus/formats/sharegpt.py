@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats.message_lists import Conversation, Parser, gather
 from accom_bayes.corpus.formats.records import Record
 from accom_bayes.corpus.formats.table import Table
@@ -30,7 +30,7 @@ class _Place(NamedTuple):
 
 def batches(
     records: Callable[[], Iterable[Record]], about: Table, context: Context
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     """Takes two passes, since the pieces of a conversation can be anywhere in the file."""
 
     def parsed(left_out: Counter[str]) -> Iterator[Conversation]:

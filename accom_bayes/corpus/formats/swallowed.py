@@ -1,5 +1,7 @@
 """A stray quotation mark opens a cell that runs to the next one, over the rows in between."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from accom_bayes.errors import InputError
@@ -14,7 +16,7 @@ def holds_rows(cells: list[str], mark: str) -> bool:
     return len(lines) > 1 and all(line.count(mark) == len(cells) - 1 > 0 for line in lines)
 
 
-def refuse(rows: pl.DataFrame, where: str) -> None:
+def refuse(rows: pl.DataFrame, place: Callable[[dict], str]) -> None:
     """Raise if the lines of a message have the table's own speakers and ids as their cells."""
     keys = [name for name in ("speaker", "role") if name in rows]
     if "text" not in rows or not keys or not rows["text"].str.contains("\n", literal=True).any():
@@ -24,7 +26,8 @@ def refuse(rows: pl.DataFrame, where: str) -> None:
     near = pl.concat_list("conversation", pl.col("conversation").shift(-1))
     lines = (
         rows.lazy()
-        .select("line", text, near=near)
+        .with_row_index("row")
+        .select("row", text, near=near)
         .filter(text.str.contains(_OPENS_WITH_CELLS) & text.str.contains("\n", literal=True))
         .with_columns(text.str.split("\n"), breaks=text.str.count_matches("\n+"))
         .explode("text")
@@ -35,14 +38,15 @@ def refuse(rows: pl.DataFrame, where: str) -> None:
     if lines.is_empty():
         return
     like_rows = lines.filter(cells.list.eval(pl.element().is_in(speakers.implode())).list.any())
-    found = like_rows.group_by("line", maintain_order=True).agg(
+    found = like_rows.group_by("row", maintain_order=True).agg(
         count=pl.len(),
         most=2 * pl.len() >= pl.col("breaks").first(),
         here=(cells.list.set_intersection("near").list.len() > 0).any(),
     )
     if len(found := found.filter("most", "here")):
+        where = place(rows.row(found["row"][0], named=True))
         raise InputError(
-            f"{where} {found['line'][0]}: one cell holds {found['count'][0]} other rows of the "
-            "table, as when a message begins with a stray quotation mark. In the file, put quotes "
-            "round that message, and double each quotation mark inside it."
+            f"{where}: one cell holds {found['count'][0]} other rows of the table, as when a "
+            "message begins with a stray quotation mark. In the file, put quotes round that "
+            "message, and double each quotation mark inside it."
         )

@@ -1,14 +1,35 @@
 """Tables with one message, or one exchange, a row, whatever file they came from."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from accom_bayes.corpus import draws
-from accom_bayes.corpus.columns import Layout, Named, find, label, layout, plain, with_literal_names
-from accom_bayes.corpus.context import BATCH_CHARACTERS, BATCH_ROWS, FIELD, Batch, Context
+from accom_bayes.corpus.columns import (
+    Layout,
+    Named,
+    find,
+    label,
+    layout,
+    literal,
+    plain,
+    with_literal_names,
+)
+from accom_bayes.corpus.context import (
+    BATCH_CHARACTERS,
+    BATCH_ROWS,
+    FIELD,
+    FILE,
+    Batch,
+    Context,
+    Rows,
+)
 from accom_bayes.corpus.files import NotConversations, some_of
 from accom_bayes.corpus.formats import swallowed
 from accom_bayes.corpus.formats.records import parsed, text_of
@@ -20,6 +41,7 @@ HEADER_WITHIN = 30
 SURVEY_HEADER = "rows of a survey's header"
 
 type Row = tuple[int, list[str]]
+type Columns = dict[str, Sequence[Any]]  # cells by their column's name, with `LINE`
 
 
 @dataclass(frozen=True)
@@ -33,6 +55,10 @@ class Table:
     untyped: bool = False
     individuals: bool | None = None
 
+    @property
+    def kind(self) -> tuple:
+        return self.format, self.unit, self.untyped, self.individuals
+
 
 def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> Iterator[Batch]:
     """Batches from frames that each have the table's columns and `LINE`."""
@@ -41,10 +67,54 @@ def batches(frames: Iterable[pl.DataFrame], table: Table, context: Context) -> I
             context.left_out[SURVEY_HEADER] += 1
             frame = frame[1:]
         frame = _unnested(frame, context.named)
-        names = [name for name in frame.columns if name != LINE]
-        shape = layout(names, context.named, table.name, context.elsewhere)
-        context.numbered_by.update(shape.columns.get("order", ()))
-        yield _batch(frame, shape, table, context)
+        shape = _shape(frame.columns, table, context)
+        yield _batch(frame.with_columns(pl.lit(0, pl.Int32).alias(FILE)), shape, [table], context)
+
+
+def pieces(chunks: Iterable[Columns], table: Table, context: Context) -> Iterator[Rows]:
+    """As `batches`, from cells that are still Python's, so that small files can share a batch."""
+    for number, chunk in enumerate(chunks):
+        columns = {literal(name): cells for name, cells in chunk.items()}
+        while not number and columns[LINE][1:]:
+            if not is_survey_header({name: cells[0] for name, cells in columns.items()}):
+                break
+            context.left_out[SURVEY_HEADER] += 1
+            columns = {name: cells[1:] for name, cells in columns.items()}
+        shape = _shape(columns, table, context)
+        kind = table.kind, list(columns), shape
+        yield Rows(kind, (table, columns), partial(_together, shape, context))
+
+
+def _shape(columns: Iterable[str], table: Table, context: Context) -> Layout:
+    names = [name for name in columns if name != LINE]
+    shape = layout(names, context.named, table.name, context.elsewhere)
+    context.numbered_by.update(shape.columns.get("order", ()))
+    return shape
+
+
+def _together(shape: Layout, context: Context, files: Sequence[tuple[Table, Columns]]) -> Batch:
+    tables, chunks = zip(*files, strict=True)
+    cells = {name: [cell for chunk in chunks for cell in chunk[name]] for name in chunks[0]}
+    file = np.repeat(np.arange(len(files), dtype=np.int32), [len(each[LINE]) for each in chunks])
+    frame = as_frame(cells).with_columns(pl.Series(FILE, file))
+    return _batch(frame, shape, tables, context)
+
+
+def as_frame(columns: Mapping[str, Sequence[Any]]) -> pl.DataFrame:
+    return pl.DataFrame({name: mixed(cells) for name, cells in columns.items()})
+
+
+def mixed(values: Sequence[Any]) -> pl.Series:
+    """A column from JSON values: numbers or booleans if all of them are, otherwise text."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str}:
+        with suppress(UnicodeEncodeError):  # half of an emoji, which `text_of` repairs
+            return pl.Series(values, dtype=pl.String)
+    if kinds == {bool} or (kinds == {int} and all(abs(value or 0) < 2**63 for value in values)):
+        return pl.Series(values)
+    if float in kinds and kinds <= {int, float}:
+        return pl.Series(values, dtype=pl.Float64, strict=False)
+    return pl.Series([text_of(value) for value in values], dtype=pl.String)
 
 
 def is_survey_header(row: dict) -> bool:
@@ -78,8 +148,14 @@ def _unnested(frame: pl.DataFrame, named: Named) -> pl.DataFrame:
     return frame
 
 
-def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -> Batch:
-    fields = {"line": pl.col(LINE)}
+def _batch(frame: pl.DataFrame, shape: Layout, tables: Sequence[Table], context: Context) -> Batch:
+    """The frame's `FILE` numbers these `tables`, which are of one kind."""
+    table = tables[0]
+
+    def place(row: dict) -> str:
+        return f"{tables[row[FILE]].name}, {table.unit} {row['line']}"
+
+    fields = {"line": pl.col(LINE), FILE: pl.col(FILE)}
     for meaning, names in shape.columns.items():
         parts = [pl.lit(as_text(frame[name])) for name in names]
         if meaning == "conversation":  # a spreadsheet may write 7 as 7.0
@@ -92,27 +168,27 @@ def _batch(frame: pl.DataFrame, shape: Layout, table: Table, context: Context) -
     said = [name for name in ("text", "speaker", "role", "prompt", "reply") if name in fields]
     if all(rows[name].has_nulls() for name in said):
         filled = rows.select(pl.any_horizontal(pl.col(said).is_not_null())).to_series()
-        rest = frame.filter(~filled).drop(LINE)
+        rest = frame.filter(~filled).drop(LINE, FILE)
         something = rest.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         context.left_out["rows with neither speaker nor text"] += int(something.sum())
         rows, frame = rows.filter(filled), frame.filter(filled)
     threads = "conversation" not in fields and "reply_to" in fields
-    rows = rows.with_columns(conversation=_conversation(rows, shape, table, context))
+    rows = rows.with_columns(conversation=_conversation(rows, shape, tables, context))
     if rows["conversation"].has_nulls():
         lost = rows.filter(pl.col("conversation").is_null())
         name = " or ".join(shape.columns["id" if threads else "conversation"])
         raise InputError(
-            f"{table.name}, {table.unit} {lost['line'][0]}: {name} is blank, so the message "
-            "belongs to no conversation. Fill it in on every row."
+            f"{place(lost.row(0, named=True))}: {name} is blank, so the message belongs to no "
+            "conversation. Fill it in on every row."
         )
     if table.format in ("csv", "tsv", "excel", "dataframe"):
-        swallowed.refuse(rows, f"{table.name}, {table.unit}")
+        swallowed.refuse(rows, place)
     if drawn := [name for name in shape.others if name in draws.KEYS]:
         packed = [_draws(cells) for cells in frame.select(drawn).iter_rows(named=True)]
         rows = rows.with_columns(pl.Series(draws.DRAWS, packed, pl.String))
     others = {canonical(name): _scalar(frame[name]) for name in shape.others if name not in drawn}
     kept = {name: column for name, column in others.items() if column is not None}
-    metadata = pl.DataFrame({"conversation": rows["conversation"], **kept})
+    metadata = pl.DataFrame({"conversation": rows["conversation"], FILE: rows[FILE], **kept})
     if len(time := shape.columns.get("time", ())) and not rows["time"].str.contains(r"^\d+:").any():
         kept[canonical(time[0])] = rows["time"]  # a date, or a number
     rows = rows.with_columns(column.alias(FIELD + name) for name, column in kept.items())
@@ -142,19 +218,21 @@ def _scalar(column: pl.Series) -> pl.Series | None:
     return column if column.dtype.is_integer() or column.dtype == pl.Boolean else as_text(column)
 
 
-def _conversation(rows: pl.DataFrame, shape: Layout, table: Table, context: Context) -> pl.Expr:
+def _conversation(
+    rows: pl.DataFrame, shape: Layout, tables: Sequence[Table], context: Context
+) -> pl.Expr:
     if "conversation" in rows.columns:
         return pl.col("conversation")
     if "reply_to" in rows.columns:
         return pl.col("id")
     if "conversation" not in context.named and not context.several_files and shape.others:
         raise InputError(
-            f"{table.name}: no column says which conversation a row belongs to. Name it with "
+            f"{tables[0].name}: no column says which conversation a row belongs to. Name it with "
             f"--column conversation=NAME (unused columns: {some_of(shape.others)}), or "
             "give --column conversation= if all rows are one conversation."
         )
     context.note("No column names the conversation, so each table is one conversation.")
-    return pl.lit(table.stem)
+    return pl.lit(pl.Series([table.stem for table in tables]).gather(rows[FILE]))
 
 
 def _exchanges(rows: pl.DataFrame) -> pl.DataFrame:
@@ -168,7 +246,7 @@ def _exchanges(rows: pl.DataFrame) -> pl.DataFrame:
         for role, name, half in (("user", "prompt", 0), ("assistant", "reply", 0.5))
     ]
     sides[0] = sides[0].drop(draws.DRAWS, strict=False)  # they are draws of the reply
-    return pl.concat(sides, how="diagonal").sort("line", maintain_order=True)
+    return pl.concat(sides, how="diagonal").sort(FILE, "line", maintain_order=True)
 
 
 def find_header(rows: Sequence[Row], context: Context, where: str) -> int:
@@ -187,8 +265,8 @@ def find_header(rows: Sequence[Row], context: Context, where: str) -> int:
     raise next(error for width, error in refusals if 2 * width > widest)
 
 
-def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[pl.DataFrame]:
-    """Frames of text from numbered rows of cells, starting at the header."""
+def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[Columns]:
+    """Columns of text from numbered rows of cells, starting at the header."""
     first = list(islice(rows, HEADER_WITHIN))
     start = find_header(first, context, table.name)
     header = first[start][1]
@@ -227,14 +305,12 @@ def from_rows(rows: Iterator[Row], table: Table, context: Context) -> Iterator[p
         lines.append(line)
         size += sum(map(len, cells))
         if size > BATCH_CHARACTERS or len(held) >= BATCH_ROWS:
-            yield text_frame(header[:width], held).with_columns(pl.Series(LINE, lines))
+            yield by_column(header[:width], held) | {LINE: lines}
             held, lines, size = [], [], 0
     if held:
-        yield text_frame(header[:width], held).with_columns(pl.Series(LINE, lines))
+        yield by_column(header[:width], held) | {LINE: lines}
 
 
-def text_frame(header: list[str], rows: list[list[str]]) -> pl.DataFrame:
+def by_column(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Columns:
     columns = zip(header, zip(*rows, strict=True), strict=True)
-    return pl.DataFrame(
-        {name: pl.Series(cells, dtype=pl.String) for name, cells in columns if name}
-    )
+    return {name: cells for name, cells in columns if name}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats import table
 
 NOTICES = "notices, calls and deleted messages"
@@ -35,7 +35,7 @@ _SCHEMA = {
 
 def with_links(
     found: list[tuple[str | None, list[Message]]], format: str, where: str, context: Context
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     """A file's chats, each with its title, in which a message may say which one it answers."""
     linked = any(message.reply_to for _, said in found for message in said)
     for title, said in found:
@@ -75,7 +75,7 @@ def conversations(
     title: str | None = None,
     dated: bool = True,
     linked: bool = False,
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     """One chat's messages, which are in order, cut at long silences. A thread is never cut."""
     frame = pl.DataFrame(list(messages), _SCHEMA, orient="row")
     if frame.is_empty():

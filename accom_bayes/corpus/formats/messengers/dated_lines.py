@@ -8,7 +8,7 @@ from datetime import date
 
 import numpy as np
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import lines, unknown
 from accom_bayes.corpus.formats.messengers import notices
@@ -40,7 +40,7 @@ def attachments(files: list[File]) -> list[File]:
     return sent
 
 
-def batches(text: str, style: lines.Style, file: File, context: Context) -> Iterator[Batch]:
+def batches(text: str, style: lines.Style, file: File, context: Context) -> Iterator[Piece]:
     above, found = lines.entries(text, style)
     context.left_out["lines before the first speaker"] += above
     if not (found := list(_with_days(found))):

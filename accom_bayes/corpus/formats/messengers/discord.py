@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.messengers import chats
 from accom_bayes.corpus.formats.records import Record, expecting, text_of
@@ -15,7 +15,7 @@ def wrote(record: dict) -> bool:
     return {"guild", "channel", "messages"} <= record.keys() and isinstance(record["guild"], dict)
 
 
-def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Piece]:
     with expecting("Discord", file):
         found = [
             (text_of(record["channel"].get("name")), list(_messages(line, record, context)))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.messengers import notices
 from accom_bayes.corpus.formats.messengers.chats import (
@@ -29,12 +29,12 @@ def wrote(record: dict) -> bool:
     )
 
 
-def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[Piece]:
     for record in found:
         yield from _chat(_messages([record], file, context), file, context)
 
 
-def read(pieces: list[File], context: Context) -> Iterator[Batch]:
+def read(pieces: list[File], context: Context) -> Iterator[Piece]:
     """The chats in a folder's numbered files. A chat's first file is its newest."""
     chats: dict[str | None, tuple[File, list[Message]]] = {}
     for file in sorted(pieces, key=lambda file: (len(file.name), file.name), reverse=True):
@@ -45,7 +45,7 @@ def read(pieces: list[File], context: Context) -> Iterator[Batch]:
         yield from _chat(said, file, context)
 
 
-def _chat(said: Iterable[Message], file: File, context: Context) -> Iterator[Batch]:
+def _chat(said: Iterable[Message], file: File, context: Context) -> Iterator[Piece]:
     return conversations(sorted(said, key=lambda m: m.time), "messenger", file.name, context)
 
 

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, conversations
 from accom_bayes.corpus.formats.records import Record, expecting, records, text_of
@@ -31,7 +31,7 @@ def users(files: list[File]) -> Users:
     return found
 
 
-def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[Piece]:
     channels = defaultdict(list)
     with expecting("Slack", file):
         for record in found:
@@ -40,12 +40,12 @@ def batches(found: Iterable[Record], file: File, context: Context) -> Iterator[B
         yield from _channel(list(_messages(each, file, {}, context)), file.name, context)
 
 
-def read(days: list[File], context: Context, users: Users) -> Iterator[Batch]:
+def read(days: list[File], context: Context, users: Users) -> Iterator[Piece]:
     said = [each for file in days for each in _messages(records(file), file, users, context)]
     yield from _channel(said, os.path.dirname(days[0].name) or days[0].name, context)
 
 
-def _channel(said: list[Message], where: str, context: Context) -> Iterator[Batch]:
+def _channel(said: list[Message], where: str, context: Context) -> Iterator[Piece]:
     return conversations(sorted(said, key=lambda m: m.time), "slack", where, context)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.messengers.chats import MEDIA, NOTICES, Message, with_links
 from accom_bayes.corpus.formats.records import Record, expecting, text_of
@@ -34,7 +34,7 @@ def wrote(record: dict) -> bool:
     return isinstance(first, dict) and first.get("type") in _KINDS and "messages" in first
 
 
-def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Piece]:
     found = []
     with expecting("Telegram", file):
         for line, record in records:

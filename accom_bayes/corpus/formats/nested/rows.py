@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from accom_bayes.corpus.columns import Named, find, match, plain
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.formats import calls, message_lists, table
 from accom_bayes.corpus.formats.nested.cells import Unreadable
 from accom_bayes.corpus.formats.nested.recognising import (
@@ -24,7 +24,7 @@ _MESSAGES = "\0messages"  # no real column has this name
 
 def batches(
     records: Iterable[Record], unfolding: Unfolding, about: table.Table, context: Context
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     if unfolding is CALLS:
         return calls.batches(records, about, context)
     parsers: dict[tuple[str, ...], message_lists.Parser] = {}
@@ -84,12 +84,12 @@ def in_rows(first: Sequence[table.Row], context: Context, where: str) -> bool:
     return _of_rows(first, context, where)[1] is not None
 
 
-def from_rows(rows: Iterator[table.Row], about: table.Table, context: Context) -> Iterator[Batch]:
+def from_rows(rows: Iterator[table.Row], about: table.Table, context: Context) -> Iterator[Piece]:
     """A table of text, with a message or a conversation in each row."""
     first = list(islice(rows, SAMPLE))
     start, unfolding = _of_rows(first, context, about.name)
     if not unfolding:
-        return table.batches(table.from_rows(chain(first, rows), about, context), about, context)
+        return table.pieces(table.from_rows(chain(first, rows), about, context), about, context)
     header = first[start][1]
     context.left_out["rows above the header"] += sum(any(cells) for _, cells in first[:start])
 

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.transcripts.conversation import Timed, in_time, seconds
 from accom_bayes.errors import InputError
@@ -27,7 +27,7 @@ _NAMED = re.compile(
 _PARTICLES = {"van", "von", "de", "der", "den", "del", "da", "di", "dos", "la", "le", "al", "bin"}
 
 
-def read(file: File, context: Context) -> Iterator[Batch]:
+def read(file: File, context: Context) -> Iterator[Piece]:
     lines = [line.rstrip("\n") for line in file.lines()]
     vtt = next(filter(None, lines), "").lstrip().startswith("WEBVTT") or file.suffix == ".vtt"
     cues = _said_once(_cues(lines, vtt, file, context), context)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.transcripts.conversation import one_conversation
 from accom_bayes.errors import InputError
@@ -25,7 +25,7 @@ _MARKUP = [
 _ID = ("language", "corpus", "code", "age", "sex", "group", "ses", "role", "education")
 
 
-def read(file: File, context: Context) -> Iterator[Batch]:
+def read(file: File, context: Context) -> Iterator[Piece]:
     tiers: list[tuple[int, str]] = []
     for number, line in enumerate(file.lines(), 1):
         if line[0] in "@*%":

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-import polars as pl
-
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File, NotConversations
 from accom_bayes.corpus.formats import table
 
@@ -19,7 +17,7 @@ def one_conversation(
     context: Context,
     individuals: bool | None = None,
     facts: Sequence[dict[str, str | None]] = (),
-) -> Iterator[Batch]:
+) -> Iterator[Piece]:
     """Rows of line, speaker, text and perhaps role, as a table that `--column` can refer to."""
     listed = list(rows)
     if not listed:
@@ -29,16 +27,15 @@ def one_conversation(
             f"{file.name}: nothing says who speaks. Export the transcript with speakers' names."
         )
     names = [table.LINE, "speaker", "text", "role"][: len(listed[0])]
-    schema = {name: pl.Int64 if name == table.LINE else pl.String for name in names}
-    frame = pl.DataFrame(listed, schema, orient="row").with_columns(conversation=pl.lit(file.stem))
+    columns = table.by_column(names, listed) | {"conversation": [file.stem] * len(listed)}
     for name in dict.fromkeys(name for each in facts for name in each):
-        frame = frame.with_columns(pl.Series(name, [each.get(name) for each in facts], pl.String))
+        columns[name] = [each.get(name) for each in facts]
     about = table.Table(format, file.name, file.stem, "line", untyped=True, individuals=individuals)
     named = {m: chosen for m, chosen in context.named.items() if set(chosen) <= set(names)}
-    return table.batches([frame], about, replace(context, named=named))
+    return table.pieces([columns], about, replace(context, named=named))
 
 
-def in_time(rows: Iterable[Timed], format: str, file: File, context: Context) -> Iterator[Batch]:
+def in_time(rows: Iterable[Timed], format: str, file: File, context: Context) -> Iterator[Piece]:
     ordered = sorted(rows, key=lambda row: row[0])
     return one_conversation((row[1:] for row in ordered), format, file, context)
 

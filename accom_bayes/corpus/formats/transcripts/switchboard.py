@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.message_lists import Conversation, gather
 from accom_bayes.corpus.formats.table import Table
@@ -16,7 +16,7 @@ _SOUNDS = {"[silence]", "[noise]", "[laughter]", "[vocalized-noise]", "<b_aside>
 _MARKUP = re.compile(r"[\[{<_]|-$|^-")
 
 
-def read(files: list[File], name: str, context: Context) -> Iterator[Batch]:
+def read(files: list[File], name: str, context: Context) -> Iterator[Piece]:
     about = Table("switchboard", name, name, "conversation", individuals=False)
     return gather(_conversations(files, context), about, context)
 

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import SIMPLEST, File, NotConversations
 from accom_bayes.corpus.formats import lines, unknown
 from accom_bayes.corpus.formats.transcripts.conversation import one_conversation
@@ -12,7 +12,7 @@ from accom_bayes.corpus.formats.transcripts.conversation import one_conversation
 _PRIVATELY = re.compile(r"(?i) ?\((?:direct|direkt|priv|mens|messag|личн|私|ダイレクト)[^()]*\)$")
 
 
-def labelled(text: str, file: File, context: Context, trusted: bool) -> Iterator[Batch]:
+def labelled(text: str, file: File, context: Context, trusted: bool) -> Iterator[Piece]:
     """`trusted` says that the user called it a transcript."""
     found = lines.dialogue(text)
     # The headings of a form or a protocol look like a very short exchange.
@@ -25,7 +25,7 @@ def labelled(text: str, file: File, context: Context, trusted: bool) -> Iterator
     return one_conversation(found.counted(context), "transcript", file, context)
 
 
-def styled(text: str, style: lines.Style, file: File, context: Context) -> Iterator[Batch]:
+def styled(text: str, style: lines.Style, file: File, context: Context) -> Iterator[Piece]:
     above, found = lines.entries(text, style)
     context.left_out["lines before the first speaker"] += above
     speakers = {entry.head["speaker"] for entry in found}

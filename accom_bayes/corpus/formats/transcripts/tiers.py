@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.markup import parse_xml
 from accom_bayes.corpus.formats.transcripts.conversation import in_time, seconds
@@ -48,7 +48,7 @@ def exported(text: str) -> bool:
     return len(first) > 1 and all(map(_ROW.fullmatch, first[:2]))
 
 
-def read_elan(file: File, context: Context) -> Iterator[Batch]:
+def read_elan(file: File, context: Context) -> Iterator[Piece]:
     recordings = {"": _eaf(file)} if file.suffix in (".eaf", ".xml") else _tab_export(file)
     for number, (path, tiers) in enumerate(recordings.items(), 1):
         name = PurePosixPath(path.replace("\\", "/").split("\t")[-1]).stem
@@ -57,7 +57,7 @@ def read_elan(file: File, context: Context) -> Iterator[Batch]:
         yield from _conversation(tiers, "elan", own, context)
 
 
-def read_textgrid(file: File, context: Context) -> Iterator[Batch]:
+def read_textgrid(file: File, context: Context) -> Iterator[Piece]:
     from praatio.utilities import errors, textgrid_io
 
     text = "".join(file.lines())
@@ -165,7 +165,7 @@ def _speaking(turns: list[_Span], span: _Span) -> str | None:
     return turns[at].text if at >= 0 and middle <= turns[at].end else None
 
 
-def _conversation(tiers: list[_Tier], format: str, file: File, context: Context) -> Iterator[Batch]:
+def _conversation(tiers: list[_Tier], format: str, file: File, context: Context) -> Iterator[Piece]:
     """Each speaker's speech is on one tier: that named so, or else that with most words."""
     for tier in tiers:
         tier.said = [span for span in tier.said if span.text.strip() not in _SILENCE]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from accom_bayes.corpus.context import Batch, Context
+from accom_bayes.corpus.context import Context, Piece
 from accom_bayes.corpus.files import File
 from accom_bayes.corpus.formats.records import Record, expecting, text_of
 from accom_bayes.corpus.formats.transcripts.conversation import one_conversation
@@ -14,7 +14,7 @@ def wrote(record: dict) -> bool:
     return isinstance(first, dict) and {"start", "text"} <= first.keys()
 
 
-def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Batch]:
+def batches(records: Iterable[Record], file: File, context: Context) -> Iterator[Piece]:
     with expecting("WhisperX", file):
         for number, (line, record) in enumerate(records):
             segments = record["segments"]
