@@ -15,6 +15,7 @@ from accom_bayes.corpus.covariates import arranged
 from accom_bayes.corpus.formats.frame import to_polars
 from accom_bayes.corpus.joining import Joined, join
 from accom_bayes.corpus.labels import LONGEST, private_labels
+from accom_bayes.corpus.logged import as_logged
 from accom_bayes.corpus.metadata import Metadata, canonical, from_names
 from accom_bayes.corpus.order import in_order
 from accom_bayes.corpus.speakers import attribute_table, roles_from_attributes
@@ -46,6 +47,7 @@ def assemble(
         if any(origin.threads for origin in collector.origins):
             merged = turns.threads(messages, collector.ids)
             messages = messages.with_columns(conversation=merged.gather(messages["conversation"]))
+    every = messages
     before = messages["conversation"].n_unique()
     if (messages := messages.filter(~pl.col("dropped"))).is_empty():
         raise _nothing(name, context)
@@ -105,6 +107,7 @@ def assemble(
         speakers=speakers,
         covariates=covariates,
         draws=other_draws,
+        logged=as_logged(every, messages, counts, collector, context),
         teams=teams,
         people=messages["person"].drop_nulls().unique().sort().hash().to_numpy(),
         format="+".join(collector.formats),

@@ -47,6 +47,7 @@ class Collector:
     formats: dict[str, None] = field(default_factory=dict)
     has_text: bool = True
     draws: list[pl.DataFrame] = field(default_factory=list)
+    verbatim: list[pl.Series] | None = None  # if wanted, each batch's texts before any cleaning
     _families: dict[tuple[str, ...], int] = field(default_factory=dict)
     _codes: dict[str, int] = field(default_factory=dict)
     _parts: list[pl.DataFrame] = field(default_factory=list)
@@ -77,6 +78,8 @@ class Collector:
         self._fields.append(pl.DataFrame([messages["line"], *fields]))
         if not (has_text := "text" in messages.columns):
             self.has_text, messages = False, messages.with_columns(text=pl.lit(""))
+        if self.verbatim is not None:
+            self.verbatim.append(messages["text"])
         texts = _trimmed(messages["text"])
         sizes = texts.str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:

@@ -31,6 +31,7 @@ class Corpus:
     covariates : its `values` have a row a turn, and a column for each fact of speakers or turns.
     draws : a row for each other draw of a model's reply: its `turn` (row of `turns`) and `text`.
         If the turn that it answers was restyled, the `style` and that `prompt`; otherwise null.
+    logged : if it was read `verbatim`, every message as it was logged: see `corpus.logged`.
     teams : for each conversation, a number that those held by the same people share, or -1.
     people : a hash of each `person`'s id, by which two corpora can be paired. It is never saved.
     constant : directions that always say the same thing.
@@ -66,6 +67,7 @@ class Corpus:
     _texts: TurnTexts
     score: str | None = None
     has_text: bool = True
+    logged: pl.DataFrame | None = None
     options: dict[str, Any] = field(default_factory=dict)
 
     def texts(self, rows: ArrayLike | None = None) -> pl.Series:

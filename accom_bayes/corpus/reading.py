@@ -44,6 +44,7 @@ def read(
     encoding: str | None = None,
     silence: float | None = None,
     person_of: str | None = None,
+    verbatim: bool = False,
 ) -> Corpus:
     """Read conversations.
 
@@ -66,6 +67,7 @@ def read(
         default is 6, and `inf` keeps each chat whole.
     person_of : the role or speaker whose id it is, where all of a conversation's messages have
         the same `person`.
+    verbatim : also keep every message as it was logged, the system's too, as `replay` needs.
 
     Examples
     --------
@@ -94,6 +96,7 @@ def read(
         context.tables[where] = table
     phrases = [drop_text] if isinstance(drop_text, str) else list(drop_text or ())
     collector = Collector(Cleaner(phrases, context.left_out))
+    collector.verbatim = [] if verbatim else None
     tables = [*context.tables, *([speakers] if isinstance(speakers, str | os.PathLike) else [])]
     names = _names(sources)
     for each, name in zip(sources, names, strict=True):
