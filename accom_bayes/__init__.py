@@ -2,10 +2,10 @@
 
 import lazy_loader
 
-from accom_bayes import coordination
+from accom_bayes import coordination, replay
 
-# That name is the function's. Python binds a subpackage to its name only on the first import.
-del coordination
+# Those names are the functions'. Python binds a subpackage to its name only on the first import.
+del coordination, replay
 
 __version__ = "0.3.0"
 

@@ -19,6 +19,7 @@ from .questions.outcome import outcome as outcome
 from .questions.placebo import placebo as placebo
 from .questions.power import power as power
 from .questions.roles import by_role as by_role
+from .replay.running import replay as replay
 from .replication.battery import replicate as replicate
 from .replication.parity import frequentist_check as frequentist_check
 from .report.build import write_report as write_report

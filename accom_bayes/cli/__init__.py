@@ -17,12 +17,13 @@ from accom_bayes.statement import unmarked
 
 # Each has `register(commands)`, which adds parsers with a `run` default.
 _MODULES = ["reading", "fitting", "check", "controlling", "dynamics", "coordination"]
-_MODULES += ["comparing", "simulating", "reporting"]
+_MODULES += ["comparing", "simulating", "reporting", "replaying"]
 _QUESTIONS = {
     "Where do I start?": "demo inspect report",
     "Are partners alike, and who follows whom?": "fit uptake coordination",
     "How does it unfold, and does it matter?": "dynamics outcome compare",
     "Could it be an artefact?": "placebo controls check",
+    "What else might the model have said?": "replay",
     "How much data do I need?": "power simulate",
     "How do I save work and come back to it?": "similarities summary",
 }
