@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 from accom_bayes.errors import InputError
 from accom_bayes.progress import progress
@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 _MOST_FAILURES = 10  # replies in a row, after which it is the server or a setting that is at fault
 _FEWEST_PROBES = 3  # with fewer, equal draws may be chance
+_WAKE_SECONDS = 0.1  # a wait without end does not notice Ctrl-C once Polars is loaded
 
 
 def ask_all(calls: list[Call], server: Server, journal: Journal, concurrency: int) -> None:
@@ -56,6 +57,8 @@ def _ask(calls: list[Call], server: Server, journal: Journal, concurrency: int) 
     with ThreadPoolExecutor(concurrency) as pool:
         try:
             for future in progress([pool.submit(ask, call) for call in pending], "Calling"):
+                while not wait([future], _WAKE_SECONDS).done:
+                    pass
                 future.result()
         except KeyboardInterrupt:
             stopped.set()

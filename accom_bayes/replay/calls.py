@@ -14,6 +14,7 @@ from typing import Any
 
 from accom_bayes.errors import InputError
 from accom_bayes.replay.log import MODEL, TOOL, USER, Conversation, Message
+from accom_bayes.replay.prose import SHORTEST_PROMPT, TOO_SHORT, count_words, without_code
 from accom_bayes.replay.settings import LIMITS, SYSTEM_PROMPT, logged_settings
 from accom_bayes.replay.styles import Style
 
@@ -105,7 +106,7 @@ class Planner:
                 self.left_out["replies beyond the cap, --max-calls"] = len(replies) - number
                 break
             calls += own
-            self.left_out.update(f"prompts to which `{name}` cannot apply" for name in skipped)
+            self.left_out.update(skipped)
         if not self.styles:
             self._check_settings(calls)
         return calls
@@ -170,7 +171,7 @@ class Planner:
         return replies
 
     def _calls_for(self, reply: Reply, probed: bool) -> tuple[list[Call], list[str]]:
-        """Its calls, and the styles that cannot apply to its prompt."""
+        """Its calls, and the reason for each that is not made."""
         context = [each for each in reply.conversation.context(reply.place) if each.role != TOOL]
         settings = {k: v for k, v in (reply.settings | self.settings).items() if v is not None}
         if SYSTEM_PROMPT in self.settings:
@@ -185,11 +186,13 @@ class Planner:
 
         last = max(place for place, each in enumerate(context) if each.role == USER)
         earlier = [each.text for each in context[:last] if each.turn == context[last].turn]
+        if count_words(without_code("\n".join([*earlier, context[last].text]))) < SHORTEST_PROMPT:
+            return [], [TOO_SHORT]
         at, skipped = len(opening) + last, []
         for name, style in self.styles.items():
             suits = style.language in (None, self.languages[reply.conversation.number])
             if not suits or (text := style.applied(context[last].text)) is None:
-                skipped.append(name)
+                skipped.append(f"prompts to which `{name}` cannot apply")
                 continue
             changed = [*sent[:at], sent[at] | {"content": text}, *sent[at + 1 :]]
             turn = "\n".join([*earlier, text])

@@ -50,7 +50,9 @@ class Conversation:
 
     def __post_init__(self) -> None:
         self.linked = any(message.reply_to is not None for message in self.messages)
-        places = {message.id: place for place, message in enumerate(self.messages)}
+        places: dict[int | None, int] = {
+            message.id: place for place, message in enumerate(self.messages)
+        }
         # For each message, the place of the one that it follows, or -1.
         self.parents = [
             places.get(message.reply_to, -1) if self.linked else place - 1

@@ -103,8 +103,8 @@ def replay(
     left_out = {why: n for why, n in corpus.left_out.items() if why.startswith("conversations")}
     left_out |= +planner.left_out
     if not calls:
-        why = left_out_together(left_out) or ["No speaker has the role `assistant`."]
-        raise TooLittleData(f"There is no reply by a model to ask for again. {why[0]}")
+        (why,) = left_out_together(left_out) or ["No speaker has the role `assistant`."]
+        raise TooLittleData(f"There is no reply by a model to ask for again. {why}")
 
     journal = Journal(path, url, llm)
     forecast, facts = _forecast(calls, journal, f"{llm} at {host}")

@@ -59,7 +59,7 @@ class Server:
             import openai
         except ImportError:
             raise NotInstalled(
-                "A replay needs the `openai` client: pip install 'accom-bayes[replay]'"
+                "A replay needs the `openai` client: in a checkout, pip install '.[replay]'"
             ) from None
         self.host, self._llm, self._key = checked_address(url), llm, os.getenv(KEY, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):

@@ -11,8 +11,8 @@ from accom_bayes.errors import InputError
 SYSTEM_PROMPT = "system_prompt"
 LIMITS = ("max_tokens", "max_completion_tokens")
 _WHOLE = (*LIMITS, "top_k")
-_NUMBERS = ("temperature", "top_p", "min_p", "frequency_penalty", "presence_penalty")
-_NUMBERS += ("repetition_penalty", *_WHOLE)
+_PENALTIES = ("frequency_penalty", "presence_penalty", "repetition_penalty")
+_NUMBERS = ("temperature", "top_p", "min_p", *_PENALTIES, *_WHOLE)
 _TEXTS = (SYSTEM_PROMPT, "reasoning_effort", "verbosity", "stop")
 _OTHER_NAMES = {"max_new_tokens": "max_tokens", "max_output_tokens": "max_tokens"}
 _OTHER_NAMES |= {"system_message": SYSTEM_PROMPT, "system_instruction": SYSTEM_PROMPT}
@@ -29,7 +29,7 @@ _NOT_SETTINGS = {
 
 def logged_settings(facts: Mapping[str, Any]) -> dict[str, Any]:
     """Those among a conversation's or a message's fields. A logged `seed` is never one."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for field, value in facts.items():
         name = _WRAPPER.sub("", field.lower())
         name = _OTHER_NAMES.get(name, name)

@@ -17,23 +17,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from accom_bayes.errors import InputError
 from accom_bayes.output import PathLike
+from accom_bayes.replay.prose import CODE
 
 EVERY_STYLE = "all"  # the name of the estimate across styles
 
-_CODE = re.compile(
-    r"""(
-      (?s:```.*?(?:```|\Z)) | (?s:^~~~.*?(?:^~~~|\Z))  # fenced, or cut off before its fence
-    | `[^`\n]+`
-    | ^(?:\t|\ {4})(?![ \t]*(?:[-*•]|\d+\.)\ ).*       # an indented line, unless it is a list's
-    | ^(?=.*(?:\w\ ?[-+:=!]?=|\(\)|[{}]|\);|</)).*     # a line that assigns, calls or has braces
-    | (?<!\S)(?=\S*?(?:://|%[.\w]|\w[_@\\(]\w|\w\.[^\W\d]|[a-z][A-Z]|\w/\S*?/))[!-~]+(?!\S)  # a name
-    | (?:https?://|www\.)\S+
-    )""",
-    re.MULTILINE | re.VERBOSE,
-)
-# Chinese and Japanese have no spaces, so each of their characters counts as a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")
 _TOKEN = re.compile(r"[\w'’]+|\S")
+_MOST_ADDED = 60  # characters
 _HELD = "\ue000"  # stands in for a piece of code while the rest is changed; it is no letter
 
 
@@ -90,7 +79,7 @@ class Style(BaseModel):
         """The prompt in this style; or None, if that would leave its marker as it was."""
         if _HELD in prompt:
             return None
-        pieces = _CODE.split(prompt.rstrip())
+        pieces = CODE.split(prompt.rstrip())
         before, code = _HELD.join(pieces[::2]), pieces[1::2]
         after = self._changed(before)
         if after.count(_HELD) != len(code) or self.markers.net(after) == self.markers.net(before):
@@ -106,8 +95,8 @@ class Style(BaseModel):
             return text.lower()
         for pattern, replacement in self.replace:
             text = pattern.sub(replacement, text)
-        for pattern, other in self._swaps:
-            if (swapped := self._swapped(text, pattern, other)) != text:
+        for forms, other in self._swaps:
+            if (swapped := self._swapped(text, forms, other)) != text:
                 return swapped
         return text
 
@@ -139,23 +128,20 @@ class Markers:
     @classmethod
     def inferred(cls, before: Iterable[str], after: Iterable[str]) -> "Markers":
         """For a style that is known only by its prompts: what it added, and what it took out."""
-        old, new = (Counter(_TOKEN.findall("\n".join(texts))) for texts in (before, after))
-        return cls(_any_of(new - old), _any_of(old - new))
+        added: Counter[str] = Counter()
+        for old, new in zip(before, after, strict=True):
+            # A style changes little. More is a quotation, which cleaning took from the old one.
+            if len(new) - len(old) <= _MOST_ADDED:
+                added.update(_TOKEN.findall(new))
+                added.subtract(_TOKEN.findall(old))
+        return cls(_any_of(+added), _any_of(-added))
 
     def net(self, text: str) -> int:
         return sum(sign * len(pattern.findall(text)) for pattern, sign in self._signed)
 
     def shown(self, net: int) -> bool:
-        """Whether a text has more of the marker than of its opposite, or none of a lone opposite."""
+        """Whether the marker outnumbers its opposite; or with no marker, the opposite is absent."""
         return net >= self._least
-
-
-def without_code(text: str) -> str:
-    return _CODE.sub(" ", text)
-
-
-def count_words(text: str) -> int:
-    return len(text.split()) if text.isascii() else len(_WORD.findall(text))
 
 
 def read_styles(own: PathLike | None = None) -> dict[str, Style]:
