@@ -31,6 +31,7 @@ TERMS = {
     "net_uptake": "Following, at least (net uptake)",
     "mirroring": "Moving with the history (mirroring)",
     "adaptation": "Share taken from the partner (adaptation)",
+    "marked_replies": "Change in the share of marked replies",
     "form_choice": "Wording shared (form choice)",
 }
 _FIXED = {"user": BLUE, "opener": BLUE, "model": VERMILION, "responder": VERMILION}

@@ -18,6 +18,7 @@ from accom_bayes.inference.estimate import Estimate, as_table, on_one_axis, sele
 from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.pairs.uptake import MIRRORING
 from accom_bayes.plan import Choices
+from accom_bayes.questions.adaptation.two_logs import compare_replays, two_replays
 from accom_bayes.questions.arms import Arms
 from accom_bayes.questions.each import attributed
 from accom_bayes.questions.gate import Gate
@@ -47,7 +48,7 @@ class Comparison(Result):
     def plot(self) -> "style.Figure":
         if self.estimates.empty:
             raise TooLittleData("There are no estimates to draw.")
-        rows = self.estimates
+        rows = self.estimates.rename(columns={"category": "measure"})
         if rows["measure"].nunique() > 1:
             rows = rows.assign(group=rows["group"] + ", " + rows["measure"])
         return style.forest(rows, "group")
@@ -90,6 +91,9 @@ def compare(
         raise InputError("--fail-unclear needs a limit: add --fail-above.")
     if fail_above is not None and not np.isfinite(fail_above):
         raise InputError(f"--fail-above must be a number, not {fail_above}.")
+    if b is not None and not (by or groups) and (logs := two_replays(a, b, term, choices)):
+        result = compare_replays(logs, term, direction, fail_above, fail_unclear)
+        return Comparison(**vars(result))
     if term not in (None, *CONTRASTED):
         raise InputError(f"--term takes one of {', '.join(CONTRASTED)}, not {term!r}.")
     if (b is None) == (by is None) or (groups and by is None):
