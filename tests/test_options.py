@@ -34,6 +34,7 @@ ALWAYS |= {"list_expressions", "score"}
 # These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
+TESTED_APART |= {"verbatim"}  # it is for `replay`, which needs a server: see tests/replay
 
 
 class Differs(BaseException):
@@ -149,6 +150,7 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"score": "x", "pooled": True, "quick": True, "adjusted": False, "stat": "skew"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
+            **{"verbatim": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
             **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
@@ -277,6 +279,7 @@ def test_the_walk_covers_the_public_functions():
         "Fit",
         "load",
         "compare_models",
+        "replay",
     }
 
 
@@ -372,7 +375,9 @@ FLAGS |= {"prior": "direction=Normal(mu=0,sigma=0.01)", "ppc": "p.png", "output"
 FLAGS |= {"list_expressions": "e.csv"}
 
 
-@pytest.mark.parametrize("name", parser()._subparsers._group_actions[0].choices)
+@pytest.mark.parametrize(
+    "name", [name for name in parser()._subparsers._group_actions[0].choices if name != "replay"]
+)
 def test_a_commands_options(walk, values, accom, name, monkeypatch):
     monkeypatch.setattr("accom_bayes.report.demo._CONVERSATIONS", 12)
     monkeypatch.setattr("accom_bayes.simulation.truth._LARGE_CORPUS", 200)

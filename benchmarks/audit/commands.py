@@ -18,6 +18,7 @@ from .designs import DesignWorld, plant_design
 from .forums import FORUM_KINDS, ForumWorld, plant_forum, run_forum
 from .meetings import plant_meetings
 from .planting import Planted, plant, plant_arms
+from .restyled import RestyledWorld, plant_restyled, run_restyled
 
 # Half the default draws. A fit that they leave unconverged is sampled again, as any is.
 EFFORT = {"chains": 2, "draws": 1000, "tune": 200}
@@ -125,6 +126,9 @@ COMMANDS = {
             ("randomised partners", "assigned partners", "adapts", 2),
         )
     },
+    "restyled": Command(
+        run_restyled, ("adapts",), 4, plant_restyled, world=partial(RestyledWorld.drawn, False)
+    ),
     "meetings": Command(_fit(), _FIT, 2, plant_meetings),
     "roles": Command(_with_effort(ab.by_role), ("alike", "tracks", "follows"), 2, plant_meetings),
 }
