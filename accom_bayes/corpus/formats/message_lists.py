@@ -81,7 +81,7 @@ class Parser:
             return Conversation(line, None, self._messages(line, record))
         if not isinstance(record, dict):
             raise self._error(line, "expected a conversation, an object with a list of messages")
-        for wrapper in ("metadata", "meta"):
+        for wrapper in ("metadata", "meta", "settings", "params", "parameters"):
             if isinstance(inner := record.get(wrapper), dict):
                 record = inner | record
         listed, found = self._fields(line, record)
