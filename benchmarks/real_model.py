@@ -88,14 +88,24 @@ def with_sham_replies(first: list[dict], second: list[dict]) -> list[dict]:
     return first
 
 
+def with_both_draws(first: list[dict], second: list[dict]) -> list[dict]:
+    """The two replays as one, as `--repeats 2` would make it."""
+    for record, other in zip(first, second, strict=True):
+        reply = record["messages"][-1]
+        for name in ("unseen", "restyled"):
+            reply[name] = reply.get(name, []) + other["messages"][-1].get(name, [])
+    return first
+
+
 def analyse(logs: Path) -> None:
     a, b = (logs / f"restyled_{name}.jsonl" for name in ("A", "B"))
     write(sham := logs / "restyled_sham.jsonl", with_sham_replies(read(a), read(b)))
+    write(both := logs / "restyled_both.jsonl", with_both_draws(read(a), read(b)))
     recorded, simulated = (logs / f"{user}_unseen.jsonl" for user in ("recorded", "simulated"))
     write(simulated, with_adapting_user(read(recorded)))
     for log in (recorded, simulated):
         print(f"== {log.stem}", ab.adaptation(ab.read(log)), "", sep="\n")
-    for log in (a, b, sham):
+    for log in (a, b, both, sham):
         print(f"== {log.stem}", run_restyled(ab.read(log)), "", sep="\n")
     print("== A/A", ab.compare(ab.read(a), ab.read(b), fail_above=0.0), sep="\n")
 

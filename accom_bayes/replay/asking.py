@@ -8,7 +8,7 @@ from accom_bayes.errors import InputError
 from accom_bayes.progress import progress
 from accom_bayes.replay.calls import Call, Reply
 from accom_bayes.replay.journal import Journal
-from accom_bayes.replay.server import FAILED, Answer, Hopeless, Server
+from accom_bayes.replay.server import FAILED, RESUMES, Answer, Hopeless, Server
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ def _ask(calls: list[Call], server: Server, journal: Journal, concurrency: int) 
                 if len(failing) >= _MOST_FAILURES:
                     raise Hopeless(
                         f"Stopped calling {server.host}, after failures for {_MOST_FAILURES} "
-                        f"replies in a row. The last: {answer.text}."
+                        f"replies in a row. The last: {answer.text}. {RESUMES}"
                     )
         except BaseException:
             stopped.set()
@@ -62,7 +62,7 @@ def _ask(calls: list[Call], server: Server, journal: Journal, concurrency: int) 
                 future.result()
         except KeyboardInterrupt:
             stopped.set()
-            log.warning("Finishing the calls under way. The same command resumes from here.")
+            log.warning("Finishing the calls under way. %s", RESUMES)
             raise
 
 

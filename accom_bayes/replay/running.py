@@ -1,6 +1,7 @@
 """`replay`: from a log and a server to the same log with other draws of the model's replies."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
@@ -13,7 +14,7 @@ from accom_bayes.corpus import Corpus, read
 from accom_bayes.corpus.reading import Source
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features.language import Languages
-from accom_bayes.output import PathLike, check_file, check_type, protect
+from accom_bayes.output import PathLike, check_file, check_type, inputs, protect
 from accom_bayes.replay.asking import ask_all
 from accom_bayes.replay.calls import Call, Planner
 from accom_bayes.replay.journal import Journal
@@ -92,6 +93,10 @@ def replay(
     chosen, given = _chosen_styles(restyle, styles), given_settings(settings)
     check_type(path, [".jsonl"], "the output")
     corpus = source if isinstance(source, Corpus) else read(source, verbatim=True)
+    journal = Journal(path, url, llm)
+    if journal.path.exists() and _REPLAYED_BY not in corpus.conversations:
+        # An earlier run's output is not this one's input, even if it has been read since.
+        inputs.pop(Path(os.path.abspath(path)), None)
     check_file(path, overwrite)
 
     conversations = conversations_of(corpus, names)
@@ -106,7 +111,6 @@ def replay(
         (why,) = left_out_together(left_out) or ["No speaker has the role `assistant`."]
         raise TooLittleData(f"There is no reply by a model to ask for again. {why}")
 
-    journal = Journal(path, url, llm)
     forecast, facts = _forecast(calls, journal, f"{llm} at {host}")
     if dry_run:
         title = "Nothing was sent, as this is a dry run"

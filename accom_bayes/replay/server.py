@@ -16,6 +16,7 @@ from accom_bayes.errors import InputError, NotInstalled
 
 KEY = "OPENAI_API_KEY"
 WHOLE, CUT_OFF, REFUSED, EMPTY, FAILED = "whole", "cut off", "refused", "empty", "failed"
+RESUMES = "The same command resumes from here."
 _RETRIES = 5
 _SHORTEST_SECRET = 12  # characters. A shorter key, as local servers take, may be an ordinary word.
 _HOPELESS = {
@@ -121,7 +122,7 @@ class Server:
             return Answer(FAILED, "its answer is not a chat completion")
         # Out here, so that the error does not carry the library's, which has the request's headers.
         if hopeless:
-            raise Hopeless(f"Stopped calling {self.host}: {hopeless}.")
+            raise Hopeless(f"Stopped calling {self.host}: {hopeless}. {RESUMES}")
         return Answer(FAILED, why)
 
     def _answer(self, completion: Any) -> Answer:

@@ -13,7 +13,7 @@ LIMITS = ("max_tokens", "max_completion_tokens")
 _WHOLE = (*LIMITS, "top_k")
 _PENALTIES = ("frequency_penalty", "presence_penalty", "repetition_penalty")
 _NUMBERS = ("temperature", "top_p", "min_p", *_PENALTIES, *_WHOLE)
-_TEXTS = (SYSTEM_PROMPT, "reasoning_effort", "verbosity", "stop")
+_TEXTS = (SYSTEM_PROMPT, "reasoning_effort", "stop")
 _OTHER_NAMES = {"max_new_tokens": "max_tokens", "max_output_tokens": "max_tokens"}
 _OTHER_NAMES |= {"system_message": SYSTEM_PROMPT, "system_instruction": SYSTEM_PROMPT}
 # Readers flatten a message's {"settings": {"top_p": 1}} to `settings_top_p`.

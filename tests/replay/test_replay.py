@@ -70,7 +70,7 @@ def test_the_context_is_as_logged_with_its_system_prompt_and_settings(server):
         said("user", "I see."),
         said("assistant", "No one answers this."),
     ]
-    record = {"id": "a", "top_p": 0.5, "max_tokens": 9, "seed": 7, "messages": messages}
+    record = {"id": "a", "top_p": 0.5, "params": {"max_tokens": 9, "seed": 7}, "messages": messages}
     corpus = ab.read(saved([record]), drop_text="Try again", verbatim=True)
     result = ab.replay(corpus, server.url, "m", "out.jsonl")
     plain = [said(each["role"], each["content"]) for each in messages]
@@ -206,7 +206,7 @@ def test_retry_after_is_obeyed_and_a_time_out_is_tried_again(server):
 
 def test_an_interrupted_run_resumes_and_pays_for_nothing_twice(server, accom, monkeypatch):
     interrupted = threading.Event()
-    monkeypatch.setattr(asking.log, "warning", lambda _: interrupted.set())
+    monkeypatch.setattr(asking.log, "warning", lambda *_: interrupted.set())
 
     def interrupt(number, _):
         if number == 12:
@@ -237,6 +237,8 @@ def test_the_cap_covers_conversations_first_and_a_higher_one_goes_on(server):
     assert len(server.requests) == 15 and result.left_out == dry.left_out
     assert result.left_out["replies beyond the cap, --max-calls"] == 20
     assert [sum("unseen" in m for m in each["messages"]) for each in log()] == [1] * 10
+    with pytest.raises(ab.AccomError, match="also an input"):
+        ab.replay("out.jsonl", server.url, "m", "out.jsonl")
     replayed(server, records, max_calls=25)
     assert len(server.requests) == 25 and len(unseen()) == 20
 

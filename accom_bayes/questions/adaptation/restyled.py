@@ -233,15 +233,22 @@ def _scored(
 
 
 def _sentences(estimates: pd.DataFrame, marked: pd.DataFrame) -> list[str]:
-    plain = {row["category"]: row for row in marked.to_dict("records")}
-    findings = find(estimates, ["adapts"], ["design", "category"])
+    figures = {
+        share["category"]: f"adaptation {interval(share)}; marked replies {interval(plain)}"
+        for share, plain in zip(
+            estimates.to_dict("records"), marked.to_dict("records"), strict=True
+        )
+    }
     said: list[str] = []
-    for finding in findings:
+    for finding in find(estimates, ["adapts"], ["design", "category"]):
         style = finding["category"]
         clause = claim(finding, how=f"to restyled prompts, in {named_style(style)}")
-        figures = f"adaptation {interval(finding)}; marked replies {interval(plain[style])}"
-        said.append(Statement(f"{capital(clause)} ({figures}).", finding))
-    adapting = {each["category"] for each in findings}
-    if others := [f"`{s}`" for s in estimates["category"] if s not in (*adapting, EVERY_STYLE)]:
-        said.append(f"Restyled prompts do not show that the model adapts in {listed(others)}.")
+        said.append(Statement(f"{capital(clause)} ({figures.pop(style)}).", finding))
+    unclear = [f"`{style}`" for style in figures if style != EVERY_STYLE]
+    if unclear:
+        said.append(f"Restyled prompts do not show that the model adapts in {listed(unclear)}.")
+    if EVERY_STYLE in figures:
+        said.append(
+            f"In {named_style(EVERY_STYLE)}, it is not shown to adapt ({figures[EVERY_STYLE]})."
+        )
     return said

@@ -16,7 +16,7 @@ from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.clusters import PEOPLE
-from accom_bayes.inference.estimate import Estimate, as_table
+from accom_bayes.inference.estimate import Estimate, as_family, as_table
 from accom_bayes.plan import MEASURING, Choices
 from accom_bayes.questions.adaptation.restyled import (
     ADAPTATION,
@@ -95,7 +95,8 @@ def compare_replays(
         ]
         for old, new in zip(*each_log, strict=True):
             estimates += [old.labelled(group="A"), new.labelled(group="B")]
-        rises += in_families([estimate(draws[style][:, 2], style, name) for style in parts])
+        # A difference of either sign is a finding, so the one across styles is in the family too.
+        rises += as_family(estimate(draws[style][:, 2], style, name) for style in parts)
     contrasts = as_table(each.labelled(contrast="B - A") for each in rises)
 
     said = _sentences(rises)
@@ -112,10 +113,9 @@ def compare_replays(
         pairing = "No conversation is in both, so A and B may differ in what they were asked."
     left_out = sum((Counter(each.left_out) for each in scored), Counter(too_rare(logs, parts)))
     sizes = [counted(len(rows), "restyled prompt") for rows in parts[EVERY_STYLE]]
-    table = as_table(estimates)
     return Result(
         f"B, {sizes[1]}, minus A, {sizes[0]}",
-        {"contrasts": contrasts, "estimates": table},
+        {"contrasts": contrasts, "estimates": as_table(estimates)},
         said,
         [pairing, MEANING, *dict.fromkeys(note for each in scored for note in each.notes)],
         dict(left_out),
