@@ -34,6 +34,10 @@ ALWAYS |= {"list_expressions", "score"}
 # These matter only where a file is in the way or a name is private: see tests/cli/test_saving.py
 # and tests/cli/test_privacy.py.
 TESTED_APART = {"overwrite", "names"}
+TESTED_APART |= {"trust_ids"}  # where ids mislead: see tests/corpus/test_ids.py
+# These need labels that the walk lacks: see tests/corpus/test_designs_without_code.py and
+# tests/questions/test_outcome_designs.py.
+TESTED_APART |= {"merge", "order"}
 TESTED_APART |= {"verbatim"}  # it is for `replay`, which needs a server: see tests/replay
 
 
@@ -150,9 +154,11 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"score": "x", "pooled": True, "quick": True, "adjusted": False, "stat": "skew"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
+            **{"primary": "user:beta1", "arms": 3, "design": "within", "per_person": 2},
             **{"verbatim": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
+            **{"merge": "last", "order": "x", "moderator": "site"},
             **{"outcome": "site", "sections": "predictive", "skip": "convergence", "plan": "a.dic"},
             **{"uptake": False, "categories": False, "terms": "beta3", "rope": 0.5, "by": "site"},
             **{"splices": 21, "seeds": 2, "mixedlm": True, "syntax": "absent", "banner": "Draft"},
@@ -161,6 +167,7 @@ def values(files):
             **{
                 "keep": "site",
                 "names": True,
+                "trust_ids": True,
                 "overwrite": True,
                 "ci_prob": 0.5,
                 "prior": True,
@@ -230,7 +237,7 @@ FUNCTIONS = {
         lambda: [chats()],
         BASE | {"by": "site", "term": "beta1", "fail_above": 0.0},
         {"b": "x", "by": "wave", "within": "wave", "groups": ["1", "0"], "fail_above": 0.1},
-        {"b"},
+        {"b", "primary"},
     ),
     "expressions": (lambda: [chats()], {}, {}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
@@ -268,7 +275,12 @@ FUNCTIONS = {
         set(),
     ),
     "simulate": (lambda: [], {"conversations": 5}, {"turns": 3, "model": 0.9}, set()),
-    "power": (lambda: [0], {"conversations": 20, "corpora": 2, "turns": 3}, {"turns": 4}, set()),
+    "power": (
+        lambda: [],
+        {"effect": 0, "conversations": 20, "corpora": 2, "turns": 3},
+        {"turns": 4, "effect": 5, "pilot": "x", "target": 0.9},
+        {"effect", "pilot", "by", "arms", "design", "per_person", "target"},
+    ),
 }
 
 
@@ -350,7 +362,7 @@ COMMANDS = {
     "compare": (
         f"chats.csv {USUAL} --by site --term beta1 --fail-above 0",
         {"by": "wave", "within": "wave", "groups": "1 0", "fail_above": 0.1},
-        set(),
+        {"primary"},
     ),
     "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
     "simulate": (
@@ -359,9 +371,9 @@ COMMANDS = {
         set(),
     ),
     "power": (
-        "--effect 0 --conversations 20 --corpora 2 --turns 3",
-        {"turns": 4, "effect": 5},
-        {"effect"},
+        f"chats.csv {USUAL} --arms 2",
+        {"effect": 5, "target": 0.9},
+        {"per_person", "words", "corpora"},
     ),
     "report": (
         f"chats.csv {USUAL} --turns 1-2 -o study --sections {QUICK}",
@@ -388,7 +400,7 @@ def test_a_commands_options(walk, values, accom, name, monkeypatch):
     def run(options):
         words = usual.split()
         for option, value in options.items():
-            given = value.split() if flags[option].nargs == 2 else [value]
+            given = str(value).split() if flags[option].nargs == "+" else [value]
             words += [flags[option].option_strings[-1], *given * (flags[option].nargs != 0)]
             words += ["--cache", "c"] if option == "no_cache" else []
         code, out, err = accom(name, *words)

@@ -14,10 +14,21 @@ import pandas as pd
 import xarray as xr
 
 from accom_bayes import style
-from accom_bayes.bayes import cells, effects, effects_plot, reading, trace, variation, wording
+from accom_bayes.bayes import (
+    cells,
+    course_plot,
+    effects,
+    effects_plot,
+    loo,
+    reading,
+    trace,
+    variation,
+    wording,
+)
 from accom_bayes.bayes.check_statistics import Stat
 from accom_bayes.bayes.complete import completed
 from accom_bayes.bayes.contrasts import Contrast, between_directions, compare
+from accom_bayes.bayes.course import curve_table
 from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.sampling import Diagnostics
 from accom_bayes.bayes.hypothesis import Hypothesis, evaluate
@@ -191,6 +202,10 @@ class Fit:
         """The pair's change in likeness per turn at given lengths: overall, early and late."""
         return as_table(self.terms.with_rope(rope).growth)
 
+    def plot_gap(self) -> style.Figure:
+        """The gap by turn, as a smooth curve with its band. Its table is in `result()`."""
+        return course_plot.plot(curve_table(self.terms.provenance.curve))
+
     def average(self) -> pd.DataFrame:
         """Each term's mean over the directions that have it, as the direction `all`."""
         return as_table(self.terms.average())
@@ -266,7 +281,7 @@ class Fit:
     def log_likelihood(self) -> xr.DataTree:
         """`idata` with a log likelihood, by conversation where it can be, for `az.loo`."""
         tree = self.idata.copy()
-        tree["log_likelihood"] = variation.log_likelihood(self.model, self._posterior.draws)
+        tree["log_likelihood"] = loo.log_likelihood(self.model, self._posterior.draws)
         return tree
 
     def posterior_predictive(self, draws: int = 100, seed: int = 0) -> xr.DataTree:

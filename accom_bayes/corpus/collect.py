@@ -8,7 +8,7 @@ import polars as pl
 from accom_bayes.corpus import draws, limits
 from accom_bayes.corpus.cleaning import Cleaner
 from accom_bayes.corpus.columns import label
-from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch
+from accom_bayes.corpus.context import FIELD, MESSENGERS, Batch, Context
 from accom_bayes.corpus.metadata import Metadata
 from accom_bayes.corpus.store import TextStore, digests
 from accom_bayes.errors import InputError
@@ -30,10 +30,6 @@ class Origin:
 
     def place(self, line: int) -> str:
         return f"{self.name}, {self.unit} {line}"
-
-
-def _trimmed(texts: pl.Series) -> pl.Series:
-    return texts.fill_null("").str.replace_all("\r\n", "\n", literal=True).str.strip_chars()
 
 
 @dataclass
@@ -80,8 +76,7 @@ class Collector:
             self.has_text, messages = False, messages.with_columns(text=pl.lit(""))
         if self.verbatim is not None:
             self.verbatim.append(messages["text"])
-        texts = _trimmed(messages["text"])
-        sizes = texts.str.len_bytes().to_numpy()
+        sizes = messages["text"].fill_null("").str.len_bytes().to_numpy()
         if sizes.max() > limits.MESSAGE_BYTES:
             raise InputError(
                 f"{self.origins[-1].place(messages['line'][int(sizes.argmax())])}: a message is "
@@ -98,40 +93,33 @@ class Collector:
         if len(keys) == 1:  # quicker, for a folder of small files
             code = pl.repeat(codes[0], pl.len(), dtype=pl.Int32).alias("conversation")
         labels = label(pl.exclude("conversation", "text", "line"))
-        texts, dropped = self.cleaner.without_phrases(texts)
-        digest = digests(texts)  # with markup, so that our list of it cannot move a seeded draw
+        texts, digest, blank, dropped = self.cleaner.clean(messages)
         if not has_text:  # equal scores make no duplicate, so each conversation is its own content
             digest = digests(f"{len(self.origins)} " + messages["conversation"])
-        texts, unfinished = self.cleaner.without_reasoning(texts, messages)
-        texts, marks = self.cleaner.without_markup(texts)
         self.store.add(texts)
         self._parts.append(
             messages.select(code, pl.col("line").cast(pl.Int32), labels).with_columns(
-                digest=digest,
-                blank=unfinished | pl.Series((sizes == 0) & has_text),
-                dropped=dropped | marks,
+                digest=digest, blank=blank & has_text, dropped=dropped
             )
         )
         if batch.metadata is not None and batch.metadata.width > 1:
             self.metadata.add(batch.metadata.with_columns(code), batch.untyped)
 
     def _add_draws(self, messages: pl.DataFrame) -> None:
-        """They are cleaned as any reply is, but are not counted as what was left out of one."""
         found = draws.unpacked(
-            messages[draws.DRAWS],
-            first=sum(len(part) for part in self._parts),
-            place=lambda row: self.origins[-1].place(messages["line"][row]),
+            messages[draws.DRAWS], place=lambda row: self.origins[-1].place(messages["line"][row])
         )
-        cleaner = self.cleaner.uncounted()
-        texts, _ = cleaner.without_phrases(_trimmed(found["text"]))
-        texts, _ = cleaner.without_reasoning(texts, found.with_columns(role=pl.lit("assistant")))
-        texts, _ = cleaner.without_markup(texts)
-        self.draws.append(found.with_columns(text=texts))
+        stored = pl.col("row") + sum(len(part) for part in self._parts)
+        texts = self.cleaner.clean(messages, found).texts
+        self.draws.append(found.with_columns(stored=stored, text=texts).drop("row"))
 
     def messages(self) -> pl.DataFrame:
-        """Every message, with `stored`, its number in the store, and its `origin` and `family`."""
-        table = pl.concat(self._parts, how="diagonal")
-        self._parts = []
+        """Every message, with `stored`, its number in the store, and its `origin` and `family`.
+
+        `said` is a hash of its text as cleaned, and `digest` of its text as given.
+        """
+        table = pl.concat(self._parts, how="diagonal").with_columns(said=self.store.take_hashes())
+        self._parts, self._fields = [], [pl.concat(self._fields, how="diagonal_relaxed")]
         origin = np.array(self.origin_of, np.int32)[table["conversation"].to_numpy()]
         family = np.array([each.family for each in self.origins], np.int32)[origin]
         absent = [name for name in ("speaker", "role", "person") if name not in table.columns]
@@ -139,11 +127,47 @@ class Collector:
             *(pl.lit(None, pl.String).alias(name) for name in absent), origin=origin, family=family
         )
 
+    @property
+    def field_names(self) -> list[str]:
+        return [name.removeprefix(FIELD) for name in self._fields[0].drop("line").columns]
+
     def fields(self, stored: pl.Series, known: list[str]) -> list[pl.Series]:
         """What else is known of these messages, but for the `known` columns."""
-        parts = [part.drop([FIELD + name for name in known], strict=False) for part in self._fields]
-        table = pl.concat(parts, how="diagonal_relaxed").drop("line")
-        return [column.gather(stored).alias(column.name.removeprefix(FIELD)) for column in table]
+        names = [name for name in self.field_names if name not in known]
+        return [self._fields[0][FIELD + name].gather(stored).alias(name) for name in names]
+
+    def facts(self, merged: pl.Series | None, context: Context) -> pl.DataFrame:
+        """A row for every conversation, in order of their numbers: its id, and its metadata."""
+        every = pl.DataFrame({"conversation": np.arange(len(self.ids), dtype=np.int32)})
+        table = self.metadata.table(merged, context)
+        table = every.join(table, on="conversation", how="left", maintain_order="left")
+        return table.with_columns(conversation=pl.Series(self.ids, dtype=pl.String))
+
+    def renumber(self, was: pl.Series, by_message: pl.Series) -> None:
+        """Conversations were split. `was` has each new one's old number."""
+        self.ids = [self.ids[old] for old in was]
+        self.origin_of = [self.origin_of[old] for old in was]
+        fields = {name: self._fields[0][FIELD + name] for name in self.field_names}
+        self.metadata.split(was, pl.DataFrame(fields | {"conversation": by_message}))
+
+    def keep_from_copies(self, copies: pl.Series, originals: pl.Series) -> None:
+        """These messages will be left out. Their originals get any fields and draws they lack."""
+        pairs = pl.DataFrame({"stored": copies, "original": originals}).cast(pl.Int64)
+        table = self._fields[0]
+        for column in [column for column in table if column.has_nulls()]:
+            given = pairs.filter(column.gather(copies).is_not_null()).unique(
+                "original", keep="last"
+            )
+            source = np.arange(len(table))
+            source[given["original"].to_numpy()] = given["stored"].to_numpy()
+            table = table.with_columns(column.fill_null(column.gather(source)))
+        self._fields = [table]
+        if self.draws:
+            held = pl.concat(self.draws).join(pairs, on="stored", how="left", maintain_order="left")
+            original = pl.coalesce("original", "stored")
+            first = pl.col("stored").sort_by("original", "stored").first().over(original)
+            held = held.filter(pl.col("stored") == first)  # the original's own, if it has any
+            self.draws = [held.with_columns(stored=original).drop("original")]
 
     def place(self, message: dict) -> str:
         return self.origins[message["origin"]].place(message["line"])

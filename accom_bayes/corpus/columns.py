@@ -8,7 +8,7 @@ from unicodedata import normalize
 
 import polars as pl
 
-from accom_bayes.corpus.files import NotConversations
+from accom_bayes.corpus.files import SIMPLEST, NotConversations, some_of
 from accom_bayes.errors import InputError
 
 type Named = dict[str, tuple[str, ...]]
@@ -77,7 +77,7 @@ def parse_named(columns: Mapping[str, str | Sequence[str] | None] | None) -> Nam
             raise InputError(f"--column {meaning}=: use one of {', '.join(MEANINGS)}.")
         listed = names if isinstance(names, list | tuple) else [names]
         named[meaning] = tuple(str(name) for name in listed if name not in (None, ""))
-        if len(named[meaning]) > 1 and meaning not in ("conversation", "time"):
+        if len(named[meaning]) > 1 and meaning not in ("conversation", "time", "person"):
             raise InputError(f"--column {meaning}= takes one column.")
     return named
 
@@ -150,6 +150,7 @@ def layout(names: Sequence[str], named: Named, where: str, elsewhere: Sequence[s
             raise InputError(f"{where}: two columns are called {twins[0]!r}. Rename one.")
     used = {name for chosen in found.values() if len(chosen) == 1 for name in chosen}
     used |= set(found.get("time", ()))
+    used -= set(find(names, named, ["team"]).get("team", ()) if "team" in named else ())
     return Layout(found, tuple(dict.fromkeys(n for n in names if n not in used and n.strip())))
 
 
@@ -172,8 +173,9 @@ def _settle_keys(found: Named, names: Sequence[str], named: Named) -> None:
 
 
 def _lacking(where: str, names: Sequence[str], what: str, meaning: str) -> NotConversations:
-    shown = ", ".join(repr(name[:30]) for name in names[:30] if name.strip())
+    shown = some_of(repr(name[:28]) for name in names if name.strip())
     fix = f" Name it with --column {meaning}=NAME." if meaning else ""
     if meaning == "text":
         fix += " For numbers without text, give --score NAME (in Python, columns={'score': NAME})."
+        fix += f" {SIMPLEST}"
     return NotConversations(f"{where}: {what}. Its columns are {shown}.{fix}")

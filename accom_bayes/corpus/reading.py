@@ -16,7 +16,7 @@ from accom_bayes.corpus.collect import Collector
 from accom_bayes.corpus.columns import match, parse_named, with_literal_names
 from accom_bayes.corpus.context import SILENCE, Batch, Context, Filters
 from accom_bayes.corpus.corpus import Corpus
-from accom_bayes.corpus.files import NotConversations, expand, on_disk
+from accom_bayes.corpus.files import SIMPLEST, NotConversations, expand, on_disk
 from accom_bayes.corpus.forking import refuse_if_forked
 from accom_bayes.corpus.formats import frame
 from accom_bayes.corpus.orders import restore_orders
@@ -44,6 +44,8 @@ def read(
     encoding: str | None = None,
     silence: float | None = None,
     person_of: str | None = None,
+    trust_ids: bool = False,
+    merge: str | None = None,
     verbatim: bool = False,
 ) -> Corpus:
     """Read conversations.
@@ -67,6 +69,10 @@ def read(
         default is 6, and `inf` keeps each chat whole.
     person_of : the role or speaker whose id it is, where all of a conversation's messages have
         the same `person`.
+    trust_ids : take each id, or each record, as one whole conversation. By default an id that
+        stands for several is taken apart, and calls and branches are joined.
+    merge : the label of a turn whose messages disagree: `any` (the rarest; the default), `first`,
+        `last` or `mixed`.
     verbatim : also keep every message as it was logged, the system's too, as `replay` needs.
 
     Examples
@@ -86,7 +92,7 @@ def read(
     context = Context(
         parse_named(columns), Filters(language, wanted, min_exchanges), silence or SILENCE
     )
-    context.person_of = person_of
+    context.person_of, context.trust_ids, context.merge = person_of, trust_ids, merge
     attributes = None if speakers is None else _attributes(speakers, encoding, context)
     sources = _listed(source)
     context.several_files = len(sources) > 1
@@ -115,13 +121,15 @@ def read(
         "columns": named,
         "language": language,
         "models": [*wanted],
+        "merge": merge,
     }
     given |= {"min_exchanges": min_exchanges, "sample": sample, "seed": sample and seed}
     given |= {"encoding": encoding, "silence": silence and str(silence), "drop_text": bool(phrases)}
     given |= {"speakers": speakers is not None, "metadata": metadata is not None}
     given |= {"person_of": bool(person_of)}  # only marked, since a side may be a name
+    given |= {"trust_ids": trust_ids}
     corpus = assemble(collector, context, whole, sample, seed or 0)
-    described = [corpus.conversations, corpus.covariates.values]
+    described = [corpus.conversations, corpus.covariates.values, corpus.speakers]
     restore_orders([*sources, *described_by, speakers], described)
     corpus.options.update({name: value for name, value in given.items() if value})
     return corpus
@@ -207,7 +215,9 @@ def _read_input(
             if suffix in understood or not understood:
                 raise refusal
         if not understood:
-            raise InputError(f"{source} holds no file in a known format. Name one with --format.")
+            raise InputError(
+                f"{source} holds no file in a known format. Name one with --format. {SIMPLEST}"
+            )
         unread = {file.name for file in skipped}
         context.encodings.update(f.read_as for f in files if f.read_as and f.name not in unread)
         if not encoding and not all(name.startswith("UTF") for name in context.encodings):

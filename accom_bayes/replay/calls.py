@@ -36,7 +36,8 @@ class Reply:
 
     @property
     def facts(self) -> dict[str, Any]:
-        return self.conversation.facts | self.message.facts
+        facts = self.conversation.facts | self.message.facts
+        return facts | {"model": facts["call_model"]} if "call_model" in facts else facts
 
     @cached_property
     def settings(self) -> dict[str, Any]:

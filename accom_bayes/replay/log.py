@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import Any
 
 import pandas as pd
@@ -31,6 +31,7 @@ class Message:
     text: str
     id: int
     reply_to: int | None
+    follows: int | None
     facts: dict[str, Any]
     draws: dict[str, list[Any]]
 
@@ -55,7 +56,9 @@ class Conversation:
         }
         # For each message, the place of the one that it follows, or -1.
         self.parents = [
-            places.get(message.reply_to, -1) if self.linked else place - 1
+            places.get(message.reply_to, -1)
+            if self.linked
+            else places.get(message.follows, place - 1)
             for place, message in enumerate(self.messages)
         ]
 
@@ -66,16 +69,23 @@ class Conversation:
             places[place] = None
         return [self.messages[place] for place in reversed(places)]
 
-    def record(self) -> dict[str, Any]:
-        """As a line of the log."""
+    def records(self) -> Iterator[dict[str, Any]]:
+        """Its lines of the log. A branch has one of its own, which readers join to it again."""
+        starts = [0, *(n for n, each in enumerate(self.messages) if each.follows is not None)]
+        for number, (start, end) in enumerate(pairwise([*starts, len(self.messages)])):
+            shared = [replace(each, draws={}) for each in self.context(start)] if number else []
+            name = f"{self.id} branch {number}" if number else self.id
+            yield self._record(name, shared + self.messages[start:end])
+
+    def _record(self, name: str, said: list[Message]) -> dict[str, Any]:
         people = [each.person for each in self.messages if each.role == USER and each.person]
         # Readers prefer these names, so that no other field is taken for the id or the person.
-        ours = {"conversation_id": self.id, "person": people[0] if people else None}
-        messages = [self._written(message) for message in self.messages]
+        ours = {"conversation_id": name, "person": people[0] if people else None}
+        messages = [self._written(message) for message in said]
         # A field that they would take for something else is safe on a message.
-        if taken := {name: v for name, v in self.facts.items() if plain(name) in _TAKEN}:
-            spoken = next(n for n, each in enumerate(self.messages) if each.turn is not None)
-            messages[spoken]["metadata"] = taken | self.messages[spoken].facts
+        if taken := {key: v for key, v in self.facts.items() if plain(key) in _TAKEN}:
+            spoken = next(n for n, each in enumerate(said) if each.turn is not None)
+            messages[spoken]["metadata"] = taken | said[spoken].facts
         return ours | self.facts | ours | {"messages": messages}
 
     def _written(self, message: Message) -> dict[str, Any]:
@@ -103,12 +113,13 @@ def conversations_of(corpus: Corpus, names: bool) -> list[Conversation]:
     facts = _known(table.drop(columns=[IDS, "key"]), len(table))
     by_turn = _known(corpus.covariates.values, len(corpus.turns))
     ids, keys = table[IDS].tolist(), table["key"].tolist()
-    columns = ("conversation", "turn", "role", "speaker", "person", "text", "id", "reply_to")
+    columns = ["conversation", "turn", "role", "speaker", "person", "text"]
+    columns += ["id", "reply_to", "follows"]
 
     def messages(rows: Iterable[tuple[Any, ...]]) -> Iterator[Message]:
-        for _, turn, role, speaker, person, text, number, reply_to in rows:
+        for _, turn, role, speaker, person, text, number, reply_to, follows in rows:
             known = {} if turn is None else by_turn[turn]
-            yield Message(turn, role, speaker, person, text, number, reply_to, known, {})
+            yield Message(turn, role, speaker, person, text, number, reply_to, follows, known, {})
 
     return [
         Conversation(number, ids[number], keys[number], facts[number], list(messages(rows)))
@@ -127,5 +138,5 @@ def write_log(conversations: list[Conversation], path: PathLike, overwrite: bool
         output.atomic(path, overwrite, output.MESSAGES) as scratch,
         scratch.open("w", encoding="utf-8", errors="replace") as file,
     ):
-        for conversation in conversations:
-            print(json.dumps(conversation.record(), ensure_ascii=False, default=str), file=file)
+        for record in (record for each in conversations for record in each.records()):
+            print(json.dumps(record, ensure_ascii=False, default=str), file=file)

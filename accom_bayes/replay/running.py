@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.corpus import Corpus, read
+from accom_bayes.corpus.calls import ABANDONED
 from accom_bayes.corpus.reading import Source
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.features.language import Languages
@@ -104,6 +105,11 @@ def replay(
     planner = Planner(llm, chosen, languages, given, repeats)
     calls = planner.calls(conversations, max_calls)
     planner.left_out["draws that the input already had"] = len(corpus.draws)
+    if not chosen and corpus.left_out.get(ABANDONED):
+        planner.cautions.append(
+            "Some replies were regenerated, and the log's reader kept only the last. Those that "
+            'were chosen so are no random draws: mark them "regenerated": true.'
+        )
     # Of what reading left out, only whole conversations are missing from the output.
     left_out = {why: n for why, n in corpus.left_out.items() if why.startswith("conversations")}
     left_out |= +planner.left_out

@@ -22,7 +22,7 @@ from accom_bayes.results import Result
 from accom_bayes.sentences import listed
 from accom_bayes.statement import Finding, findings_in
 
-QUICK_LEVELS = ("cosine", "words", "bigrams", "formatting")
+QUICK_LEVELS = ("cosine", "function_words", "words", "bigrams", "formatting")
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -168,6 +168,7 @@ def _chapters(study: Study, wanted: dict[str, bool]) -> Chapters:
         study.skipped[name] = section.skipped
     opening = {
         OPENING: answer.glance(study),
+        **chapters.pop(OPENING, {}),
         "How strong is the evidence?": answer.evidence(study),
         "Whom is it about?": answer.whom(study),
         "How large is it?": answer.sizes(study),

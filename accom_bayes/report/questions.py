@@ -7,7 +7,9 @@ from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
 from accom_bayes.features.language import name_of
-from accom_bayes.questions.dynamics import dynamics
+from accom_bayes.questions.adaptation import adaptation
+from accom_bayes.questions.adaptation.wording import METHODS
+from accom_bayes.questions.dynamics.question import of_each_side
 from accom_bayes.questions.forms import form_choice
 from accom_bayes.questions.groups import by_group
 from accom_bayes.questions.levels import levels
@@ -27,9 +29,19 @@ def each_level(study: Study) -> Section:
     ]
     study.methods.append("Those further levels had the same models, and Bonferroni's correction.")
     section = section_of(study, result.summary(), "levels")
+    section.tables["levels-growth"] = result.growth
     if rest := [measures.PLAIN[name] for name in measures.LEVELS if name not in study.levels]:
         section.notes.append(f"`--measure levels` adds {listed(rest)}, which take longer.")
     return section
+
+
+def adapting(study: Study) -> Section:
+    analysis = _unsampled(study).vary(baseline=None, drop_copied=False)
+    result = study.done["adaptation"] = adaptation(analysis)
+    study.methods += [METHODS[design] for design in result.facts["designs"]]
+    caption = "Each side's own share, overall and by category, with 95% intervals."
+    drawn = (result.plot(), caption) if "adaptation" in set(result.estimates["term"]) else None
+    return section_of(study, result, "adaptation", drawn)
 
 
 def wording(study: Study) -> Section:
@@ -43,7 +55,7 @@ def wording(study: Study) -> Section:
 
 
 def unfolding(study: Study) -> Section:
-    result = dynamics(_unsampled(study))
+    result = study.done["dynamics"] = of_each_side(_unsampled(study))
     study.methods.append(
         "Decay, lasting shift and drift were estimated by least squares, under the same bootstrap."
     )
@@ -59,10 +71,10 @@ def related(study: Study) -> Section:
     result = outcome(_unsampled(study), study.outcome)
     lengths = "lengths and " if study.provenance.has_lengths else ""
     study.methods.append(
-        f"{study.outcome} was regressed on each conversation's own beta1, corrected for its noise, "
-        f"with the {lengths}number of turns held fixed."
+        f"{study.outcome} was regressed on each conversation's own beta1, with the {lengths}"
+        "number of turns held fixed, and then corrected for noise where that could be estimated."
     )
-    caption = "The outcome in each fifth of the conversations, by their measured alignment."
+    caption = "The outcome in each fifth of the sample, by measured alignment."
     return section_of(study, result.summary(), "outcome", (result.plot(), caption))
 
 

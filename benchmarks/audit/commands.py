@@ -10,13 +10,16 @@ from typing import Any
 import numpy as np
 
 import accom_bayes as ab
-from accom_bayes.bayes.answer import COURSE, FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.bayes.answer import FOLLOWING, LIKENESS, TRACKING
+from accom_bayes.bayes.course import COURSE
 from accom_bayes.report.build import QUICK_LEVELS
 from accom_bayes.results import Result
 
 from .designs import DesignWorld, plant_design
+from .experiments import plant_experiment
 from .forums import FORUM_KINDS, ForumWorld, plant_forum, run_forum
 from .meetings import plant_meetings
+from .outcomes import OUTCOME, OUTCOME_COMMANDS
 from .planting import Planted, plant, plant_arms
 from .restyled import RestyledWorld, plant_restyled, run_restyled
 
@@ -28,7 +31,6 @@ _FIT += ("sides_differ",)
 _WORDING = ("shares_wording", "takes_up_wording")
 _DYNAMICS = ("decays", "lasts", "shifts")
 _DIFFERENCES = ("likeness_differs", "tracking_differs", "no_difference")
-_OUTCOME = ("goes_with_outcome", "unrelated_to_outcome")
 
 
 @dataclass(frozen=True)
@@ -64,15 +66,23 @@ def _report(corpus: ab.Corpus) -> Result:
         return ab.write_report(corpus, folder, effort=EFFORT)
 
 
+def _experiment(direction: str, term: str, **design: bool) -> Command:
+    run = _with_effort(ab.compare, by="arm", primary=term, term=term, direction=direction)
+    pairs = "tracking_differs" if term == "uptake" else "likeness_differs"
+    kinds = ("arms_differ", pairs, "no_difference")
+    return Command(run, kinds, 2, partial(plant_experiment, **design))
+
+
 FIT = Command(_fit(), _FIT, 0)  # run on every corpus of one arm and two sides
 COMMANDS = {
     "levels": Command(
         _with_effort(ab.by_measure, measure=QUICK_LEVELS),
-        ("alike", "unlike", "tracks", *FOLLOWING),
+        ("alike", "unlike", "tracks", *FOLLOWING, *COURSE),
         6,
     ),
     "report": Command(_report, (*_FIT, *_WORDING, *_DYNAMICS), 1),
     "fit words": Command(_fit("words"), _FIT, 8),
+    "fit function_words": Command(_fit("function_words"), _FIT, 4),
     **{f"fit {name}": Command(_fit(name), _FIT, 1) for name in ("lsm", "rlsm", "expressions")},
     # These need the parser or the embedding model, and are run only if named.
     **{f"fit {name}": Command(_fit(name), _FIT, 0) for name in ("lemmas", "pos", "syntax")},
@@ -83,11 +93,12 @@ COMMANDS = {
         ("alike", "unlike", "tracks", "tracks_inversely", "follows"),
         2,
     ),
-    "dynamics": Command(_dynamics, (*_DYNAMICS, "adopts"), 15),
-    "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), _OUTCOME, 8, column="liking"),
+    "dynamics": Command(_dynamics, (*_DYNAMICS, *COURSE, "adopts"), 15),
+    "outcome": Command(lambda corpus: ab.outcome(corpus, "liking"), OUTCOME, 8, column="liking"),
     "outcome of length": Command(
-        lambda corpus: ab.outcome(corpus, "wordiness"), _OUTCOME, 5, column="wordiness"
+        lambda corpus: ab.outcome(corpus, "wordiness"), OUTCOME, 5, column="wordiness"
     ),
+    **{name: Command(*parts) for name, parts in OUTCOME_COMMANDS.items()},
     "placebo": Command(
         _with_effort(ab.placebo, splices=20),
         ("alike", "unlike", "tracks", "tracks_inversely", "follows"),
@@ -126,6 +137,10 @@ COMMANDS = {
             ("randomised partners", "assigned partners", "adapts", 2),
         )
     },
+    "experiment": _experiment("model", "uptake"),
+    "experiment within": _experiment("model", "uptake", within=True),
+    "experiment on beta1": _experiment("model", "beta1"),
+    "experiment on labels": _experiment("both", "uptake", within=True, labels=True),
     "restyled": Command(
         run_restyled, ("adapts",), 4, plant_restyled, world=partial(RestyledWorld.drawn, False)
     ),

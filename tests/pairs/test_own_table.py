@@ -61,7 +61,7 @@ def test_groups_comparisons_and_outcomes_have_those_clusters(gaps):
     assert compared.facts["paired"] == 30
     assert compared.contrasts["sd"].max() < error_by_person(gaps)
     with_people, without = (
-        ab.outcome(each, "rating").estimates["sd"].iloc[-1]
+        ab.outcome(each, "rating").estimates["sd"].iloc[0]
         for each in (gaps, gaps.drop(columns="person"))
     )
     assert with_people > 2 * without
@@ -164,7 +164,7 @@ def test_our_rows_give_bambi_our_design():
 def test_a_report_of_gaps_claims_no_baseline_and_no_lengths(gaps, tmp_path, rough):
     ab.write_report(gaps, tmp_path, by="arm", outcome="rating", skip="predictive")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "your own measure" in page and "Beta1 is its height" in page
+    assert "your own measure" in page and "The gap by turn" in page
     for untrue in (
         "`matched`",
         ">matched<",

@@ -368,3 +368,18 @@ def test_the_commands_options_reach_the_server(server, accom, tmp_path):
     assert {(r["temperature"], r["messages"][0]["content"]) for r in server.requests} == {
         (0.5, "Be brief.")
     }
+
+
+def test_a_branch_is_sent_its_own_context_and_is_a_branch_again_when_read(server):
+    shared = [
+        said(role, f"Message {n}, which is long enough to be no greeting.")
+        for n, role in enumerate(["user", "assistant"] * 2)
+    ]
+    ends = {"trunk": chat(1, 2)["messages"], "fork": chat(2)["messages"]}
+    records = [{"id": name, "messages": shared + end} for name, end in ends.items()] + [chat(3)]
+    replayed(server, records)
+    assert shared + ends["fork"][:1] in [request["messages"] for request in server.requests]
+    before, after = ab.read("chats.jsonl"), ab.read("out.jsonl")
+    assert len(before.conversations) == 2 and after.turns.equals(before.turns)
+    assert after.conversations["conversation"].tolist() == ["trunk", "c3"]
+    assert len(after.draws) == len(unseen()) == 6

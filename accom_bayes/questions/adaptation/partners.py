@@ -27,6 +27,7 @@ from accom_bayes.questions.adaptation.evidence import Evidence
 from accom_bayes.questions.adaptation.heterogeneity import heterogeneity
 from accom_bayes.questions.adaptation.shares import Residuals, periods
 from accom_bayes.questions.adaptation.usage import Usage, usages
+from accom_bayes.questions.sides import are_mere_labels
 from accom_bayes.sentences import side
 
 PARTNERS = "partners"
@@ -34,32 +35,34 @@ NEEDS = (
     f"Partners' habits need at least {MIN_CLUSTERS} identified people (--column person=NAME) who "
     "each talk with several others, in separate conversations."
 )
-_LABELS = {"opener", "responder"}
 _HALF_WEIGHT = 5  # the `Usage.amount` at which a conversation counts half as much as a long one
 _SPEAKER, _PARTNER = PEOPLE
 
 
+def have_habits(analysis: Analysis) -> bool:
+    """Whether enough partners also talk with other people."""
+    if analysis.corpus.turns["person"].nunique() < MIN_CLUSTERS:
+        return False
+    replies = _People.of(analysis).replies(analysis.plan.window, Evidence(PARTNERS))
+    return replies[_PARTNER].nunique() >= MIN_CLUSTERS
+
+
 def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
+    if not have_habits(analysis):
+        raise TooLittleData(NEEDS)
     evidence, people = Evidence(PARTNERS), _People.of(analysis)
     replies = people.replies(analysis.plan.window, evidence)
-    if replies[_PARTNER].nunique() < MIN_CLUSTERS:
-        raise TooLittleData(NEEDS)
     measured, bootstrap = usages(analysis), analysis.bootstrap
     sides = dict(list(replies.groupby("direction", observed=True)))
     split = {}
-    if set(sides) == _LABELS:  # which say nothing of who the speakers are
+    if are_mere_labels(map(str, sides)):
         sides, split = {"all": replies}, sides
 
     for direction, own in sides.items():
         own = _comparable(own, randomised, evidence)
         for usage in measured if len(own) else ():
             residuals = people.residuals(usage, own.assign(period=0))
-            if not (overall := residuals.overall(bootstrap)):
-                continue
-            evidence.add(
-                "estimates", overall + residuals.by_category(bootstrap), direction=direction
-            )
-            if usage is measured[0]:
+            if evidence.add_shares(residuals, bootstrap, direction) and usage is measured[0]:
                 by_period = people.residuals(usage, own.assign(period=periods(own["turn"])))
                 evidence.add("by_turn", by_period.by_turn(bootstrap), direction=direction)
                 evidence.add("people", heterogeneity(residuals, bootstrap), direction=direction)
@@ -78,7 +81,7 @@ def _comparable(replies: pd.DataFrame, randomised: bool, evidence: Evidence) -> 
     if randomised:
         return replies.assign(effect=replies[_SPEAKER].where(several, -1))
     evidence.left_out["replies by people with no second partner who has habits"] += (~several).sum()
-    return replies[several].assign(effect=replies[_SPEAKER])
+    return replies.assign(effect=replies[_SPEAKER])[several]
 
 
 def _why_none(replies: pd.DataFrame, direction: str) -> str:

@@ -11,7 +11,7 @@ from accom_bayes.questions.adaptation.partners import PARTNERS
 from accom_bayes.questions.adaptation.shares import ADAPTATION, GROWTH, OVERALL
 from accom_bayes.questions.adaptation.unseen import UNSEEN
 from accom_bayes.questions.adaptation.usage import FORM_CHOICE
-from accom_bayes.results import interval, number
+from accom_bayes.results import interval, within
 from accom_bayes.sentences import capital, listed, side
 from accom_bayes.statement import Statement
 from accom_bayes.style import CATEGORIES
@@ -30,6 +30,20 @@ _NOTES = {
         "reply that they saw, beside other draws for the same context. That includes its subject; "
         "form choice is about wording alone. `balance` is the same estimate for the user's "
         "previous turn, and should be 0."
+    ),
+}
+METHODS = {
+    PARTNERS: (
+        "Adaptation to partners' habits was the slope of a speaker's rates on the partner's, "
+        "instrumented by the partner's rates with other people, with fixed effects for speakers."
+    ),
+    UNSEEN: (
+        "The user's adaptation was the slope of their rates on those of the reply that they saw, "
+        "less the mean of that reply and of unseen draws for the same context."
+    ),
+    "restyled": (
+        "The model's adaptation was the change in its replies' rate of a style's marker, over the "
+        "change that restyling made in the prompt's."
     ),
 }
 
@@ -65,7 +79,10 @@ def _share(row: dict[Any, Any], kind: str) -> str:
     text = f"In {level}, {side(row['direction'])} is not shown to adapt {how} ({figure})"
     if row["verdict"] == NEGATIVE:
         return f"{text}: the share is below zero."
-    return f"{text}: the data exclude a share above {number(row['upper'])}."
+    if row["lower"] > 0:
+        return f"{text}, allowing for the other comparisons and for Monte Carlo error."
+    upper = within(row["upper"], row["estimate"], row["lower"], row["upper"])
+    return f"{text}: the data exclude a share above {upper}."
 
 
 def _level(measure: str) -> str:
@@ -79,7 +96,9 @@ def _growth(by_turn: pd.DataFrame, shown: bool) -> list[str]:
     rows = by_turn[by_turn["term"] == GROWTH] if shown else by_turn[:0]
     return (
         [
-            Statement(f"{capital(claim(each))} (a turn, {interval(each)}).", each)
+            Statement(
+                f"{capital(claim(each))} (the share's growth per turn is {interval(each)}).", each
+            )
             for each in find(rows, ["adapts_increasingly"], _KEYS[:2])
         ]
         if len(rows)
