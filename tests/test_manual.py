@@ -46,7 +46,7 @@ def test_links_lead_somewhere(page):
 def test_the_reference_has_every_command_and_public_name():
     text = "".join((ROOT / f"docs/{n}.md").read_text("utf-8") for n in ("choosing", "reference"))
     commands = re.findall(r"(?m)^    (\w+)", parser().format_help())
-    assert len(commands) == 16
+    assert len(commands) == 18
     assert [name for name in commands if f"`accom {name}" not in text] == []
     assert [name for name in ab.__all__ if not re.search(rf"(`|ab\.){name}\b", text)] == []
     assert all(getattr(ab, name) for name in ab.__all__)

@@ -81,6 +81,15 @@ def files(tmp_path_factory, released):
         ),
         site=lambda t: pd.factorize(t["conversation"])[0] % 2,
     ).to_csv(folder / "meetings.csv", index=False)
+    drawn = ab.simulate("both-adapt", 46, turns=6, words=20, unseen=1, seed=1)
+    number = pd.factorize(drawn["conversation"])[0]
+    drawn["text"] = drawn["text"].where(number > 0, [f"{SPANISH} {n}" for n in drawn.index])
+    drawn["text"] += np.where(drawn.index % 2, "", " ```the```")
+    rare = np.where(number == 1, "x", "y")
+    drawn = drawn.assign(other=drawn["text"].str[4:], site=number % 2, language=rare)
+    drawn = drawn.assign(model=np.where(rare == "x", None, "m"))[drawn.index > 3]
+    drawn.to_json(folder / "draws.jsonl", orient="records", lines=True)
+    (folder / "styles.toml").write_text("[politeness]\nappend = 'x'\nmarker = 'you'\n")
     (folder / "people.csv").write_text("speaker,age\nnobody,3\n")
     return folder
 
@@ -154,7 +163,13 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"score": "x", "pooled": True, "quick": True, "adjusted": False, "stat": "skew"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
-            **{"primary": "user:beta1", "arms": 3, "design": "within", "per_person": 2},
+            **{
+                "primary": "user:beta1",
+                "arms": 3,
+                "design": "within",
+                "per_person": 2,
+                "unseen": 1,
+            },
             **{"verbatim": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
@@ -238,6 +253,12 @@ FUNCTIONS = {
         BASE | {"by": "site", "term": "beta1", "fail_above": 0.0},
         {"b": "x", "by": "wave", "within": "wave", "groups": ["1", "0"], "fail_above": 0.1},
         {"b", "primary"},
+    ),
+    "adaptation": (
+        lambda: [ab.read("draws.jsonl")],
+        {"seed": 1},
+        {"measure": "words", "turns": "2-4", "styles": "styles.toml"},
+        {"randomised", "baseline", "model", "drop_copied"},
     ),
     "expressions": (lambda: [chats()], {}, {}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
@@ -363,6 +384,11 @@ COMMANDS = {
         f"chats.csv {USUAL} --by site --term beta1 --fail-above 0",
         {"by": "wave", "within": "wave", "groups": "1 0", "fail_above": 0.1},
         {"primary"},
+    ),
+    "adaptation": (
+        "draws.jsonl --seed 1",
+        {"measure": "words", "turns": "2-4", "styles": "styles.toml"},
+        {"randomised", "baseline", "drop_copied"},
     ),
     "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
     "simulate": (

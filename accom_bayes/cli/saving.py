@@ -36,7 +36,7 @@ def protect_inputs(args: argparse.Namespace) -> None:
     """All that the command will read, before it reads any."""
     flag = vars(args).get
     output.inputs.clear()
-    output.protect(flag(name) for name in ("speakers", "lexicon", "forms", "fit", "plan"))
+    output.protect(flag(name) for name in ("speakers", "lexicon", "forms", "styles", "fit", "plan"))
     output.protect([flag("words")] if args.command == "dynamics" else ())
     output.protect(flag("metadata") or ())
     if flag("inputs"):

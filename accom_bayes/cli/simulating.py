@@ -30,6 +30,8 @@ def register(commands: Any) -> None:
     option("--turns", type=int, default=11, metavar="N", help="a side in each conversation (11)")
     option("--words", type=float, default=30, metavar="N", help="in the median turn (30)")
     options.add_seed_option(parser)
+    what = "so many other draws of each reply, and one for a restyled prompt"
+    option("--unseen", type=int, default=0, metavar="N", help=what)
 
     summary = "the size that a planned study needs, from your pilot or from simulated chats"
     _add_power_options(add_command(commands, "power", summary, _power))
@@ -64,7 +66,12 @@ def _simulate(args: argparse.Namespace) -> Result:
     saving.check(args, args.output, ENDINGS, "the output")
     world = choose_world(args.world, args.user, args.model)
     messages = ab.simulate(
-        world, args.conversations, turns=args.turns, words=args.words, seed=args.seed or 0
+        world,
+        args.conversations,
+        turns=args.turns,
+        words=args.words,
+        unseen=args.unseen,
+        seed=args.seed or 0,
     )
     save_messages(messages, args.output, args.overwrite)
     counts = {"conversations": messages["conversation"].nunique(), "turns": len(messages)}

@@ -205,7 +205,7 @@ def _confirmed(each: dict[str, Terms], main: str) -> tuple[list[str], list[str]]
     for statement in answers[main].clauses():
         (finding,) = statement.findings
         kind, direction = finding["kind"], finding["direction"]
-        agree, opposite, differ = [], [], []
+        agree, opposite, differ = (list[str]() for _ in range(3))
         for name, answer in answers.items():
             own = answer.evidence[answer.evidence["direction"] == direction]
             rows = own[own["term"] == finding["term"]]

@@ -1,7 +1,8 @@
 """Which replies are asked for again, and the calls that this takes.
 
 An unseen reply is of use only if it is exchangeable with the seen one: drawn by the same model,
-from the same context, with the same settings, and with no one choosing among the draws.
+from the same context, with the same settings, and with no one choosing among the draws. A last
+reply is drawn too: whether a user answers may turn on the reply, so the rest would not balance.
 """
 
 import hashlib
@@ -124,7 +125,6 @@ class Planner:
             spoken = parent >= 0 and messages[parent].role in (USER, MODEL)
             heard[place] = parent if spoken else heard.get(parent, -1)
             tools[place] = messages[place].role == TOOL or tools.get(parent, False)
-        answered = {heard[p] for p, m in enumerate(messages) if m.role == USER and m.text.strip()}
         for place, message in enumerate(messages):
             if message.role != MODEL or message.turn is None:
                 continue
@@ -139,7 +139,6 @@ class Planner:
             if not self.styles:
                 unfit |= {
                     "replies that are blank": not message.text.strip(),
-                    "replies that the user does not answer": place not in answered,
                     "replies that the user regenerated or chose": (
                         siblings[parents[place]] > 1 or reply.facts.get("regenerated") in (True, 1)
                     ),

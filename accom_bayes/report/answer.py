@@ -52,14 +52,19 @@ def _answer(study: Study) -> list[str]:
         moving = [*(moving or ()), *done["adaptation"].growing]
     others = done["levels"].courses[1:] if "levels" in done else []
     said = [each for each in short_answer(terms, doubted) if each != alone]
-    said += _elsewhere(study) + _adaptation(study)
-    return [*said, course.sentence(moving, others, doubted)]
+    said += _elsewhere(study)
+    return [*said, course.sentence(moving, others, doubted), *on_adaptation(study)]
 
 
-def _adaptation(study: Study) -> list[str]:
+def on_adaptation(study: Study) -> list[str]:
     """The sentences in which a design shows a side's overall share."""
     findings = study.done["adaptation"].findings if "adaptation" in study.done else []
-    return [Statement(f["sentence"], f) for f in findings if f.get("category") == OVERALL]
+    said = [Statement(f["sentence"], f) for f in findings if f.get("category") == OVERALL]
+    return (
+        ["That is what single transcripts can show, and the design shows more.", *said]
+        if said
+        else []
+    )
 
 
 def _adaptation_grade(study: Study, direction: str) -> str:

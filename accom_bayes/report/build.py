@@ -106,9 +106,14 @@ def write_report(
         f"Not in the report: {title.lower().removesuffix('?')}. {why}"
         for title, why in skipped.items()
     ]
+    tables: dict[str, Any] = {
+        name: result.tables[name] for name in ("estimates", "contrasts") if name in result.tables
+    }
+    if "adaptation" in study.done:
+        tables["adaptation"] = study.done["adaptation"].shares
     report = Report(
         f"Wrote {page}",
-        {name: result.tables[name] for name in ("estimates", "contrasts") if name in result.tables},
+        tables,
         result.sentences,
         notes,
         result.left_out,
@@ -128,7 +133,10 @@ def _run(study: Study, wanted: dict[str, bool]) -> tuple[Chapters, Result, Resul
     except TooLittleData as reason:
         chapters, result = _coordination_alone(study, reason)
         return chapters, result, result.brief()
-    return _chapters(study, wanted), result, short
+    chapters = _chapters(study, wanted)
+    adapts = answer.on_adaptation(study)
+    result = replace(result, facts=result.facts | {"answer": [*result.facts["answer"], *adapts]})
+    return chapters, result, replace(short, sentences=[*short.sentences, *adapts])
 
 
 def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -> Study:

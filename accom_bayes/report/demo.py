@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from accom_bayes.analysis import start
 from accom_bayes.corpus import read
 from accom_bayes.output import check_folder
@@ -14,7 +16,7 @@ from accom_bayes.simulation.truth import true_effects
 from accom_bayes.simulation.worlds import WORLDS
 
 _WORLD = "both-adapt"
-_CONVERSATIONS = 200
+_CONVERSATIONS, _UNSEEN = 200, 2
 
 
 def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
@@ -24,15 +26,18 @@ def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
     planted = (
         f"These {_CONVERSATIONS} conversations are simulated. Planted: {world.model:.0%} of the "
         f"model's words and {world.user:.0%} of the user's follow the style of the partner's last "
-        "turn, at every turn alike."
+        "turn, at every turn alike. The log also has other draws of the model's replies."
     )
-    save_messages(simulate(world, _CONVERSATIONS, seed=seed), chats, overwrite)
+    save_messages(simulate(world, _CONVERSATIONS, unseen=_UNSEEN, seed=seed), chats, overwrite)
     result = write_report(
         start(read(chats), plan), folder, seed=seed, banner=planted, overwrite=overwrite
     )
     estimates = result.estimates.join(
         true_effects(world).rename("planted"), on=["direction", "term"]
     )
+    shares = result.tables.get("adaptation", result.estimates[:0])
+    shares = shares.assign(planted=[getattr(world, side) for side in shares["direction"]])
+    estimates = pd.concat([estimates, shares.filter(estimates.columns)], ignore_index=True)
     estimates.insert(2, "planted", estimates.pop("planted"))
     inside = estimates["planted"].between(estimates["lower"], estimates["upper"])
     return Result(
@@ -40,7 +45,8 @@ def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
         {"estimates": estimates},
         [planted, *result.facts["answer"]],
         [
-            "`planted` is each term's value in a very large corpus from the same simulation. It "
+            "`planted` is the share for adaptation, and otherwise each term's value in a very "
+            "large corpus from the same simulation. It "
             f"lies inside {inside.sum()} of the {len(estimates)} intervals.",
             f"The chats are in {chats}. Open the report: {result.facts['page']}",
         ],

@@ -28,7 +28,7 @@ _SECTIONS = (
     "trajectories|posteriors|estimates|following|growth|contrasts|coefficients|placebo|controls|categories|roles|groups"
     "|spread|variances|share_positive|predictive_check|convergence|priors|statsmodels|left_out"
     "|model_priors|fit|coordination|answer|sizes|levels|wording|dynamics|outcome|languages"
-    "|gap_by_turn"
+    "|gap_by_turn|adaptation"
 )
 # Every file that a report may write.
 FILES = (

@@ -81,7 +81,7 @@ def test_the_share_is_that_of_two_stage_least_squares():
 def test_a_habit_never_comes_from_conversations_with_the_same_speaker():
     table = meetings(2, client=0.3)
     pair = (table["conversation"] // 8).astype(str)
-    with pytest.raises(TooLittleData, match="each talk with several others.*accom replay"):
+    with pytest.raises(TooLittleData, match="(?s)each talk with several others.*accom replay"):
         adaptation(table.assign(person=table["role"] + pair))
 
 

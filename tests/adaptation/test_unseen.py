@@ -136,6 +136,23 @@ def test_draws_that_are_all_the_same_give_no_finding_and_say_why(log):
     assert not result.findings and "draws are the same" in result.sentences[0]
 
 
+def test_both_sides_shares_come_from_one_log():
+    chats = ab.simulate(World(user=0.2, model=0.4, topic=0.35), 80, unseen=1)
+    shares = ab.adaptation(ab.read(chats)).shares.set_index("direction")
+    assert shares["design"].to_dict() == {"user": "unseen", "model": "restyled"}
+    assert ((shares["estimate"] - [0.2, 0.4]).abs() < 3 * shares["sd"]).all()
+    by_another = ab.read(chats.assign(model="old", replay_model="new"))
+    assert ab.adaptation(by_another).facts["designs"] == ["restyled"]
+
+
+def test_a_regenerated_reply_is_left_out_and_counted(log):
+    chats = log(conversations=20)
+    for reply in replies(chats)[::4]:
+        reply["regenerated"] = True
+    left_out = adaptation(chats).left_out
+    assert left_out["unseen draws of replies that the user regenerated"] == 2 * 55
+
+
 def test_the_order_of_conversations_and_of_draws_changes_nothing(log):
     chats = log(user=0.2, conversations=30)
     before = share(adaptation(chats))
@@ -147,7 +164,7 @@ def test_the_order_of_conversations_and_of_draws_changes_nothing(log):
 
 
 def test_with_no_design_it_says_what_each_needs():
-    with pytest.raises(TooLittleData, match="several others.*`unseen`"):
+    with pytest.raises(TooLittleData, match="(?s)several others.*`unseen`.*--restyle"):
         ab.adaptation(ab.read(ab.simulate(conversations=12)))
 
 

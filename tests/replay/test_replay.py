@@ -68,7 +68,7 @@ def test_the_context_is_as_logged_with_its_system_prompt_and_settings(server):
         said("user", "And then?"),
         said("assistant", "Two.", temperature=0.9, settings={"top_k": 6}),
         said("user", "I see."),
-        said("assistant", "No one answers this."),
+        said("assistant", "No one answers this.", temperature=1, settings={"top_k": 7}),
     ]
     record = {"id": "a", "top_p": 0.5, "params": {"max_tokens": 9, "seed": 7}, "messages": messages}
     corpus = ab.read(saved([record]), drop_text="Try again", verbatim=True)
@@ -77,10 +77,12 @@ def test_the_context_is_as_logged_with_its_system_prompt_and_settings(server):
     usual = {"model": "m", "top_p": 0.5, "max_tokens": 9}
     first = usual | {"messages": plain[:2], "temperature": 0.3, "top_k": 5}
     second = usual | {"messages": plain[:5], "temperature": 0.9, "top_k": 6}
-    assert sorted(server.requests, key=lambda r: r["top_k"]) == [first, first, second, second]
+    last = usual | {"messages": plain[:7], "temperature": 1, "top_k": 7}
+    sent = sorted(server.requests, key=lambda request: request["top_k"])
+    assert sent == [first, first, second, second, last, last]
     assert [said(m["role"], m["content"]) for m in log()[0]["messages"]] == plain
-    assert [n for n, m in enumerate(log()[0]["messages"]) if "unseen" in m] == [2, 5]
-    assert result.left_out == {"replies that the user does not answer": 1}
+    assert [n for n, m in enumerate(log()[0]["messages"]) if "unseen" in m] == [2, 5, 7]
+    assert not result.left_out
     again = ab.read("out.jsonl")
     assert again.logged is None and "SECRETIVE" not in f"{again.texts().to_list()} {result}"
 

@@ -8,19 +8,22 @@ import pandas as pd
 
 from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis, Source, analysis_of
-from accom_bayes.errors import TooLittleData
+from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.inference.estimate import Estimate, as_table
 from accom_bayes.inference.verdict import CLEAR
+from accom_bayes.output import PathLike
 from accom_bayes.plan import Choices
 from accom_bayes.questions.adaptation import wording
 from accom_bayes.questions.adaptation.evidence import Evidence
-from accom_bayes.questions.adaptation.partners import have_habits, partners_habits
+from accom_bayes.questions.adaptation.partners import PARTNERS, have_habits, partners_habits
+from accom_bayes.questions.adaptation.restyled import RESTYLED, restyled_prompts
 from accom_bayes.questions.adaptation.shares import ADAPTATION, OVERALL
-from accom_bayes.questions.adaptation.unseen import unseen_replies
+from accom_bayes.questions.adaptation.unseen import UNSEEN, unseen_replies
 from accom_bayes.results import Result
+from accom_bayes.sentences import counted
 from accom_bayes.statement import Finding
 
-TABLES = ("estimates", "by_turn", "people", "by_side", "balance")
+TABLES = ("estimates", "by_turn", "people", "by_side", "balance", "marked_replies")
 _LABELS = ["design", "direction", "measure", "category", "term"]
 
 
@@ -30,6 +33,12 @@ class Adaptation(Result):
         """Of the balance checks, those that fail."""
         failed = self.balance[self.balance["verdict"].isin(CLEAR)]
         return replace(self, tables=self.tables | {"balance": failed})
+
+    @property
+    def shares(self) -> pd.DataFrame:
+        """The rows of `estimates` that are a side's overall share."""
+        rows = self.estimates
+        return rows[(rows["term"] == ADAPTATION) & (rows["category"] == OVERALL)]
 
     @property
     def growing(self) -> list[Finding]:
@@ -42,7 +51,7 @@ class Adaptation(Result):
             raise TooLittleData("There are no estimates to draw.")
         labels = shares["category"].replace(style.CATEGORIES).str.replace("_", " ")
         if shares["measure"][shares["category"] == OVERALL].nunique() > 1:
-            level = shares["measure"].map(lambda name: measures.PLAIN.get(name, name))
+            level = shares["measure"].replace(measures.PLAIN).fillna("styles")
             labels = labels.mask(labels == OVERALL, level + ": all")
         if shares["design"].nunique() > 1:
             labels = shares["design"] + ": " + labels
@@ -50,7 +59,11 @@ class Adaptation(Result):
 
 
 def adaptation(
-    source: Source, *, randomised: bool = False, **choices: Unpack[Choices]
+    source: Source,
+    *,
+    randomised: bool = False,
+    styles: PathLike | None = None,
+    **choices: Unpack[Choices],
 ) -> Adaptation:
     """Each side's own share of adaptation: overall, by category, by turn, and in form choice.
 
@@ -62,7 +75,8 @@ def adaptation(
     ----------
     randomised : partners were assigned at random, so their habits show adaptation without further
         assumptions, and speakers with a single partner count too.
-    **choices : those of `similarities` that measure turns, with `turns`, `within` and `effort`.
+    styles : a TOML file of your own styles, as it was given to `replay`.
+    **choices : those of `similarities` that measure turns, with `turns` and `within`.
 
     Examples
     --------
@@ -72,37 +86,52 @@ def adaptation(
     analysis.plan.refuse(["baseline", "model"], "each design has its own comparison")
     analysis.plan.refuse(["drop_copied"], "adaptation always leaves out copied runs")
     corpus = analysis.corpus
-    designs: list[Callable[[], Evidence]] = [
-        lambda: partners_habits(analysis, randomised),
-        lambda: unseen_replies(analysis),
-    ]
-    supported, needs = [], []
-    for design in designs:
-        try:
-            supported.append(design())
-        except TooLittleData as reason:
-            needs.append(str(reason))
-    if not supported:
-        raise TooLittleData(" ".join([wording.NO_DESIGN, *dict.fromkeys(needs)]))
-
-    estimates = {
-        name: [each for evidence in supported for each in evidence.tables.get(name, ())]
-        for name in TABLES
+    has_restyled = corpus.draws["style"].is_not_null().any()
+    if styles is not None and not has_restyled:
+        raise InputError("The option `styles` cannot apply: the input has no restyled prompts.")
+    designs: dict[str, Callable[[], Result]] = {
+        PARTNERS: lambda: _as_result(partners_habits(analysis, randomised), randomised),
+        UNSEEN: lambda: _as_result(unseen_replies(analysis), randomised),
+        RESTYLED: lambda: restyled_prompts(analysis, styles),
     }
-    estimates["estimates"] = _with_families(estimates["estimates"])
-    tables = {name: _table(each) for name, each in estimates.items()}
-    tables["people"] = tables["people"].drop(columns=["p_direction", "verdict"], errors="ignore")
-    left_out = dict(corpus.left_out)
-    for evidence in supported:
-        left_out |= {why: int(count) for why, count in evidence.left_out.items() if count}
+    supported, needs = {}, {}
+    for name, design in designs.items():
+        try:
+            supported[name] = design()
+        except TooLittleData as reason:
+            needs[name] = str(reason)
+    if not supported:
+        raise TooLittleData("\n- ".join([wording.NO_DESIGN, *dict.fromkeys(needs.values())]))
+    if randomised and PARTNERS in needs:
+        raise InputError(f"--randomised is about partners' habits. {needs[PARTNERS]}")
+
+    results = supported.values()
+    tables = {name: _joined([each.tables.get(name) for each in results]) for name in TABLES}
+    notes = [note for each in results for note in each.notes] + corpus.notes
+    if RESTYLED in needs and has_restyled:
+        notes.append(needs[RESTYLED])
     return Adaptation(
-        f"Adaptation in {len(corpus.conversations):,} conversations",
+        f"Adaptation in {counted(len(corpus.conversations), 'conversation')}",
         tables,
-        wording.sentences(tables, randomised) + [r for each in supported for r in each.reasons],
-        [*wording.notes([each.design for each in supported], randomised), *corpus.notes]
-        + [note for each in supported for note in each.notes],
-        left_out,
-        {"designs": [each.design for each in supported], "randomised": randomised},
+        [said for each in results for said in each.sentences],
+        notes,
+        corpus.left_out | {why: n for each in results for why, n in each.left_out.items()},
+        {"designs": list(supported), "randomised": randomised, "seed": analysis.seed},
+    )
+
+
+def _as_result(evidence: Evidence, randomised: bool) -> Result:
+    estimates = evidence.tables | {
+        "estimates": _with_families(evidence.tables.get("estimates", []))
+    }
+    tables = {name: _joined([as_table(estimates.get(name, []))]) for name in TABLES}
+    tables["people"] = tables["people"].assign(p_direction=None, verdict=None)  # an sd has no sign
+    return Result(
+        evidence.design,
+        tables,
+        wording.sentences(tables, randomised) + evidence.reasons,
+        wording.notes(evidence.design, randomised) + evidence.notes,
+        {why: int(count) for why, count in evidence.left_out.items() if count},
     )
 
 
@@ -118,8 +147,7 @@ def _with_families(estimates: list[Estimate]) -> list[Estimate]:
     """A side's overall shares in a design are one family. Its categories and forms are another."""
 
     def family(estimate: Estimate) -> tuple[object, ...]:
-        labels = (estimate[name] for name in ("design", "direction", "term"))
-        return *labels, estimate["category"] == OVERALL
+        return estimate["direction"], estimate["term"], estimate["category"] == OVERALL
 
     families = [*map(family, estimates)]
     return [
@@ -128,8 +156,11 @@ def _with_families(estimates: list[Estimate]) -> list[Estimate]:
     ]
 
 
-def _table(estimates: list[Estimate]) -> pd.DataFrame:
-    table = as_table(estimates)
-    table = table.astype(dict.fromkeys(table.filter(["first_turn", "last_turn"]), "Int64"))
-    labels = [name for name in _LABELS if name in table or not estimates]
-    return table.reindex(columns=[*labels, *table.columns.drop(labels, "ignore")])
+def _joined(tables: list[pd.DataFrame | None]) -> pd.DataFrame:
+    """One table, with its labels first. An empty one has the usual columns."""
+    filled = [table for table in tables if table is not None and len(table)]
+    table = pd.concat(filled or [as_table([])], ignore_index=True)
+    table = table.astype(
+        dict.fromkeys(table.filter(["first_turn", "last_turn", "prompts"]), "Int64")
+    )
+    return table.reindex(columns=[*_LABELS, *table.columns.drop(_LABELS, "ignore")])

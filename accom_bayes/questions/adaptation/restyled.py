@@ -40,7 +40,8 @@ from accom_bayes.sentences import capital, listed
 from accom_bayes.statement import Statement
 
 ADAPTATION, MARKED = TERMS = ("adaptation", "marked_replies")
-LABELS = {"design": "restyled", "direction": "model"}
+RESTYLED = "restyled"
+LABELS = {"design": RESTYLED, "direction": "model"}
 MEANING = (
     "With restyled prompts, adaptation is the change in the replies' rate of a style's marker, per "
     "word, over the change in the prompt's. Marked replies is the change in the share of replies "

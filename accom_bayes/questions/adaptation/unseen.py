@@ -49,10 +49,10 @@ _RATES_CHECKED = 12
 
 
 def unseen_replies(analysis: Analysis) -> Evidence:
-    unseen = analysis.corpus.draws.filter(pl.col("style").is_null())
-    if unseen.is_empty() or not analysis.has_text:
+    evidence = Evidence(UNSEEN)
+    if not analysis.has_text or (unseen := _unseen_draws(analysis, evidence)).is_empty():
         raise TooLittleData(NEEDS)
-    evidence, turns, bootstrap = Evidence(UNSEEN), analysis.layout, analysis.bootstrap
+    turns, bootstrap = analysis.layout, analysis.bootstrap
     occasions = Occasions.of(analysis, unseen)
     rows, main = occasions.rows, occasions.usages[0]
     draws = occasions.draws(main.values, main.trust)
@@ -90,6 +90,23 @@ def unseen_replies(analysis: Analysis) -> Evidence:
     if turns.cluster.max() + 1 < MIN_CLUSTERS:
         evidence.notes.append("With so few people, the share is about these conversations alone.")
     return evidence
+
+
+def _unseen_draws(analysis: Analysis, evidence: Evidence) -> pl.DataFrame:
+    """Not those that the user had a say in, nor another model's answers to an unchanged prompt."""
+    draws, turns = analysis.corpus.draws, analysis.layout
+    restyled = draws.filter(pl.col("style").is_not_null())["turn"].to_numpy()
+    draws = draws.filter(pl.col("style").is_null())
+    turn, unfit = draws["turn"].to_numpy(), {}
+    if "regenerated" in turns.columns:
+        marked = turns.column("regenerated").isin([True, 1]).to_numpy()
+        unfit["unseen draws of replies that the user regenerated"] = marked[turn]
+    if {"model", "replay_model"} <= set(turns.columns):
+        logged, replayed = (turns.column(name).astype(object) for name in ("model", "replay_model"))
+        other = (logged.notna() & (logged != replayed)).to_numpy()[turn]
+        unfit["unseen draws by another model"] = other & np.isin(turn, restyled)
+    evidence.left_out.update({why: int(marks.sum()) for why, marks in unfit.items()})
+    return draws.filter(~np.any([np.zeros(len(turn), bool), *unfit.values()], axis=0))
 
 
 def _residuals(

@@ -8,6 +8,7 @@ from accom_bayes import measures
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.verdict import NEGATIVE
 from accom_bayes.questions.adaptation.partners import PARTNERS
+from accom_bayes.questions.adaptation.restyled import RESTYLED
 from accom_bayes.questions.adaptation.shares import ADAPTATION, GROWTH, OVERALL
 from accom_bayes.questions.adaptation.unseen import UNSEEN
 from accom_bayes.questions.adaptation.usage import FORM_CHOICE
@@ -16,7 +17,9 @@ from accom_bayes.sentences import capital, listed, side
 from accom_bayes.statement import Statement
 from accom_bayes.style import CATEGORIES
 
-NO_DESIGN = "Transcripts alone cannot tell adaptation from a shared topic, and no design applies."
+NO_DESIGN = (
+    "Transcripts alone cannot tell adaptation from a shared topic. It takes one of these designs:"
+)
 _TO_WHAT = {PARTNERS: "to the partner's habits", UNSEEN: "to the reply that they saw"}
 _KEYS = ["design", "measure", "category"]
 _NOTES = {
@@ -41,7 +44,7 @@ METHODS = {
         "The user's adaptation was the slope of their rates on those of the reply that they saw, "
         "less the mean of that reply and of unseen draws for the same context."
     ),
-    "restyled": (
+    RESTYLED: (
         "The model's adaptation was the change in its replies' rate of a style's marker, over the "
         "change that restyling made in the prompt's."
     ),
@@ -116,8 +119,6 @@ def _people(people: pd.DataFrame) -> list[str]:
     return [f"The share has an sd of {listed(figures)}."] if figures else []
 
 
-def notes(designs: list[str], randomised: bool) -> list[str]:
-    said = [_NOTES[design] for design in designs if design in _NOTES]
-    if randomised and PARTNERS in designs:
-        said.append("That partners were assigned at random is your word, and was not checked.")
-    return said
+def notes(design: str, randomised: bool) -> list[str]:
+    unchecked = "That partners were assigned at random is your word, and was not checked."
+    return [_NOTES[design], *([unchecked] if randomised and design == PARTNERS else [])]
