@@ -129,6 +129,8 @@ def _merging(rows: pl.DataFrame, rule: str) -> tuple[pl.DataFrame, pl.Expr]:
 def _typed(column: pl.Series) -> pl.Series:
     if isinstance(column.dtype, pl.Enum):  # an ordered scale, less the labels that no one has
         return column.cast(pl.Enum(column.drop_nulls().unique().sort().cast(pl.String)))
+    if column.dtype == pl.Boolean and column.any() and column.all():
+        return column.fill_null(False)  # a flag that only the flagged messages carry
     if column.dtype != pl.String:
         return column
     column = typed(column.str.strip_chars().replace("", None))

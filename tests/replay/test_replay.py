@@ -112,7 +112,7 @@ def test_the_output_reads_as_the_input_did(server):
     pd.testing.assert_frame_equal(after.turns, before.turns)
     pd.testing.assert_frame_equal(after.covariates.values, before.covariates.values)
     assert after.texts().equals(before.texts()) and (after.people == before.people).all()
-    assert after.draws["text"].n_unique() == len(after.draws) == 6 * 2 * 2
+    assert after.draws["text"].n_unique() == len(after.draws) == 6 * 3 * 2
 
 
 def test_files_names_do_not_become_ordinary_fields(server):
@@ -147,7 +147,7 @@ def test_in_a_tree_the_context_is_the_branch_and_chosen_replies_are_not_unseen(s
     ]
     result = replayed(server, [{"messages": messages}])
     assert [m["content"][-1] for m in server.requests[0]["messages"]] == ["0", "2", "3"]
-    assert result.left_out["replies that the user regenerated or chose"] == 1
+    assert result.left_out["replies that the user regenerated or chose"] == 2
     assert ab.read("out.jsonl").turns["partner"].tolist() == [-1, 0, 0, 2, 3, 4]
 
 

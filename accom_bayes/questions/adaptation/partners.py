@@ -53,6 +53,11 @@ def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
     evidence, people = Evidence(PARTNERS), _People.of(analysis)
     replies = people.replies(analysis.plan.window, evidence)
     measured, bootstrap = usages(analysis), analysis.bootstrap
+    evidence.notes += measured[0].notes
+    unmeasured = ~measured[0].amount[replies.index].any(axis=1)
+    evidence.left_out["replies in another language, or with no words of their own"] += int(
+        unmeasured.sum()
+    )
     sides = dict(list(replies.groupby("direction", observed=True)))
     split = {}
     if are_mere_labels(map(str, sides)):

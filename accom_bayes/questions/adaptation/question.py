@@ -114,7 +114,7 @@ def adaptation(
         f"Adaptation in {counted(len(corpus.conversations), 'conversation')}",
         tables,
         [said for each in results for said in each.sentences],
-        notes,
+        list(dict.fromkeys(notes)),
         corpus.left_out | {why: n for each in results for why, n in each.left_out.items()},
         {"designs": list(supported), "randomised": randomised, "seed": analysis.seed},
     )

@@ -55,6 +55,7 @@ def unseen_replies(analysis: Analysis) -> Evidence:
     turns, bootstrap = analysis.layout, analysis.bootstrap
     occasions = Occasions.of(analysis, unseen)
     rows, main = occasions.rows, occasions.usages[0]
+    evidence.notes += main.notes
     draws = occasions.draws(main.values, main.trust)
     comparable = draws.trust.any(axis=1)
     varied = comparable & draws.chance.any(axis=1)

@@ -1,5 +1,6 @@
 """What each turn shows of its speaker's usage, in one form for rates, scores and form choice."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,7 @@ class Usage:
     length : (turn,) the log of the number of words.
     pooled : (feature,) whether it enters the overall share. "I" and "you" do not.
     categories : the features' names, where each is worth a share of its own.
+    notes : what a reader must know of the languages.
     """
 
     measure: str
@@ -35,6 +37,7 @@ class Usage:
     length: np.ndarray
     pooled: np.ndarray
     categories: tuple[str, ...] = ()
+    notes: Sequence[str] = ()
 
     @property
     def trust(self) -> np.ndarray:
@@ -71,6 +74,7 @@ def _rates(analysis: Analysis) -> Usage:
         np.log1p(features.tokens),
         pooled,
         features.names if measure.parts and len(features.names) > 1 else (),
+        features.notes,
     )
 
 
