@@ -38,6 +38,7 @@ TESTED_APART |= {"trust_ids"}  # where ids mislead: see tests/corpus/test_ids.py
 # These need labels that the walk lacks: see tests/corpus/test_designs_without_code.py and
 # tests/questions/test_outcome_designs.py.
 TESTED_APART |= {"merge", "order"}
+TESTED_APART |= {"verbatim"}  # it is for `replay`, which needs a server: see tests/replay
 
 
 class Differs(BaseException):
@@ -80,6 +81,15 @@ def files(tmp_path_factory, released):
         ),
         site=lambda t: pd.factorize(t["conversation"])[0] % 2,
     ).to_csv(folder / "meetings.csv", index=False)
+    drawn = ab.simulate("both-adapt", 46, turns=6, words=20, unseen=1, seed=1)
+    number = pd.factorize(drawn["conversation"])[0]
+    drawn["text"] = drawn["text"].where(number > 0, [f"{SPANISH} {n}" for n in drawn.index])
+    drawn["text"] += np.where(drawn.index % 2, "", " ```the```")
+    rare = np.where(number == 1, "x", "y")
+    drawn = drawn.assign(other=drawn["text"].str[4:], site=number % 2, language=rare)
+    drawn = drawn.assign(model=np.where(rare == "x", None, "m"))[drawn.index > 3]
+    drawn.to_json(folder / "draws.jsonl", orient="records", lines=True)
+    (folder / "styles.toml").write_text("[politeness]\nappend = 'x'\nmarker = 'you'\n")
     (folder / "people.csv").write_text("speaker,age\nnobody,3\n")
     return folder
 
@@ -153,7 +163,14 @@ def values(files):
             **{"embedding": "x", "content_words": True, "keep_repeats": True, "ngram": 3},
             **{"score": "x", "pooled": True, "quick": True, "adjusted": False, "stat": "skew"},
             **{"cache_vectors": True, "forms": "forms.txt", "least": 3, "listed": True},
-            **{"primary": "user:beta1", "arms": 3, "design": "within", "per_person": 2},
+            **{
+                "primary": "user:beta1",
+                "arms": 3,
+                "design": "within",
+                "per_person": 2,
+                "unseen": 1,
+            },
+            **{"verbatim": True},
             **{"lags": 3, "over": "wave", "fail_unclear": True, "randomised": True},
             **{"metadata": "facts.csv", "drop_text": "la casa", "silence": 2, "person_of": "x"},
             **{"merge": "last", "order": "x", "moderator": "site"},
@@ -237,6 +254,12 @@ FUNCTIONS = {
         {"b": "x", "by": "wave", "within": "wave", "groups": ["1", "0"], "fail_above": 0.1},
         {"b", "primary"},
     ),
+    "adaptation": (
+        lambda: [ab.read("draws.jsonl")],
+        {"seed": 1},
+        {"measure": "words", "turns": "2-4", "styles": "styles.toml"},
+        {"randomised", "baseline", "model", "drop_copied"},
+    ),
     "expressions": (lambda: [chats()], {}, {}, set()),
     "by_group": (lambda: [chats(), "site"], BASE, {"within": "wave"}, set()),
     "by_role": (lambda: [ab.read("meetings.csv")], BASE, {"turns": "2-9"}, {"model"}),
@@ -289,6 +312,7 @@ def test_the_walk_covers_the_public_functions():
         "Fit",
         "load",
         "compare_models",
+        "replay",
     }
 
 
@@ -361,6 +385,11 @@ COMMANDS = {
         {"by": "wave", "within": "wave", "groups": "1 0", "fail_above": 0.1},
         {"primary"},
     ),
+    "adaptation": (
+        "draws.jsonl --seed 1",
+        {"measure": "words", "turns": "2-4", "styles": "styles.toml"},
+        {"randomised", "baseline", "drop_copied"},
+    ),
     "coordination": (f"forum.csv {USUAL}", {"by": "messages", "min_exchanges": 2}, set()),
     "simulate": (
         "-o s.csv --conversations 5",
@@ -384,7 +413,9 @@ FLAGS |= {"prior": "direction=Normal(mu=0,sigma=0.01)", "ppc": "p.png", "output"
 FLAGS |= {"list_expressions": "e.csv"}
 
 
-@pytest.mark.parametrize("name", parser()._subparsers._group_actions[0].choices)
+@pytest.mark.parametrize(
+    "name", [name for name in parser()._subparsers._group_actions[0].choices if name != "replay"]
+)
 def test_a_commands_options(walk, values, accom, name, monkeypatch):
     monkeypatch.setattr("accom_bayes.report.demo._CONVERSATIONS", 12)
     monkeypatch.setattr("accom_bayes.simulation.truth._LARGE_CORPUS", 200)

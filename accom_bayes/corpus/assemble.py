@@ -28,6 +28,7 @@ from accom_bayes.corpus.covariates import arranged
 from accom_bayes.corpus.formats.frame import to_polars
 from accom_bayes.corpus.joining import Joined, check_people, join
 from accom_bayes.corpus.labels import LONGEST, private_labels
+from accom_bayes.corpus.logged import as_logged
 from accom_bayes.corpus.metadata import canonical, from_names
 from accom_bayes.corpus.order import in_order, timed
 from accom_bayes.corpus.sequences import Sequences
@@ -72,6 +73,7 @@ def assemble(
     described = _described(collector, merged, context)
     messages = people.identified(messages, described, collector, context)
     messages = _each_once(messages, described, joins, collector, context)
+    every = messages
     before = messages["conversation"].n_unique()
     if (messages := messages.filter(~pl.col("dropped"))).is_empty():
         raise _nothing(name, context)
@@ -139,6 +141,7 @@ def assemble(
         speakers=speakers,
         covariates=covariates,
         draws=other_draws,
+        logged=as_logged(every, messages, counts, collector),
         teams=teams,
         people=messages["person"].drop_nulls().unique().sort().hash().to_numpy(),
         format="+".join(collector.formats),

@@ -47,6 +47,7 @@ def read(
     person_of: str | None = None,
     trust_ids: bool = False,
     merge: str | None = None,
+    verbatim: bool = False,
 ) -> Corpus:
     """Read conversations.
 
@@ -73,6 +74,7 @@ def read(
         stands for several is taken apart, and calls and branches are joined.
     merge : the label of a turn whose messages disagree: `any` (the rarest; the default), `first`,
         `last` or `mixed`.
+    verbatim : also keep every message as it was logged, the system's too, as `replay` needs.
 
     Examples
     --------
@@ -101,6 +103,7 @@ def read(
         context.tables[where] = table
     phrases = [drop_text] if isinstance(drop_text, str) else list(drop_text or ())
     collector = Collector(Cleaner(phrases, context.left_out))
+    collector.verbatim = [] if verbatim else None
     tables = [*context.tables, *([speakers] if isinstance(speakers, str | os.PathLike) else [])]
     names, pool = _names(sources), Pool(collector)
     for each, name in zip(sources, names, strict=True):
