@@ -97,8 +97,8 @@ def _openings(sequences: Sequences) -> pl.DataFrame | None:
     sharers = one.filter(~ends_early).n_unique().over("opening")
     one_person = pl.col("person").is_not_null() & (pl.col("person").n_unique().over("opening") == 1)
     everywhere = (sharers >= max(total, 2)) & ~one_person
-    said = said.filter(pl.col("token").is_in(rows["token"].implode())).unique()["token"]
-    stock = pl.col("token").is_in(said.filter(said.is_duplicated()).implode())
+    uses = said.filter(pl.col("token").is_in(rows["token"].implode())).unique()["token"]
+    stock = pl.col("token").is_in(uses.filter(uses.is_duplicated()).implode())
     return rows.with_columns(script=(sharers > _MOST_BRANCHES) | everywhere | stock)
 
 

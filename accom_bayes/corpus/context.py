@@ -44,6 +44,7 @@ class Context:
     silence: float = SILENCE
     several_files: bool = False
     numbered_ids: bool = False  # some conversations had no id, and got their place in the file
+    private_ids: bool = False  # ids were lengthened by values that may be names
     role_attribute: str | None = None  # the attribute of speakers that is their role
     person_of: str | None = None  # the side that owns an id which several speakers carry
     trust_ids: bool = False  # conversations are neither taken apart nor joined

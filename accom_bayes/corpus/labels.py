@@ -31,7 +31,7 @@ def private_labels(
     speakers: pd.DataFrame,
     covariates: Covariates,
     files: Collection[str],
-    ids_from_files: bool,
+    private_ids: bool,
 ) -> Key:
     """Roles not made of words for roles, and metadata that is a file's name, a person's or text."""
     roles = _possible_names(turns["direction"].cat.categories)
@@ -56,7 +56,7 @@ def private_labels(
         too_long = (value for value in values if len(value) > LONGEST)
         by_column.setdefault(str(name), set()).update(private, too_long)
     by_column |= {name: by_column.get(covariates.own(name), set()) for name in covariates.names}
-    if ids_from_files or mention(conversations[IDS], names):
+    if private_ids or mention(conversations[IDS], names):
         return numbered(by_column, [turns]) | {IDS: {}}
     return numbered(by_column, [turns])
 

@@ -21,15 +21,14 @@ def as_in_history(
     context: Context,
 ) -> pl.DataFrame:
     """A prompt becomes what its user wrote. A reply stays whole, and is known by its short form."""
-    last = sequences.conversations.filter(pl.col("length") > 1).select(
-        pl.col("start") + pl.col("length") - 1
-    )
-    ends = last.to_series().to_numpy()
+    answered = sequences.conversations.filter(pl.col("length") > 1)
+    ends = (answered["start"] + answered["length"] - 1).to_numpy()
     prompts = _shorter_forms(ends - 1, 1, sequences, collector)
     replies = _shorter_forms(ends, -1, sequences, collector)
     if len(prompts) + len(replies) < RESENT * len(sequences.conversations):
         return messages
     context.left_out["passages that an application added to a prompt"] += len(prompts)
+    collector.keep_from_copies(prompts["sent"], prompts["kept"])
     rows = messages["stored"].arg_sort()  # from a place among the sorted numbers to its row
     for names, pairs in ((("said", "stored", "digest"), prompts), (("said",), replies)):
         sent, kept = (rows[messages["stored"].sort().search_sorted(column)] for column in pairs)
@@ -50,10 +49,12 @@ def _shorter_forms(
     tokens, owner = sequences.tokens, sequences.owner
     rows = rows[sizes[rows + beside] >= LONG]
     anchors = np.flatnonzero(pl.Series(tokens).is_in(pl.Series(tokens[rows + beside]).implode()))
-    others = anchors - beside
-    reply = np.maximum(anchors, others)
-    goes_on = owner[np.minimum(reply + 1, len(owner) - 1)] == owner[anchors]
-    others = others[goes_on & (reply + 1 < len(owner)) & (sequences.position[anchors] >= beside)]
+    # In a history, both halves are in one call and more follows them.
+    place = sequences.position[anchors]
+    length = sequences.conversations["length"].to_numpy()[owner[anchors]]
+    others = (anchors - beside)[
+        (place >= beside) & (np.maximum(place, place - beside) + 1 < length)
+    ]
 
     sent, kept = (
         pl.DataFrame({"anchor": tokens[at + beside], "token": tokens[at], name: stored[at]})
@@ -66,4 +67,4 @@ def _shorter_forms(
         collector.store.join(column.to_numpy().astype(int), np.ones(len(pairs), int))
         for column in pairs
     )
-    return pairs.filter(long.str.contains(short, literal=True) & (short != ""))
+    return pairs.filter(pl.lit(long).str.contains(pl.lit(short), literal=True), short != "")

@@ -204,3 +204,13 @@ def test_a_corrected_transcript_beside_its_captions(save):
     save("a.vtt", "WEBVTT\n\n" + "\n".join(cues))
     path = save("a_transcript.txt", "\n".join(map(": ".join, said)).replace("place 3", "plays"))
     assert texts(read(path.parent)) == [WHOLE[0][:8]]
+
+
+def test_a_class_that_is_called_after_its_teacher_is_not_saved_in_ids(accom, tmp_path):
+    rows = study()
+    rows["class"] = ["Ms Quirk" if n < 3 else "Mr Zeal" for n in rows["conversation"]]
+    rows["text"] += [" and" * (n % 5) + " we" * (n % 3) for n in rows.index]
+    rows.assign(conversation=rows["conversation"] % 3).to_csv(tmp_path / "a.csv", index=False)
+    assert read(tmp_path / "a.csv").conversations["conversation"][0] == "Ms Quirk/0"
+    assert accom("similarities", tmp_path / "a.csv", "--output", tmp_path / "pairs.csv")[0] == 0
+    assert "Quirk" not in (tmp_path / "pairs.csv").read_text()
