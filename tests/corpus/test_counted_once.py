@@ -106,7 +106,8 @@ def test_each_message_keeps_the_facts_and_draws_of_its_call(save):
     assert values["latency"].tolist() == [n // 2 + 0.5 for n in range(16)]
     assert values["call_model"].tolist() == ["large"] * 6 + ["small"] * 2 + ["large"] * 8
     facts = corpus.conversations.sort_values("arm")
-    assert facts["model"].tolist() == ["large"] * 2 and facts["liked"].tolist() == [True, None]
+    assert facts["model"].tolist() == ["large"] * 2
+    assert values["liked"].tolist() == [n == 1 for n in range(16)]
     drawn = {order.index(turn): text for turn, text in corpus.draws.select("turn", "text").rows()}
     assert len(corpus.draws) == 8 and drawn == {2 * n + 1: f"draw {n}" for n in range(8)}
 

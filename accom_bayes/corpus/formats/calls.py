@@ -172,7 +172,7 @@ def _first(holders: Iterable[Any], paths: Sequence[str], plain: bool = False) ->
 
 
 def _role(item: dict) -> str:
-    role = str(item.get("role", "tool")).lower()
+    role = str(item.get("role", "tool")).strip().lower()
     return _ROLES.get(role, role)
 
 
