@@ -56,8 +56,8 @@ class Gate:
         word = "fails" if failed else "passes" if status == "pass" else "is undecided"
         chance = ""
         if not np.isnan(worst["probability"]):
-            most = "at most " if deciding[1:] else ""
-            chance = f". The probability of such a rise is {most}{number(worst['probability'])}"
+            which = "The highest probability" if deciding[1:] else "The probability"
+            chance = f". {which} of such a rise is {number(worst['probability'])}"
         checks = [
             {"measure": row["measure"], "term": row["of"], "probability": row["probability"]}
             for row in rows
@@ -110,8 +110,11 @@ class Gate:
 
 
 def _what(rows: list[dict[str, Any]]) -> str:
-    """As in "uptake and mirroring (function words) and uptake (vocabulary)"."""
+    """As in "uptake and mirroring (function words) and uptake (vocabulary, word pairs)"."""
     terms: dict[str, list[str]] = {}
     for row in rows:
         terms.setdefault(measures.PLAIN.get(row["measure"], row["measure"]), []).append(row["of"])
-    return listed(f"{listed(map(named, each))} ({level})" for level, each in terms.items())
+    levels: dict[str, list[str]] = {}
+    for level, each in terms.items():
+        levels.setdefault(listed(map(named, each)), []).append(level)
+    return listed(f"{what} ({', '.join(where)})" for what, where in levels.items())

@@ -117,14 +117,15 @@ class Planner:
         messages, parents = conversation.messages, conversation.parents
         sizes = Counter(message.turn for message in messages)
         siblings = Counter(p for p, m in zip(parents, messages, strict=True) if m.role == MODEL)
-        # For each message, the last one before it that the user or the model said, and whether a
-        # tool had a part in anything up to there.
+        # For each message, the last one before it that the user or the model said, and whether
+        # anything up to there is lost: what a tool gave, or an attachment.
         heard: dict[int, int] = {-1: -1}
-        tools: dict[int, bool] = {-1: False}
+        lost: dict[int, bool] = {-1: False}
         for place, parent in enumerate(parents):
             spoken = parent >= 0 and messages[parent].role in (USER, MODEL)
             heard[place] = parent if spoken else heard.get(parent, -1)
-            tools[place] = messages[place].role == TOOL or tools.get(parent, False)
+            own = messages[place].role == TOOL or messages[place].facts.get("attachment") is True
+            lost[place] = own or lost.get(parent, False)
         for place, message in enumerate(messages):
             if message.role != MODEL or message.turn is None:
                 continue
@@ -136,21 +137,25 @@ class Planner:
                     prompt.role != USER or prompt.turn is None or not prompt.text.strip()
                 ),
             }
+            unlike_seen = {
+                "replies that are blank": not message.text.strip(),
+                "replies that the user regenerated or chose": (
+                    siblings[parents[place]] > 1 or reply.facts.get("regenerated") in (True, 1)
+                ),
+                "replies after a tool, an image or a file, which cannot be replayed": lost[place],
+                "replies at temperature 0, of which every draw is the same": (
+                    (reply.settings | self.settings).get("temperature") == 0
+                ),
+            }
             if not self.styles:
-                unfit |= {
-                    "replies that are blank": not message.text.strip(),
-                    "replies that the user regenerated or chose": (
-                        siblings[parents[place]] > 1 or reply.facts.get("regenerated") in (True, 1)
-                    ),
-                    "replies after the use of a tool, which cannot be replayed": tools[place],
-                    "replies at temperature 0, of which every draw is the same": (
-                        (reply.settings | self.settings).get("temperature") == 0
-                    ),
-                }
+                unfit |= unlike_seen
             if reason := next((reason for reason, holds in unfit.items() if holds), None):
                 self.left_out[reason] += 1
-            else:
-                yield reply
+                continue
+            by_another = str(reply.facts.get("model", self.llm)) != self.llm
+            if self.styles and (by_another or any(unlike_seen.values())):
+                message.draws["not_unseen"] = True
+            yield reply
 
     def _by_this_model(self, replies: list[Reply]) -> list[Reply]:
         logged = sorted({str(reply.facts["model"]) for reply in replies if "model" in reply.facts})

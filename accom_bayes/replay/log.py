@@ -33,7 +33,7 @@ class Message:
     reply_to: int | None
     follows: int | None
     facts: dict[str, Any]
-    draws: dict[str, list[Any]]
+    draws: dict[str, Any]
 
     def as_sent(self) -> dict[str, str]:
         return {"role": _ROLES.get(self.role, self.role), "content": self.text}
@@ -111,7 +111,10 @@ def conversations_of(corpus: Corpus, names: bool) -> list[Conversation]:
     if corpus.options.get("columns", {}).get("team"):  # under a name that needs no option
         table = table.assign(team_id=pd.Series(corpus.teams, dtype="Int64").mask(corpus.teams < 0))
     facts = _known(table.drop(columns=[IDS, "key"]), len(table))
-    by_turn = _known(corpus.covariates.values, len(corpus.turns))
+    # That flag belongs to the input's own draws, which are replaced.
+    by_turn = _known(
+        corpus.covariates.values.drop(columns="not_unseen", errors="ignore"), len(corpus.turns)
+    )
     ids, keys = table[IDS].tolist(), table["key"].tolist()
     columns = ["conversation", "turn", "role", "speaker", "person", "text"]
     columns += ["id", "reply_to", "follows"]

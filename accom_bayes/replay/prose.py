@@ -38,6 +38,15 @@ def count_words(text: str) -> int:
     return len(text.split()) if text.isascii() else len(_WORD.findall(text))
 
 
+def ends(text: str, words: int) -> str:
+    """So many words of a text, half from its opening and half from its close."""
+    starts = [word.start() for word in _WORD.finditer(text)]
+    if len(starts) <= words:
+        return text
+    opening = words // 2
+    return f"{text[: starts[opening]]}\n{text[starts[opening - words] :]}"
+
+
 class Quotable:
     """The runs of words in some prompts. A reply that quotes one has its style, but by copying."""
 

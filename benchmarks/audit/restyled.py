@@ -42,6 +42,7 @@ class RestyledWorld:
     topic : prompts and replies draw on the conversation's subject.
     quoting : 30% of the replies begin by quoting the prompt's first 20 words.
     mismatched : the logged replies are another model's, which takes 30% and is excitable.
+    brisk : every reply opens with "Sure!", and one to an exclaimed prompt is a quarter shorter.
     """
 
     source: str = "wildchat"
@@ -52,6 +53,7 @@ class RestyledWorld:
     topic: bool = False
     quoting: bool = False
     mismatched: bool = False
+    brisk: bool = False
 
     @classmethod
     def drawn(cls, compared: bool, rng: np.random.Generator) -> "RestyledWorld":
@@ -64,6 +66,7 @@ class RestyledWorld:
             topic=bool(rng.random() < 0.7),
             quoting=bool(rng.random() < 0.3),
             mismatched=bool(rng.random() < 0.5),
+            brisk=bool(rng.random() < 0.3),
         )
 
 
@@ -120,6 +123,8 @@ def _reply(
 ) -> str:
     heard = words(prompt)
     reply = mixed_in(replies[rng.integers(len(replies))], heard, share, rng)
+    if world.brisk:
+        reply = ["Sure! ", *reply[: int(len(reply) * (0.75 if prompt.endswith("!") else 1))]]
     return _text(heard[:20] + reply if world.quoting and rng.random() < 0.3 else reply)
 
 
@@ -153,7 +158,7 @@ def _trial(number: int, texts: Texts, compared: bool) -> pd.DataFrame:
         held=rows["planted"].between(rows["lower"], rows["upper"]),
         any_found=bool(adapts),
         any_false=not all(KINDS["adapts"].is_true(planted.truth, found) for found in adapts),
-        **{name: getattr(world, name) for name in ("quoting", "mismatched", "topic")},
+        **{name: getattr(world, name) for name in ("quoting", "mismatched", "topic", "brisk")},
     )
 
 
@@ -169,7 +174,7 @@ def main() -> None:
     summary = {"corpora": ("held", "size"), "median": ("estimate", "median")}
     summary |= {name: (name, "mean") for name in rates}
     print(overall.groupby("planted").agg(**summary).round(3), end="\n\n")
-    for factor in ("topic", "mismatched", "quoting"):
+    for factor in ("topic", "mismatched", "quoting", "brisk"):
         print(overall.query("planted == 0").groupby(factor).agg(**summary).round(3), end="\n\n")
     by_style = rows.groupby(["category", "planted"])
     print(by_style.agg(**{name: summary[name] for name in ("corpora", "median", "held")}).round(3))

@@ -85,6 +85,12 @@ def test_a_habit_never_comes_from_conversations_with_the_same_speaker():
         adaptation(table.assign(person=table["role"] + pair))
 
 
+def test_a_chatbot_is_one_speaker_however_many_chats_it_has():
+    chats = ab.simulate("repeated-dyads", 100, turns=3)
+    with pytest.raises(TooLittleData, match="several others"):
+        ab.adaptation(ab.read(chats))
+
+
 def test_it_says_adapts_only_if_partners_were_assigned_at_random():
     table = meetings(3, client=0.3)
     observed, assigned = adaptation(table), adaptation(table, randomised=True)
@@ -100,7 +106,7 @@ def test_speakers_with_one_partner_count_only_if_assigned_at_random():
     table.loc[table["role"] == "client", "person"] = "once-" + table["conversation"].astype(str)
     observed = adaptation(table)
     assert observed.estimates.empty and "--randomised" in observed.sentences[0]
-    assert observed.left_out["replies by people with no second partner who has habits"] > 2000
+    assert sum(n for why, n in observed.left_out.items() if "no second partner" in why) > 2000
     row = shares(adaptation(table, randomised=True)).loc["client"]
     assert abs(row["estimate"] - 0.3) < 3 * row["sd"] < 0.2
 

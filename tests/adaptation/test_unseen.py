@@ -141,8 +141,8 @@ def test_both_sides_shares_come_from_one_log():
     shares = ab.adaptation(ab.read(chats)).shares.set_index("direction")
     assert shares["design"].to_dict() == {"user": "unseen", "model": "restyled"}
     assert ((shares["estimate"] - [0.2, 0.4]).abs() < 3 * shares["sd"]).all()
-    by_another = ab.read(chats.assign(model="old", replay_model="new"))
-    assert ab.adaptation(by_another).facts["designs"] == ["restyled"]
+    flagged = ab.adaptation(ab.read(chats.assign(not_unseen=True)))
+    assert list(flagged.shares["design"]) == ["restyled"] and 880 in flagged.left_out.values()
 
 
 def test_a_regenerated_reply_is_left_out_and_counted(log):

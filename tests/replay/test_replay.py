@@ -151,6 +151,20 @@ def test_in_a_tree_the_context_is_the_branch_and_chosen_replies_are_not_unseen(s
     assert ab.read("out.jsonl").turns["partner"].tolist() == [-1, 0, 0, 2, 3, 4]
 
 
+@pytest.mark.parametrize("restyle", [False, True])
+def test_a_reply_to_an_image_has_no_unseen_draws(server, restyle):
+    record = chat(1, replies=2)
+    shown = [
+        {"type": "text", "text": "What is in This one."},
+        {"type": "image_url", "image_url": {}},
+    ]
+    record["messages"][2]["content"] = shown
+    replayed(server, [record], restyle=restyle)
+    first, second = log()[0]["messages"][1::2]
+    assert "unseen" in first and "not_unseen" not in first
+    assert second.get("not_unseen") if restyle else "unseen" not in second
+
+
 def test_restyling_changes_only_the_users_last_turn_and_replaces_earlier_draws(server):
     record = chat(1, replies=2)
     record["messages"][1]["unseen"] = ["another model's"]

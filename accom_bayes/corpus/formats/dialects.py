@@ -10,6 +10,8 @@ TOOL = re.compile(
 )
 REASONING = re.compile(r"(?i)(redacted_)?(reasoning(_?content)?|think(ing)?|thought)")
 MARKS = {"reasoning", "reasoning_content", "thinking", "channel"}  # fields that may tell of it
+ATTACHED = {"attachments", "files", "images"}
+_NOT_TEXT = re.compile(r"(?i)image|file|document|video|inline_?data")
 _LANGCHAIN = {
     "human": "user",
     "ai": "assistant",
@@ -49,6 +51,12 @@ def reasons(item: dict, content: Any) -> bool:
         return item.get("channel") == "analysis" and _is_from_model(item)
     thought = any(isinstance(part, dict) and part.get("thought") for part in content)
     return thought or any(map(REASONING.fullmatch, kinds_of_parts(content))) or reasons(item, None)
+
+
+def has_attachment(item: dict, content: Any) -> bool:
+    """Whether an image or a file came with a message. Neither is read."""
+    beside = any(item.get(key) for key in ATTACHED)
+    return beside or any(map(_NOT_TEXT.search, kinds_of_parts(content)))
 
 
 def is_aside(item: dict) -> bool:

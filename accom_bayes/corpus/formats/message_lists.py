@@ -167,6 +167,8 @@ class Parser:
                     self._left_out[_REASONING] += 1
                 if (reasons and not message["text"]) or dialects.is_aside(item):
                     message["role"] = "tool"
+            if (type(content) is list or has_more) and dialects.has_attachment(item, content):
+                message[FIELD + "attachment"] = True
             if self._alternating and "role" not in fields:
                 message["speaker"] = "AB"[len(messages) % 2]
             if has_more or isinstance(item.get(fields.get("speaker")), dict):

@@ -35,6 +35,7 @@ NEEDS = (
     f"Partners' habits need at least {MIN_CLUSTERS} identified people (--column person=NAME) who "
     "each talk with several others, in separate conversations."
 )
+_ONE_PARTNER = "replies from partners' habits, as the speaker has no second partner with any"
 _HALF_WEIGHT = 5  # the `Usage.amount` at which a conversation counts half as much as a long one
 _SPEAKER, _PARTNER = PEOPLE
 
@@ -55,8 +56,8 @@ def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
     measured, bootstrap = usages(analysis), analysis.bootstrap
     evidence.notes += measured[0].notes
     unmeasured = ~measured[0].amount[replies.index].any(axis=1)
-    evidence.left_out["replies in another language, or with no words of their own"] += int(
-        unmeasured.sum()
+    evidence.left_out["replies from partners' habits, as no words of their own were measured"] += (
+        int(unmeasured.sum())
     )
     sides = dict(list(replies.groupby("direction", observed=True)))
     split = {}
@@ -85,7 +86,7 @@ def _comparable(replies: pd.DataFrame, randomised: bool, evidence: Evidence) -> 
     several = replies.groupby(_SPEAKER)[_PARTNER].transform("nunique") > 1
     if randomised:
         return replies.assign(effect=replies[_SPEAKER].where(several, -1))
-    evidence.left_out["replies by people with no second partner who has habits"] += (~several).sum()
+    evidence.left_out[_ONE_PARTNER] += (~several).sum()
     return replies.assign(effect=replies[_SPEAKER])[several]
 
 
@@ -111,7 +112,7 @@ class _People:
     ----------
     turns : `voice`, `turn`, `direction`, `stratum`, and `answers`: the voice answered, or -1.
     voices : `conversation`, `stratum` (with the role), and `person`. The unidentified each have a
-        number of their own.
+        number of their own, but an AI model is one speaker throughout.
     """
 
     turns: pd.DataFrame
@@ -123,6 +124,7 @@ class _People:
         stratum = layout.strata(analysis.plan.within).whoever_is_given
         # Two people may go by one label, such as "student".
         voice = pd.Series(person).groupby([layout.voice, person]).ngroup().to_numpy()
+        unidentified = person.max() + 2 + np.where(layout.direction == "model", -1, voice)
         turns = pd.DataFrame(
             {
                 "voice": voice,
@@ -131,7 +133,7 @@ class _People:
                 "stratum": stratum * len(layout.direction.categories) + layout.direction.codes,
                 "answers": np.append(voice, -1)[layout.partner],
                 "conversation": layout.conversation,
-                "person": np.where(person >= 0, person, person.max() + 1 + voice),
+                "person": np.where(person >= 0, person, unidentified),
             }
         )
         return cls(turns, turns.groupby("voice")[["conversation", "stratum", "person"]].first())
@@ -142,7 +144,9 @@ class _People:
         partner = self.voices["person"].to_numpy()[replies["answers"]]
         replies = replies.rename(columns={"person": _SPEAKER}).assign(**{_PARTNER: partner})
         elsewhere = self._elsewhere(replies, np.ones((len(self.voices), 1)))[:, 0] > 0
-        evidence.left_out["replies to partners who talk with no one else"] += int(sum(~elsewhere))
+        evidence.left_out[
+            "replies from partners' habits, as the partner talks with no one else"
+        ] += int(sum(~elsewhere))
         return replies[elsewhere]
 
     def residuals(self, usage: Usage, replies: pd.DataFrame) -> Residuals:

@@ -9,7 +9,8 @@ chance is the style's doing. With `rate` the style's marker per word, and over a
 
 That is Wald's estimator. If a share of the reply's words is drawn from the prompt's, it is that
 share. `w` is words / (words + 20) of the shortest of a prompt's replies, as short ones are noisy.
-`marked_replies` is the plain change in the share of replies that have the marker, in the direction
+Each reply is cut to that length, from its middle: otherwise a fixed greeting or sign-off would
+have a higher rate in whichever replies are shorter. `marked_replies` is the plain change in the share of replies that have the marker, in the direction
 of the prompt's. The logged reply has no part in either, as it may be another model's.
 """
 
@@ -33,7 +34,14 @@ from accom_bayes.inference.estimate import BOOTSTRAP, Estimate, as_family, as_ta
 from accom_bayes.inference.regression import least_squares
 from accom_bayes.output import PathLike
 from accom_bayes.pairs import Turns
-from accom_bayes.replay.prose import SHORTEST_PROMPT, TOO_SHORT, Quotable, count_words, without_code
+from accom_bayes.replay.prose import (
+    SHORTEST_PROMPT,
+    TOO_SHORT,
+    Quotable,
+    count_words,
+    ends,
+    without_code,
+)
 from accom_bayes.replay.styles import EVERY_STYLE, Markers, read_styles
 from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, listed
@@ -46,7 +54,7 @@ MEANING = (
     "With restyled prompts, adaptation is the change in the replies' rate of a style's marker, per "
     "word, over the change in the prompt's. Marked replies is the change in the share of replies "
     "that have it, in the prompt's direction. Both leave out code, and runs of five words that a "
-    "reply copies. Verdicts allow for the number of styles."
+    "reply copies, and compare replies at equal lengths. Verdicts allow for the number of styles."
 )
 NEEDS = (
     "Restyled prompts need a model's replies to the user's last turn, unchanged and in another "
@@ -216,10 +224,11 @@ def _scored(
         elif before == after:
             left_out["restyled prompts that do not differ in their style's marker"] += 1
         else:
-            old, new = ([(marker.net(text), words) for text, words in replies[s]] for s in both)
-            rate = [fmean(net / words for net, words in each) for each in (old, new)]
-            shown = [fmean(marker.shown(net) for net, _ in each) for each in (old, new)]
-            shortest, sign = min(words for _, words in old + new), np.sign(after - before)
+            shortest = min(words for s in both for _, words in replies[s])
+            old, new = ([marker.net(ends(text, shortest)) for text, _ in replies[s]] for s in both)
+            rate = [fmean(each) / shortest for each in (old, new)]
+            shown = [fmean(map(marker.shown, each)) for each in (old, new)]
+            sign = np.sign(after - before)
             weight = shortest / (shortest + _HALF_WEIGHT)
             yield {
                 "turn": draws[0]["turn"],

@@ -16,7 +16,7 @@ from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.clusters import PEOPLE
-from accom_bayes.inference.estimate import Estimate, as_family, as_table
+from accom_bayes.inference.estimate import Estimate, as_family, as_table, select
 from accom_bayes.plan import MEASURING, Choices
 from accom_bayes.questions.adaptation.restyled import (
     ADAPTATION,
@@ -66,7 +66,7 @@ def compare_replays(
     fail_above: float | None,
     fail_unclear: bool,
 ) -> Result:
-    """B minus A, in each style and across them. A check watches both terms, unless one is named."""
+    """B minus A, in each style and across them. A check watches `adaptation`, or the term named."""
     unused = (*MEASURING, "baseline", "within", "model")
     analyses[0].plan.refuse(unused, "restyled prompts are scored by their styles' markers")
     if direction not in (None, "model"):
@@ -102,7 +102,11 @@ def compare_replays(
     said = _sentences(rises)
     facts: dict[str, object] = {"paired": shared, "design": "restyled", "seed": analyses[0].seed}
     if fail_above is not None:
-        watched = [Watched(each["category"], each["term"], each, each, False) for each in rises]
+        # More replies are marked if the model only writes longer ones.
+        watched = [
+            Watched(each["category"], each["term"], each, each, False)
+            for each in select(rises, term=term or ADAPTATION)
+        ]
         verdict, facts["gate"] = Gate("model", fail_above, fail_unclear).decide(watched, _NAMES)
         said.insert(0, verdict)
     if unmatched := sorted({style for rows in logs for style in rows["style"]} - set(styles)):

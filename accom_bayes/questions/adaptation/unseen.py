@@ -10,7 +10,8 @@ The controls only lessen noise: that mean, the user's last turn and running mean
 the reply's length. The share includes whatever the reply brought up by chance.
 
 All this fails if the unseen replies come from another model, prompt or temperature. The balance
-checks look for anything by which the seen reply could be told from them.
+checks look for anything by which the seen reply could be told from them. They cannot see what
+only the seen reply and the user were shown at that turn, nor users who leave because of a reply.
 """
 
 from dataclasses import replace
@@ -46,12 +47,18 @@ _DIFFERS_IN = {
     "spread_balance": "how far they lie from the other draws",
 }
 _RATES_CHECKED = 12
+_FLAGS = {
+    "regenerated": "of replies that the user regenerated",
+    "not_unseen": "that were not made as the seen reply was, and serve only for restyled prompts",
+}
 
 
 def unseen_replies(analysis: Analysis) -> Evidence:
     evidence = Evidence(UNSEEN)
-    if not analysis.has_text or (unseen := _unseen_draws(analysis, evidence)).is_empty():
+    if not analysis.has_text or analysis.corpus.draws["style"].is_not_null().all():
         raise TooLittleData(NEEDS)
+    if (unseen := _unseen_draws(analysis, evidence)).is_empty():
+        return evidence
     turns, bootstrap = analysis.layout, analysis.bootstrap
     occasions = Occasions.of(analysis, unseen)
     rows, main = occasions.rows, occasions.usages[0]
@@ -94,20 +101,13 @@ def unseen_replies(analysis: Analysis) -> Evidence:
 
 
 def _unseen_draws(analysis: Analysis, evidence: Evidence) -> pl.DataFrame:
-    """Not those that the user had a say in, nor another model's answers to an unchanged prompt."""
-    draws, turns = analysis.corpus.draws, analysis.layout
-    restyled = draws.filter(pl.col("style").is_not_null())["turn"].to_numpy()
-    draws = draws.filter(pl.col("style").is_null())
-    turn, unfit = draws["turn"].to_numpy(), {}
-    if "regenerated" in turns.columns:
-        marked = turns.column("regenerated").isin([True, 1]).to_numpy()
-        unfit["unseen draws of replies that the user regenerated"] = marked[turn]
-    if {"model", "replay_model"} <= set(turns.columns):
-        logged, replayed = (turns.column(name).astype(object) for name in ("model", "replay_model"))
-        other = (logged.notna() & (logged != replayed)).to_numpy()[turn]
-        unfit["unseen draws by another model"] = other & np.isin(turn, restyled)
-    evidence.left_out.update({why: int(marks.sum()) for why, marks in unfit.items()})
-    return draws.filter(~np.any([np.zeros(len(turn), bool), *unfit.values()], axis=0))
+    """Those of replies that have none of the flags."""
+    draws, turns = analysis.corpus.draws.filter(pl.col("style").is_null()), analysis.layout
+    for flag in (flag for flag in _FLAGS if flag in turns.columns):
+        flagged = turns.column(flag).isin([True, 1]).to_numpy()[draws["turn"].to_numpy()]
+        evidence.left_out[f"unseen draws {_FLAGS[flag]}"] += int(flagged.sum())
+        draws = draws.filter(~flagged)
+    return draws
 
 
 def _residuals(

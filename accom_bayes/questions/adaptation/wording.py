@@ -32,7 +32,8 @@ _NOTES = {
         "Unseen replies: the share is how far the user's rates move with what chance put in the "
         "reply that they saw, beside other draws for the same context. That includes its subject; "
         "form choice is about wording alone. `balance` is the same estimate for the user's "
-        "previous turn, and should be 0."
+        "previous turn, and should be 0. It assumes that the unseen draws had all that the seen "
+        "one had, such as attachments, and that whether users answer does not turn on the draw."
     ),
 }
 METHODS = {
@@ -73,17 +74,21 @@ def sentences(tables: dict[str, pd.DataFrame], randomised: bool) -> list[str]:
 
 def _share(row: dict[Any, Any], kind: str) -> str:
     level = _level(row["measure"])
-    how, figure = _TO_WHAT[row["design"]], f"share {interval(row)}"
+    share = "share of choices" if row["measure"] == FORM_CHOICE else "share"
+    how, figure = _TO_WHAT[row["design"]], f"{share} {interval(row)}"
     if findings := find([row], [kind], _KEYS):
         text = f"In {level}, {claim(*findings, how=how)} ({figure})."
         if kind != "adapts" and row["category"] == OVERALL:
             text += " That is adaptation, unless partners were chosen to suit the occasion."
         return Statement(text, *findings)
-    text = f"In {level}, {side(row['direction'])} is not shown to adapt {how} ({figure})"
+    verb = f"adapt {how}" if kind == "adapts" else "move toward the partner's habits"
+    text = f"In {level}, {side(row['direction'])} is not shown to {verb} ({figure})"
     if row["verdict"] == NEGATIVE:
         return f"{text}: the share is below zero."
     if row["lower"] > 0:
         return f"{text}, allowing for the other comparisons and for Monte Carlo error."
+    if row["upper"] >= 1:
+        return f"{text}: the data exclude no share."
     upper = within(row["upper"], row["estimate"], row["lower"], row["upper"])
     return f"{text}: the data exclude a share above {upper}."
 
