@@ -88,10 +88,11 @@ class Course:
             return "these data cannot say whether likeness changes as conversations go on"
         likeness = "the pair's likeness" + (f" in {self.level}" if self.level else "")
         shape = self.shape(likeness, f" over turns {_turns(rows['growth'])}")
-        is_set = rows["growth"]["first_turn"] >= END_EXCHANGES
-        aside = f"with {'set openings' if is_set else 'the first turn'} and farewells left out"
-        lengths = " and turn lengths held fixed" if self.has_lengths else ""
-        return Statement(f"{shape} ({self._figures()}), {aside}{lengths}", shape)
+        is_scripted = rows["growth"]["first_turn"] >= END_EXCHANGES
+        opening = "scripted openings" if is_scripted else "the first turn"
+        lengths = "turn lengths held fixed, " if self.has_lengths else ""
+        aside = f"{lengths}{opening} and closing turns left out"
+        return Statement(f"{shape}: {self._figures()} ({aside})", shape)
 
     def sentence(
         self,
@@ -119,9 +120,12 @@ class Course:
     def _figures(self) -> str:
         rows, kinds = self.rows, [finding["kind"] for finding in self.findings]
         if kinds == ["changes_course"]:
-            halves = (rows["early_growth"], rows["late_growth"])
-            return "; ".join(f"per turn over {_turns(row)}, {interval(row)}" for row in halves)
-        slope = f"per turn {interval(rows['growth'])}"
+            early, late = (
+                f"over {_turns(rows[term])} is {interval(rows[term])}"
+                for term in ("early_growth", "late_growth")
+            )
+            return f"its change per turn {early}, and {late}"
+        slope = f"its change per turn is {interval(rows['growth'])}"
         if not (change := rows.get("largest_change")):  # in an earlier release's trace
             return slope
         most, mean = (
@@ -129,8 +133,8 @@ class Course:
             for name in ("upper", "mean_gap")
         )
         if kinds in (["grows"], ["falls"]):
-            return f"{slope}, in a mean gap of {mean}"
-        return f"a change of more than {most} is excluded, in a mean gap of {mean}"
+            return f"it averages {mean}, and {slope}"
+        return f"it averages {mean}, and its trend moves by at most {most}"
 
 
 def _shapes(courses: Sequence[Course]) -> list[Statement]:

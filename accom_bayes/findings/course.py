@@ -40,7 +40,7 @@ KINDS = {
         "largest_change",
         lambda verdicts: verdicts.get("largest_change") == NEGLIGIBLE and not _slopes(verdicts),
         "{likeness} stays level{over}",
-        "No side's following changes with the turn.",
+        "The two sides' following, taken together, has no trend over the turns.",
         lambda truth, _: not (truth.anyone_follows and truth.likeness_rises),
     ),
 }

@@ -33,6 +33,7 @@ from accom_bayes.plan import Window
 
 TURNING_POINTS = (0.25, 0.5, 0.75)  # those that are tried, as shares of the periods
 _MOST_PERIODS = 12
+_SINGLE_TURNS = 2  # the first are never pooled: a run would hide a quick convergence
 _CLUSTERS_A_PERIOD = 4  # at the least, in the last period and for stretches in each
 _BANDWIDTH = 1 / 6  # the sd of the smoother's Gaussian kernel, as a share of the periods
 
@@ -62,7 +63,8 @@ class Point(BaseModel, frozen=True):
 class Growth:
     """`terms` has each term's (draw,) values and its turns. Both are empty for too little data.
 
-    Besides the slopes there is `largest_change`: the curve's highest point less its lowest.
+    Besides the slopes there is `largest_change`: the smooth curve's highest point less its lowest.
+    It bounds the trend, and not what happens at a single turn.
     """
 
     terms: dict[str, tuple[np.ndarray, Window]] = field(default_factory=dict)
@@ -118,7 +120,10 @@ def _in_periods(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows[rows["turn"] <= reached.nlargest(_CLUSTERS_A_PERIOD).min()]
     period = rows["turn"]
     if period.nunique() > most:
-        period = (period.rank(method="min") - 1) * most // len(period)
+        alone = 0 if "stretch" in rows else _SINGLE_TURNS
+        later = period[period >= period.min() + alone]
+        runs = (later.rank(method="min") - 1) * (most - alone) // len(later)
+        period = (period - period.min()).mask(period >= later.min(), alone + runs)
     speaker = rows.groupby(["conversation", "direction"], observed=True).ngroup()
     varies = period.groupby(speaker).transform("nunique") > 1
     rows = rows[varies].assign(

@@ -176,7 +176,7 @@ def _model(fit: Fit) -> list[str]:
         lengths = " with both turns' lengths held fixed" if data.has_lengths else ""
         said.append(
             "The gap by turn was estimated for both directions together, by least squares within "
-            f"speakers{lengths}, without set openings or the last two turns. It was smoothed by "
+            f"speakers{lengths}, without scripted openings or closing turns. It was smoothed by "
             "local linear regression. Its shape was judged by its slope, overall and on either "
             "side of the best of three turning points, allowing for overdispersion among turns."
         )

@@ -71,7 +71,7 @@ def test_means_and_slope_are_those_of_least_squares_within_speakers_at_given_len
 )
 def test_a_planted_shape_is_named(shape, said):
     sentence = course(pairs(shape), level="vocabulary").sentence()
-    assert sentence.startswith(f"The pair's likeness in vocabulary {said} over turns 1-9 (")
+    assert sentence.startswith(f"The pair's likeness in vocabulary {said} over turns 1-9: ")
     assert [finding["direction"] for finding in sentence.findings] == ["both"]
 
 
@@ -87,13 +87,13 @@ def test_unlike_pairs_who_leave_early_and_lengthening_turns_make_no_shape():
 
 
 @pytest.mark.parametrize("exchanges", [2, 3])
-def test_a_set_opening_is_left_out_and_that_is_said(exchanges):
+def test_a_scripted_opening_is_left_out_and_that_is_said(exchanges):
     rows = pairs()
     greeting = rows["turn"] < exchanges + (rows["direction"] == "user")
     rows["gap"] -= 0.1 * (greeting | (rows["turn"] > 9))
     rows["similarity"] = rows["gap"] + 0.5 + 0.1 * greeting  # strangers greet alike, too
     said = course(rows).sentence()
-    assert f"stays level over turns {exchanges}-9" in said and "set openings" in said
+    assert f"stays level over turns {exchanges}-9" in said and "scripted openings" in said
     # The same gaps, in an opening that is like any other talk, are a true rise.
     assert kinds(rows.assign(similarity=rows["gap"] + 0.5)) == ["grows"]
 
@@ -111,7 +111,7 @@ def test_a_script_seldom_makes_a_shape_and_the_excluded_change_is_seldom_wrong()
 
 def test_few_data_say_how_large_a_change_is_excluded_and_too_few_say_nothing():
     said = course(pairs(conversations=12, noise=0.2)).sentence()
-    assert said.startswith("It is unclear whether") and "a change of more than 0." in said
+    assert said.startswith("It is unclear whether") and "its trend moves by at most 0." in said
     assert not said.findings
     for rows in (pairs(conversations=9), pairs(turns=4)):
         assert course(rows).sentence().startswith("These data cannot say")
@@ -168,3 +168,10 @@ def test_short_conversations_have_no_curve_to_draw():
     assert fit.result().facts["answer"][-1].startswith("These data cannot say whether likeness")
     with pytest.raises(TooLittleData, match="no curve"):
         fit.plot_gap()
+
+
+def test_a_quick_convergence_in_long_conversations_is_not_called_level():
+    def quick(turn):
+        return -0.05 * np.exp(-(turn - 1) / 1.5)
+
+    assert ["steady"] not in [kinds(pairs(quick, seed, 40, 80, 0.1)) for seed in range(8)]

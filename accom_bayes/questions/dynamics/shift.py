@@ -9,6 +9,9 @@ With r for rates less what is usual at that position and length, each later turn
 It works on plain rates, since similarities rise whenever turns lengthen. Where talk opens in set
 phrases and each pair's style only then comes through, later turns grow like *both* openings. So
 the slope of toward_partner - toward_self must be positive too, and the lower is reported.
+
+A side that follows the last turn at a steady rate also grows like the partner's opening, if the
+partner returns to it. So the same product, for the turn answered, is held fixed.
 """
 
 from dataclasses import replace
@@ -34,9 +37,15 @@ from accom_bayes.sentences import worded
 _OPENING, _EARLY, _LATER = (0, 1), (1, 2), 3
 _POSITIONS = 12  # turns that each have a mean of their own
 _RISE = Regression(
-    "shift", "toward_partner", ["progress"], fixed_effects=["voice", "partner"], weights="weight"
+    "shift",
+    "toward_partner",
+    ["progress", "heard_toward_partner"],
+    fixed_effects=["voice", "partner"],
+    weights="weight",
 )
-_NET_RISE = replace(_RISE, response="toward_partner_alone")
+_NET_RISE = replace(
+    _RISE, response="toward_partner_alone", predictors=["progress", "heard_toward_partner_alone"]
+)
 _TOO_FEW = f"It needs {MIN_CLUSTERS} independent conversations with six turns a side or more."
 _MEANING = (
     "`shift` is the rise, over turns {turns}, in the weight that the partner's first two turns "
@@ -66,7 +75,8 @@ def shift(sample: TurnSample) -> Result:
 def later_turns(sample: TurnSample, left_out: LeftOut) -> pd.DataFrame:
     """The turns after the opening, with `toward_partner`, `toward_self` and a `weight`.
 
-    `opening_square` is the squared length of the partner's opening rates.
+    `opening_square` is the squared length of the partner's opening rates. The columns that begin
+    with `heard_` have the same two products for the turn answered.
     """
     turns, rows = sample.turns, sample.rows
     rows = left_out.unless(rows["turn"] >= _LATER, rows, "a speaker's first three")
@@ -76,8 +86,11 @@ def later_turns(sample: TurnSample, left_out: LeftOut) -> pd.DataFrame:
         raise TooLittleData(_TOO_FEW)
     common = _centred_rates(sample)
     toward_partner, square, opening_weight = _products(sample, common, rows["partner"], _OPENING)
+    heard = rows.set_axis(turns.partner[rows.index])
     rows = rows.assign(
         toward_partner=toward_partner,
+        heard_toward_partner=_products(sample, common, heard["partner"], _OPENING)[0],
+        heard_toward_self=_products(sample, common, heard["voice"], _EARLY)[0],
         toward_self=_products(sample, common, rows["voice"], _EARLY)[0],
         opening_square=square,
         weight=turns.own.trust[rows.index],
@@ -128,6 +141,7 @@ def _estimate(rows: pd.DataFrame, bootstrap: Bootstrap) -> Estimate | None:
     rows = rows.assign(
         progress=rows["turn"] / max(np.ptp(rows["turn"]), 1),
         toward_partner_alone=rows["toward_partner"] - rows["toward_self"],
+        heard_toward_partner_alone=rows["heard_toward_partner"] - rows["heard_toward_self"],
     )
     rises = []
     for regression in (_RISE, _NET_RISE):
