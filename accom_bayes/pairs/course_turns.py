@@ -57,7 +57,7 @@ def _unscripted(rows: pd.DataFrame) -> pd.DataFrame:
         t = np.vstack([_steps(rows.iloc[own], outside[own]) for own in sides])
         if t.max() < -ndtri(_LEVEL / 2 / t.size):  # Bonferroni's correction
             break
-        cut = t.max(axis=0).argmax()
+        cut = int(t.max(axis=0).argmax())
         rows = rows[~outside[:, max(cut, END_EXCHANGES - 1)]]
     return rows
 
