@@ -15,6 +15,7 @@ from accom_bayes.corpus.labels import present
 from accom_bayes.errors import SpecError
 from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.pairs.gaps import KEEP
+from accom_bayes.pairs.turns import crosses_clusters
 from accom_bayes.pairs.uptake import EVERY_SCORE
 
 RESPONSES = ("gap", "similarity", *EVERY_SCORE)
@@ -68,7 +69,10 @@ def prepare(table: pd.DataFrame, sample: Sample, spec: Spec) -> tuple[Rows, Spec
         kept["similarity"] = frame["similarity"].to_numpy()
     # The first paper takes conversations to be independent, and its spec is there to replicate it.
     clustered = provenance.design.clustered(frame)
-    if PEOPLE[0] in clustered and not (spec.published or _factors(spec) & set(PEOPLE)):
+    crossed = PEOPLE[0] in clustered and crosses_clusters(
+        clustered[PEOPLE].to_numpy().ravel(), clustered["cluster"].to_numpy().repeat(len(PEOPLE))
+    )
+    if crossed and not (spec.published or _factors(spec) & set(PEOPLE)):
         kept["cluster"] = pd.factorize(clustered["cluster"])[0].astype(np.int32)
         kept[PEOPLE] = clustered[PEOPLE].to_numpy()
     ids = pd.Index(frame["conversation"].unique().astype(str))

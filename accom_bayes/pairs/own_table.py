@@ -9,7 +9,7 @@ from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.measures.own import UNNAMED
 from accom_bayes.pairs.people import People
 from accom_bayes.pairs.provenance import Provenance
-from accom_bayes.pairs.turns import crosses_clusters, ordered_directions
+from accom_bayes.pairs.turns import clusters_hide_people, ordered_directions
 
 REPLY = ["conversation", "direction", "turn"]
 REQUIRED = (*REPLY, "pair", "measure", "is_within", "similarity")
@@ -178,7 +178,7 @@ def _clustered_by_person(table: pd.DataFrame) -> pd.DataFrame:
         replying, [f"person {number + 1}" for number in range(len(names))]
     )
     table[PERSON_HASH] = pd.util.hash_pandas_object(ids[PERSON], index=False).to_numpy()
-    if crosses_clusters(people.person, np.tile(cluster, 2)):
+    if clusters_hide_people(people.person, np.tile(conversation, 2), np.tile(cluster, 2)):
         table[PEOPLE] = people.person.reshape(2, -1).T.astype(np.int32)
     provenance = _noting(provenance, list(people.notes) if len(names) else [_NO_PEOPLE])
     if people.given:

@@ -187,16 +187,16 @@ class Turns:
     def people_columns(self, reply: np.ndarray, source: np.ndarray) -> dict[str, np.ndarray]:
         """`PEOPLE` for these replies and the turns that they answer, which may be -1.
 
-        There are none unless some person is in several clusters, so that intervals need them.
+        There are none unless they say something that the clusters do not.
         """
-        if not self._people_cross_clusters:
+        if not self._clusters_hide_people:
             return {}
         person = np.append(self.person, -1).astype(np.int32)
         return dict(zip(PEOPLE, (person[reply], person[source]), strict=True))
 
     @cached_property
-    def _people_cross_clusters(self) -> bool:
-        return crosses_clusters(self.person, self.cluster[self.conversation])
+    def _clusters_hide_people(self) -> bool:
+        return clusters_hide_people(self.person, self.conversation, self.cluster[self.conversation])
 
     def source(self, lag: int) -> np.ndarray:
         """Row of the turn `lag` replies before each one, or -1."""
@@ -230,6 +230,15 @@ class Turns:
         columns = [*dict.fromkeys([*keys, *finer, *(["language"] if mixed_in else [])])]
         setting = self.people.setting[self.conversation].astype(np.int64)
         return Strata(pd.factorize(setting * (code.max() + 1) + code, sort=True)[0], code, columns)
+
+
+def clusters_hide_people(person: np.ndarray, conversation: np.ndarray, cluster: np.ndarray) -> bool:
+    """From arrays by row, whether someone's conversations are not just those of one cluster."""
+    rows = pd.DataFrame({"person": person, "conversation": conversation, "cluster": cluster})
+    rows = rows.drop_duplicates()
+    in_cluster = rows.groupby("cluster")["conversation"].transform("nunique")
+    own = rows.groupby("person")["conversation"].transform("size")
+    return bool((own < in_cluster)[rows["person"] >= 0].any()) or crosses_clusters(person, cluster)
 
 
 def crosses_clusters(person: np.ndarray, cluster: np.ndarray) -> bool:
