@@ -19,7 +19,7 @@ from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR
 from accom_bayes.inference.bootstrap import Bootstrap
-from accom_bayes.inference.clusters import MIN_CLUSTERS
+from accom_bayes.inference.clusters import MIN_CLUSTERS, PEOPLE
 from accom_bayes.inference.estimate import Estimate, select
 from accom_bayes.inference.precision import conversation_sd
 from accom_bayes.pairs.designs import design_of_table
@@ -66,7 +66,8 @@ class Pilot:
             )
         direction = _direction(direction, list(table["direction"].unique()))
         by_person = design.clustered(table)
-        by_conversation = table.assign(cluster=pd.factorize(table["conversation"])[0])
+        unlinked = table.drop(columns=PEOPLE, errors="ignore")
+        by_conversation = unlinked.assign(cluster=pd.factorize(table["conversation"])[0])
         terms, clustered = _estimate(by_person, direction, term, analysis.bootstrap)
         _, independent = _estimate(by_conversation, direction, term, analysis.bootstrap)
 

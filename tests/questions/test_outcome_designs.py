@@ -123,7 +123,8 @@ def test_moderation_is_an_interaction(table, by_conversation, moderator, terms, 
     rows, controls = by_conversation
     name, rows = f"by_{moderator}", rows.assign(m=stats.zscore(rows["age"]))
     result = ab.outcome(table, name, moderator=moderator, seed=1)
-    theirs, sd = clustered(f"{name} ~ {terms} + {controls}", rows), rows[name].std(ddof=0)
+    formula = f"{name} ~ {terms} + ({controls}) * {'arm' if moderator == 'arm' else 'm'}"
+    theirs, sd = clustered(formula, rows), rows[name].std(ddof=0)
     ours = result.moderation.iloc[0]
     assert ours["estimate"] == pytest.approx(theirs.params[slope] / sd)
     assert 0.9 < ours["sd"] * sd / theirs.bse[slope] < 1.5

@@ -134,12 +134,23 @@ class Estimator:
         return [each for each in self.estimates if each["term"] == BY_TURN]
 
     def _people(self, whose: str) -> pd.Series:
-        """By conversation, the person whose outcome it is, if the table says; or its cluster."""
-        pairs, column = self.pairs, "cluster"
-        if whose and PEOPLE[0] in pairs:
-            pairs, column = pairs[pairs["direction"] == whose], PEOPLE[0]
-        people = pairs.groupby("conversation")[column].first()
-        return people.where(people >= 0, -1 - np.arange(len(people)))  # no one repeats no one
+        """By conversation, a number that those with the same raters share.
+
+        A side's outcome is its speakers'. A whole conversation's may be anyone's, so all of its
+        people who repeat must be the same. Without `PEOPLE`, a cluster always has the same people.
+        """
+        pairs = self.pairs
+        if PEOPLE[0] not in pairs:
+            return pairs.groupby("conversation")["cluster"].first()
+        own = pairs[pairs["direction"] == whose] if whose else pairs
+        own = own[["conversation", *(PEOPLE[:1] if whose else PEOPLE)]]
+        present = own.melt("conversation", value_name="person")[["conversation", "person"]]
+        present = present[present["person"] >= 0].drop_duplicates()
+        repeating = present[present.duplicated("person", keep=False)]
+        raters = repeating.groupby("conversation")["person"].agg(frozenset)
+        numbers = pd.Series(pd.factorize(raters)[0], raters.index)
+        numbers = numbers.reindex(pairs["conversation"].unique(), fill_value=-1)
+        return numbers.where(numbers >= 0, -1 - np.arange(len(numbers)))  # each of these is alone
 
     def _add(self, seen: Observations, labels: Labels, term: str, ratings: Outcome) -> bool:
         if (draws := seen.draws(self.bootstrap)) is None:

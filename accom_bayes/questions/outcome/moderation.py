@@ -1,14 +1,20 @@
 """Whether an observed association depends on another column.
 
-    a number m, scaled to sd 1:  outcome = ... + m + m^2 + (association + change * m) * alignment
-    groups g:                    outcome = ... + level[g] + association[g] * alignment
+    a number m, scaled to sd 1:
+        outcome = m + m^2 + controls @ (c + d * m) + (association + change * m) * alignment
+    groups g:
+        outcome = level[g] + controls @ c[g] + association[g] * alignment
 
-The controls and both scales are those of the whole sample, so that groups' slopes can be compared.
+The controls' slopes depend on the moderator too. Otherwise a length that matters more in one group
+would pass for alignment that does. Both scales are those of the whole sample, so that groups'
+slopes can be compared.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import combinations
 
+import numpy as np
 import pandas as pd
 
 from accom_bayes.errors import InputError
@@ -18,6 +24,8 @@ from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.inference.estimate import BOOTSTRAP, Estimate
 from accom_bayes.questions.outcome import columns, scales
 from accom_bayes.questions.outcome.observed import Observations
+from accom_bayes.questions.outcome.sample import rows_needed
+from accom_bayes.questions.outcome.slopes import orthonormal
 
 REST = "all others"
 _MOST_GROUPS = 5  # besides the rest
@@ -53,7 +61,7 @@ def estimates(
     """The change, or each group's slope and their differences; and how many rows are left out."""
     values = moderator.reindex(seen.rows.index)
     if values.dtype == "category":
-        values = _groups(values, seen.rows["cluster"])
+        values = _groups(values, seen.rows["cluster"], rows_needed(orthonormal(seen.controls)))
     known = values.notna().to_numpy()
     estimate = _by_group if values.dtype == "category" else _by_number
     found = [*estimate(seen[known], values[known], bootstrap)] if values.nunique() > 1 else []
@@ -62,30 +70,32 @@ def estimates(
     return found, int((~known).sum())
 
 
-def _groups(labels: pd.Series, cluster: pd.Series) -> pd.Series:
-    """The commonest labels that have enough clusters, then the rest as one group if it has."""
-    sizes = cluster.groupby(labels, observed=True).nunique()
-    common = sizes[sizes >= MIN_CLUSTERS].nlargest(_MOST_GROUPS).index
+def _groups(labels: pd.Series, cluster: pd.Series, needed: int) -> pd.Series:
+    """The commonest labels that have enough clusters and rows; then the rest as one, if it has."""
+    by_label = cluster.groupby(labels, observed=True)
+    sizes = by_label.nunique()
+    common = sizes[(sizes >= MIN_CLUSTERS) & (by_label.size() >= needed)]
+    common = common.nlargest(_MOST_GROUPS).index
     groups = labels.cat.set_categories([label for label in sizes.index if label in common])
     rest = labels.notna() & groups.isna()
-    if cluster[rest].nunique() < MIN_CLUSTERS:
+    if cluster[rest].nunique() < MIN_CLUSTERS or rest.sum() < needed:
         return groups
     return groups.cat.set_categories(groups.cat.categories.union([REST], False)).mask(rest, REST)
 
 
 def _by_number(seen: Observations, values: pd.Series, bootstrap: Bootstrap) -> Iterator[Estimate]:
     x, m = seen.rows["alignment"], (values - values.mean()) / values.std(ddof=0)
+    controls = orthonormal(seen.controls)
+    seen = replace(seen, controls=np.column_stack([controls, controls * m.to_numpy()[:, None]]))
     if (draws := seen.draws(bootstrap, [x * m, x, m, m**2])) is not None:
         yield Estimate(draws, BOOTSTRAP, {"term": MODERATION, "group": "", "versus": ""})
 
 
 def _by_group(seen: Observations, groups: pd.Series, bootstrap: Bootstrap) -> Iterator[Estimate]:
     """Differences are the later group less the earlier. The slopes' draws are joint."""
-    seen, slopes = seen.within(groups), {}
-    parts = {group: seen.rows["alignment"] * (groups == group) for group in groups.cat.categories}
-    for group, own in parts.items():
-        others = [part for other, part in parts.items() if other != group]
-        if (draws := seen.draws(bootstrap, [own, *others])) is not None:
+    slopes = {}
+    for group in groups.cat.categories:
+        if (draws := seen[(groups == group).to_numpy()].draws(bootstrap)) is not None:
             slopes[group] = draws
             labels = {"term": "in_group", "group": group, "versus": ""}
             size = {"size": int((groups == group).sum())}

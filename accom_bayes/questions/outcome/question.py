@@ -13,7 +13,6 @@ from accom_bayes.bayes.sample import SampleProvenance
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR
 from accom_bayes.findings.columns import BY_TURN, CORRECTED, MODERATION
-from accom_bayes.inference.clusters import MIN_CLUSTERS
 from accom_bayes.inference.estimate import CI_PROB, Estimate, as_family, as_table, select
 from accom_bayes.pairs.gaps import gaps, one_measure
 from accom_bayes.pairs.provenance import Provenance
@@ -105,7 +104,7 @@ def outcome(
     if moderator and not estimator.moderated:
         raise TooLittleData(
             f"Too few conversations have the outcome and differing values of {moderator}. A "
-            f"moderator's labels need two groups, each with {MIN_CLUSTERS} that share no person."
+            "moderator's labels need two groups, each large enough for an association of its own."
         )
     tables = _tables(estimator)
 

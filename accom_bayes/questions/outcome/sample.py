@@ -22,7 +22,7 @@ class RatedSample:
 
     Attributes
     ----------
-    conversations : by id, each one's `cluster`; and where people cross clusters, the two `PEOPLE`
+    conversations : by id, each one's `cluster`; and where the table has them, the two `PEOPLE`
         of its first reply.
     controls : (conversation, control) values, orthonormal.
     sides : the directions, in the order of `alignment`'s columns.

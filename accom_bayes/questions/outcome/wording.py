@@ -12,9 +12,10 @@ from accom_bayes.inference.verdict import CLEAR
 from accom_bayes.questions.outcome.columns import Outcome
 from accom_bayes.results import within
 from accom_bayes.sentences import listed, named, side
-from accom_bayes.statement import Finding, Statement
+from accom_bayes.statement import Finding, Statement, findings_in
 
 _SKEWED = 3
+_ASSOCIATED = ("goes_with", "moderates")  # how the kinds that assert an association begin
 
 type Row = dict[Any, Any]
 
@@ -37,21 +38,23 @@ def sentences(
 ) -> Iterator[str]:
     """A paragraph for each side's rated turns and for each outcome of whole conversations."""
     estimates, moderated = tables["estimates"], tables["moderation"].to_dict("records")
+    paragraphs = []
     for ratings in outcomes:
         rows = estimates[estimates["outcome"] == ratings.name].to_dict("records")
         for row in (row for row in rows if row["term"] == BY_TURN):
             about = _Paragraph(ratings, words, row, row["direction"])
-            yield _joined(about.turns(), *about.moderation(moderated))
+            paragraphs.append(_joined(about.turns(), *about.moderation(moderated)))
         for whose in ratings.values:
             whole = [row for row in rows if row["term"] != BY_TURN and row["outcome_of"] == whose]
             if whole:
                 about = _Paragraph(ratings, words, whole[0], PAIR)
                 has_turns = any(row["term"] == BY_TURN for row in rows)
                 moderation = [] if has_turns else about.moderation(moderated)
-                yield _joined(*about.conversations(whole), *moderation)
+                paragraphs.append(_joined(*about.conversations(whole), *moderation))
+    yield from paragraphs
     if (estimates["term"] == OBSERVED).any():
         yield from _noise(tables["reliability"], named(words.term))
-    if estimates["verdict"].isin(CLEAR).any():
+    if any(found["kind"].startswith(_ASSOCIATED) for found in findings_in(paragraphs)):
         yield "An association shows no cause: something else may bring both about."
 
 
