@@ -12,13 +12,15 @@ from accom_bayes.corpus.metadata import typed
 from accom_bayes.errors import InputError
 
 MIXED = "mixed"
-MERGES = ("any", "first", "last", MIXED)  # the rules for labels; the first is the default
+# The rules for labels. The default comes first: under it, as under `last`, a turn's chance of a
+# label does not depend on how many messages it has.
+MERGES = ("first", "last", "any", MIXED)
 MEAN = "mean"
 # What becomes of a turn whose messages disagree.
 RULES = {
-    "any": "a turn takes the rarest of their labels (--merge chooses another rule)",
-    "first": "a turn takes the first of their labels",
+    "first": "a turn takes the first of their labels (--merge chooses another rule)",
     "last": "a turn takes the last of their labels",
+    "any": "a turn takes the rarest of their labels",
     MIXED: f"a label becomes “{MIXED}”, and numbers and dates are averaged",
     MEAN: "they are averaged",
 }

@@ -106,14 +106,15 @@ def test_a_tables_key_alone_is_not_taken_for_a_person():
 
 
 @pytest.mark.parametrize(("lie", "truth"), [("lie", "truth"), (False, True), (1, 0)])
-def test_by_default_no_lie_is_lost_in_a_turn_of_several_messages(lie, truth):
+def test_under_any_no_lie_is_lost_in_a_turn_of_several_messages(lie, truth):
     rng = np.random.default_rng(0)
     lies, speaker = rng.random(300) < 0.2, rng.choice(["Ann", "Bo"], 300)
     messages = pd.DataFrame({"conversation": 1, "speaker": speaker, "text": "a word"})
     messages["label"] = np.where(lies, lie, truth)
     by_turn = pd.Series(lies).groupby(np.r_[0, np.cumsum(speaker[1:] != speaker[:-1])])
     for merge, expected in (
-        (None, by_turn.any()),
+        ("any", by_turn.any()),
+        (None, by_turn.first()),
         ("first", by_turn.first()),
         ("last", by_turn.last()),
     ):
@@ -125,7 +126,7 @@ def test_by_default_no_lie_is_lost_in_a_turn_of_several_messages(lie, truth):
 def test_the_rule_is_chosen_and_shown_on_the_command_line(accom, tmp_path):
     merged = ROWS.assign(speaker=["Ann", "Ann", "Bo", "Ann"] * 2, act=list("qaaaaaaa"))
     merged.to_csv(tmp_path / "chats.csv", index=False)
-    for flags, said in (((), "the rarest of"), (("--merge", "last"), "the last of")):
+    for flags, said in (((), "the first of"), (("--merge", "any"), "the rarest of")):
         notes = json.loads(accom("inspect", tmp_path / "chats.csv", "--json", *flags)[1])["notes"]
         assert any("In 1 turns" in note and said in note for note in notes)
     with pytest.raises(InputError, match="--merge takes one of"):
