@@ -48,8 +48,8 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     option("--speakers", metavar="FILE", help="a table of speakers' attributes")
     what = "a table with a row a conversation, or for each speaker or turn in each (repeatable)"
     option("--metadata", action="append", metavar="FILE", help=what)
-    what = "the label of a turn whose messages disagree (any: the rarest of theirs)"
-    option("--merge", choices=("any", "first", "last", "mixed"), help=what)
+    what = "the label of a turn whose messages disagree (default: first; any: the rarest)"
+    option("--merge", choices=("first", "last", "any", "mixed"), help=what)
     what = "leave out this message or phrase, such as a button's (repeatable)"
     option("--drop-text", action="append", metavar="TEXT", help=what)
     option(

@@ -70,8 +70,8 @@ def read(
         the same `person`.
     trust_ids : take each id, or each record, as one whole conversation. By default an id that
         stands for several is taken apart, and calls and branches are joined.
-    merge : the label of a turn whose messages disagree: `any` (the rarest; the default), `first`,
-        `last` or `mixed`.
+    merge : the label of a turn whose messages disagree: `first` (the default), `last`, `any` (the
+        rarest) or `mixed`.
 
     Examples
     --------
