@@ -17,9 +17,11 @@ between `negligible - z * se` and `z * se` in size. At that N the band is 0.51 e
 truth puts more than 20% of estimates in it.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import inf, sqrt
 
+import numpy as np
 from scipy.special import ndtri
 
 from accom_bayes.inference.estimate import CI_PROB, Estimate
@@ -72,6 +74,16 @@ def precision(estimate: Estimate, conversations: int, sd: float | None = None) -
 def conversation_sd(estimate: Estimate, conversations: int) -> float:
     """The denominator of a standardised size."""
     return estimate.summary["sd"] * sqrt(conversations)
+
+
+def pooling_factor(sds: Sequence[float], sizes: Sequence[int]) -> float:
+    """Student's error for the difference of two groups, over Welch's. It is 1 for equal sizes.
+
+    `sds` are the groups' own standard errors.
+    """
+    variances, n = np.square(sds), np.asarray(sizes)
+    pooled = np.average(variances * n, weights=np.maximum(n - 1, 1))
+    return sqrt(pooled * (1 / n).sum() / max(variances.sum(), 1e-300))
 
 
 def beyond_null(estimate: Estimate) -> float:

@@ -14,9 +14,9 @@ from accom_bayes.analysis import Analysis
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR
-from accom_bayes.pairs.gaps import one_measure, subset
+from accom_bayes.pairs.gaps import one_measure, precision, subset
 from accom_bayes.pairs.provenance import Provenance
-from accom_bayes.pairs.uptake import SCORES
+from accom_bayes.pairs.uptake import NOISE, SCORES
 from accom_bayes.questions.each import estimate_each
 from accom_bayes.questions.grouping import grouped, in_order
 from accom_bayes.questions.groups import MOST_GROUPS
@@ -125,7 +125,8 @@ class Arms:
         if "uptake" in wanted:
             self._check_same_uptake()
         groups = {}
-        for name, source, table in zip(self.names, self.sources, self.pairing.tables, strict=True):
+        tables = _balanced(self.pairing.tables) if self.pairing.shared else self.pairing.tables
+        for name, source, table in zip(self.names, self.sources, tables, strict=True):
             arm = source.of_table(table).vary(seed=self.sources[0].seed)
             groups[name] = arm.vary(model=arm.published_model())
         each, skipped = estimate_each(groups, "Arms", wanted)
@@ -140,6 +141,31 @@ class Arms:
                 f"{self.names[earlier.index(True)]} was saved by an earlier release, whose uptake "
                 "is on another scale. Save it again from its conversations, or use --term beta1."
             )
+
+
+def _balanced(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
+    """The arms' tables, in which a cluster weighs the same in every arm that it is in.
+
+    Otherwise an arm in which the keenest followers have more chats would seem to raise following.
+    A reply's weight in the uptakes and in mirroring is 1 / sd^2. Its sd is rescaled, so that on
+    each side its cluster's total is the harmonic mean of that cluster's totals in the arms. With
+    two arms that is how a fixed effect for each cluster would weigh their difference.
+    """
+    tables = list(tables)
+    for score, sd in NOISE.items():
+        if score == "reversed_uptake" or not all({score, sd} <= set(table) for table in tables):
+            continue  # reversed uptake has the sd of net uptake
+        totals = [
+            precision(table, score).groupby([table["direction"].astype(str), table["cluster"]])
+            for table in tables
+        ]
+        by_arm = pd.concat([each.sum() for each in totals], axis=1)  # (side and cluster, arm)
+        common = 1 / (1 / by_arm.where(by_arm > 0)).mean(axis=1)
+        for arm, (table, own) in enumerate(zip(tables, totals, strict=True)):
+            cells = pd.MultiIndex.from_arrays([table["direction"].astype(str), table["cluster"]])
+            excess = own.transform("sum") / common.reindex(cells).to_numpy()
+            tables[arm] = table.assign(**{sd: table[sd] * excess.where(excess > 0, 1) ** 0.5})
+    return tables
 
 
 def _letters(number: int) -> str:
