@@ -19,6 +19,7 @@ from accom_bayes.inference.estimate import (
     on_one_axis,
     select,
 )
+from accom_bayes.inference.precision import pooling_factor
 from accom_bayes.inference.verdict import CLEAR, NEGLIGIBLE
 from accom_bayes.results import Result, interval, number
 from accom_bayes.sentences import SIDES, capital, named, side
@@ -130,18 +131,40 @@ def between_groups(
     names: tuple[str, str],
     rope: dict[str, float],
     terms: Collection[str] = CONTRASTED,
+    at_least_pooled: bool = False,
 ) -> list[Contrast]:
     """First minus second in each direction, or else in each against each.
 
-    Corpora may name their sides differently, as in user against opener.
+    Corpora may name their sides differently, as in user against opener. With `at_least_pooled`, no
+    difference is surer than the groups' pooled variance allows.
     """
     a, b = ([e for e in each if e["term"] in terms] for each in jointly(first, second))
+    if at_least_pooled:
+        sizes = [len(each.resampled.clusters) for each in (first, second)]
+        a, b = _at_least_pooled(a, b, sizes), _at_least_pooled(b, a, sizes[::-1])
     shared = [(name, name) for name in first.directions if name in second.directions]
     sides = [
         (select(a, direction=x), select(b, direction=y))
         for x, y in shared or product(first.directions, second.directions)
     ]
     return [compare(x, y, names, rope) for x, y in sides if x and y]
+
+
+def _at_least_pooled(
+    own: list[Estimate], other: list[Estimate], sizes: list[int]
+) -> list[Estimate]:
+    """One group's estimates, stretched where Student's error for a difference exceeds Welch's.
+
+    Where only a few conversations follow, a small group may chance to have none. Its estimate and
+    its error are then both too low, and only the other group shows how much conversations vary.
+    """
+    stretched = []
+    for each in own:
+        factor = 1.0
+        for same in select(other, direction=each["direction"], term=each["term"]):
+            factor = max(pooling_factor([each.summary["sd"], same.summary["sd"]], sizes), 1)
+        stretched.append(replace(each, draws=each.draws + (factor - 1) * (each.draws - each.mean)))
+    return stretched
 
 
 def jointly(first: Terms, second: Terms) -> tuple[list[Estimate], list[Estimate]]:
