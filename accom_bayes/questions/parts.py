@@ -63,7 +63,9 @@ class Part:
             every = [
                 Contrast.of(contrast.names, contrast.directions, [difference])
                 for (a, old), (b, new) in pairs
-                for contrast in between_groups(new, old, (b, a), {}, contrasted)
+                for contrast in between_groups(
+                    new, old, (b, a), {}, contrasted, at_least_pooled=True
+                )
                 for difference in contrast.differences
             ]
         except TooLittleData as reason:
