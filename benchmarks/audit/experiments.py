@@ -20,6 +20,8 @@ ARMS = ("A", "B", "C")
 LABELS = ("opener", "responder")
 _MOST = 450  # conversations in all
 _KEPT_WHEN_TERSE = 0.35
+_SMALL_ARM = 12  # people
+_FOLLOWERS, _THEIR_STRENGTH = 0.15, 3  # where only a few follow
 # By change: the side whose following rises in arm C, and by how much.
 _ADDED = {
     "last turn": ("model", Following(last_turn=0.1)),
@@ -31,12 +33,20 @@ _TERSE = {"terser": ("model", "C"), "wordier": ("model", "AB"), "longer prompts"
 
 
 def plant_experiment(
-    world: World, texts: Texts, rng: np.random.Generator, within: bool = False, labels: bool = False
+    world: World,
+    texts: Texts,
+    rng: np.random.Generator,
+    within: bool = False,
+    labels: bool = False,
+    uneven: bool = False,
+    small: bool = False,
 ) -> Planted:
     """Each person is in one arm; or `within`, has five conversations that cover all three.
 
     In a `varied` world a person's shares are multiplied by their own strength, in every arm.
-    With `labels`, the speakers have no roles.
+    With `labels`, the speakers have no roles. If `uneven`, within people, half of them follow, and
+    have most of their chats in C; the rest have most in A. If `small`, between people, a few
+    follow, and C has only a dozen people.
     """
     people = "repeated" if within else "strangers" if world.people == "one pair" else world.people
     size = min(len(ARMS) * world.conversations, _MOST)
@@ -48,6 +58,13 @@ def plant_experiment(
     person = pd.factorize(messages.get("user_id", messages["conversation"]))[0]
     arm = np.array(ARMS)[(conversation if within else person) % len(ARMS)]
     strength = rng.uniform(0, 2, person.max() + 1) ** world.varied
+    if uneven:
+        strength = 2.0 * (np.arange(len(strength)) % 2)
+        nth = pd.Series(conversation).groupby(person).rank(method="dense").to_numpy()
+        arm = np.where(nth <= len(ARMS), arm, np.where(strength[person] > 0, "C", "A"))
+    if small:
+        strength = _THEIR_STRENGTH * (rng.random(len(strength)) < _FOLLOWERS)
+        arm = np.where(person < _SMALL_ARM, "C", np.array(ARMS)[person % 2])
     text = messages["text"].to_numpy(object).copy()
     for rows in messages.groupby(conversation).indices.values():
         own_arm, chat = arm[rows[0]], [*map(words, text[rows])]

@@ -22,6 +22,7 @@ OUTCOME = (
 _MODERATED = (*OUTCOME, "moderates")
 _OF_TURNS = (*OUTCOME, "goes_with_turn_rating")
 _CHATS_A_RATER = 5
+_A_SIDE = 3  # people, in a group of a round robin
 _ECHO = 0.2  # the share of its words that an echoing reply takes from the turn before
 
 
@@ -90,14 +91,89 @@ def plant_echoes(world: World, texts: Texts, rng: np.random.Generator) -> Plante
     planted = plant(world, texts, rng)
     messages = planted.messages
     echoes = (rng.random(len(messages)) < 0.5) & messages["conversation"].duplicated()
-    spoken: list[list[str]] = [[]]
-    for text, echo in zip(messages["text"], echoes, strict=True):
-        spoken.append(mixed_in(words(text), spoken[-1], _ECHO * echo, rng))
     rated = messages.assign(
-        text=["".join(turn).strip() for turn in spoken[1:]],
+        text=_echoing(messages, _ECHO * echoes, rng),
         by_echo=echoes + rng.normal(0, 0.5, len(messages)),
     )
     return _depending(planted, rated, {"by_echo": 1, f"by_echo: {BY_TURN}": 1})
+
+
+def plant_round_robin(world: World, texts: Texts, rng: np.random.Generator) -> Planted:
+    """In each group, three buyers each meet three sellers, and both rate the chat.
+
+    `own_rating` is how much the rater follows in all their chats, and noise.
+    """
+    planted = _idle(world, texts, rng)
+    messages = planted.messages
+    chat, sells = pd.factorize(messages["conversation"])[0], messages["role"] != "user"
+    group, meeting = np.divmod(chat, _A_SIDE**2)
+    person = 2 * _A_SIDE * group + np.where(sells, _A_SIDE + meeting % _A_SIDE, meeting // _A_SIDE)
+    strength = rng.uniform(0, 2, person.max() + 1)[person]
+    noise = rng.normal(0, 0.3, 2 * chat.max() + 2)[2 * chat + sells]
+    rated = messages.assign(
+        text=_echoing(messages, _ECHO * strength, rng),
+        role=np.where(sells, "seller", "buyer"),
+        person=[f"p{number}" for number in person],
+        own_rating=strength + noise,
+    )
+    return _depending(planted, rated, {"own_rating": 1, f"own_rating: {WITHIN_PERSON}": 0})
+
+
+def plant_doses(
+    world: World, texts: Texts, rng: np.random.Generator, doses: tuple[int, ...] = (0, 0, 0, 2)
+) -> Planted:
+    """A `dose` raises following, and the rating `by_dose`, and that rating's slope on length.
+
+    Length also changes how alike followers look. At a given dose and given lengths, the rating
+    does not go with alignment. Each conversation gets one of the `doses` at random.
+    """
+    planted = _idle(world, texts, rng)
+    messages = planted.messages
+    chat = pd.factorize(messages["conversation"])[0]
+    dose = rng.choice(doses, chat.max() + 1)[chat]
+    # Each conversation's prompts are cut to a length of its own.
+    most = np.where(messages["role"] == "user", 2 ** rng.integers(1, 7, chat.max() + 1)[chat], 60)
+    cut = ["".join(words(text)[:n]) for text, n in zip(messages["text"], most, strict=True)]
+    messages = messages.assign(text=cut)
+    length = np.log1p(messages["text"].str.split().str.len()).where(messages["role"] == "user")
+    length = length.groupby(chat).transform("mean")
+    rated = messages.assign(
+        text=_echoing(messages, _ECHO * dose * (messages["role"] != "user"), rng),
+        dose=dose,
+        by_dose=dose * (2 + length - length.mean()) + rng.normal(0, 0.3, chat.max() + 1)[chat],
+    )
+    return _depending(planted, rated, {"by_dose": 1})
+
+
+def plant_merged(world: World, texts: Texts, rng: np.random.Generator) -> Planted:
+    """Half of the turns are three messages, of which only the first echoes the turn before.
+
+    Each message's `coin` is drawn at random.
+    """
+    planted = _idle(world, texts, rng)
+    pieces: list[list[str]] = []
+    heard: list[str] = []
+    opens = ~planted.messages["conversation"].duplicated()
+    for turn, is_first in zip(map(words, planted.messages["text"]), opens, strict=True):
+        size = max(-(-len(turn) // rng.choice([1, 3])), 1)
+        heard = mixed_in(turn[:size], [] if is_first else heard, _ECHO, rng) + turn[size:]
+        pieces.append(["".join(heard[at : at + size]) for at in range(0, len(heard), size)] or [""])
+    messages = planted.messages.assign(text=pieces).explode("text", ignore_index=True)
+    return _depending(planted, messages.assign(coin=1 * (rng.random(len(messages)) < 0.2)), {})
+
+
+def _idle(world: World, texts: Texts, rng: np.random.Generator) -> Planted:
+    """The world's conversations among strangers, none of whom follows yet."""
+    return plant(replace(world, user=0.0, model=0.0, people="strangers"), texts, rng)
+
+
+def _echoing(messages: pd.DataFrame, shares: Any, rng: np.random.Generator) -> list[str]:
+    """The texts, in which each takes its share of words from the one before in its conversation."""
+    spoken: list[list[str]] = [[]]
+    shares = shares * messages["conversation"].duplicated()
+    for text, share in zip(messages["text"], shares, strict=True):
+        spoken.append(mixed_in(words(text), spoken[-1], share, rng))
+    return ["".join(turn).strip() for turn in spoken[1:]]
 
 
 def _depending(planted: Planted, messages: pd.DataFrame, signs: dict[str, int]) -> Planted:
@@ -114,11 +190,23 @@ def _command(
 OUTCOME_COMMANDS = {
     "outcome of a generous rater": _command("generosity", OUTCOME, plant_raters),
     "outcome of a rater who follows": _command("enthusiasm", OUTCOME, plant_raters),
+    "outcome in a round robin": _command("own_rating", OUTCOME, plant_round_robin),
+    "outcome of merged labels": _command("coin", _OF_TURNS, plant_merged, measure="words"),
     "outcome by position": _command("by_position", _OF_TURNS, plant_ratings),
     "outcome by length": _command("by_length", _OF_TURNS, plant_ratings),
     "outcome by echo": _command("by_echo", _OF_TURNS, plant_echoes),
     "outcome, idle groups": _command("liking", _MODERATED, plant_ratings, moderator="site"),
     "outcome, idle number": _command("liking", _MODERATED, plant_ratings, moderator="age"),
     "outcome, by arm": _command("by_arm", _MODERATED, plant_ratings, moderator="arm"),
+    "outcome, two doses": _command(
+        "by_dose", _MODERATED, plant_doses, moderator="dose", measure="words"
+    ),
+    "outcome, three doses": _command(
+        "by_dose",
+        _MODERATED,
+        partial(plant_doses, doses=(0, 0, 0, 0, 0, 1, 2, 2)),
+        moderator="dose",
+        measure="words",
+    ),
     "outcome, by age": _command("by_age", _MODERATED, plant_ratings, moderator="age"),
 }
