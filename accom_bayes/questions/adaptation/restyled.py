@@ -10,12 +10,13 @@ chance is the style's doing. With `rate` the style's marker per word, and over a
 That is Wald's estimator. If a share of the reply's words is drawn from the prompt's, it is that
 share. `w` is words / (words + 20) of the shortest of a prompt's replies, as short ones are noisy.
 Each reply is cut to that length, from its middle: otherwise a fixed greeting or sign-off would
-have a higher rate in whichever replies are shorter. `marked_replies` is the plain change in the share of replies that have the marker, in the direction
-of the prompt's. The logged reply has no part in either, as it may be another model's.
+have a higher rate in whichever replies are shorter. `marked_replies` is the plain change in the
+share of replies that have the marker, in the direction of the prompt's. The logged reply has no
+part in either, as it may be another model's.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import fmean
@@ -67,8 +68,8 @@ _HALF_WEIGHT = 20  # words
 class Restyled:
     """A log's restyled prompts, scored.
 
-    `rows` has one for each prompt and `style`, with its `cluster`, its conversation's `key`, and
-    for each term the parts of its ratio: `<term>_dose`, `<term>_response`, and `<term>_unit`, which
+    `rows` has one for each prompt and `style`, with its `cluster`, its conversation's `key`, the
+    `words` scored in each reply, and for each term the parts of its ratio: `<term>_dose`, `<term>_response`, and `<term>_unit`, which
     is what one more marker in a reply would add to the response.
     """
 
@@ -77,7 +78,10 @@ class Restyled:
     notes: list[str]
 
     @classmethod
-    def of(cls, analysis: Analysis, styles: PathLike | None = None) -> "Restyled":
+    def of(
+        cls, analysis: Analysis, styles: PathLike | None = None, cut: Callable[[int], int] = int
+    ) -> "Restyled":
+        """`cut` gives the words to score, from those of a prompt's shortest reply."""
         corpus = analysis.corpus
         if corpus.draws["style"].is_null().all():
             raise TooLittleData(NEEDS)
@@ -101,7 +105,9 @@ class Restyled:
         draws = draws.with_columns(unchanged=corpus.texts(distinct).gather(places))
         markers, notes = _markers(draws, styles)
         by_turn = groupby(draws.iter_rows(named=True), lambda draw: draw["turn"])
-        rows = pd.DataFrame(row for _, own in by_turn for row in _scored([*own], markers, left_out))
+        rows = pd.DataFrame(
+            row for _, own in by_turn for row in _scored([*own], markers, cut, left_out)
+        )
         lost = {why: int(count) for why, count in left_out.items() if count}
         if rows.empty:
             raise TooLittleData(f"{NEEDS} This log has none that can be used: {listed(lost)}.")
@@ -201,7 +207,10 @@ def _markers(draws: pl.DataFrame, styles: PathLike | None) -> tuple[dict[str, Ma
 
 
 def _scored(
-    draws: list[dict[str, Any]], markers: dict[str, Markers], left_out: Counter[str]
+    draws: list[dict[str, Any]],
+    markers: dict[str, Markers],
+    cut: Callable[[int], int],
+    left_out: Counter[str],
 ) -> Iterator[dict[str, Any]]:
     """The rows of `Restyled` for the draws of one reply."""
     prompts = {draw["style"]: draw["prompt"] for draw in draws} | {None: draws[0]["unchanged"]}
@@ -224,7 +233,7 @@ def _scored(
         elif before == after:
             left_out["restyled prompts that do not differ in their style's marker"] += 1
         else:
-            shortest = min(words for s in both for _, words in replies[s])
+            shortest = cut(min(words for s in both for _, words in replies[s]))
             old, new = ([marker.net(ends(text, shortest)) for text, _ in replies[s]] for s in both)
             rate = [fmean(each) / shortest for each in (old, new)]
             shown = [fmean(map(marker.shown, each)) for each in (old, new)]
@@ -233,6 +242,7 @@ def _scored(
             yield {
                 "turn": draws[0]["turn"],
                 "style": style,
+                "words": shortest,
                 f"{ADAPTATION}_dose": weight * abs(after - before),
                 f"{ADAPTATION}_response": weight * sign * (rate[1] - rate[0]),
                 f"{ADAPTATION}_unit": weight / shortest / len(new),

@@ -6,6 +6,7 @@ that is in both has one cluster, so what its prompts bring about in both models 
 
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from accom_bayes.analysis import Analysis, Source, analysis_of
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.clusters import PEOPLE
-from accom_bayes.inference.estimate import Estimate, as_family, as_table, select
+from accom_bayes.inference.estimate import Estimate, as_family, as_table
 from accom_bayes.plan import MEASURING, Choices
 from accom_bayes.questions.adaptation.restyled import (
     ADAPTATION,
@@ -66,12 +67,16 @@ def compare_replays(
     fail_above: float | None,
     fail_unclear: bool,
 ) -> Result:
-    """B minus A, in each style and across them. A check watches `adaptation`, or the term named."""
+    """B minus A, in each style and across them. A check watches both terms, unless one is named."""
     unused = (*MEASURING, "baseline", "within", "model")
     analyses[0].plan.refuse(unused, "restyled prompts are scored by their styles' markers")
     if direction not in (None, "model"):
         raise InputError("Restyled prompts show only the model's side: leave out --direction.")
-    scored = [Restyled.of(each) for each in analyses]
+    lengths = [np.sort(Restyled.of(each).rows["words"]) for each in analyses]
+    scored = [
+        Restyled.of(each, cut=partial(_no_longer_than, own, other))
+        for each, own, other in zip(analyses, lengths, lengths[::-1], strict=True)
+    ]
     logs, shared = _paired([each.rows for each in scored])
     first, second = map(by_style, logs)
     styles = [style for style in first if style in second and style != EVERY_STYLE]
@@ -102,11 +107,7 @@ def compare_replays(
     said = _sentences(rises)
     facts: dict[str, object] = {"paired": shared, "design": "restyled", "seed": analyses[0].seed}
     if fail_above is not None:
-        # More replies are marked if the model only writes longer ones.
-        watched = [
-            Watched(each["category"], each["term"], each, each, False)
-            for each in select(rises, term=term or ADAPTATION)
-        ]
+        watched = [Watched(each["category"], each["term"], each, each, False) for each in rises]
         verdict, facts["gate"] = Gate("model", fail_above, fail_unclear).decide(watched, _NAMES)
         said.insert(0, verdict)
     if unmatched := sorted({style for rows in logs for style in rows["style"]} - set(styles)):
@@ -125,6 +126,15 @@ def compare_replays(
         dict(left_out),
         facts,
     )
+
+
+def _no_longer_than(own: np.ndarray, other: np.ndarray, words: int) -> int:
+    """So many words, or those at the same rank among the `other` log's sorted lengths if fewer.
+
+    Otherwise a model that only writes longer replies would have the marker in more of them.
+    """
+    rank = (np.searchsorted(own, words) + np.searchsorted(own, words, "right")) / 2 / len(own)
+    return min(words, int(other[int(rank * len(other))]))
 
 
 def _paired(logs: list[pd.DataFrame]) -> tuple[list[pd.DataFrame], int]:
