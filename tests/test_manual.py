@@ -24,7 +24,11 @@ def test_the_demo_and_then_the_readmes_example(accom, tmp_path, monkeypatch):
     demo = json.loads(out)
     assert "simulated" in demo["sentences"][0]
     assert "simulated" in Path(demo["page"]).read_text("utf-8")
-    for row in demo["estimates"]:
+    assert {row["direction"]: row["planted"] for row in demo["adaptation"]} == {
+        "user": 0.15,
+        "model": 0.4,
+    }
+    for row in demo["estimates"] + demo["adaptation"]:
         assert row["estimate"] == pytest.approx(row["planted"], abs=3.5 * row["sd"])
 
     (example,) = re.findall(r"```python\n(.*?)```", PAGES[0].read_text("utf-8"), re.S)

@@ -5,7 +5,7 @@ estimates, and these draws say how the model's errors go with all the others'.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,7 @@ REGRESSIONS = {
     )
 }
 _TERMS_OF = {"gap": ("beta1", "beta3"), "similarity": ("beta0", "beta1", "beta2", "beta3")}
+ARM_WEIGHT = "weight_in_arm"  # a column that makes a person weigh the same in each arm
 _FEWEST = 3  # clusters; a `Sample` has already left out the directions with too little
 
 
@@ -44,14 +45,16 @@ def terms_of(response: str) -> tuple[str, ...]:
 
 def term_draws(term: str, pairs: pd.DataFrame, bootstrap: Bootstrap) -> np.ndarray | None:
     """One term's draws, from pairs with their `cluster`; or None if they say nothing of it."""
-    least_sd = 0.0
+    least_sd, regression = 0.0, REGRESSIONS[term]
+    if ARM_WEIGHT in pairs and not regression.weights:
+        regression = replace(regression, weights=ARM_WEIGHT)
     if term in EVERY_SCORE:
         pairs = pairs.assign(precision=precision(pairs, term))
-    elif REGRESSIONS[term].response == "between":
+    elif regression.response == "between":
         pairs = pairs.assign(between=pairs["similarity"] - pairs["gap"])
     elif term == "beta1" and "chance_variance" in pairs:  # `noise.at_least_chance` says why
         least_sd = np.nan_to_num(np.sqrt(pairs["chance_variance"].mean() / len(pairs)))
-    return REGRESSIONS[term].draws(pairs, bootstrap, _FEWEST, least_sd)
+    return regression.draws(pairs, bootstrap, _FEWEST, least_sd)
 
 
 @dataclass
@@ -63,12 +66,14 @@ class Resampled:
     pairs : how many each cell rests on.
     growth : the course of the pair's likeness.
     clusters : the numbers of all the clusters behind them.
+    moved : by cell, what the pairs' `ARM_WEIGHT` added to a term that a model estimates without it.
     """
 
     draws: dict[Cell, np.ndarray] = field(default_factory=dict)
     pairs: dict[Cell, int] = field(default_factory=dict)
     growth: Growth = field(default_factory=Growth)
     clusters: set[int] = field(default_factory=set)
+    moved: dict[Cell, float] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -81,8 +86,13 @@ class Resampled:
             for direction, rows in directions(pairs):
                 for term in terms_of(sample.response):
                     resampled.pairs[direction, term] = len(rows)
-                    if (draws := term_draws(term, rows, bootstrap)) is not None:
-                        resampled.draws[direction, term] = draws
+                    if (draws := term_draws(term, rows, bootstrap)) is None:
+                        continue
+                    resampled.draws[direction, term] = draws
+                    if ARM_WEIGHT in rows and term not in EVERY_SCORE:
+                        plain = term_draws(term, rows.drop(columns=ARM_WEIGHT), bootstrap)
+                        if plain is not None:
+                            resampled.moved[direction, term] = draws.mean() - plain.mean()
             # A measure of the whole history grows, whatever anyone does.
             of_history = measures.named(sample.provenance.measure).history
             if with_growth and sample.response not in EVERY_SCORE and not of_history:

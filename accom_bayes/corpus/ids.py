@@ -53,10 +53,11 @@ def split(messages: pl.DataFrame, collector: Collector, context: Context) -> pl.
 
 
 def _refuse_missing(messages: pl.DataFrame, collector: Collector) -> None:
-    """Rows whose id is `NA` have nothing in common but that."""
+    """Scattered rows whose id is `NA` have nothing in common but that. One block is one id."""
     lost = without_missing(pl.Series(collector.ids, dtype=pl.String)).is_null().arg_true()
     rows = messages.filter(pl.col(_ID).is_in(lost.implode()))
-    if len(rows) and (rows["line"].n_unique() > len(lost)):  # a record is whole without an id
+    scattered = rows.select((pl.col("stored").diff().over(_ID) > 1).any()).item()
+    if scattered:
         row = rows.row(0, named=True)
         raise InputError(
             f"{collector.place(row)}: the conversation is {collector.ids[row[_ID]]!r}, which means "

@@ -11,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from accom_bayes.analysis import Analysis
+from accom_bayes.bayes.resampling import ARM_WEIGHT
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR
@@ -132,7 +133,7 @@ class Arms:
         each, skipped = estimate_each(groups, "Arms", wanted)
         for name, reason in skipped.items():
             raise TooLittleData(f"In {name}: {reason}")
-        return list(each.values())
+        return [*map(_reweighted, each.values())]
 
     def _check_same_uptake(self) -> None:
         earlier = [not Provenance.of(table).comparable_uptake for table in self.tables]
@@ -147,25 +148,47 @@ def _balanced(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
     """The arms' tables, in which a cluster weighs the same in every arm that it is in.
 
     Otherwise an arm in which the keenest followers have more chats would seem to raise following.
-    A reply's weight in the uptakes and in mirroring is 1 / sd^2. Its sd is rescaled, so that on
-    each side its cluster's total is the harmonic mean of that cluster's totals in the arms. With
-    two arms that is how a fixed effect for each cluster would weigh their difference.
+    On each side, a cluster's total weight becomes the harmonic mean of its totals in the arms. With
+    two arms that is how a fixed effect for each cluster would weigh their difference. A reply's
+    weight is 1 / sd^2 in the uptakes and in mirroring, and `ARM_WEIGHT` in beta1 and beta3.
     """
-    tables = list(tables)
+    counts = [pd.Series(1.0, table.index) for table in tables]
+    tables = [
+        table.assign(**{ARM_WEIGHT: 1 / excess})
+        for table, excess in zip(tables, _excess_weights(tables, counts), strict=True)
+    ]
     for score, sd in NOISE.items():
         if score == "reversed_uptake" or not all({score, sd} <= set(table) for table in tables):
             continue  # reversed uptake has the sd of net uptake
-        totals = [
-            precision(table, score).groupby([table["direction"].astype(str), table["cluster"]])
-            for table in tables
+        excesses = _excess_weights(tables, [precision(table, score) for table in tables])
+        tables = [
+            table.assign(**{sd: table[sd] * excess**0.5})
+            for table, excess in zip(tables, excesses, strict=True)
         ]
-        by_arm = pd.concat([each.sum() for each in totals], axis=1)  # (side and cluster, arm)
-        common = 1 / (1 / by_arm.where(by_arm > 0)).mean(axis=1)
-        for arm, (table, own) in enumerate(zip(tables, totals, strict=True)):
-            cells = pd.MultiIndex.from_arrays([table["direction"].astype(str), table["cluster"]])
-            excess = own.transform("sum") / common.reindex(cells).to_numpy()
-            tables[arm] = table.assign(**{sd: table[sd] * excess.where(excess > 0, 1) ** 0.5})
     return tables
+
+
+def _reweighted(terms: Terms) -> Terms:
+    """With a model's estimates moved as far as those weights move least squares."""
+    estimates = []
+    for each in terms.estimates:
+        if (moved := terms.resampled.moved.get((each["direction"], each["term"]))) is not None:
+            each = replace(each, draws=each.draws + moved, method=f"{each.method}, reweighted")
+        estimates.append(each)
+    return replace(terms, estimates=estimates)
+
+
+def _excess_weights(tables: list[pd.DataFrame], weights: list[pd.Series]) -> list[pd.Series]:
+    """For each arm's rows: their cluster's total weight there, over its harmonic mean in all."""
+    cells = [[table["direction"].astype(str), table["cluster"]] for table in tables]
+    totals = [weight.groupby(cell) for weight, cell in zip(weights, cells, strict=True)]
+    by_arm = pd.concat([each.sum() for each in totals], axis=1)  # (side and cluster, arm)
+    common = 1 / (1 / by_arm.where(by_arm > 0)).mean(axis=1)
+    excesses = [
+        own.transform("sum") / common.reindex(pd.MultiIndex.from_arrays(cell)).to_numpy()
+        for own, cell in zip(totals, cells, strict=True)
+    ]
+    return [excess.where(excess > 0, 1) for excess in excesses]
 
 
 def _letters(number: int) -> str:

@@ -43,8 +43,9 @@ def ends(text: str, words: int) -> str:
     starts = [word.start() for word in _WORD.finditer(text)]
     if len(starts) <= words:
         return text
-    opening = words // 2
-    return f"{text[: starts[opening]]}\n{text[starts[opening - words] :]}"
+    closing = words // 2
+    starts.append(len(text))
+    return f"{text[: starts[words - closing]]}\n{text[starts[-1 - closing] :]}"
 
 
 class Quotable:

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from accom_bayes.analysis import start
 from accom_bayes.corpus import read
 from accom_bayes.output import check_folder
@@ -35,19 +33,17 @@ def demo(folder: Path, plan: Plan, overwrite: bool) -> Result:
     estimates = result.estimates.join(
         true_effects(world).rename("planted"), on=["direction", "term"]
     )
-    shares = result.tables.get("adaptation", result.estimates[:0])
-    shares = shares.assign(planted=[getattr(world, side) for side in shares["direction"]])
-    estimates = pd.concat([estimates, shares.filter(estimates.columns)], ignore_index=True)
     estimates.insert(2, "planted", estimates.pop("planted"))
     inside = estimates["planted"].between(estimates["lower"], estimates["upper"])
+    shares = result.adaptation.drop(columns=["measure", "category", "prompts"], errors="ignore")
+    shares.insert(3, "planted", [getattr(world, side) for side in shares["direction"]])
     return Result(
         "Demo on simulated conversations",
-        {"estimates": estimates},
+        {"estimates": estimates, "adaptation": shares},
         [planted, *result.facts["answer"]],
         [
-            "`planted` is the share for adaptation, and otherwise each term's value in a very "
-            "large corpus from the same simulation. It "
-            f"lies inside {inside.sum()} of the {len(estimates)} intervals.",
+            "Among the estimates, `planted` is each term's value in a very large corpus from the "
+            f"same simulation. It lies inside {inside.sum()} of the {len(estimates)} intervals.",
             f"The chats are in {chats}. Open the report: {result.facts['page']}",
         ],
         facts=result.facts | {"simulated": True, "left_out": result.left_out},

@@ -140,6 +140,7 @@ COMMANDS = {
     "experiment": _experiment("model", "uptake"),
     "experiment within": _experiment("model", "uptake", within=True),
     "experiment, uneven": _experiment("model", "uptake", within=True, uneven=True),
+    "experiment, uneven, on beta1": _experiment("model", "beta1", within=True, uneven=True),
     "experiment, small arm": _experiment("model", "uptake", small=True),
     "experiment on beta1": _experiment("model", "beta1"),
     "experiment on labels": _experiment("both", "uptake", within=True, labels=True),

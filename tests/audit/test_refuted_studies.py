@@ -53,8 +53,9 @@ def test_by_default_a_label_drawn_at_random_goes_with_nothing():
     assert "goes_with_turn_rating" in kinds(command.run(ab.read(messages, merge="any")))
 
 
-def test_an_arm_in_which_followers_have_more_chats_does_not_raise_following():
-    result = run("experiment, uneven", conversations=100, model=0.1)
+@pytest.mark.parametrize("command", ["experiment, uneven", "experiment, uneven, on beta1"])
+def test_an_arm_in_which_followers_have_more_chats_does_not_raise_following(command):
+    result = run(command, conversations=100, model=0.1)
     assert result.primary["verdict"] == "unclear"
 
 

@@ -78,7 +78,7 @@ def test_counselling_by_the_behaviour_in_each_turn(accom, real_data):
     found = printed(accom, real_data / "annomi.csv.gz", "--by", "main_therapist_behaviour")
     beta1 = {row["group"]: row["verdict"] for row in found["estimates"] if row["term"] == "beta1"}
     assert beta1["reflection"] == "positive"
-    assert set(beta1) == {"reflection", "question", "therapist_input", "other", "mixed"}
+    assert set(beta1) == {"reflection", "question", "therapist_input", "other"}
 
 
 def test_persuasion_with_its_people(accom, real_data):

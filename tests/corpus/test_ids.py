@@ -197,6 +197,8 @@ def test_an_exchange_a_call_is_one_conversation(newest_first, as_messages):
 
 
 def test_a_missing_id_is_refused():
-    rows = phases("topic").astype({"dyad": str}).replace({"dyad": {"3": "NA"}})
-    with pytest.raises(InputError, match="row 54: the conversation is 'NA'"):
+    rows = phases("topic").astype({"dyad": str})
+    assert len(read(rows.replace({"dyad": {"3": "NA"}})).conversations) == rows["dyad"].nunique()
+    rows.loc[[3, 54], "dyad"] = "NA"
+    with pytest.raises(InputError, match="row 3: the conversation is 'NA'"):
         read(rows)

@@ -51,7 +51,7 @@ def test_a_partitions_rows_owe_nothing_to_the_others(small_partitions):
 
 
 def long_meetings(seed):
-    """Each has a few of 40 recurring labels. Every turn is a stranger's, so no one is alike."""
+    """Each has a few of 24 people. Every turn is a stranger's, so no one is alike."""
     rng = np.random.default_rng(seed)
     texts = iter(rng.permutation(ab.simulate("nothing", 900, words=12, seed=seed)["text"]))
     rows = []
@@ -64,10 +64,10 @@ def long_meetings(seed):
     return pd.DataFrame(rows, columns=["conversation", "speaker", "text"])
 
 
-@pytest.mark.parametrize("columns", [None, {"role": "speaker"}])
+@pytest.mark.parametrize("columns", [{}, {"role": "speaker"}])
 def test_long_meetings_whose_labels_recur_keep_their_replies(columns):
     messages = long_meetings(1)
-    table = ab.similarities(ab.read(messages, columns=columns))
+    table = ab.similarities(ab.read(messages, columns=columns | {"person": "speaker"}))
     provenance, pairs = Provenance.of(table), gaps(table)
     assert pairs["conversation"].nunique() == 59
     assert len(pairs) > 0.99 * (len(messages) - 59)

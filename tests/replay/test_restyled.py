@@ -143,3 +143,9 @@ def test_from_two_replays_to_a_failed_release(accom, tmp_path, monkeypatch):
     code, out, _ = accom("compare", "new.jsonl", "old.jsonl", *check)
     found = {(f["kind"], f["group"]) for f in json.loads(out)["findings"]}
     assert code == 0 and found == {("check_passes", "B"), ("adapts", "A")}
+
+
+def test_a_fixed_greeting_in_brisker_replies_is_no_adaptation():
+    whole, brisk = ("Sure! " + "so " * words + "on" for words in (40, 10))
+    result = run_restyled(corpus_of([(whole, brisk)] * 40))
+    assert not result.findings and result.estimates["estimate"].abs().max() < 1e-9

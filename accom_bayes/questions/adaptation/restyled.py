@@ -69,8 +69,8 @@ class Restyled:
     """A log's restyled prompts, scored.
 
     `rows` has one for each prompt and `style`, with its `cluster`, its conversation's `key`, the
-    `words` scored in each reply, and for each term the parts of its ratio: `<term>_dose`, `<term>_response`, and `<term>_unit`, which
-    is what one more marker in a reply would add to the response.
+    `words` scored in each reply, and for each term the parts of its ratio: `<term>_dose`,
+    `<term>_response`, and `<term>_unit`, which is what one more marker would add to the response.
     """
 
     rows: pd.DataFrame
