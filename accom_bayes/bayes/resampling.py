@@ -66,14 +66,12 @@ class Resampled:
     pairs : how many each cell rests on.
     growth : the course of the pair's likeness.
     clusters : the numbers of all the clusters behind them.
-    moved : by cell, what the pairs' `ARM_WEIGHT` added to a term that a model estimates without it.
     """
 
     draws: dict[Cell, np.ndarray] = field(default_factory=dict)
     pairs: dict[Cell, int] = field(default_factory=dict)
     growth: Growth = field(default_factory=Growth)
     clusters: set[int] = field(default_factory=set)
-    moved: dict[Cell, float] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -86,13 +84,8 @@ class Resampled:
             for direction, rows in directions(pairs):
                 for term in terms_of(sample.response):
                     resampled.pairs[direction, term] = len(rows)
-                    if (draws := term_draws(term, rows, bootstrap)) is None:
-                        continue
-                    resampled.draws[direction, term] = draws
-                    if ARM_WEIGHT in rows and term not in EVERY_SCORE:
-                        plain = term_draws(term, rows.drop(columns=ARM_WEIGHT), bootstrap)
-                        if plain is not None:
-                            resampled.moved[direction, term] = draws.mean() - plain.mean()
+                    if (draws := term_draws(term, rows, bootstrap)) is not None:
+                        resampled.draws[direction, term] = draws
             # A measure of the whole history grows, whatever anyone does.
             of_history = measures.named(sample.provenance.measure).history
             if with_growth and sample.response not in EVERY_SCORE and not of_history:

@@ -15,6 +15,7 @@ from accom_bayes.bayes.resampling import ARM_WEIGHT
 from accom_bayes.bayes.terms import Terms
 from accom_bayes.errors import InputError, TooLittleData
 from accom_bayes.findings import PAIR
+from accom_bayes.inference.estimate import NUTS
 from accom_bayes.pairs.gaps import one_measure, precision, subset
 from accom_bayes.pairs.provenance import Provenance
 from accom_bayes.pairs.uptake import NOISE, SCORES
@@ -133,7 +134,7 @@ class Arms:
         each, skipped = estimate_each(groups, "Arms", wanted)
         for name, reason in skipped.items():
             raise TooLittleData(f"In {name}: {reason}")
-        return [*map(_reweighted, each.values())]
+        return [_reweighted(terms) if self.pairing.shared else terms for terms in each.values()]
 
     def _check_same_uptake(self) -> None:
         earlier = [not Provenance.of(table).comparable_uptake for table in self.tables]
@@ -169,11 +170,18 @@ def _balanced(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
 
 
 def _reweighted(terms: Terms) -> Terms:
-    """With a model's estimates moved as far as those weights move least squares."""
+    """With a model's estimates centred on weighted least squares, since it has no such weights.
+
+    A user's own formula says what is held fixed, so its estimates stand.
+    """
+    if terms.provenance.own_formula:
+        return terms
     estimates = []
     for each in terms.estimates:
-        if (moved := terms.resampled.moved.get((each["direction"], each["term"]))) is not None:
-            each = replace(each, draws=each.draws + moved, method=f"{each.method}, reweighted")
+        weighted = terms.resampled.draws.get((each["direction"], each["term"]))
+        if weighted is not None and each.method.startswith(NUTS):
+            draws = each.draws - each.mean + weighted.mean()
+            each = replace(each, draws=draws, method=f"{each.method}, reweighted")
         estimates.append(each)
     return replace(terms, estimates=estimates)
 

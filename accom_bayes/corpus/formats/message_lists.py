@@ -153,7 +153,7 @@ class Parser:
                 if other_draws := draws.packed(item):
                     messages[-1][draws.DRAWS] = other_draws
                 continue
-            message = {meaning: _field(item[key], meaning) for meaning, key in fields.items()}
+            message: dict[str, Any] = {m: _field(item[key], m) for m, key in fields.items()}
             content = item.get(fields.get("text"))
             if self._person[1:] and "person" not in message:
                 message["person"] = _person(self._person, record | item)
