@@ -112,7 +112,7 @@ class Course:
         if movers:
             parts += [claim(finding) for finding in movers]
         elif movers is not None:
-            parts.append("no side is shown to move toward its partner")
+            parts.append("no side is shown to move ever closer to its partner")
         elif any(f["kind"] != "steady" for each in (self, *others) for f in each.findings):
             parts.append("the gap cannot show which side moves")
         return Statement(f"{capital('; '.join(parts))}.", *parts)

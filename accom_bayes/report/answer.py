@@ -36,35 +36,47 @@ _GRADES = {
         "Of two equivalent forms it picks the one that the partner last chose.",
     ),
 }
+_BEYOND = "That is all that single transcripts can show, but this study's design shows more."
 _NO_YARDSTICK = "The reference values come from the defaults and many speakers, so do not apply."
 # Made by benchmarks/yardsticks.py.
 YARDSTICKS = Path(__file__).with_name("yardsticks.csv")
 
 
 def _answer(study: Study) -> list[str]:
-    """The fit's own, with what other sections add to its sentence on convergence."""
-    terms, done = study.fit.terms, study.done
-    doubted = done["ladder"].facts["doubted"] if "ladder" in done else []
-    course = terms.in_words().course
-    alone = course.sentence(doubted=doubted)
+    """Paragraphs: the fit's own, with the other levels; convergence; and any adaptation."""
+    terms, doubted = study.fit.terms, _doubted(study)
+    alone = terms.in_words().course.sentence(doubted=doubted)
+    said = [each for each in short_answer(terms, doubted) if each != alone]
+    paragraphs = [[*said, *_elsewhere(study)], [_convergence(study)], _adaptation(study)]
+    return [Statement(" ".join(each), *each) for each in paragraphs if each]
+
+
+def completed(study: Study, sentences: list[str]) -> list[str]:
+    """A fit's sentences, with the page's own on convergence and adaptation in place of its one."""
+    alone = study.fit.terms.in_words().course.sentence()
+    whole = [_convergence(study), *_adaptation(study)]
+    return [said for each in sentences for said in (whole if each == alone else [each])]
+
+
+def _doubted(study: Study) -> list[str]:
+    return study.done["ladder"].facts["doubted"] if "ladder" in study.done else []
+
+
+def _convergence(study: Study) -> str:
+    """With the other levels, and any evidence of which side moves."""
+    done = study.done
     moving = movers(done["dynamics"]) if "dynamics" in done else None
     if "adaptation" in done and done["adaptation"].growing:
         moving = [*(moving or ()), *done["adaptation"].growing]
     others = done["levels"].courses[1:] if "levels" in done else []
-    said = [each for each in short_answer(terms, doubted) if each != alone]
-    said += _elsewhere(study)
-    return [*said, course.sentence(moving, others, doubted), *on_adaptation(study)]
+    return study.fit.terms.in_words().course.sentence(moving, others, _doubted(study))
 
 
-def on_adaptation(study: Study) -> list[str]:
+def _adaptation(study: Study) -> list[str]:
     """The sentences in which a design shows a side's overall share."""
     findings = study.done["adaptation"].findings if "adaptation" in study.done else []
     said = [Statement(f["sentence"], f) for f in findings if f.get("category") == OVERALL]
-    return (
-        ["That is what single transcripts can show, and the design shows more.", *said]
-        if said
-        else []
-    )
+    return [_BEYOND, *said] if said else []
 
 
 def _adaptation_grade(study: Study, direction: str) -> str:

@@ -134,9 +134,9 @@ def _run(study: Study, wanted: dict[str, bool]) -> tuple[Chapters, Result, Resul
         chapters, result = _coordination_alone(study, reason)
         return chapters, result, result.brief()
     chapters = _chapters(study, wanted)
-    adapts = answer.on_adaptation(study)
-    result = replace(result, facts=result.facts | {"answer": [*result.facts["answer"], *adapts]})
-    return chapters, result, replace(short, sentences=[*short.sentences, *adapts])
+    facts = result.facts | {"answer": answer.completed(study, result.facts["answer"])}
+    short = replace(short, sentences=answer.completed(study, short.sentences))
+    return chapters, replace(result, facts=facts), short
 
 
 def _study(analysis: Analysis, asked: dict[str, Any], wanted: dict[str, bool]) -> Study:

@@ -121,7 +121,7 @@ def test_only_a_finding_about_a_side_credits_it():
     rising = course(pairs(lambda turn: 0.005 * turn))
     shift = {"kind": "shifts", "direction": "user", "term": "shift", "estimate": 0.1}
     assert rising.sentence().endswith("; the gap cannot show which side moves.")
-    assert rising.sentence([]).endswith("; no side is shown to move toward its partner.")
+    assert rising.sentence([]).endswith("; no side is shown to move ever closer to its partner.")
     said = rising.sentence([shift])
     assert said.endswith("; the user's turns grow more like the partner's opening.")
     assert [(f["kind"], f["direction"]) for f in said.findings] == [
