@@ -26,6 +26,7 @@ class DesignWorld:
     ----------
     design : `unseen`, `partners`, or `assigned partners`, who meet at random.
     user, model : the share of that side's words that come from the partner's last turn.
+    reach : with partners, those words may come from the partner's whole `history` instead.
     rising : the shares rise from 0, to twice that by the last turn.
     topic : both sides draw on a subject, which changes every few turns.
     pasting : 15% of the user's turns paste 40 words of the reply that they answer.
@@ -42,6 +43,7 @@ class DesignWorld:
     conversations: int = 300
     user: float = 0.0
     model: float = 0.0
+    reach: str = "last turn"
     rising: bool = False
     topic: bool = False
     pasting: bool = False
@@ -60,6 +62,7 @@ class DesignWorld:
         if design != "unseen":
             own = {"like_seeks_like": design == "partners" and chance(0.6)}
             own["meetings"] = int(rng.choice([3, 8]))
+            own["reach"] = str(rng.choice(["last turn", "history"], p=[0.35, 0.65]))
             sources, sizes = ("switchboard", "callers", "persuasion"), (150, 600)
         else:
             own = {"unseen": int(rng.choice([1, 3])), "leaving": chance(0.25)}
@@ -188,18 +191,20 @@ def _with_partners(world: DesignWorld, texts: Texts, rng: np.random.Generator) -
         if world.like_seeks_like:
             counsellor = np.clip(client + rng.integers(-4, 5), 0, half - 1)
         pair = clients[client], counsellors[counsellor]
-        subjects, heard = _subjects(world, texts, rng), []
+        subjects, spoken = _subjects(world, texts, rng), []
         scripts = [people[person][met[person] % len(people[person])] for person in pair]
         met[list(pair)] += 1
         for exchange, turns in enumerate(zip(*scripts, strict=False)):
             for role, person, turn in zip(("client", "counsellor"), pair, turns, strict=True):
                 turn = mixed_in(turn, subjects[exchange], _TOPIC, rng)
+                heard = sum(spoken[::-2] if world.reach == "history" else spoken[-1:], [])
                 if role == "client":
-                    heard = _users_turn(world, turn, heard, exchange, rng)
+                    turn = _users_turn(world, turn, heard, exchange, rng)
                 else:
-                    heard = mixed_in(turn, heard, world.share("model", exchange), rng)
+                    turn = mixed_in(turn, heard, world.share("model", exchange), rng)
+                spoken.append(turn)
                 who = {"conversation": f"c{number}", "role": role, "person": f"p{person}"}
-                rows.append(who | {"text": _text(heard)})
+                rows.append(who | {"text": _text(turn)})
     return pd.DataFrame(rows)
 
 

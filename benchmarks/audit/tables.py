@@ -80,13 +80,13 @@ def scale_of_following(records: list[dict]) -> pd.DataFrame:
 def shares_by_design(records: list[dict]) -> pd.DataFrame:
     """Whether an interval holds the planted share, where that is the same at every turn."""
     rows = pd.DataFrame(
-        found
+        found | {"reach": record["world"].get("reach", "last turn")}
         for record in records
         if not record["world"].get("rising")
         for found in record.get("shares", ())
     )
     rows["held"] = rows["planted"].between(rows["lower"], rows["upper"])
-    by = ["design", "direction", "planted"]
+    by = ["design", "reach", "direction", "planted"]
     return _share(rows, "held", by).assign(median=rows.groupby(by)["estimate"].median().round(3))
 
 
