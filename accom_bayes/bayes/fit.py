@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -33,9 +32,9 @@ from accom_bayes.bayes.definition import Definition
 from accom_bayes.bayes.engines.sampling import Diagnostics
 from accom_bayes.bayes.hypothesis import Hypothesis, evaluate
 from accom_bayes.bayes.part import Part
-from accom_bayes.bayes.posterior import Posterior
 from accom_bayes.bayes.predictive import PredictiveCheck, predictive_check, replicates
 from accom_bayes.bayes.resampling import Resampled
+from accom_bayes.bayes.score_fits import ScoreFits
 from accom_bayes.bayes.sensitivity import sensitivity
 from accom_bayes.bayes.terms import Rope, Terms, by_term, with_negligible
 from accom_bayes.corpus.labels import Key, announce, key_for
@@ -44,8 +43,6 @@ from accom_bayes.inference.estimate import CI_PROB, Estimate, as_table, select
 from accom_bayes.output import PathLike
 from accom_bayes.results import Result
 from accom_bayes.statement import Finding
-
-log = logging.getLogger(__name__)
 
 
 class Fit:
@@ -65,7 +62,7 @@ class Fit:
         resampled: Resampled | None = None,
     ) -> None:
         assert main.posterior is not None
-        self.model, self.scores = model, _ScoreFits(scores or {}, main.posterior)
+        self.model, self.scores = model, ScoreFits(scores or {}, main.posterior, Fit)
         self._main, self._posterior, self._resampled = (
             main,
             main.posterior,
@@ -409,47 +406,6 @@ class Fit:
 def _check_ci_prob(ci_prob: float) -> None:
     if not 0 < ci_prob < 1:
         raise InputError(f"ci_prob must be between 0 and 1, not {ci_prob}.")
-
-
-class _ScoreFits(Mapping[str, Fit]):
-    """The uptakes' own models, for what a mean cannot say: covariates, and single conversations."""
-
-    def __init__(self, parts: dict[str, Part], main: Posterior) -> None:
-        self.parts, self._fits, self._failed = dict(parts), dict[str, Fit](), set[str]()
-        self._seed, self._effort = main.seed, main.effort
-
-    def __getitem__(self, score: str) -> Fit:
-        if score not in self._fits:
-            part = self.parts[score]
-            model = Definition(part.rows, part.spec, part.engine)
-            if part.posterior is None:
-                seeds = np.random.SeedSequence(self._seed).spawn(len(self.parts))
-                own_seed = int(seeds[list(self.parts).index(score)].generate_state(1)[0])
-                posterior = Posterior.sampled(model, self._seed, self._effort, own_seed)
-                part = self.parts[score] = Part(part.rows, model.spec, model.engine, posterior)
-            self._fits[score] = Fit(model, part)
-        return self._fits[score]
-
-    def __contains__(self, score: object) -> bool:
-        return score in self.parts
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.parts)
-
-    def __len__(self) -> int:
-        return len(self.parts)
-
-    def with_covariates(self) -> list[tuple[str, Fit]]:
-        """Those that have a user's covariates, but for any that will not converge."""
-        fits = []
-        for score, part in list(self.parts.items()):
-            if part.rows.provenance.own_formula and score not in self._failed:
-                try:
-                    fits.append((score, self[score]))
-                except ConvergenceError as reason:
-                    self._failed.add(score)
-                    log.warning("There is no %s by the formula's covariates. %s", score, reason)
-        return fits
 
 
 def load(path: PathLike) -> Fit:

@@ -145,6 +145,13 @@ def test_both_sides_shares_come_from_one_log():
     assert list(flagged.shares["design"]) == ["restyled"] and 880 in flagged.left_out.values()
 
 
+def test_the_models_share_by_turn_rises_as_planted():
+    chats = ab.simulate(World(model=0.6, growing=True), 80, unseen=1)
+    rows = ab.adaptation(ab.read(chats)).by_turn.query("design == 'restyled'")
+    planted = 0.6 * (rows["first_turn"] + rows["last_turn"] + 1) / 21
+    assert len(rows) == 3 and ((rows["estimate"] - planted).abs() < 3 * rows["sd"]).all()
+
+
 def test_a_regenerated_reply_is_left_out_and_counted(log):
     chats = log(conversations=20)
     for reply in replies(chats)[::4]:

@@ -5,7 +5,7 @@ For speaker i with partner j, in each feature,
     said[i, j] = speaker[i] + stratum + share * said[j, i] + error
 
 The instrument for what the partner said here is the partner's habit: their mean in conversations
-that i has no part in (after Cohen Priva and Sanker, 2020). It owes nothing to this conversation's
+that i has no part in (after Cohen Priva and Sanker). It owes nothing to this conversation's
 topic, nor to the partner's following of i. The speaker's fixed effect removes like seeking like.
 The partner's habitual length of turn is held fixed, since rates go with length.
 

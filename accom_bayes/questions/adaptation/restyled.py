@@ -28,6 +28,7 @@ import polars as pl
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
+from accom_bayes.features.own_words import HALF_WEIGHT
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.clusters import MIN_CLUSTERS, PEOPLE, Sums
@@ -35,6 +36,7 @@ from accom_bayes.inference.estimate import BOOTSTRAP, Estimate, as_family, as_ta
 from accom_bayes.inference.regression import least_squares
 from accom_bayes.output import PathLike
 from accom_bayes.pairs import Turns
+from accom_bayes.questions.adaptation.shares import ADAPTATION, periods
 from accom_bayes.replay.prose import (
     SHORTEST_PROMPT,
     TOO_SHORT,
@@ -48,7 +50,8 @@ from accom_bayes.results import Result, interval
 from accom_bayes.sentences import capital, listed
 from accom_bayes.statement import Statement
 
-ADAPTATION, MARKED = TERMS = ("adaptation", "marked_replies")
+MARKED = "marked_replies"
+TERMS = (ADAPTATION, MARKED)
 RESTYLED = "restyled"
 LABELS = {"design": RESTYLED, "direction": "model"}
 MEANING = (
@@ -61,7 +64,6 @@ NEEDS = (
     "Restyled prompts need a model's replies to the user's last turn, unchanged and in another "
     f"style, in {MIN_CLUSTERS} independent conversations: `accom replay --restyle` makes them."
 )
-_HALF_WEIGHT = 20  # words
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Restyled:
         rows = rows.assign(
             cluster=turns.cluster[turns.conversation[turn]],
             key=turns.key[turn],
+            own_turn=turns.turn[turn],
             **turns.people_columns(turn, turns.partner[turn]),
         )
         return cls(rows, lost, notes)
@@ -137,9 +140,25 @@ def restyled_prompts(analysis: Analysis, styles: PathLike | None = None) -> Resu
             for style, rows in parts.items()
         ]
         tables[name] = as_table(in_families(estimates))
+    tables["by_turn"] = as_table(_by_turn(parts[EVERY_STYLE], analysis.bootstrap))
     left_out = scored.left_out | too_rare([scored.rows], parts)
     said = _sentences(tables["estimates"], tables[MARKED])
     return Result("Restyled prompts", tables, said, [MEANING, *scored.notes], left_out)
+
+
+def _by_turn(rows: pd.DataFrame, bootstrap: Bootstrap) -> list[Estimate]:
+    """The share across styles, in each period that enough conversations have."""
+    return as_family(
+        estimate(
+            ratios([part], ADAPTATION, bootstrap)[:, 0],
+            EVERY_STYLE,
+            ADAPTATION,
+            first_turn=part["own_turn"].min(),
+            last_turn=part["own_turn"].max(),
+        )
+        for _, part in rows.groupby(periods(rows["own_turn"].to_numpy()))
+        if part["cluster"].nunique() >= MIN_CLUSTERS
+    )
 
 
 def by_style(rows: pd.DataFrame) -> dict[str, pd.DataFrame]:
@@ -238,7 +257,7 @@ def _scored(
             rate = [fmean(each) / shortest for each in (old, new)]
             shown = [fmean(map(marker.shown, each)) for each in (old, new)]
             sign = np.sign(after - before)
-            weight = shortest / (shortest + _HALF_WEIGHT)
+            weight = shortest / (shortest + HALF_WEIGHT)
             yield {
                 "turn": draws[0]["turn"],
                 "style": style,

@@ -20,7 +20,6 @@ from accom_bayes.inference.clusters import PEOPLE
 from accom_bayes.inference.estimate import Estimate, as_family, as_table
 from accom_bayes.plan import MEASURING, Choices
 from accom_bayes.questions.adaptation.restyled import (
-    ADAPTATION,
     MEANING,
     NEEDS,
     TERMS,
@@ -32,6 +31,7 @@ from accom_bayes.questions.adaptation.restyled import (
     ratios,
     too_rare,
 )
+from accom_bayes.questions.adaptation.shares import ADAPTATION
 from accom_bayes.questions.gate import Gate, Watched
 from accom_bayes.replay.styles import EVERY_STYLE
 from accom_bayes.results import Result, interval
