@@ -35,6 +35,8 @@ NEEDS = (
     f"Partners' habits need at least {MIN_CLUSTERS} identified people (--column person=NAME) who "
     "each talk with several others, in separate conversations."
 )
+_NO_HABIT = "replies from partners' habits, as the partner talks with no one else"
+_UNMEASURED = "replies from partners' habits, as no words of their own were measured"
 _ONE_PARTNER = "replies from partners' habits, as the speaker has no second partner with any"
 _HALF_WEIGHT = 5  # the `Usage.amount` at which a conversation counts half as much as a long one
 _SPEAKER, _PARTNER = PEOPLE
@@ -56,9 +58,7 @@ def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
     measured, bootstrap = usages(analysis), analysis.bootstrap
     evidence.notes += measured[0].notes
     unmeasured = ~measured[0].amount[replies.index].any(axis=1)
-    evidence.left_out["replies from partners' habits, as no words of their own were measured"] += (
-        int(unmeasured.sum())
-    )
+    evidence.left_out[_UNMEASURED] += int(unmeasured.sum())
     sides = dict(list(replies.groupby("direction", observed=True)))
     split = {}
     if are_mere_labels(map(str, sides)):
@@ -144,9 +144,7 @@ class _People:
         partner = self.voices["person"].to_numpy()[replies["answers"]]
         replies = replies.rename(columns={"person": _SPEAKER}).assign(**{_PARTNER: partner})
         elsewhere = self._elsewhere(replies, np.ones((len(self.voices), 1)))[:, 0] > 0
-        evidence.left_out[
-            "replies from partners' habits, as the partner talks with no one else"
-        ] += int(sum(~elsewhere))
+        evidence.left_out[_NO_HABIT] += int((~elsewhere).sum())
         return replies[elsewhere]
 
     def residuals(self, usage: Usage, replies: pd.DataFrame) -> Residuals:
@@ -195,11 +193,14 @@ class _People:
         voice, ones = np.arange(len(person)), np.ones(len(person))
         voices_of = sparse.csr_array((ones, (person, voice)))
         held_in = sparse.csr_array((ones, (voice, conversation)))
-        present = ((voices_of @ held_in) @ held_in.T) > 0  # (person, voice): whom each one meets
-        pairs, pair = np.unique(rows[PEOPLE].to_numpy(), axis=0, return_inverse=True)
-        speaker, partner = pairs.T
-        together = voices_of[partner] * present[speaker]
-        return ((voices_of[partner] - together) @ values)[pair]
+        listener, met = (voices_of @ held_in @ held_in.T).nonzero()  # each voice that one meets
+        size = person.max() + 1
+        pair, pairs = pd.factorize(rows[_SPEAKER] * size + rows[_PARTNER])
+        its_pair = pairs.get_indexer(listener.astype(np.int64) * size + person[met])
+        at = its_pair[its_pair >= 0], met[its_pair >= 0]
+        together = sparse.csr_array((np.ones(len(at[0])), at), (len(pairs), len(person)))
+        left = (voices_of @ values)[rows[_PARTNER]] - (together @ values)[pair]
+        return np.where(np.abs(left) < 1e-9, 0, left)
 
 
 def _means(

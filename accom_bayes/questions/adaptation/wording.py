@@ -101,17 +101,14 @@ def _level(measure: str) -> str:
 
 def _growth(by_turn: pd.DataFrame, shown: bool) -> list[str]:
     """A trend is said only of a share that is shown."""
-    rows = by_turn[by_turn["term"] == GROWTH] if shown else by_turn[:0]
-    return (
-        [
-            Statement(
-                f"{capital(claim(each))} (the share's growth per turn is {interval(each)}).", each
-            )
-            for each in find(rows, ["adapts_increasingly"], _KEYS[:2])
-        ]
-        if len(rows)
-        else []
-    )
+    if not shown:
+        return []
+    return [
+        Statement(
+            f"{capital(claim(each))} (the share's growth per turn is {interval(each)}).", each
+        )
+        for each in find(by_turn[by_turn["term"] == GROWTH], ["adapts_increasingly"], _KEYS[:2])
+    ]
 
 
 def _people(people: pd.DataFrame) -> list[str]:
@@ -125,5 +122,8 @@ def _people(people: pd.DataFrame) -> list[str]:
 
 
 def notes(design: str, randomised: bool) -> list[str]:
-    unchecked = "That partners were assigned at random is your word, and was not checked."
-    return [_NOTES[design], *([unchecked] if randomised and design == PARTNERS else [])]
+    if design != PARTNERS:
+        return [_NOTES[design]]
+    if randomised:
+        return [_NOTES[design], "That partners were assigned at random is your word."]
+    return [f"{_NOTES[design]} It assumes that partners were not chosen to suit the occasion."]
