@@ -65,7 +65,7 @@ def files(tmp_path_factory, released):
     (folder / "a.dic").write_text(WORDS)
     (folder / "b.dic").write_text(WORDS + "with 1\nhave 1\n")
     (folder / "forms.txt").write_text("and | but\nriver | garden\nwith | from\n")
-    moving = ab.simulate(World(sides=1, model=0.3), 60, turns=9, seed=1)
+    moving = ab.simulate(World(sides=1, model=0.3), 66, turns=9, seed=1)
     number = pd.factorize(moving["conversation"])[0]
     moving["text"] = moving["text"].where(number > 0, SPANISH) + " as you say in the plan"
     moving["text"] += np.where(moving.index % 3, "", " ```the```")
@@ -376,6 +376,7 @@ COMMANDS = {
             "control": "site",
             "outcome": "site",
             "outcome_type": "continuous",
+            "sample": 50,
             "min_exchanges": 9,
         },
         set(),

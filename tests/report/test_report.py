@@ -148,7 +148,8 @@ def test_a_short_answer_says_when_a_control_disagrees_with_it(corpus):
 
     def leads(*doubted):
         study.done["ladder"] = Ladder("", {}, facts={"doubted": doubted})
-        return ["not every control agrees" in said for said in answer.glance(study).sentences[:2]]
+        first = answer.glance(study).sentences[0].split(". ")
+        return ["not every control agrees" in said for said in first[:2]]
 
     assert leads() == [False, False]
     assert leads("alike") == [True, False]
