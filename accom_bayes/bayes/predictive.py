@@ -280,6 +280,8 @@ def _consequences(model: Definition, missed: pd.DataFrame, by: str | None) -> li
                 "It matters little for a direction's estimates and their intervals: a Gaussian "
                 "model estimates means whatever the shape, given many conversations."
             )
+    if model.spec.name == "paired" and names & set(SHAPES["spread by turn length"]):
+        said.append("The `by_length` spec has an sd by length and the same beta1, but is slower.")
     zeros = missed[missed["statistic"] == ZEROS]
     if (spike := (zeros["observed"] - zeros["upper"]).max()) > 0.01:
         said.append(

@@ -1,6 +1,7 @@
 """Observed associations, families, moderators, rated turns and scales, against statsmodels."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -217,3 +218,15 @@ def test_each_label_has_its_place_on_the_scale():
 def test_options_that_cannot_be_used(table, options, said):
     with pytest.raises(InputError, match=said):
         ab.outcome(table, "satisfaction", **options)
+
+
+def test_a_likert_scales_labels_give_what_their_numbers_do():
+    rows = pd.read_csv(Path(__file__).parents[1] / "corpus/cases/tables/likert_labels.csv.gz")
+    order = ["Extremely dissatisfied", "Slightly dissatisfied", "Undecided"]
+    order += ["Slightly satisfied", "Extremely satisfied"]
+    with pytest.raises(InputError, match="--order"):
+        ab.outcome(ab.read(rows), "satisfaction")
+    labelled = ab.outcome(ab.read(rows), "satisfaction", order=order).estimates
+    coded = rows.assign(satisfaction=rows["satisfaction"].map(order.index))
+    numbered = ab.outcome(ab.read(coded), "satisfaction", type="ordinal").estimates
+    np.testing.assert_allclose(labelled["estimate"], numbered["estimate"])
