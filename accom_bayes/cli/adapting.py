@@ -29,7 +29,7 @@ def _run(args: argparse.Namespace) -> Result:
     saving.check_result(args, _FILES)
     analysis, pseudonyms = options.marked_analysis(args)
     result = ab.adaptation(analysis, randomised=args.randomised, styles=args.styles)
-    if args.output and "adaptation" not in set(result.estimates["term"]):
+    if args.output and result.every_share.empty:
         return replace(result, notes=[*result.notes, "Nothing was saved, as there is no share."])
     if args.output:
         saving.save_result(args, _FILES, result, "adaptation", {}, pseudonyms)

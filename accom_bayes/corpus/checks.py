@@ -97,11 +97,12 @@ def _each_message_once(
         return messages
     sequences = None
     for check in (rewritten.as_in_history, calls.joined, branches.once):
-        sequences = sequences or Sequences.of(messages, collector)
-        first = sequences.messages["stored"].gather(sequences.conversations["start"])
-        known = described[sequences.conversations["conversation"]].with_columns(
-            {each.name: each for joined in joins for each in joined.fields(first)}.values()
-        )
+        if sequences is None:  # at first, and after a check has changed the messages
+            sequences = Sequences.of(messages, collector)
+            first = sequences.messages["stored"].gather(sequences.conversations["start"])
+            known = described[sequences.conversations["conversation"]].with_columns(
+                {each.name: each for joined in joins for each in joined.fields(first)}.values()
+            )
         if (changed := check(messages, sequences, known, collector, context)) is not messages:
             messages, sequences = changed, None
     return messages

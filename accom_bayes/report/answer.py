@@ -9,7 +9,7 @@ from accom_bayes.bayes.wording import answer as short_answer
 from accom_bayes.findings import GRADES, find
 from accom_bayes.inference.estimate import as_table
 from accom_bayes.pairs.gaps import pooled_sd
-from accom_bayes.questions.adaptation.shares import ADAPTATION, OVERALL
+from accom_bayes.questions.adaptation.shares import OVERALL
 from accom_bayes.questions.dynamics.question import movers
 from accom_bayes.questions.levels import with_sizes
 from accom_bayes.report import figures
@@ -52,7 +52,10 @@ def _answer(study: Study) -> list[str]:
 
 
 def completed(study: Study, sentences: list[str]) -> list[str]:
-    """A fit's sentences, with the page's own on convergence and adaptation in place of its one."""
+    """A fit's sentences, as the terminal and the JSON give them in a report.
+
+    The fit's sentence on convergence is replaced by the page's, and those on adaptation follow it.
+    """
     alone = study.fit.terms.in_words().course.sentence()
     whole = [_convergence(study), *_adaptation(study)]
     return [said for each in sentences for said in (whole if each == alone else [each])]
@@ -65,9 +68,7 @@ def _doubted(study: Study) -> list[str]:
 def _convergence(study: Study) -> str:
     """With the other levels, and any evidence of which side moves."""
     done = study.done
-    moving = movers(done["dynamics"]) if "dynamics" in done else None
-    if "adaptation" in done and done["adaptation"].growing:
-        moving = [*(moving or ()), *done["adaptation"].growing]
+    moving = movers(done.get("dynamics"), done.get("adaptation"))
     others = done["levels"].courses[1:] if "levels" in done else []
     return study.fit.terms.in_words().course.sentence(moving, others, _doubted(study))
 
@@ -86,8 +87,7 @@ def _adaptation_grade(study: Study, direction: str) -> str:
     kinds = {each["kind"] for each in result.findings if each["direction"] in own}
     if kinds & {"adapts", "moves_with_habits"}:
         return SHOWN if "adapts" in kinds else ASSUMING
-    shares = result.estimates[result.estimates["term"] == ADAPTATION]
-    return NOT_SHOWN if shares["direction"].isin(own).any() else UNTESTABLE
+    return NOT_SHOWN if result.every_share["direction"].isin(own).any() else UNTESTABLE
 
 
 def _elsewhere(study: Study) -> list[str]:

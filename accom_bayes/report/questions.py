@@ -7,7 +7,7 @@ from accom_bayes import measures, style
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
 from accom_bayes.features.language import name_of
-from accom_bayes.questions.adaptation import adaptation
+from accom_bayes.questions.adaptation import adaptation_within
 from accom_bayes.questions.adaptation.wording import METHODS
 from accom_bayes.questions.dynamics.question import of_each_side
 from accom_bayes.questions.forms import form_choice
@@ -36,11 +36,10 @@ def each_level(study: Study) -> Section:
 
 
 def adapting(study: Study) -> Section:
-    analysis = _unsampled(study).vary(baseline=None, drop_copied=False)
-    result = study.done["adaptation"] = adaptation(analysis)
+    result = study.done["adaptation"] = adaptation_within(_unsampled(study))
     study.methods += [METHODS[design] for design in result.facts["designs"]]
     caption = "Each side's own share, overall and by category, with 95% intervals."
-    drawn = (result.plot(), caption) if "adaptation" in set(result.estimates["term"]) else None
+    drawn = None if result.every_share.empty else (result.plot(), caption)
     return section_of(study, result, "adaptation", drawn)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from helpers import clustered, long_table
+from helpers import SAID, clustered, long_table
 
 import accom_bayes as ab
 from accom_bayes.errors import InputError
@@ -19,18 +19,6 @@ from accom_bayes.features.lexicon_languages import covered_by
 from accom_bayes.features.screen import OTHER_LANGUAGE, STRAY
 from accom_bayes.pairs.gaps import centre_turns, gaps
 
-SAID = {
-    "en": "I think that you can take the train to the coast and then walk along it.",
-    "de": "Ich glaube, dass du mit dem Zug zur Küste fahren und dann am Meer wandern kannst.",
-    "nl": "Ik denk dat je de trein naar de kust kunt nemen en daarna langs de zee kunt lopen.",
-    "fr": "Je pense que tu peux prendre le train jusqu'à la côte et marcher au bord de l'eau.",
-    "es": "Creo que puedes tomar el tren a la costa y no me parece muy lejos de los pueblos.",
-    "pt": "Acho que você pode pegar o trem até a costa e depois caminhar pela praia com eles.",
-    "it": "Penso che tu possa prendere il treno fino alla costa e poi camminare lungo il mare.",
-    "ru": "Я думаю, что можно доехать на поезде до побережья, а потом пойти пешком.",
-    "zh": "我觉得你可以坐火车去海边，然后沿着海岸走一走。",
-    "ja": "私は電車で海まで行って、そこから歩けばいいと思います。",
-}
 EN, ES, RU, ZH = (SAID[code] for code in ("en", "es", "ru", "zh"))
 PL = "Myślę, że możesz pojechać pociągiem na wybrzeże, a potem iść wzdłuż morza."
 CODE = "import os\nfor el in os.listdir(path):\n    y = de(el)\nos.remove(y)"

@@ -1,5 +1,6 @@
 """The cosine of single function words: its arithmetic, its languages, and its uptake."""
 
+import helpers
 import numpy as np
 import pytest
 
@@ -12,17 +13,8 @@ from accom_bayes.measures import MEASURES
 from accom_bayes.measures.measure import Similarity
 from accom_bayes.pairs.gaps import gaps
 
-SAID = {
-    "en": "I think that you can take the train to the coast and then walk along it.",
+SAID = helpers.SAID | {
     "de": "Ich glaube, dass Sie mit dem Zug zur Küste fahren und dann am Meer wandern können.",
-    "nl": "Ik denk dat je de trein naar de kust kunt nemen en daarna langs de zee kunt lopen.",
-    "fr": "Je pense que tu peux prendre le train jusqu'à la côte et marcher au bord de l'eau.",
-    "es": "Creo que puedes tomar el tren a la costa y no me parece muy lejos de los pueblos.",
-    "pt": "Acho que você pode pegar o trem até a costa e depois caminhar pela praia com eles.",
-    "it": "Penso che tu possa prendere il treno fino alla costa e poi camminare lungo il mare.",
-    "ru": "Я думаю, что можно доехать на поезде до побережья, а потом пойти пешком.",
-    "zh": "我觉得你可以坐火车去海边，然后沿着海岸走一走。",
-    "ja": "私は電車で海まで行って、そこから歩けばいいと思います。",
 }
 POLISH = "Myślę, że możesz pojechać pociągiem na wybrzeże, a potem iść wzdłuż morza."
 

@@ -44,17 +44,25 @@ _SPEAKER, _PARTNER = PEOPLE
 
 def have_habits(analysis: Analysis) -> bool:
     """Whether enough partners also talk with other people."""
+    return _replies_to_habits(analysis, Evidence(PARTNERS)) is not None
+
+
+def _replies_to_habits(
+    analysis: Analysis, evidence: Evidence
+) -> "tuple[_People, pd.DataFrame] | None":
+    """Who speaks where, and the replies to partners who have habits; or None, if too few have."""
     if analysis.corpus.turns["person"].nunique() < MIN_CLUSTERS:
-        return False
-    replies = _People.of(analysis).replies(analysis.plan.window, Evidence(PARTNERS))
-    return replies[_PARTNER].nunique() >= MIN_CLUSTERS
+        return None
+    people = _People.of(analysis)
+    replies = people.replies(analysis.plan.window, evidence)
+    return (people, replies) if replies[_PARTNER].nunique() >= MIN_CLUSTERS else None
 
 
 def partners_habits(analysis: Analysis, randomised: bool) -> Evidence:
-    if not have_habits(analysis):
+    evidence = Evidence(PARTNERS)
+    if (usable := _replies_to_habits(analysis, evidence)) is None:
         raise TooLittleData(NEEDS)
-    evidence, people = Evidence(PARTNERS), _People.of(analysis)
-    replies = people.replies(analysis.plan.window, evidence)
+    people, replies = usable
     measured, bootstrap = usages(analysis), analysis.bootstrap
     evidence.notes += measured[0].notes
     unmeasured = ~measured[0].amount[replies.index].any(axis=1)

@@ -35,10 +35,14 @@ class Adaptation(Result):
         return replace(self, tables=self.tables | {"balance": failed})
 
     @property
+    def every_share(self) -> pd.DataFrame:
+        """The rows of `estimates` that are shares, and not checks of balance."""
+        return self.estimates[self.estimates["term"] == ADAPTATION]
+
+    @property
     def shares(self) -> pd.DataFrame:
-        """The rows of `estimates` that are a side's overall share."""
-        rows = self.estimates
-        return rows[(rows["term"] == ADAPTATION) & (rows["category"] == OVERALL)]
+        """Of those, each side's overall share."""
+        return self.every_share[self.every_share["category"] == OVERALL]
 
     @property
     def growing(self) -> list[Finding]:
@@ -46,8 +50,7 @@ class Adaptation(Result):
         return [each for each in self.findings if each["kind"] == "adapts_increasingly"]
 
     def plot(self) -> "style.Figure":
-        shares = self.estimates[self.estimates["term"] == ADAPTATION]
-        if shares.empty:
+        if (shares := self.every_share).empty:
             raise TooLittleData("There are no estimates to draw.")
         labels = shares["category"].replace(style.CATEGORIES).str.replace("_", " ")
         if shares["measure"][shares["category"] == OVERALL].nunique() > 1:
@@ -141,6 +144,11 @@ def has_design(analysis: Analysis) -> bool:
     if not (analysis.has_corpus and has_rates):
         return False
     return len(analysis.corpus.draws) > 0 or have_habits(analysis)
+
+
+def adaptation_within(analysis: Analysis) -> Adaptation:
+    """`adaptation` as part of another question, whose options for pairing do not apply to it."""
+    return adaptation(analysis.vary(baseline=None, drop_copied=False, model=None))
 
 
 def _with_families(estimates: list[Estimate]) -> list[Estimate]:

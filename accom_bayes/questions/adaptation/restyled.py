@@ -28,7 +28,7 @@ import polars as pl
 
 from accom_bayes.analysis import Analysis
 from accom_bayes.errors import TooLittleData
-from accom_bayes.features.own_words import HALF_WEIGHT
+from accom_bayes.features.own_words import trust
 from accom_bayes.findings import claim, find
 from accom_bayes.inference.bootstrap import Bootstrap
 from accom_bayes.inference.clusters import MIN_CLUSTERS, PEOPLE, Sums
@@ -83,14 +83,17 @@ class Restyled:
     def of(
         cls, analysis: Analysis, styles: PathLike | None = None, cut: Callable[[int], int] = int
     ) -> "Restyled":
-        """`cut` gives the words to score, from those of a prompt's shortest reply."""
+        """A prompt's replies are scored on as many words as the shortest of them has.
+
+        `cut` may lower that number. By default it leaves it as it is.
+        """
         corpus = analysis.corpus
         if corpus.draws["style"].is_null().all():
             raise TooLittleData(NEEDS)
         turns = Turns.of(corpus.turns, corpus.conversations, corpus.teams)
         draws = corpus.draws.filter(pl.col("style").is_not_null().any().over("turn"))
         at, restyled = draws["turn"].to_numpy(), draws["style"].is_not_null().to_numpy()
-        first, last = analysis.plan.turns or (0, np.inf)
+        first, last = analysis.plan.window
         inside = (first <= turns.turn[at]) & (turns.turn[at] <= last)
         # The turn before, where the logged reply is blank and so has no partner.
         answered = np.where(turns.partner[at] >= 0, turns.partner[at], at - 1)
@@ -257,7 +260,7 @@ def _scored(
             rate = [fmean(each) / shortest for each in (old, new)]
             shown = [fmean(map(marker.shown, each)) for each in (old, new)]
             sign = np.sign(after - before)
-            weight = shortest / (shortest + HALF_WEIGHT)
+            weight = float(trust(np.asarray(shortest)))
             yield {
                 "turn": draws[0]["turn"],
                 "style": style,

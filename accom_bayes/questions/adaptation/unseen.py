@@ -118,7 +118,12 @@ def _residuals(
     measured_in: np.ndarray,
     chosen: np.ndarray,
 ) -> Residuals:
-    """The regression of each `chosen` occasion's `turn`, as `measured_in` a row of `usage`."""
+    """One of the user's turns at each occasion, regressed on the chance in the seen reply.
+
+    That turn is the answer, or for the balance check the turn before. All three arrays are
+    (occasion,): `turn` is its row of the corpus, `measured_in` its row of `usage`, and `chosen`
+    marks the occasions to use.
+    """
     trust = usage.trust
     draws = occasions.draws(usage.values, trust)
     length = occasions.draws(usage.length[:, None], trust.any(axis=1, keepdims=True) * 1.0)
@@ -136,9 +141,10 @@ def _residuals(
 
 
 def _history(usage: Usage, occasions: Occasions, turns: Turns) -> list[np.ndarray]:
-    """(turn + 1, feature) each turn's values and its speaker's running mean, from the side's mean.
+    """Two (turn + 1, feature) controls: each turn's values, and its speaker's mean up to there.
 
-    Both are shrunk by how little they rest on. The last row is zeros, for a speaker who is new.
+    Both are deviations from the side's mean, shrunk toward 0 where they rest on little. The last
+    row is zeros, and is what the index -1 gives for a speaker who has no earlier turn.
     """
     values, trust = usage.values[occasions.turn_rows], usage.trust[occasions.turn_rows]
     sides = [pd.DataFrame(each).groupby(turns.direction.codes) for each in (trust * values, trust)]

@@ -21,7 +21,7 @@ from accom_bayes.output import PathLike
 from accom_bayes.pairs.designs import design_of
 from accom_bayes.plan import Choices
 from accom_bayes.progress import progress
-from accom_bayes.questions.adaptation import adaptation, has_design
+from accom_bayes.questions.adaptation import Adaptation, adaptation_within, has_design
 from accom_bayes.questions.dynamics import figure
 from accom_bayes.questions.dynamics.adoption import adoption
 from accom_bayes.questions.dynamics.converging import converging
@@ -93,10 +93,7 @@ def dynamics(
     """
     analysis = analysis_of(corpus, choices)
     sides = of_each_side(analysis, lags, over, by, words)
-    moving = movers(sides)
-    if has_design(analysis) and (growing := _growing_shares(analysis)):
-        moving = [*(moving or ()), *growing]
-    pair = converging(analysis, moving)
+    pair = converging(analysis, movers(sides, _shares(analysis)))
     return replace(
         sides,
         tables=pair.tables | sides.tables,
@@ -106,17 +103,22 @@ def dynamics(
     )
 
 
-def _growing_shares(analysis: Analysis) -> list[Finding]:
+def _shares(analysis: Analysis) -> Adaptation | None:
     try:
-        return adaptation(analysis.vary(baseline=None, drop_copied=False)).growing
+        return adaptation_within(analysis) if has_design(analysis) else None
     except TooLittleData:
-        return []
+        return None
 
 
-def movers(sides: Dynamics) -> list[Finding] | None:
-    """The findings that a side moves toward its partner; or None, if that could not be asked."""
-    shifts = sides.estimates[sides.estimates["term"] == "shift"]
-    return find(shifts, ["shifts"]) if len(shifts) else None
+def movers(sides: Dynamics | None, shares: Adaptation | None) -> list[Finding] | None:
+    """The findings that a side moves ever closer to its partner, by its shift or by its share.
+
+    It is None if there are none and shift could not be estimated, so that nothing can be said.
+    """
+    growing = shares.growing if shares else []
+    if sides is None or not (is_shift := sides.estimates["term"] == "shift").any():
+        return growing or None
+    return find(sides.estimates[is_shift], ["shifts"]) + growing
 
 
 def of_each_side(
